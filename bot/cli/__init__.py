@@ -1,0 +1,1 @@
+"""The `calldebug-bot` command."""

@@ -1,0 +1,1 @@
+"""Report what an agent does to a calldebug bot."""

@@ -1,0 +1,241 @@
+"""The event: what an agent reports, what the bot stores and what the formatters show."""
+
+import enum
+import math
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any, Final, Literal, TypeVar, get_args
+
+Kind = Literal[
+    "agent_call", "mcp_call", "tool_call", "digest", "run", "note", "attention", "model_call"
+]
+Status = Literal["running", "ok", "error", "cancelled"]
+
+KINDS: Final[tuple[Kind, ...]] = get_args(Kind)
+STATUSES: Final[tuple[Status, ...]] = get_args(Status)
+CALL_KINDS: Final = frozenset({"agent_call", "mcp_call", "tool_call"})
+DEFAULT_PROJECT: Final = "default"
+
+# The webhook's limits, which the client keeps to as well.
+MAX_BODY_BYTES: Final = 16 * 1024 * 1024
+MAX_BATCH_EVENTS: Final = 1000
+MAX_NESTING: Final = 200
+
+_TEXT_FIELDS: Final = (
+    "event_id", "run_id", "call_id", "parent_id", "name", "agent", "server", "model",
+)  # fmt: skip
+# As seconds this is the year 5138, and as milliseconds 1973, so the two can't be confused.
+_FIRST_MILLISECOND_TIME: Final = 1e11
+_LAST_TIME: Final = 253_402_214_400  # the last day of the year 9999
+_LARGEST_AMOUNT: Final = 1e15  # sums of many must still fit a 64-bit column
+
+_Choice = TypeVar("_Choice", bound=str)
+
+
+class _Absent(enum.Enum):
+    ABSENT = enum.auto()
+
+
+ABSENT: Final = _Absent.ABSENT
+"""The output of an event that has none. `None` can't say that, as `output: null` is a result."""
+
+
+class EventError(ValueError):
+    """An event that can't be accepted. The text names the cause and the cure."""
+
+
+@dataclass(slots=True)
+class Event:
+    """One thing that an agent did."""
+
+    kind: Kind
+    status: Status = "ok"
+    time: float = 0.0  # epoch seconds
+    project: str = DEFAULT_PROJECT
+    event_id: str | None = None
+    run_id: str | None = None
+    call_id: str | None = None
+    parent_id: str | None = None
+    name: str | None = None
+    agent: str | None = None
+    server: str | None = None
+    model: str | None = None
+    input: Any = None
+    output: Any = ABSENT
+    error: str | dict[str, Any] | None = None  # usually {type, message, traceback}
+    duration_ms: float | None = None
+    usage: dict[str, Any] = field(default_factory=dict)  # input_tokens, output_tokens, cost_usd
+    links: list[dict[str, str]] = field(default_factory=list)  # label, url
+    extra: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def label(self) -> str:
+        """What the event is called in a message: `server:name`, the name, or nothing."""
+        return ":".join(part for part in (self.server, self.name) if part)
+
+    def to_wire(self) -> dict[str, Any]:
+        """The JSON object that `parse_event` turns back into this event."""
+        wire: dict[str, Any] = {
+            "kind": self.kind,
+            "status": self.status,
+            "time": self.time,
+            "project": self.project,
+        }
+        for name in (*_TEXT_FIELDS, "duration_ms", "input", "error"):
+            if (value := getattr(self, name)) is not None:
+                wire[name] = value
+        if self.output is not ABSENT:
+            wire["output"] = self.output
+        for name in ("usage", "links", "extra"):
+            if value := getattr(self, name):
+                wire[name] = value
+        return wire
+
+
+_FIELDS: Final = frozenset(Event.__dataclass_fields__)
+
+
+def parse_event(raw: object, *, now: float, project: str = DEFAULT_PROJECT) -> Event:
+    """Check one decoded JSON value and fill in its defaults. Payloads are shared, not copied."""
+    if not isinstance(raw, dict):
+        raise EventError(f'an event is an object such as {{"kind": "note"}}, not {_shown(raw)}')
+    if raw.get("kind") is None:
+        raise EventError(f"kind is missing: set it to one of {', '.join(KINDS)}")
+    event = Event(
+        kind=_choice("kind", raw["kind"], KINDS),
+        time=_time(raw.get("time"), now),
+        project=_text("project", raw.get("project")) or project,
+        input=raw.get("input"),
+        output=raw.get("output", ABSENT),
+        error=_error(raw.get("error")),
+        duration_ms=_amount("duration_ms", raw.get("duration_ms")),
+        usage=_usage(raw.get("usage")),
+        links=_links(raw.get("links")),
+        extra=_extra(raw),
+    )
+    for name in _TEXT_FIELDS:
+        if (value := raw.get(name)) is not None:
+            setattr(event, name, _text(name, value))
+    stated = raw.get("status")
+    event.status = _implied_status(event) if stated is None else _choice("status", stated, STATUSES)
+    return event
+
+
+def is_mcp_error(output: object) -> bool:
+    """Whether this is an MCP result, in either spelling, or a JSON-RPC reply that has failed."""
+    if not isinstance(output, dict):
+        return False
+    if "jsonrpc" in output:
+        return output.get("error") is not None or is_mcp_error(output.get("result"))
+    return output.get("isError") is True or output.get("is_error") is True
+
+
+def _implied_status(event: Event) -> Status:
+    if event.error is not None or is_mcp_error(event.output):
+        return "error"
+    if event.kind == "run" or (event.kind in CALL_KINDS and event.output is ABSENT):
+        return "running"
+    return "ok"
+
+
+def _shown(value: object) -> str:
+    """A bad value, for an error. Long text is not quoted: half a secret would escape masking."""
+    if isinstance(value, dict | list):
+        return "an object" if isinstance(value, dict) else "a list"
+    text = ascii(value)
+    return text if len(text) <= 40 else f"a value of {len(str(value))} characters"
+
+
+def _choice(name: str, value: object, choices: tuple[_Choice, ...]) -> _Choice:
+    wanted = value.strip().lower() if isinstance(value, str) else None
+    for choice in choices:
+        if choice == wanted:
+            return choice
+    raise EventError(f"{name} is {_shown(value)}: use one of {', '.join(choices)}")
+
+
+def _text(name: str, value: object) -> str | None:
+    if value is None or isinstance(value, str):
+        return value or None
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        raise EventError(f"{name} is {_shown(value)}: use a string")
+    # A spreadsheet or a dataframe turns the id 7 into 7.0.
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def _number(value: object) -> float | None:
+    if isinstance(value, bool) or not isinstance(value, int | float | str):
+        return None
+    try:
+        number = float(value)
+    except (ValueError, OverflowError):
+        return None
+    return number if isinstance(value, str) else value
+
+
+def _amount(name: str, value: object) -> float | None:
+    number = _number(value)
+    if value is None or (number is not None and math.isnan(number)):
+        return None
+    if number is None or not 0 <= number <= _LARGEST_AMOUNT:
+        raise EventError(f"{name} is {_shown(value)}: use a number from 0 to 1e15")
+    return number
+
+
+def _time(value: object, now: float) -> float:
+    if value is None or value == "":
+        return now
+    seconds = _number(value)
+    if seconds is not None and seconds >= _FIRST_MILLISECOND_TIME:
+        seconds /= 1000
+    elif seconds is None and isinstance(value, str):
+        seconds = _iso_time(value)
+    if seconds is None or not 0 <= seconds <= _LAST_TIME:
+        raise EventError(f"time is {_shown(value)}: use ISO 8601, or epoch seconds or milliseconds")
+    return seconds
+
+
+def _iso_time(text: str) -> float | None:
+    try:
+        moment = datetime.fromisoformat(text.strip().upper())
+    except ValueError:
+        return None
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+
+
+def _error(value: object) -> str | dict[str, Any] | None:
+    if value is None or value is False or value == "":
+        return None
+    return value if isinstance(value, str | dict) else {"message": value}
+
+
+def _usage(value: object) -> dict[str, Any]:
+    if value is None:
+        return {}
+    if not isinstance(value, dict):
+        raise EventError(f"usage is {_shown(value)}: use {{input_tokens, output_tokens, cost_usd}}")
+    usage = dict(value)
+    for name in ("input_tokens", "output_tokens", "cost_usd"):
+        usage[name] = _amount(f"usage.{name}", value.get(name))
+    return {name: amount for name, amount in usage.items() if amount is not None}
+
+
+def _links(value: object) -> list[dict[str, str]]:
+    if value is None:
+        return []
+    links = []
+    for link in value if isinstance(value, list) else [value]:
+        fields = link if isinstance(link, dict) else {"url": link}
+        if (url := _text("a link's url", fields.get("url"))) is not None:
+            links.append({"label": _text("a link's label", fields.get("label")) or url, "url": url})
+    return links
+
+
+def _extra(raw: dict[str, Any]) -> dict[str, Any]:
+    stated = raw.get("extra")
+    extra = {} if stated is None else stated if isinstance(stated, dict) else {"extra": stated}
+    if raw.keys() <= _FIELDS:
+        return extra
+    unknown = {name: value for name, value in raw.items() if name not in _FIELDS}
+    # On a clash, neither value may be lost.
+    return unknown | ({"extra": extra} if unknown.keys() & extra.keys() else extra)

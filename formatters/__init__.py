@@ -1,0 +1,1 @@
+"""Pure functions: a value or an event in, text out."""

@@ -1,0 +1,1 @@
+"""What comes in: webhook routes, foreign formats, chat commands and buttons."""

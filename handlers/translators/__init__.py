@@ -1,0 +1,1 @@
+"""Foreign formats, turned into the events of `POST /v1/events`."""
