@@ -1,0 +1,308 @@
+"""The bot's settings, from the environment and `.env`. A bad one is explained in one line."""
+
+import io
+import ipaddress
+import json
+import os
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal
+from urllib.parse import parse_qs, unquote, urlsplit
+
+import platformdirs
+from dotenv import dotenv_values
+from dotenv.parser import parse_stream
+from pydantic import BeforeValidator, Field, ValidationError, field_validator
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
+
+_ENV_FILE = Path(".env")
+_CHAT = re.compile(r"(-?[0-9]{1,18}|@[A-Za-z][A-Za-z0-9_]*)(?::([0-9]{1,9}))?")
+_SWITCH = "1 or 0"
+_CAP = "a whole number of characters from 200 to 4000"
+
+
+class SettingsError(Exception):
+    """A setting that can't be used. The text names it and the cure, and never its value."""
+
+
+def _setting(name: str, default: Any, cure: str, **limits: Any) -> Any:
+    return Field(default, validation_alias=name, description=cure, **limits)
+
+
+def _items(text: str) -> list[str]:
+    """The items of a list, whether typed as `1,2`, `1; 2` or `["1", "2"]`."""
+    return re.findall(r"""[^\s,;\[\]"']+""", text)
+
+
+def _default_database_url() -> str:
+    return f"sqlite:///{platformdirs.user_data_path('calldebug', appauthor=False) / 'calldebug.db'}"
+
+
+def _check_url(url: str, *schemes: str, needs_port: bool = False) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in schemes or not parts.hostname or (not parts.port and needs_port):
+        raise ValueError
+    return url.rstrip("/")
+
+
+_Lowered = BeforeValidator(str.lower)
+
+
+class Settings(BaseSettings):
+    """What `load_settings` returns. Each field's description is the cure for a bad value."""
+
+    model_config = SettingsConfigDict(
+        frozen=True,
+        case_sensitive=True,
+        validate_default=False,
+        allow_inf_nan=False,
+        hide_input_in_errors=True,
+    )
+
+    telegram_token: str | None = _setting(
+        "TELEGRAM_TOKEN",
+        None,
+        "the token from @BotFather, which is digits, a colon and letters",
+        pattern=r"^[0-9]+:[A-Za-z0-9_-]+$",
+        repr=False,
+    )
+    listed_chats: tuple[tuple[str, int | None], ...] = _setting(
+        "TELEGRAM_DEBUG_CHAT_ID", (), "chat ids such as -1001234567890, -1001234567890:7 or @name"
+    )
+    default_thread: int = _setting(
+        "TELEGRAM_DEBUG_THREAD_ID", 0, "a thread's number, or 0 for none", ge=0, lt=2**31
+    )
+    owners: frozenset[Annotated[int, Field(gt=0)]] = _setting(
+        "ALLOWED_USERS", frozenset(), "numeric user ids, not names, such as 1234567,7654321"
+    )
+    telegram_api_url: str = _setting(
+        "TELEGRAM_API_URL",
+        "https://api.telegram.org",
+        "a base URL such as http://localhost:8081",
+        repr=False,
+    )
+    telegram_proxy: str | None = _setting(
+        "TELEGRAM_PROXY", None, "http://host:port or socks5://host:port", repr=False
+    )
+    telegram_polling: bool | None = _setting("TELEGRAM_POLLING", None, _SWITCH)
+    debug: bool = _setting("CALL_DEBUG", False, _SWITCH)
+    host: str = _setting("CALL_HOST", "127.0.0.1", "an address such as 127.0.0.1, with no port")
+    port: int = _setting("CALL_PORT", 8787, "a port from 1 to 65535", ge=1, le=65535)
+    webhook_token: str | None = _setting(
+        "CALL_WEBHOOK_TOKEN",
+        None,
+        "ASCII letters, digits and punctuation with no spaces, as it travels in a header",
+        pattern=r"^[!-~]+$",
+        repr=False,
+    )
+    database_url: str = Field(
+        default_factory=_default_database_url,
+        validation_alias="CALL_DATABASE_URL",
+        description="sqlite:///path/to/file.db or postgresql://user:password@host/database",
+        repr=False,
+    )
+    level: Annotated[Literal["calls", "runs", "errors"], _Lowered] = _setting(
+        "CALL_LEVEL", "calls", "calls, runs or errors"
+    )
+    input_cap: int = _setting("CALL_INPUT_CAP", 1500, _CAP, ge=200, le=4000)
+    output_cap: int = _setting("CALL_OUTPUT_CAP", 4000, _CAP, ge=200, le=4000)
+    mask: bool = _setting("CALL_MASK", True, _SWITCH)
+    mask_patterns: list[str] = _setting(
+        "CALL_MASK_PATTERNS",
+        [],
+        'a JSON list of regular expressions that don\'t match empty text, such as ["acme_[0-9]+"]',
+        repr=False,  # a pattern may be the secret itself
+    )
+    retention_days: float = _setting("CALL_RETENTION_DAYS", 14.0, "a number of days above 0", gt=0)
+    retention_mb: float = _setting("CALL_RETENTION_MB", 1024.0, "a number of MB above 0", gt=0)
+    alert_stall_seconds: float = _setting(
+        "CALL_ALERT_STALL_SECONDS", 600.0, "a number of seconds, or 0 for no alert", ge=0
+    )
+    alert_repeats: int = _setting("CALL_ALERT_REPEATS", 10, "a count, or 0 for no alert", ge=0)
+    alert_cost_usd: float = _setting(
+        "CALL_ALERT_COST_USD", 0.0, "a number such as 2.50, or 0 for no alert", ge=0
+    )
+    alert_tokens: int = _setting("CALL_ALERT_TOKENS", 0, "a count, or 0 for no alert", ge=0)
+    formatters: Path | None = _setting("CALL_FORMATTERS", None, "the path of a Python file")
+    log_format: Annotated[Literal["text", "json"], _Lowered] = _setting(
+        "CALL_LOG_FORMAT", "text", "text or json"
+    )
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        # The stock sources need the file's encoding beforehand, and take "  " for a value.
+        return (init_settings,)
+
+    @field_validator("listed_chats", mode="before")
+    @classmethod
+    def _parse_chats(cls, text: str) -> list[tuple[str, str | None]]:
+        chats = []
+        for item in _items(re.sub(r"\s*:\s*", ":", text)):
+            if (found := _CHAT.fullmatch(item)) is None:
+                raise ValueError
+            chats.append((found[1] if item[0] == "@" else str(int(found[1])), found[2]))
+        return chats
+
+    @field_validator("owners", mode="before")
+    @classmethod
+    def _parse_owners(cls, text: str) -> list[str]:
+        return _items(text)
+
+    @field_validator("mask_patterns", mode="before")
+    @classmethod
+    def _parse_patterns(cls, text: str) -> Any:
+        # Quotes in .env halve backslashes, and JSON would then read `\b` as a backspace.
+        return json.loads(re.sub(r'(\\[\\"/])|\\', lambda found: found[1] or r"\\", text))
+
+    @field_validator("mask_patterns")
+    @classmethod
+    def _check_patterns(cls, patterns: list[str]) -> list[str]:
+        try:
+            if any(re.compile(pattern).match("") for pattern in patterns):
+                raise ValueError
+        except (re.error, OverflowError):
+            raise ValueError from None
+        return patterns
+
+    @field_validator("telegram_api_url")
+    @classmethod
+    def _check_api_url(cls, url: str) -> str:
+        return _check_url(url, "http", "https")
+
+    @field_validator("telegram_proxy")
+    @classmethod
+    def _check_proxy(cls, url: str) -> str:
+        # curl's socks5h asks the proxy to resolve names, which aiogram always does.
+        url = re.sub(r"^socks5h:", "socks5:", url)
+        return _check_url(url, "http", "socks4", "socks5", needs_port=True)
+
+    @field_validator("host")
+    @classmethod
+    def _check_host(cls, host: str) -> str:
+        if re.fullmatch(r"[A-Za-z0-9._-]+", host):
+            return host
+        return str(ipaddress.IPv6Address(host.strip("[]")))
+
+    @field_validator("database_url")
+    @classmethod
+    def _check_database_url(cls, url: str) -> str:
+        if not re.match(r"sqlite(\+\w+)?:///.|postgres(ql)?(\+\w+)?://", url):
+            raise ValueError
+        return url
+
+    @field_validator("formatters")
+    @classmethod
+    def _check_formatters(cls, path: Path) -> Path:
+        try:
+            if path.expanduser().is_file():
+                return path.expanduser()
+        except (OSError, RuntimeError):
+            pass
+        raise ValueError
+
+    @property
+    def chats(self) -> list[tuple[str, int]]:
+        """The configured chats, each once, with its thread or 0."""
+        chats = (
+            (chat, self.default_thread if thread is None else thread)
+            for chat, thread in self.listed_chats
+        )
+        return list(dict.fromkeys(chats))
+
+    @property
+    def secrets(self) -> list[str]:
+        """Our own secrets, which no message, log or stored event may show."""
+        secrets = [self.telegram_token, self.webhook_token]
+        for url in (self.database_url, self.telegram_proxy or "", self.telegram_api_url):
+            # Not urlsplit, which stumbles on the unescaped #, / and [ that passwords often have.
+            if found := re.match(r"(?!sqlite)[\w+]+://[^:/]*:(.+)@", url):
+                secrets += [found[1], unquote(found[1])]
+            secrets += parse_qs(url.partition("?")[2]).get("password", [])
+        return list(dict.fromkeys(secret for secret in secrets if secret))
+
+    @property
+    def local_url(self) -> str:
+        """How a program on this machine reaches the webhook."""
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
+        return f"http://[{host}]:{self.port}" if ":" in host else f"http://{host}:{self.port}"
+
+    def require_safe_webhook(self) -> None:
+        """Refuse to let other machines post without a token."""
+        if self.webhook_token is None and not _is_loopback(self.host):
+            raise SettingsError(
+                "CALL_WEBHOOK_TOKEN is required when CALL_HOST is not a loopback address: "
+                "set it to a long random text, such as the output of `openssl rand -hex 24`"
+            )
+
+
+_CURES = {str(spec.validation_alias): spec.description for spec in Settings.model_fields.values()}
+
+
+def load_settings() -> Settings:
+    """Read the environment and the working folder's `.env`. The environment wins."""
+    from_environment = _stated(dict(os.environ))
+    values: dict[str, Any] = _read_env_file() | from_environment
+    try:
+        return Settings(**values)
+    except ValidationError as error:
+        name = str(error.errors()[0]["loc"][0])
+        place = "the environment" if name in from_environment else _ENV_FILE
+        # Pydantic's own words may quote the value, and any value may be a misplaced secret.
+        raise SettingsError(f"{name} in {place} is not valid: use {_CURES[name]}") from None
+
+
+def _stated(values: dict[str, str | None]) -> dict[str, str]:
+    """The values that are ours and not empty."""
+    stated = {}
+    for name, value in values.items():
+        text = (value or "").strip()
+        # `docker run --env-file` and cmd's `set` leave quotes in; word processors curl them.
+        if len(text) > 1 and text[0] + text[-1] in ('""', "''", "“”", "‘’"):
+            text = text[1:-1].strip()
+        if text and name.upper() in _CURES:
+            stated[name.upper()] = text
+    return stated
+
+
+def _read_env_file() -> dict[str, str]:
+    try:
+        if _ENV_FILE.is_dir():  # a common name for a virtual environment
+            return {}
+        data = _ENV_FILE.read_bytes()
+    except FileNotFoundError:
+        return {}
+    except OSError as error:
+        raise SettingsError(f".env can't be read ({error.strerror}): fix its permissions") from None
+    text = data.decode(json.detect_encoding(data), "replace")
+    # PowerShell's >> appends UTF-16 to a file of any encoding, which leaves NULs between letters.
+    text = re.sub("[\0\ufeff]", "", re.sub(r"\r\0?\n?", "\n", text))
+    ours = []
+    for line in parse_stream(io.StringIO(text)):
+        source = line.original.string
+        if line.error or line.value is None:
+            _refuse_if_ours(source)
+        elif not re.match(r"[^=]*=\s+#", source.strip()):  # an empty value before a comment
+            ours.append(source)
+    return _stated(dotenv_values(stream=io.StringIO("\n".join(ours))))
+
+
+def _refuse_if_ours(unparsed: str) -> None:
+    for name in re.findall(r"(?im)^\s*(?:export\s+|set\s+|\$env:)?(\w+)", unparsed):
+        if name.upper() in _CURES:
+            raise SettingsError(
+                f"{name} in .env can't be read: write it as {name}=value, and close every quote"
+            )
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
