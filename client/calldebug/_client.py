@@ -1,0 +1,160 @@
+"""The process's settings, and the way from `emit` to the queue."""
+
+import atexit
+import contextlib
+import itertools
+import os
+import time
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import Any, Final, NamedTuple
+from urllib.parse import urlsplit
+
+from calldebug._sender import Sender, loading
+from calldebug._snapshot import EVENT_ROOM, Snapshot
+from calldebug._warn import warn_once
+
+_DEFAULT_URL: Final = "http://127.0.0.1:8787"
+_OFF_WORDS: Final = ("", "0", "false", "no", "off")
+_FORK_WAIT_SECONDS: Final = 5
+
+
+class Scope(NamedTuple):
+    """What an event inherits from the run or call that it happens in."""
+
+    run_id: str | None = None
+    parent_id: str | None = None
+    agent: str | None = None
+    project: str | None = None
+    # The open call and who reports it, so that a lower layer doesn't report it again.
+    kind: str | None = None
+    name: str | None = None
+    layer: str | None = None
+
+
+OUTSIDE: Final = Scope()
+scope: Final = ContextVar("calldebug_scope", default=OUTSIDE)
+
+
+class _State:
+    def __init__(self) -> None:
+        self.configured = False
+        self.off = False  # known to be off, which is all that a disabled `emit` looks at
+        self.sender: Sender | None = None
+        self.project = ""
+        self.when_on: Callable[[], None] | None = None
+        self.id_prefix = os.urandom(8).hex()
+
+
+state: Final = _State()
+_serials: Final = itertools.count(1)
+
+
+def configure(
+    *, url: str | None = None, token: str | None = None, project: str | None = None
+) -> None:
+    """Say where events go. Whatever is not given is read from the environment."""
+    url = _setting(url, "CALL_URL")
+    if not url and _setting(None, "CALL_DEBUG").lower() not in _OFF_WORDS:
+        url = _DEFAULT_URL
+    url = url and _base_url(url)
+    token = _setting(token, "CALL_WEBHOOK_TOKEN")
+    state.project = _setting(project, "CALL_PROJECT")
+    old = state.sender
+    if old is None or (old.url, old.token) != (url, token):
+        state.sender = Sender(url, token) if url else None
+        if old is not None:
+            old.retire()
+            atexit.register(_close, old)
+    state.off = not url
+    state.configured = True
+    if url and state.when_on is not None:
+        state.when_on()
+
+
+def emit(kind: str, **fields: Any) -> None:
+    """Queue one event, with its fields as keywords. Never waits and never raises."""
+    if state.off or not is_on():
+        return
+    submit({"kind": kind, **fields}, scope.get())
+
+
+def flush(timeout: float = 2) -> bool:
+    """Wait for the queue to empty. True if the bot accepted everything since the last flush."""
+    sender = state.sender
+    return sender is None or sender.flush(timeout)
+
+
+def is_on() -> bool:
+    if not state.configured:
+        configure()
+    return not state.off
+
+
+def new_id() -> str:
+    # Not `random`: the agent may have seeded it, and each draw would change its results.
+    return f"{state.id_prefix}-{next(_serials):x}"
+
+
+def submit(fields: dict[str, Any], within: Scope) -> None:
+    """Complete an event, copy its payloads and queue it."""
+    sender = state.sender
+    if sender is None:
+        return
+    try:
+        snapshot = Snapshot()
+        event = snapshot.event(fields)
+        if event.setdefault("run_id", within.run_id) == within.run_id:
+            event.setdefault("parent_id", within.parent_id)
+            event.setdefault("agent", within.agent)
+        event["project"] = event.get("project") or within.project or state.project or None
+        event["event_id"] = event.get("event_id") or new_id()
+        if event.get("time") is None:
+            event["time"] = time.time()
+        sender.put(event, EVENT_ROOM - snapshot.room)
+    except Exception as error:
+        warn_once("submit", f"could not queue an event: {type(error).__name__}")
+
+
+def _setting(given: str | None, variable: str) -> str:
+    return str(given or os.environ.get(variable, "")).strip()
+
+
+def _base_url(text: str) -> str:
+    with contextlib.suppress(ValueError):
+        parts = urlsplit(text if "://" in text else f"http://{text}")
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+            path = parts.path.rstrip("/").removesuffix("/v1/events")
+            return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{path}"
+    warn_once("url", f"reporting is off: CALL_URL must be an address such as {_DEFAULT_URL}")
+    return ""
+
+
+def _close(sender: Sender | None = None) -> None:
+    if sender := sender or state.sender:
+        with contextlib.suppress(KeyboardInterrupt):
+            sender.close()
+
+
+def _before_fork() -> None:
+    loading.acquire(timeout=_FORK_WAIT_SECONDS)
+
+
+def _after_fork() -> None:
+    with contextlib.suppress(RuntimeError):  # the wait for the lock ran out
+        loading.release()
+
+
+def _in_forked_child() -> None:
+    _after_fork()
+    # The parent keeps its queue, its socket and its ids.
+    state.id_prefix = os.urandom(8).hex()
+    if state.sender is not None:
+        state.sender = Sender(state.sender.url, state.sender.token)
+
+
+atexit.register(_close)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_before_fork, after_in_parent=_after_fork, after_in_child=_in_forked_child
+    )

@@ -1,0 +1,161 @@
+"""Copy any Python value into plain JSON data, within a size, and leave the value as it was."""
+
+import base64
+import dataclasses
+import datetime
+import enum
+import os
+import sys
+import traceback
+from collections import deque
+from collections.abc import Collection, Mapping
+from typing import Any, Final
+
+from calldebug._event import MAX_BODY_BYTES, MAX_NESTING
+
+EVENT_ROOM: Final = MAX_BODY_BYTES * 7 // 8
+_DEEPEST: Final = MAX_NESTING - 10  # the batch and the event are levels too
+# When the room is used up, short text and a few more keys still fit, so a last `isError` survives.
+_SHORT_TEXT: Final = 500
+_SHORT_LIST: Final = 10
+_RESERVE: Final = 16_000
+_NODE: Final = 4  # quotes and separators
+_LONGEST_INTEGER_BITS: Final = 4000  # Python refuses to print much longer ones
+
+
+class Snapshot:
+    """One event's copy. `room` counts down, roughly in bytes of JSON."""
+
+    __slots__ = ("_open", "_qualifier", "room")
+
+    def __init__(self, room: int = EVENT_ROOM, *, again: bool = False) -> None:
+        self.room = room
+        self._open: set[int] = set()
+        # A second trim may cut out the first one's mark, and so can't know the whole count.
+        self._qualifier = "at least " if again else ""
+
+    def event(self, fields: dict[str, Any]) -> dict[str, Any]:
+        return {name: self.copy(value) for name, value in fields.items()}
+
+    def copy(self, value: Any) -> Any:
+        kind = type(value)
+        if kind is str:
+            size = len(value) if value.isascii() else 2 * len(value)
+            if size > self.room and len(value) > _SHORT_TEXT:
+                return self._trimmed(value, size)
+            self.room -= size + _NODE
+            return value
+        if (
+            value is None
+            or kind is bool
+            or kind is float
+            or (kind is int and value.bit_length() < 64)
+        ):
+            self.room -= 2 * _NODE
+            return value
+        identity = id(value)
+        if identity in self._open:
+            return "<cycle>"
+        if len(self._open) >= _DEEPEST:
+            return "<trimmed: nested too deep>"
+        self._open.add(identity)
+        self.room -= _NODE
+        try:
+            if kind is dict:
+                return self._mapping(value)
+            return self._items(value) if kind is list else self._other(value)
+        except Exception as error:
+            return f"<unreadable {kind.__name__}: {type(error).__name__}>"
+        finally:
+            self._open.discard(identity)
+
+    def _mark(self, count: int, unit: str) -> str:
+        return f"... {self._qualifier}{count} {unit} trimmed by the client ..."
+
+    def _trimmed(self, text: str, size: int) -> str:
+        half = max(self.room * len(text) // size, _SHORT_TEXT) // 2
+        self.room -= 2 * half * size // len(text)
+        return f"{text[:half]}\n{self._mark(len(text) - 2 * half, 'characters')}\n{text[-half:]}"
+
+    def _mapping(self, mapping: Mapping[Any, Any]) -> dict[str, Any]:
+        copied: dict[str, Any] = {}
+        # The list guards against another thread changing the mapping meanwhile.
+        for key, value in list(mapping.items()):
+            if self.room < -_RESERVE:
+                copied["..."] = self._mark(len(mapping) - len(copied), "keys")
+                break
+            if type(key) is str and len(key) <= _SHORT_TEXT:
+                self.room -= len(key) + _NODE
+                name = key
+            else:
+                name = str(self.copy(key))
+            while name in copied:  # 1 and "1" are one key in JSON
+                name += "'"
+            copied[name] = self.copy(value)
+        return copied
+
+    def _items(self, items: Collection[Any]) -> list[Any]:
+        floor = -_RESERVE if len(items) <= _SHORT_LIST else 0
+        copied = []
+        for item in items:
+            if self.room < floor:
+                copied.append(self._mark(len(items) - len(copied), "items"))
+                break
+            copied.append(self.copy(item))
+        return copied
+
+    def _other(self, value: Any) -> Any:
+        if isinstance(value, enum.Enum):
+            return self.copy(value.value)
+        if isinstance(value, int):
+            if value.bit_length() > _LONGEST_INTEGER_BITS:
+                return self.copy(hex(value))
+            self.room -= value.bit_length() // 3
+            return int(value)
+        if isinstance(value, float):
+            return float(value)
+        if isinstance(value, Mapping):
+            return self._mapping(value)
+        if isinstance(value, tuple) and hasattr(value, "_asdict"):
+            return self._mapping(value._asdict())
+        # Only these are walked: any other iterable might be used up by it.
+        if isinstance(value, list | tuple | set | frozenset | deque):
+            return self._items(value)
+        return self.copy(_simplified(value))
+
+
+def _simplified(value: Any) -> Any:
+    kind = type(value)
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, bytes | bytearray):
+        try:
+            return value.decode()
+        except UnicodeDecodeError:
+            return base64.b64encode(value).decode()
+    if isinstance(value, BaseException):
+        return _described(value)
+    if hasattr(kind, "model_dump"):
+        # Pydantic's JSON mode would consume a generator in a field. MCP's wire form has no nulls.
+        is_mcp = kind.__module__.partition(".")[0] in ("mcp", "mcp_types")
+        return value.model_dump(by_alias=is_mcp, exclude_none=is_mcp, warnings=False)
+    if dataclasses.is_dataclass(kind):
+        fields = dataclasses.fields(kind)
+        return {field.name: getattr(value, field.name) for field in fields if field.repr}
+    if isinstance(value, datetime.date | datetime.time):
+        return value.isoformat()
+    if isinstance(value, os.PathLike | datetime.timedelta):
+        return str(value)
+    if kind.__name__ in ("Decimal", "Fraction", "UUID", "AnyUrl", "HttpUrl"):
+        return str(value)
+    numpy = sys.modules.get("numpy")
+    if numpy is not None and isinstance(value, numpy.generic):
+        return value.item()
+    return repr(value)
+
+
+def _described(error: BaseException) -> dict[str, str]:
+    described = {"type": type(error).__name__, "message": str(error)}
+    if error.__traceback__ is not None:
+        described["traceback"] = "".join(traceback.format_exception(error))
+    return described
