@@ -1,0 +1,102 @@
+"""From decoded values to what the store takes: each event checked, masked and serialised."""
+
+import hashlib
+import json
+import logging
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any, Final
+
+from calldebug._event import ABSENT, MAX_NESTING, Event, EventError, parse_event
+from formatters.hints import failure_cause, telling_argument
+from handlers.bodies import too_deep
+from handlers.masking import Masker
+from handlers.refusals import Refusal
+from store.intake import Incoming
+
+log = logging.getLogger(__name__)
+
+_IDS: Final = ("event_id", "run_id", "call_id", "parent_id")
+_MASKED_FIELDS: Final = (
+    *_IDS, "project", "name", "agent", "server", "model",
+    "input", "output", "error", "usage", "links", "extra",
+)  # fmt: skip
+_serialise: Final = json.JSONEncoder(
+    ensure_ascii=False, separators=(",", ":"), check_circular=False
+).encode
+
+
+@dataclass(slots=True)
+class Batch:
+    """The events of one request. A rejection is the event's index and the reason."""
+
+    events: list[Incoming] = field(default_factory=list)
+    rejections: list[tuple[int, Refusal]] = field(default_factory=list)
+    masked: int = 0
+
+
+def prepare_batch(values: Iterable[Any], masker: Masker, *, project: str, deliver: bool) -> Batch:
+    """One bad value never costs the others their place."""
+    batch = Batch()
+    now = time.time()
+    for index, value in enumerate(values):
+        if isinstance(value, Refusal):
+            batch.rejections.append((index, value))
+            continue
+        try:
+            event = parse_event(value, now=now, project=project)
+            body = _body(event)
+            if masker.may_hold_secret(body) and (masked := _masked(event, masker)):
+                event, body = masked, _serialise(masked.to_wire())
+                batch.masked += 1
+            hint, cause = telling_argument(event), failure_cause(event)
+            batch.events.append(Incoming(event, body, deliver, hint, cause))
+        except EventError as error:
+            batch.rejections.append((index, Refusal("invalid_event", str(error))))
+        except RecursionError:
+            batch.rejections.append((index, too_deep()))
+        except Exception:
+            log.exception("An event could not be prepared")
+            message = "a fault in the bot kept it from reading this event: see the bot's log"
+            batch.rejections.append((index, Refusal("invalid_event", message)))
+    return batch
+
+
+def _body(event: Event) -> str:
+    """Depth is measured on the stored form, so that whatever is exported is taken back."""
+    wire = event.to_wire()
+    body = _serialise(wire)
+    if body.count("[") + body.count("{") > MAX_NESTING and _is_too_deep(wire):
+        raise RecursionError
+    return body
+
+
+def _is_too_deep(wire: dict[str, Any]) -> bool:
+    level: list[Any] = [wire]
+    for _ in range(MAX_NESTING + 1):
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if type(parent) is dict else parent)
+            if type(child) is dict or type(child) is list
+        ]
+        if not level:
+            return False
+    return True
+
+
+def _masked(event: Event, masker: Masker) -> Event | None:
+    """A masked copy, or None if the event holds no secret."""
+    changes: dict[str, Any] = {}
+    for name in _MASKED_FIELDS:
+        value = getattr(event, name)
+        if not value or value is ABSENT:
+            continue
+        masked, count = masker.mask(value)
+        if count and name in _IDS:
+            # Masked alike, different events would be dropped as repeats of one another.
+            masked += hashlib.sha256(value.encode(errors="surrogatepass")).hexdigest()[:16]
+        if count:
+            changes[name] = masked
+    return replace(event, **changes) if changes else None
