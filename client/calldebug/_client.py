@@ -5,14 +5,17 @@ import contextlib
 import itertools
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar
-from typing import Any, Final, NamedTuple
+from typing import TYPE_CHECKING, Any, Final, NamedTuple
 from urllib.parse import urlsplit
 
 from calldebug._sender import Sender, loading
 from calldebug._snapshot import EVENT_ROOM, Snapshot
 from calldebug._warn import warn_once
+
+if TYPE_CHECKING:
+    from calldebug._spans import Span
 
 _DEFAULT_URL: Final = "http://127.0.0.1:8787"
 _OFF_WORDS: Final = ("", "0", "false", "no", "off")
@@ -26,10 +29,7 @@ class Scope(NamedTuple):
     parent_id: str | None = None
     agent: str | None = None
     project: str | None = None
-    # The open call and who reports it, so that a lower layer doesn't report it again.
-    kind: str | None = None
-    name: str | None = None
-    layer: str | None = None
+    call: "Span | None" = None  # so that a lower layer doesn't report it again
 
 
 OUTSIDE: Final = Scope()
@@ -42,7 +42,10 @@ class _State:
         self.off = False  # known to be off, which is all that a disabled `emit` looks at
         self.sender: Sender | None = None
         self.project = ""
+        self.overrides: dict[str, str | None] = {}
         self.when_on: Callable[[], None] | None = None
+        # For a framework whose callbacks can't set `scope`.
+        self.find_scope: Callable[[], Scope | None] | None = None
         self.id_prefix = os.urandom(8).hex()
 
 
@@ -54,6 +57,7 @@ def configure(
     *, url: str | None = None, token: str | None = None, project: str | None = None
 ) -> None:
     """Say where events go. Whatever is not given is read from the environment."""
+    state.overrides = {"url": url, "token": token, "project": project}
     url = _setting(url, "CALL_URL")
     if not url and _setting(None, "CALL_DEBUG").lower() not in _OFF_WORDS:
         url = _DEFAULT_URL
@@ -76,7 +80,7 @@ def emit(kind: str, **fields: Any) -> None:
     """Queue one event, with its fields as keywords. Never waits and never raises."""
     if state.off or not is_on():
         return
-    submit({"kind": kind, **fields}, scope.get())
+    submit({"kind": kind, **fields}, current_scope())
 
 
 def flush(timeout: float = 2) -> bool:
@@ -89,6 +93,20 @@ def is_on() -> bool:
     if not state.configured:
         configure()
     return not state.off
+
+
+def current_scope() -> Scope:
+    return (state.find_scope and state.find_scope()) or scope.get()
+
+
+@contextlib.contextmanager
+def entered(inner: Scope) -> Iterator[None]:
+    token = scope.set(inner)
+    try:
+        yield
+    finally:
+        with contextlib.suppress(ValueError):  # an abandoned task is closed from another context
+            scope.reset(token)
 
 
 def new_id() -> str:

@@ -10,12 +10,12 @@ from typing import Any, Final, cast
 from calldebug._client import configure, state
 from calldebug._warn import warn_once
 
-# The module to wait for, the framework's name and its adapter. Importing a framework that the
-# program doesn't use would cost it seconds.
+# Importing a framework that the program doesn't use would cost it seconds, so each adapter waits
+# for a module. The name in it tells the framework from a program's own `agents.py`.
 _waiting: Final = {
-    "agents": ("the OpenAI Agents SDK", "calldebug._openai_agents"),
-    "mcp": ("the MCP client", "calldebug._mcp_client"),
-    "langchain_core.runnables.base": ("LangChain", "calldebug._langchain"),
+    "agents": ("RunContextWrapper", "the OpenAI Agents SDK", "calldebug._openai_agents"),
+    "mcp": ("ClientSession", "the MCP client", "calldebug._mcp_client"),
+    "langchain_core.tracers.context": ("__name__", "LangChain", "calldebug._langchain"),
 }
 
 
@@ -23,8 +23,7 @@ def instrument() -> None:
     """Report the runs and calls of the OpenAI Agents SDK, LangChain and the MCP client."""
     state.when_on = _attach_all
     if state.sender is None:
-        project = state.project
-        configure(project=project)
+        configure(**state.overrides)
     else:
         _attach_all()
 
@@ -41,7 +40,9 @@ def _attach_all() -> None:
 def _attach(module: str) -> None:
     if (entry := _waiting.pop(module, None)) is None:
         return
-    framework, adapter = entry
+    telltale, framework, adapter = entry
+    if not hasattr(sys.modules.get(module), telltale):
+        return
     try:
         importlib.import_module(adapter).install()
     except Exception as error:

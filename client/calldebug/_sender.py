@@ -164,7 +164,9 @@ class Sender:
             self._changed.wait_for(
                 lambda: self._flushes or self._closing or self._has_full_batch(), _LINGER_SECONDS
             )
-            batch = [_overflow_note(self._overflow, queue[0][0])] if self._overflow and queue else []
+            batch = (
+                [_overflow_note(self._overflow, queue[0][0])] if self._overflow and queue else []
+            )
             self._overflow = 0
             room = _BATCH_BYTES
             while queue and len(batch) < MAX_BATCH_EVENTS and (not batch or queue[0][1] <= room):

@@ -19,6 +19,7 @@ _DEEPEST: Final = MAX_NESTING - 10  # the batch and the event are levels too
 _SHORT_TEXT: Final = 500
 _SHORT_LIST: Final = 10
 _RESERVE: Final = 16_000
+_FIELD: Final = 48
 _NODE: Final = 4  # quotes and separators
 _LONGEST_INTEGER_BITS: Final = 4000  # Python refuses to print much longer ones
 
@@ -35,7 +36,12 @@ class Snapshot:
         self._qualifier = "at least " if again else ""
 
     def event(self, fields: dict[str, Any]) -> dict[str, Any]:
-        return {name: self.copy(value) for name, value in fields.items()}
+        # Most fields are short ids and names, which are charged at a flat rate.
+        self.room -= _FIELD * len(fields)
+        return {
+            name: value if type(value) is str and len(value) < _FIELD else self.copy(value)
+            for name, value in fields.items()
+        }
 
     def copy(self, value: Any) -> Any:
         kind = type(value)

@@ -6,59 +6,61 @@ import time
 from collections.abc import Callable
 from typing import Any, Final, ParamSpec, Self, TypeVar, cast
 
-from calldebug._client import OUTSIDE, Scope, is_on, new_id, scope, submit
+from calldebug._client import OUTSIDE, Scope, current_scope, is_on, new_id, scope, submit
 from calldebug._event import ABSENT
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
 
-_END_FIELDS: Final = ("status", "duration_ms")
+BY_HAND: Final = "hand"
 
 
 class Span:
     """A run or a call. Set `output`, `error`, `usage` or `links` before it ends."""
 
     __slots__ = (
-        "_ending", "_fields", "_layer", "_outer", "_restore", "_started",
-        "error", "inner", "links", "output", "usage",
+        "_fields", "_outer", "_restore", "_started", "_stated_end",
+        "error", "inner", "kind", "layer", "links", "mcp_result", "name", "output", "usage",
     )  # fmt: skip
 
-    def __init__(self, kind: str, name: str, fields: dict[str, Any], layer: str = "hand") -> None:
+    def __init__(self, kind: str, name: str, fields: dict[str, Any], layer: str = BY_HAND) -> None:
+        self.kind = fields.pop("kind", kind)
+        self.name = name
+        self.layer = layer  # who reports it
         self.output: Any = fields.pop("output", ABSENT)
         self.error: Any = fields.pop("error", None)
         self.usage: dict[str, Any] | None = fields.pop("usage", None)
         self.links: Any = fields.pop("links", None)
-        self.inner = OUTSIDE
-        self._ending = {key: fields.pop(key) for key in _END_FIELDS if key in fields}
-        self._fields = {"kind": kind, "name": name, **fields}
-        self._layer = layer
-        self._outer = self._restore = OUTSIDE
+        self.mcp_result: Any = None  # whole, from below a framework that flattens it
+        self.inner = self._outer = self._restore = OUTSIDE
+        self._stated_end = fields.pop("status", None), fields.pop("duration_ms", None)
+        self._fields = fields
         self._started: float | None = None
 
     def start(self, outer: Scope) -> Self:
         """Report the start, and work out `inner`. The current scope is left as it is."""
         fields = self._fields
-        name = fields["name"]
-        run_id = fields.get("run_id") or outer.run_id
-        if run_id != outer.run_id:
-            outer = Scope(project=outer.project)
         project = fields.get("project") or outer.project
-        if fields["kind"] == "run" and outer.run_id is None:
-            outer = Scope(run_id or new_id(), None, fields.get("agent") or name, project)
-            self.inner = outer
+        run_id = fields.pop("run_id", None) or outer.run_id
+        is_root = self.kind == "run" and (run_id is None or run_id != outer.run_id)
+        if is_root:
+            agent = fields.get("agent") or self.name
+            outer = self.inner = Scope(run_id or new_id(), None, agent, project)
         else:
-            if fields["kind"] == "run":
-                fields["kind"] = "agent_call"
-            kind = fields["kind"]
+            if run_id != outer.run_id:
+                outer = Scope(run_id, project=project)
+            if self.kind == "run":
+                self.kind = "agent_call"
             fields["call_id"] = call_id = fields.get("call_id") or new_id()
-            agent = name if kind == "agent_call" else fields.get("agent") or outer.agent
-            self.inner = Scope(run_id, call_id, agent, project, kind, name, self._layer)
-        fields.pop("run_id", None)
-        self._outer = outer._replace(run_id=self.inner.run_id)
+            agent = self.name if self.kind == "agent_call" else fields.get("agent") or outer.agent
+            self.inner = Scope(run_id, call_id, agent, project, self)
+        self._outer = outer
+        fields["kind"] = self.kind
+        fields["name"] = self.name
         opening = {**fields, "status": "running"}
-        if self.links:
+        if self.links is not None:
             opening["links"] = self.links
-        submit(opening, self._outer)
+        submit(opening, outer)
         for key in ("input", "time", "event_id"):
             fields.pop(key, None)
         self._started = time.perf_counter()
@@ -68,38 +70,47 @@ class Span:
         """Report the end, once."""
         if self._started is None:
             return
-        elapsed_ms = round((time.perf_counter() - self._started) * 1000, 3)
+        status, duration_ms = self._stated_end
+        if duration_ms is None:
+            duration_ms = round((time.perf_counter() - self._started) * 1000, 3)
         self._started = None
-        event = {**self._fields, "duration_ms": elapsed_ms, **self._ending, **fields}
-        if event["kind"] == "run":
+        error, output = self.error, self.output
+        if self.mcp_result is not None and (output is ABSENT or self.layer != BY_HAND):
+            output = self.mcp_result
+        if isinstance(raised, Exception) or (isinstance(raised, SystemExit) and raised.code):
+            status, error = "error", raised
+        elif raised is not None and not isinstance(raised, SystemExit):
+            status = "cancelled"
+        elif output is ABSENT and error is None:
+            # Otherwise the bot works the status out, and sees the failure in an MCP result too.
+            status = status or "ok"
+        event = {**self._fields, **fields, "duration_ms": duration_ms}
+        if self.kind == "run":
             event["kind"] = "digest"
-        for key in ("error", "usage", "links"):
-            if (value := getattr(self, key)) is not None:
+        if output is not ABSENT:
+            event["output"] = output
+        stated = ("status", status), ("error", error), ("usage", self.usage), ("links", self.links)
+        for key, value in stated:
+            if value is not None:
                 event[key] = value
-        if isinstance(raised, SystemExit) and not raised.code:
-            raised = None
-        if isinstance(raised, Exception | SystemExit):
-            event.update(status="error", error=raised)
-        elif raised is not None:
-            event["status"] = "cancelled"
-        if self.output is not ABSENT:
-            # With no status stated, the bot also sees the failure in an MCP result.
-            event["output"] = self.output
-        elif self.error is None:
-            event.setdefault("status", "ok")
         submit(event, self._outer)
+        # A cycle through `inner` would keep the agent's payloads until the next collection.
+        self.inner = OUTSIDE
 
     def __enter__(self) -> Self:
         if is_on():
-            outer = scope.get()
-            self.start(outer)
-            self._restore = outer
-            scope.set(self.inner)
+            self._restore = scope.get()
+            scope.set(self.start(current_scope()).inner)
         return self
 
     def __exit__(self, kind: object, raised: BaseException | None, traceback: object) -> None:
+        if self._started is None:
+            return
         # Not ContextVar.reset, which raises when a generator is closed from another context.
-        if scope.get() is self.inner and self._started is not None:
+        current = scope.get()
+        while current is not self.inner and current.call is not None:
+            current = current.call._restore  # a call that a suspended generator left open
+        if current is self.inner:
             scope.set(self._restore)
         self.end(raised)
 
@@ -125,8 +136,10 @@ def tool(function: Callable[_P, _R]) -> Callable[_P, _R]:
     name = getattr(function, "__name__", type(function).__name__)
 
     def is_silent() -> bool:
-        outer = scope.get()
-        return not is_on() or (outer.name == name and outer.layer != "decorator")
+        if not is_on():
+            return True
+        above = current_scope().call
+        return above is not None and above.name == name and above.layer != "decorator"
 
     def span(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Span:
         return Span("tool_call", name, {"input": _arguments(function, args, kwargs)}, "decorator")

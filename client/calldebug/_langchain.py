@@ -1,0 +1,250 @@
+"""LangChain and LangGraph: runs, subagents, tools, MCP tools and tokens, by one callback handler."""
+
+import asyncio
+import sys
+import time
+from contextvars import ContextVar
+from typing import Any, Final
+from uuid import UUID
+
+from langchain_core.callbacks.base import BaseCallbackHandler
+from langchain_core.tracers.context import register_configure_hook
+
+from calldebug._client import Scope, is_on, scope, state, submit
+from calldebug._spans import Span
+from calldebug._warn import shielded
+
+_LAYER: Final = "langchain"
+_GRAPH_STEP_TAG: Final = "graph:step:"
+
+
+def install() -> None:
+    register_configure_hook(ContextVar("calldebug", default=_Handler()), inheritable=True)
+    state.find_scope = _running_scope
+
+
+class _Step:
+    """A chain, a tool or a model call that has started.
+
+    Every prompt, parser and graph node is a chain, so a chain is reported only once it proves to
+    be an agent: a graph that takes a step, or an outermost chain that calls a model or a tool.
+    """
+
+    __slots__ = (
+        "ambient", "children", "interrupt", "model", "name", "parent", "payload", "span", "started",
+    )  # fmt: skip
+
+    def __init__(self, parent: "_Step | None", name: str, payload: Any) -> None:
+        self.parent = parent
+        self.name = name
+        self.payload = payload
+        self.ambient = scope.get()
+        self.started = time.perf_counter()
+        self.span: Span | None = None
+        self.model: str | None = None
+        self.children: set[UUID] = set()
+        self.interrupt: Any = None
+
+    def outer(self) -> Scope:
+        # A changed variable means that the program has opened a run or a call since the parent.
+        if self.parent is None or self.ambient is not self.parent.ambient:
+            return self.ambient
+        return self.parent.inner()
+
+    def inner(self) -> Scope:
+        return self.outer() if self.span is None else self.span.inner
+
+    def root(self) -> "_Step":
+        return self if self.parent is None else self.parent.root()
+
+    def report_as_agent(self) -> None:
+        if self.span is None:
+            fields = {"input": _question(self.payload)}
+            self.span = Span("run", self.name, fields, _LAYER).start(self.outer())
+
+
+_steps: Final[dict[UUID, _Step]] = {}
+
+
+@shielded
+def _running_scope() -> Scope | None:
+    """The scope of the node or tool whose code is running, for the program's own events."""
+    config = sys.modules["langchain_core.runnables.config"].var_child_runnable_config.get()
+    step = _steps.get(getattr(config and config.get("callbacks"), "parent_run_id", None))  # type: ignore[arg-type]
+    return step.inner() if step is not None and step.ambient is scope.get() else None
+
+
+def _begin(serialized: Any, payload: Any, details: dict[str, Any]) -> _Step:
+    parent = _steps.get(details.get("parent_run_id"))  # type: ignore[arg-type]
+    name = details.get("name") or (serialized or {}).get("name") or "chain"
+    step = _steps[details["run_id"]] = _Step(parent, name, payload)
+    if parent is not None:
+        parent.children.add(details["run_id"])
+    return step
+
+
+def _begin_work(serialized: Any, details: dict[str, Any]) -> _Step:
+    step = _begin(serialized, None, details)
+    if step.parent is not None:
+        step.root().report_as_agent()
+    return step
+
+
+def _finish(run_id: UUID) -> _Step | None:
+    step = _steps.pop(run_id, None)
+    if step is not None:
+        if step.parent is not None:
+            step.parent.children.discard(run_id)
+        # A cancelled task doesn't always get its callback.
+        for child_id in list(step.children):
+            if (child := _finish(child_id)) and child.span is not None:
+                child.span.end(asyncio.CancelledError())
+    return step
+
+
+class _Handler(BaseCallbackHandler):
+    run_inline = True  # in order, and with no hop to a thread
+
+    @shielded
+    def on_chain_start(self, serialized: Any, inputs: Any, **details: Any) -> None:
+        if not is_on():
+            return
+        parent = _begin(serialized, inputs, details).parent
+        if parent is not None and parent.span is None:
+            for tag in details.get("tags") or ():
+                if tag.startswith(_GRAPH_STEP_TAG):
+                    parent.root().report_as_agent()
+                    parent.report_as_agent()
+
+    @shielded
+    def on_chain_end(self, outputs: Any, *, run_id: UUID, **details: Any) -> None:
+        if (step := _finish(run_id)) is None or step.span is None:
+            return
+        if step.interrupt is None:
+            step.span.output = _answer(outputs)
+        else:
+            step.span.output = waiting = {"waiting_for_input": step.interrupt}
+            submit({"kind": "attention", "name": "interrupt", "input": waiting}, step.inner())
+        step.span.end()
+
+    @shielded
+    def on_chain_error(self, error: BaseException, *, run_id: UUID, **details: Any) -> None:
+        if (step := _finish(run_id)) is None:
+            return
+        # LangGraph also raises to pause and to pass control on, and neither is a failure.
+        signals = {kind.__name__ for kind in type(error).__mro__}
+        if "GraphInterrupt" in signals:
+            step.root().interrupt = [interrupt.value for interrupt in error.args[0]]
+            error = asyncio.CancelledError()
+        if step.span is not None:
+            step.span.end(None if "ParentCommand" in signals else error)
+
+    on_tool_error = on_retriever_error = on_chain_error
+
+    @shielded
+    def on_tool_start(self, serialized: Any, input_str: str, **details: Any) -> None:
+        if not is_on():
+            return
+        step = _begin_work(serialized, details)
+        inputs = details.get("inputs")
+        fields = {"input": input_str if inputs is None else inputs}
+        # Metadata is inherited, so only the outermost tool that has it is the MCP tool.
+        mcp = (details.get("metadata") or {}).get("mcp")
+        outer = step.outer()
+        is_mcp = isinstance(mcp, dict) and not (outer.call and outer.call.kind == "mcp_call")
+        if is_mcp:
+            fields["server"] = mcp.get("server", {}).get("name")  # type: ignore[union-attr]
+        step.span = Span("mcp_call" if is_mcp else "tool_call", step.name, fields, _LAYER)
+        step.span.start(outer)
+
+    @shielded
+    def on_tool_end(self, output: Any, *, run_id: UUID, **details: Any) -> None:
+        if (step := _finish(run_id)) is None or (span := step.span) is None:
+            return
+        if getattr(output, "type", None) != "tool":
+            span.output = output
+        elif output.status == "error":
+            span.error = None if _has_failed(span.mcp_result) else str(output.text)
+        elif output.artifact is None:
+            span.output = output.content
+        else:
+            span.output = {"content": output.content, "artifact": output.artifact}
+        span.end()
+
+    @shielded
+    def on_retriever_start(self, serialized: Any, query: str, **details: Any) -> None:
+        if is_on():
+            step = _begin_work(serialized, details)
+            fields = {"input": {"query": query}}
+            step.span = Span("tool_call", step.name, fields, _LAYER).start(step.outer())
+
+    def on_retriever_end(self, documents: Any, **details: Any) -> None:
+        self.on_tool_end(documents, **details)
+
+    @shielded
+    def on_llm_start(self, serialized: Any, prompts: Any, **details: Any) -> None:
+        if is_on():
+            step = _begin_work(serialized, details)
+            step.model = (details.get("metadata") or {}).get("ls_model_name")
+
+    def on_chat_model_start(self, serialized: Any, messages: Any, **details: Any) -> None:
+        self.on_llm_start(serialized, messages, **details)
+
+    @shielded
+    def on_llm_end(self, response: Any, *, run_id: UUID, **details: Any) -> None:
+        if step := _finish(run_id):
+            # Where there are several choices, each repeats the usage of the whole request.
+            choices = response.generations[0] if response.generations else ()
+            message = getattr(choices[0], "message", None) if choices else None
+            usage = getattr(message, "usage_metadata", None) or {}
+            tokens = {name: usage.get(name) for name in ("input_tokens", "output_tokens")}
+            _report_model_call(step, usage=tokens)
+
+    @shielded
+    def on_llm_error(self, error: BaseException, *, run_id: UUID, **details: Any) -> None:
+        if (step := _finish(run_id)) and isinstance(error, Exception):
+            _report_model_call(step, error=error)
+
+
+def _report_model_call(step: _Step, **fields: Any) -> None:
+    elapsed_ms = round((time.perf_counter() - step.started) * 1000, 3)
+    event = {"kind": "model_call", "model": step.model, "duration_ms": elapsed_ms, **fields}
+    submit(event, step.outer())
+
+
+def _has_failed(mcp_result: Any) -> bool:
+    return bool(getattr(mcp_result, "is_error", False))
+
+
+def _question(inputs: Any) -> Any:
+    if isinstance(inputs, dict) and inputs.keys() == {"messages"}:
+        messages = inputs["messages"]
+        if not isinstance(messages, list):
+            return _said(messages)
+        return _said(messages[0]) if len(messages) == 1 else [_turn(one) for one in messages]
+    return inputs
+
+
+def _answer(outputs: Any) -> Any:
+    if isinstance(outputs, dict):
+        if outputs.get("structured_response") is not None:
+            return outputs["structured_response"]
+        if (messages := outputs.get("messages")) and isinstance(messages, list):
+            return _said(messages[-1])
+    return _said(outputs) if _is_message(outputs) else outputs
+
+
+def _is_message(value: Any) -> bool:
+    return isinstance(value, sys.modules["langchain_core.messages.base"].BaseMessage)
+
+
+def _turn(message: Any) -> Any:
+    return {"role": message.type, "content": _said(message)} if _is_message(message) else message
+
+
+def _said(message: Any) -> Any:
+    if _is_message(message):
+        return str(message.text) or getattr(message, "tool_calls", None) or message.content
+    if isinstance(message, dict):
+        return message.get("content", message)
+    return message[1] if isinstance(message, tuple) and len(message) == 2 else message

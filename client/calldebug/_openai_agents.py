@@ -1,0 +1,296 @@
+"""The OpenAI Agents SDK: runs, tools, agents as tools, handoffs and tokens.
+
+Its public hooks can't do this alone: they don't reach a nested run, miss a run that raises and
+never see a tool's exception. So the runner and the invocation of a function tool are wrapped too.
+"""
+
+import asyncio
+import functools
+import inspect
+import json
+import time
+from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
+from typing import Any, Final
+
+import agents.tool
+from agents import FunctionTool, RunState
+from agents.lifecycle import RunHooksBase
+from agents.run import AgentRunner
+from agents.run_internal import tool_execution
+
+from calldebug._client import current_scope, entered, is_on, submit
+from calldebug._mcp_client import server_name
+from calldebug._spans import Span
+from calldebug._warn import shielded
+
+_LAYER: Final = "openai-agents"
+_UNNAMED_SERVER: Final = ("stdio: ", "sse: ", "streamable_http: ")
+_HOSTED_TOOLS: Final = ("web_search_call", "file_search_call", "code_interpreter_call")
+_HOOK_NAMES: Final = [name for name in vars(RunHooksBase) if name.startswith("on_")]
+
+_Async = Callable[..., Awaitable[Any]]
+_tool_call: Final[ContextVar[Span | None]] = ContextVar("calldebug_tool_call", default=None)
+
+
+def install() -> None:
+    seams: list[tuple[Any, str, Callable[[Any], Any], set[str]]] = [
+        (AgentRunner, "run", _reported_run, {"starting_agent", "input"}),
+        (AgentRunner, "run_streamed", _reported_stream, {"starting_agent", "input"}),
+        (
+            tool_execution,
+            "_invoke_function_tool_with_metadata",
+            _reported_tool,
+            {"function_tool", "context", "arguments"},
+        ),
+        (
+            agents.tool,
+            "maybe_invoke_function_tool_failure_error_function",
+            _reported_failure,
+            {"error"},
+        ),
+    ]
+    # All or nothing: half an adapter would show failed calls as successes.
+    for owner, name, _, parameters in seams:
+        if not parameters <= inspect.signature(getattr(owner, name)).parameters.keys():
+            raise TypeError(f"{name} takes other parameters")
+    for owner, name, wrap, _ in seams:
+        original = getattr(owner, name)
+        setattr(owner, name, functools.wraps(original)(wrap(original)))
+
+
+class _Run(RunHooksBase[Any, Any]):
+    """One run of the SDK. As its hooks, it stands in front of the program's own."""
+
+    def __init__(self, agent: Any, run_input: Any, options: dict[str, Any]) -> None:
+        self._own_hooks = options.get("hooks")
+        self._model = getattr(options.get("run_config"), "model", None)
+        self._model_started = time.perf_counter()
+        self._local_calls: dict[tuple[int, int], list[Span]] = {}
+        self._span: Span | None = None
+        outer = current_scope()
+        above = outer.call
+        if above is None or (above.layer, above.kind) != (_LAYER, "agent_call"):
+            resumed = isinstance(run_input, RunState)
+            fields = {"extra": {"resumed": True}} if resumed else {"input": run_input}
+            self._span = Span("run", agent.name, fields, _LAYER).start(outer)
+            outer = self._span.inner
+        self.scope = outer._replace(call=None)
+        if isinstance(self._own_hooks, RunHooksBase):
+            for name in _HOOK_NAMES:
+                setattr(self, name, self._chained(name))
+        elif self._own_hooks is not None:
+            return  # for the SDK to refuse
+        options["hooks"] = self
+
+    def _chained(self, name: str) -> _Async:
+        ours, theirs = getattr(self, name), getattr(self._own_hooks, name)
+
+        async def both(*args: Any, **kwargs: Any) -> None:
+            await ours(*args, **kwargs)
+            await theirs(*args, **kwargs)
+
+        return both
+
+    async def on_llm_start(self, *args: Any, **kwargs: Any) -> None:
+        self._model_started = time.perf_counter()
+
+    async def on_llm_end(self, *args: Any, **kwargs: Any) -> None:
+        self._model_answered(*args, **kwargs)
+
+    async def on_handoff(self, *args: Any, **kwargs: Any) -> None:
+        self._handed_off(*args, **kwargs)
+
+    async def on_tool_start(self, *args: Any, **kwargs: Any) -> None:
+        self._local_tool_started(*args, **kwargs)
+
+    async def on_tool_end(self, *args: Any, **kwargs: Any) -> None:
+        self._local_tool_ended(*args, **kwargs)
+
+    @shielded
+    def _model_answered(self, context: Any, agent: Any, response: Any) -> None:
+        model = self._model or agent.model
+        model = getattr(model, "model", model)
+        usage = response.usage
+        event = {
+            "kind": "model_call",
+            "agent": agent.name,
+            "model": model if isinstance(model, str) else None,
+            "duration_ms": round((time.perf_counter() - self._model_started) * 1000, 3),
+            "usage": {"input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens},
+        }
+        submit(event, self.scope)
+        for item in response.output:
+            if hosted := _hosted_call(item):
+                submit({**hosted, "agent": agent.name}, self.scope)
+
+    @shielded
+    def _handed_off(self, context: Any, from_agent: Any, to_agent: Any) -> None:
+        route = {"from": from_agent.name, "to": to_agent.name}
+        submit(
+            {"kind": "note", "name": "handoff", "agent": route["from"], "input": route}, self.scope
+        )
+
+    @shielded
+    def _local_tool_started(self, context: Any, agent: Any, tool: Any) -> None:
+        """A shell, computer, patch or custom tool, which only the hooks see."""
+        if not isinstance(tool, FunctionTool):
+            fields = {"agent": agent.name, "input": getattr(context, "tool_arguments", None)}
+            span = Span("tool_call", tool.name, fields, _LAYER).start(self.scope)
+            self._local_calls.setdefault((id(context), id(tool)), []).append(span)
+
+    @shielded
+    def _local_tool_ended(self, context: Any, agent: Any, tool: Any, result: Any) -> None:
+        if spans := self._local_calls.get((id(context), id(tool))):
+            span = spans.pop(0)
+            span.output = result
+            span.end()
+
+    @shielded
+    def finish(self, result: Any, raised: BaseException | None) -> None:
+        for spans in self._local_calls.values():
+            for span in spans:
+                span.end(asyncio.CancelledError())
+        if self._span is None:
+            return
+        if raised is not None:
+            self._span.end(raised)
+            return
+        self._span.output = result.final_output
+        if result.interruptions:
+            waiting = {"waiting_for_approval": [item.name for item in result.interruptions]}
+            self._span.output = waiting
+            submit({"kind": "attention", "name": "approval", "input": waiting}, self.scope)
+        if self._span.kind == "run":
+            self._span.end(agent=result.last_agent.name)
+        else:
+            self._span.end()
+
+    @shielded
+    def finish_stream(self, result: Any, loop: "asyncio.Task[Any]") -> None:
+        raised = asyncio.CancelledError() if loop.cancelled() else loop.exception()
+        # A tripped guardrail cancels the loop, and keeps its exception for the stream's reader.
+        self.finish(result, getattr(result, "_stored_exception", None) or raised)
+
+
+@shielded
+def _begin_run(agent: Any, run_input: Any, options: dict[str, Any]) -> _Run | None:
+    return _Run(agent, run_input, options) if is_on() else None
+
+
+def _reported_run(run: _Async) -> _Async:
+    async def reported(self: Any, starting_agent: Any, input: Any, **options: Any) -> Any:
+        this = _begin_run(starting_agent, input, options)
+        if this is None:
+            return await run(self, starting_agent, input, **options)
+        try:
+            with entered(this.scope):
+                result = await run(self, starting_agent, input, **options)
+        except BaseException as error:
+            this.finish(None, error)
+            raise
+        this.finish(result, None)
+        return result
+
+    return reported
+
+
+def _reported_stream(run_streamed: Callable[..., Any]) -> Callable[..., Any]:
+    @shielded
+    def follow(this: _Run, result: Any) -> None:
+        result.run_loop_task.add_done_callback(functools.partial(this.finish_stream, result))
+
+    def reported(self: Any, starting_agent: Any, input: Any, **options: Any) -> Any:
+        this = _begin_run(starting_agent, input, options)
+        if this is None:
+            return run_streamed(self, starting_agent, input, **options)
+        try:
+            with entered(this.scope):  # the loop's task copies this context
+                result = run_streamed(self, starting_agent, input, **options)
+        except BaseException as error:
+            this.finish(None, error)
+            raise
+        follow(this, result)
+        return result
+
+    return reported
+
+
+def _reported_tool(invoke: _Async) -> _Async:
+    async def reported(*args: Any, **kwargs: Any) -> Any:
+        span = _describe_call(*args, **kwargs) if is_on() else None
+        if span is None:
+            return await invoke(*args, **kwargs)
+        _tool_call.set(span)  # the SDK gives each call a task, and so a context, of its own
+        with span:
+            result = await invoke(*args, **kwargs)
+            if span.error is None:
+                output = getattr(result, "output", result)
+                if getattr(result, "is_sdk_generated_error", False):  # a timeout
+                    span.error = output
+                else:
+                    span.output = output
+        return result
+
+    return reported
+
+
+def _reported_failure(handle: _Async) -> _Async:
+    """The SDK swaps a tool's exception for a sentence to the model. Keep the exception."""
+
+    async def reported(*args: Any, **kwargs: Any) -> Any:
+        if (span := _tool_call.get()) is not None:
+            span.error = kwargs.get("error")
+        return await handle(*args, **kwargs)
+
+    return reported
+
+
+@shielded
+def _describe_call(function_tool: Any, context: Any, arguments: str, **others: Any) -> Span:
+    agent = context.agent
+    fields = {"agent": agent and agent.name, "input": _decoded(arguments)}
+    origin = agents.tool.get_function_tool_origin(function_tool)
+    if origin is not None and origin.agent_name:
+        return Span("agent_call", origin.agent_name, fields, _LAYER)
+    if origin is not None and origin.mcp_server_name:
+        fields["server"] = _server_label(origin.mcp_server_name, agent)
+        return Span("mcp_call", function_tool.name, fields, _LAYER)
+    return Span("tool_call", function_tool.name, fields, _LAYER)
+
+
+def _server_label(name: str, agent: Any) -> str:
+    if name.startswith(_UNNAMED_SERVER):
+        servers = [server for server in getattr(agent, "mcp_servers", ()) if server.name == name]
+        if len(servers) == 1:
+            return server_name(getattr(servers[0], "session", None)) or name
+    return name
+
+
+def _hosted_call(item: Any) -> dict[str, Any] | None:
+    """A tool that the model's provider has run."""
+    kind = getattr(item, "type", None)
+    if kind == "mcp_call":
+        return {
+            "kind": "mcp_call",
+            "server": item.server_label,
+            "name": item.name,
+            "input": _decoded(item.arguments),
+            "output": item.output,
+            "error": item.error,
+        }
+    if kind in _HOSTED_TOOLS:
+        return {
+            "kind": "tool_call",
+            "name": item.type.removesuffix("_call"),
+            "status": "error" if item.status == "failed" else "ok",
+            "output": item.model_dump(exclude={"id", "type", "status"}, exclude_none=True),
+        }
+    return None
+
+
+def _decoded(arguments: str) -> Any:
+    try:
+        return json.loads(arguments or "{}")
+    except (ValueError, RecursionError):
+        return arguments
