@@ -1,0 +1,101 @@
+"""Any Python object as JSON-like data, one level at a time, so that a walk can stop early."""
+
+import base64
+import dataclasses
+import datetime
+import decimal
+import enum
+import json
+from collections import deque
+from collections.abc import Mapping, Set
+from dataclasses import dataclass
+from typing import Any, Final
+
+CYCLE: Final = "<cycle>"
+# Python refuses to print an integer of over 4,300 digits.
+_LARGEST_INTEGER_BITS: Final = 14_280
+
+
+@dataclass(frozen=True, slots=True)
+class Number:
+    """A number as it was written: `1.10` and `1e400` would not survive being a float."""
+
+    text: str
+
+
+def plain(value: object) -> Any:
+    """A dict, list, str, int, float, bool, None or `Number`. Its members are left as they are."""
+    kind = type(value)
+    if value is None or kind in (str, dict, list, float, bool, Number):
+        return value
+    try:
+        return _converted(value)
+    except Exception:
+        return safe_repr(value)
+
+
+def _converted(value: object) -> object:
+    if isinstance(value, enum.Enum):
+        return plain(value.value)
+    if isinstance(value, int):
+        if value.bit_length() > _LARGEST_INTEGER_BITS:
+            return f"<integer of about {round(value.bit_length() * 0.30103):,} digits>"
+        return int(value)
+    if isinstance(value, str):
+        return "".join(value)
+    if isinstance(value, float):
+        return float(value)
+    if isinstance(value, decimal.Decimal):
+        return Number(str(value)) if value.is_finite() else str(value)
+    if isinstance(value, datetime.date | datetime.time):
+        return value.isoformat()
+    if isinstance(value, bytes | bytearray | memoryview):
+        return _bytes_text(bytes(value))
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, list | tuple | deque):
+        return list(value)
+    if isinstance(value, Set):
+        return sorted(value, key=safe_repr)
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if hasattr(type(value), "model_fields"):  # a pydantic model iterates over its own fields
+        model: Any = value
+        return dict(iter(model))
+    return repr(value) if isinstance(value, BaseException) else str(value)
+
+
+def _bytes_text(data: bytes) -> str:
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        return "data:application/octet-stream;base64," + base64.b64encode(data).decode()
+
+
+def safe_repr(value: object) -> str:
+    try:
+        return repr(value)
+    except Exception:
+        return f"<unprintable {type(value).__name__}>"
+
+
+def json_structure(text: str) -> dict[str, Any] | list[Any] | None:
+    """The object or array that `text` wholly is. None if reading it would lose a repeated key."""
+    text = text.strip().removeprefix("\ufeff")
+    if text[:1] + text[-1:] not in ("{}", "[]"):
+        return None
+    try:
+        structure: dict[str, Any] | list[Any] = _DECODER.decode(text)
+    except (ValueError, RecursionError):
+        return None
+    return structure
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    members = dict(pairs)
+    if len(members) < len(pairs):
+        raise ValueError("a key is repeated")
+    return members
+
+
+_DECODER: Final = json.JSONDecoder(object_pairs_hook=_without_repeats, parse_float=Number)
