@@ -1,0 +1,72 @@
+"""The few words that stand for a call in a line: its telling argument, and why it failed."""
+
+import json
+import re
+from itertools import islice
+from typing import Any
+
+from calldebug._event import Event
+
+_LENGTH = 80
+_SCANNED = 2000
+# In the order in which they tell one call from another.
+_TELLING_KEYS = (
+    "command", "cmd", "query", "q", "sql", "pattern", "file_path", "path", "url", "uri",
+    "description", "title", "name", "id", "input", "prompt", "message", "text",
+)  # fmt: skip
+_CAUSE_KEYS = ("message", "error", "stderr", "detail", "content", "text", "result", "output")
+_COLOUR = re.compile(r"\x1b\[[0-9;]{0,20}[A-Za-z]")
+_LEADING_CD = re.compile(r"\Acd \S+ (?:&&|;) ")
+
+
+def telling_argument(event: Event) -> str:
+    return _shortened(_LEADING_CD.sub("", _argument(event.input, depth=3)))
+
+
+def failure_cause(event: Event) -> str:
+    """The last line of the error, since that is where tracebacks and test runs put the cause."""
+    if event.status != "error":
+        return ""
+    text = _text(event.error, depth=3) or _text(event.output, depth=4)
+    lines = _COLOUR.sub("", text[-_SCANNED:]).strip().splitlines()
+    cause = next((line for line in reversed(lines) if any(map(str.isalnum, line))), "")
+    if not cause and isinstance(event.error, dict):
+        cause = _text(event.error.get("type") or event.error.get("code"), depth=0)
+    return _shortened(cause)
+
+
+def _argument(value: Any, depth: int) -> str:
+    if isinstance(value, str):
+        if value.startswith("{") and len(value) < _SCANNED and depth:
+            try:
+                return _argument(json.loads(value), depth - 1)
+            except (ValueError, RecursionError):
+                pass
+        return value if len(value) <= _SCANNED else f"{value[:_LENGTH]}…{value[-_LENGTH:]}"
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        return str(value)
+    if not depth or not isinstance(value, dict | list):
+        return ""
+    if isinstance(value, list):
+        return " ".join(filter(None, (_argument(item, depth - 1) for item in value[:6])))
+    for key in _TELLING_KEYS:
+        if key in value and (found := _argument(value[key], depth - 1)):
+            return found
+    return next(filter(None, (_argument(v, depth - 1) for v in islice(value.values(), 8))), "")
+
+
+def _text(value: Any, depth: int) -> str:
+    if isinstance(value, str | int | float) and not isinstance(value, bool):
+        return str(value)
+    if not depth or not isinstance(value, dict | list):
+        return ""
+    parts = value[:8] if isinstance(value, list) else [value.get(key) for key in _CAUSE_KEYS]
+    return next(filter(None, (_text(part, depth - 1) for part in parts)), "")
+
+
+def _shortened(text: str) -> str:
+    """Both ends stay: a path or a command says most at its end."""
+    text = " ".join(text.split())
+    if not text.isprintable():
+        text = "".join(char if char.isprintable() else " " for char in _COLOUR.sub("", text))
+    return text if len(text) <= _LENGTH else f"{text[: _LENGTH // 2]}…{text[1 - _LENGTH // 2 :]}"

@@ -1,0 +1,104 @@
+"""Calls and runs in a line each, for folded messages, lists and cards."""
+
+from typing import Protocol
+
+from formatters.durations import duration_text
+from formatters.html import code
+
+_STATUS_ICONS = {"running": "⏳", "ok": "✅", "error": "❌", "cancelled": "🚫"}
+_KIND_ICONS = {"digest": "📰", "note": "📝", "attention": "🔔", "alert": "🔔", "run": "▶️"}
+
+
+class CallFacts(Protocol):
+    number: int
+    kind: str
+    status: str
+    started: float
+    call_id: str | None
+    parent_id: str
+    label: str
+    hint: str
+    cause: str
+    duration_ms: float | None
+
+
+class RunFacts(Protocol):
+    number: int
+    project: str
+    name: str
+    status: str
+    started: float
+    latest: float
+    last_heard: float
+    ended: float | None
+    calls: int
+    failed: int
+    running: int
+    tokens: float | None
+    cost_usd: float | None
+
+
+def icon(kind: str, status: str) -> str:
+    is_ordinary = status in ("ok", "running")
+    return _KIND_ICONS[kind] if is_ordinary and kind in _KIND_ICONS else _STATUS_ICONS[status]
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def call_line(call: CallFacts) -> str:
+    """Number, name, outcome, duration, and the cause of a failure or else the telling argument."""
+    never_ends = call.status == "running" and call.call_id is None and call.kind != "run"
+    parts = ["🛠️" if never_ends else icon(call.kind, call.status), f"#{call.number}"]
+    parts.append(code(call.label, 32) if call.label else call.kind.replace("_", " "))
+    if call.duration_ms is not None:
+        parts.append(duration_text(call.duration_ms))
+    if call.cause:
+        parts += ["·", code(call.cause, 80)]
+    elif call.hint:
+        parts += ["·", code(both_ends(call.hint, 40), 80)]
+    return " ".join(parts)
+
+
+def both_ends(text: str, limit: int) -> str:
+    head = limit // 3
+    return text if len(text) <= limit else f"{text[:head]}…{text[head + 1 - limit :]}"
+
+
+def run_title(run: RunFacts) -> str:
+    if run.number < 0:
+        return code(run.project, 32) if run.project != "default" else "No run"
+    return f"{code(run.name, 32) if run.name else 'Run'} #{run.number}"
+
+
+def call_counts(run: RunFacts) -> list[str]:
+    counts = [plural(run.calls, "call")]
+    if run.failed:
+        counts.append(f"{run.failed:,} failed")
+    if run.running:
+        counts.append(f"{run.running:,} {'running' if run.ended is None else 'never ended'}")
+    return counts
+
+
+def spending(run: RunFacts) -> list[str]:
+    """Only what was reported: we keep no price list."""
+    spent = [] if run.tokens is None else [f"{tokens_text(run.tokens)} tokens"]
+    return spent if run.cost_usd is None else [*spent, dollars_text(run.cost_usd)]
+
+
+def run_figures(run: RunFacts) -> str:
+    """The line under a digest's outcome."""
+    seconds = (run.latest if run.ended is None else run.ended) - run.started
+    duration = [duration_text(seconds * 1000)] if seconds > 0 else []
+    return " · ".join([*(call_counts(run) if run.calls else []), *duration, *spending(run)])
+
+
+def tokens_text(tokens: float) -> str:
+    if tokens >= 999_950:
+        return f"{tokens / 1e6:,.2f}M"
+    return f"{tokens / 1000:.1f}k" if tokens >= 10_000 else f"{tokens:,.0f}"
+
+
+def dollars_text(dollars: float) -> str:
+    return f"${dollars:.4f}" if 0 < dollars < 0.1 else f"${dollars:,.2f}"

@@ -1,0 +1,166 @@
+"""Connections and transactions. Queries are plain functions of a connection, run in threads."""
+
+import asyncio
+import os
+import sqlite3
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Concatenate, ParamSpec, Self, TypeVar
+
+from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url
+
+from store import schema
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_LOCK_WAIT_SECONDS = 3
+_WRITE_LOCK = int.from_bytes(b"calldbug")
+# A replica that is paused inside a transaction must not keep the write lock from the others.
+_POSTGRES_OPTIONS = (
+    f"-c lock_timeout={_LOCK_WAIT_SECONDS * 2}s -c idle_in_transaction_session_timeout=5s"
+)
+
+
+class StoreUnavailable(Exception):
+    """The database can't be used now. The text names the cause."""
+
+
+class Database:
+    """Writes take one lock, on either database, so event ids commit in order."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._writer = ThreadPoolExecutor(1, "store-write")
+        self._readers = ThreadPoolExecutor(4, "store-read")
+
+    @classmethod
+    def open(cls, url: str) -> Self:
+        """Connect and migrate. A missing SQLite file is created."""
+        address = _address(url)
+        is_sqlite = address.get_backend_name() == "sqlite"
+        database = cls(_sqlite_engine(address) if is_sqlite else _postgres_engine(address))
+        try:
+            database._prepare()
+        except BaseException:
+            database.close()
+            raise
+        return database
+
+    @property
+    def sqlite_file(self) -> Path | None:
+        url = self._engine.url
+        return Path(url.database or "") if url.get_backend_name() == "sqlite" else None
+
+    async def read(
+        self, query: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        def work() -> T:
+            with self.reading() as connection:
+                return query(connection, *args, **kwargs)
+
+        return await asyncio.get_running_loop().run_in_executor(self._readers, work)
+
+    async def write(
+        self, change: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        def work() -> T:
+            with self.writing() as connection:
+                return change(connection, *args, **kwargs)
+
+        return await asyncio.get_running_loop().run_in_executor(self._writer, work)
+
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        """A connection on which each statement stands alone, so a slow reader holds nothing."""
+        try:
+            with self._engine.connect() as connection:
+                yield connection
+        except exc.DBAPIError as error:
+            if isinstance(error, exc.IntegrityError | exc.ProgrammingError | exc.DataError):
+                raise
+            raise StoreUnavailable(" ".join(str(error.orig).split())) from error
+        except exc.TimeoutError as error:
+            raise StoreUnavailable("every database connection is busy") from error
+
+    @contextmanager
+    def writing(self) -> Iterator[Connection]:
+        """A transaction that holds the write lock."""
+        with self.reading() as connection:
+            # The drivers are in autocommit mode; closing the connection rolls back a failure.
+            if self.sqlite_file:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            else:
+                connection.exec_driver_sql(f"BEGIN; SELECT pg_advisory_xact_lock({_WRITE_LOCK})")
+            yield connection
+            connection.exec_driver_sql("COMMIT")
+
+    def close(self) -> None:
+        self._writer.shutdown()
+        self._readers.shutdown()
+        self._engine.dispose()
+
+    def _prepare(self) -> None:
+        try:
+            with self.reading() as connection:
+                if schema.is_current(connection):
+                    return
+                if self.sqlite_file:
+                    connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+            with self.writing() as connection:
+                schema.migrate(connection)
+        except schema.NewerDatabase as error:
+            raise StoreUnavailable(
+                f"the database is from a newer release (schema {error}): upgrade calldebug-bot"
+            ) from None
+
+
+def _address(url: str) -> URL:
+    try:
+        address = make_url(url)
+    except (exc.ArgumentError, ValueError):
+        address = None
+    if address is not None and address.get_backend_name() in ("postgres", "postgresql"):
+        return address.set(drivername="postgresql+psycopg")
+    if address is None or address.get_backend_name() != "sqlite" or not address.database:
+        raise StoreUnavailable("the URL must be sqlite:///path or postgresql://user@host/name")
+    return URL.create("sqlite", database=str(Path(address.database).expanduser().absolute()))
+
+
+def _sqlite_engine(address: URL) -> Engine:
+    file = Path(address.database or "")
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        if not file.exists():
+            os.close(os.open(file, os.O_CREAT | os.O_WRONLY, 0o600))  # payloads are private
+    except OSError as error:
+        raise StoreUnavailable(f"can't create {file}: {error.strerror}") from error
+    engine = create_engine(
+        address,
+        connect_args={"timeout": _LOCK_WAIT_SECONDS, "isolation_level": None},
+        hide_parameters=True,
+    )
+
+    @event.listens_for(engine, "connect")
+    def tune(connection: sqlite3.Connection, _record: object) -> None:
+        connection.execute("PRAGMA synchronous = FULL")  # 202 must outlive a power cut
+        connection.execute(f"PRAGMA journal_size_limit = {64 * 1024 * 1024}")
+
+    return engine
+
+
+def _postgres_engine(address: URL) -> Engine:
+    options = f"{_POSTGRES_OPTIONS} {address.query.get('options', '')}"
+    return create_engine(
+        address,
+        connect_args={
+            "autocommit": True,
+            "connect_timeout": 3,
+            "tcp_user_timeout": 10_000,
+            "options": options,
+        },
+        pool_pre_ping=True,
+        hide_parameters=True,
+    )

@@ -1,0 +1,135 @@
+"""The transaction that stores events: with them go their totals, alerts and outbox rows."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy import Connection, bindparam, insert, select
+
+from calldebug._event import Event
+from store import alerts, tables
+from store.alerts import Thresholds
+from store.ledger import Ledger
+from store.routing import Routing
+from store.rows import Incoming, Run, storable
+
+_ROW_OVERHEAD = 400  # bytes of an event's rows and index entries, beside its body
+
+_INSERT = insert(tables.events)
+_SEEN = select(tables.events.c.event_id).where(
+    tables.events.c.project == bindparam("project"),
+    tables.events.c.event_id.in_(bindparam("ids", expanding=True)),
+    tables.events.c.event_id.is_not(None),
+)
+
+
+@dataclass(frozen=True)
+class Rules:
+    thresholds: Thresholds = field(default_factory=Thresholds)
+    terminal_only: bool = False  # there is no token, so nothing is queued for chats
+
+
+@dataclass(slots=True)
+class Stored:
+    number: int | None
+
+
+def record(
+    connection: Connection, batch: Sequence[Incoming], rules: Rules, now: float
+) -> list[Stored | None]:
+    """Store the batch. An event that was stored before gives None."""
+    is_new = _first_sightings(connection, batch)
+    fresh = [incoming.event for incoming, new in zip(batch, is_new, strict=True) if new]
+    recording = _Recording(connection, fresh, rules, now)
+    results = [
+        recording.add(incoming) if new else None
+        for incoming, new in zip(batch, is_new, strict=True)
+    ]
+    recording.save()
+    return results
+
+
+def record_stalls(connection: Connection, rules: Rules, now: float) -> None:
+    recording = _Recording(connection, [], rules, now)
+    for run, alert in alerts.find_stalls(connection, rules.thresholds, now):
+        recording.add_alert(run, alert)
+    recording.save()
+
+
+class _Recording:
+    def __init__(
+        self, connection: Connection, events: Sequence[Event], rules: Rules, now: float
+    ) -> None:
+        self._connection = connection
+        self._thresholds = rules.thresholds
+        self._now = now
+        self._ledger = Ledger(connection, events, now)
+        self._routing = Routing(connection, now, terminal_only=rules.terminal_only)
+        self._rows: list[dict[str, Any]] = []
+
+    def add(self, incoming: Incoming) -> Stored:
+        event = incoming.event
+        run = self._ledger.run_of(event)
+        row = self._append(run, incoming.body, storable(event.event_id) or None)
+        call, repeats = self._ledger.enter(incoming, run, row["id"])
+        row["number"] = call.number if call else None
+        raised = alerts.raised_by(run, call, repeats, self._thresholds, self._now)
+        if incoming.deliver:
+            self._routing.add(event, row["id"], row["number"], run)
+            for alert in raised:
+                self.add_alert(run, alert)
+        return Stored(row["number"])
+
+    def add_alert(self, run: Run, alert: Event) -> None:
+        row = self._append(run, json.dumps(alert.to_wire()), None)
+        row["is_alert"] = True
+        row["number"] = self._ledger.enter_alert(run, alert, row["id"]).number
+        self._routing.add(alert, row["id"], row["number"], run)
+
+    def save(self) -> None:
+        if self._rows:
+            self._connection.execute(_INSERT, self._rows)
+            self._ledger.save()
+            self._routing.save()
+
+    def _append(self, run: Run, body: str, event_id: str | None) -> dict[str, Any]:
+        size = len(body)
+        if not body.isascii():
+            try:
+                size = len(body.encode())
+            except UnicodeEncodeError:
+                # Half a surrogate pair becomes its JSON escape, and loads back as it was.
+                body = body.encode("utf-8", "backslashreplace").decode()
+        size += _ROW_OVERHEAD
+        row = {
+            "id": self._ledger.next_event(run, size),
+            "number": None,
+            "run": run.number,
+            "project": run.project,
+            "event_id": event_id,
+            "is_alert": False,
+            "at": self._now,
+            "size": size,
+            "body": body,
+        }
+        self._rows.append(row)
+        return row
+
+
+def _first_sightings(connection: Connection, batch: Sequence[Incoming]) -> list[bool]:
+    keys = [(storable(item.event.project), storable(item.event.event_id)) for item in batch]
+    ids: dict[str, list[str]] = {}
+    for project, event_id in keys:
+        if event_id:
+            ids.setdefault(project, []).append(event_id)
+    seen = {
+        (project, event_id)
+        for project, some in ids.items()
+        for event_id in connection.scalars(_SEEN, {"project": project, "ids": some})
+    }
+    is_new = []
+    for key in keys:
+        is_new.append(not key[1] or key not in seen)
+        seen.add(key)
+    return is_new
