@@ -1,0 +1,213 @@
+"""Reads the spans of an OTLP/HTTP request, in protobuf or JSON, into one plain form."""
+
+import base64
+import hashlib
+import json
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, Final
+
+from google.protobuf.message import DecodeError  # type: ignore[import-untyped,unused-ignore]
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
+
+_STATUS_ERROR: Final = 2
+_KIND_SERVER: Final = 2
+_REMOTE_PARENT_FLAGS: Final = 0x300
+_DEEPEST_ATTRIBUTE: Final = 64  # protobuf's own parser gives up sooner
+
+
+class OtlpError(ValueError):
+    """A body that is not an OTLP trace request. The text names the cause and the cure."""
+
+
+@dataclass(slots=True)
+class Span:
+    trace_id: str
+    span_id: str
+    parent_id: str  # empty for the root of a trace
+    parent_is_remote: bool
+    is_server: bool
+    name: str
+    scope: str
+    service: str
+    start_ns: int
+    end_ns: int
+    attributes: dict[str, Any]
+    failed: bool
+    status_message: str
+    exception: dict[str, Any]  # the attributes of the last exception that was recorded
+
+
+def read_spans(body: bytes, *, is_json: bool) -> list[Span]:
+    spans = list(_json_spans(body) if is_json else _protobuf_spans(body))
+    for span in spans:
+        if not span.span_id or not span.trace_id:
+            # A hand-written span may lack ids. Its content gives the same ones on a retry.
+            made_up = hashlib.sha256(ascii(span).encode()).hexdigest()
+            span.trace_id, span.span_id = (
+                span.trace_id or made_up[:32],
+                span.span_id or made_up[:16],
+            )
+    return spans
+
+
+def _protobuf_spans(body: bytes) -> Iterator[Span]:
+    try:
+        request = ExportTraceServiceRequest.FromString(body)
+    except (DecodeError, UnicodeDecodeError):
+        raise OtlpError(
+            "the body is not an OTLP trace request in protobuf: "
+            "if it is JSON, send Content-Type: application/json"
+        ) from None
+    for resource in request.resource_spans:
+        service = _text(_protobuf_attributes(resource.resource.attributes).get("service.name"))
+        for scope in resource.scope_spans:
+            for span in scope.spans:
+                raised = [event for event in span.events if event.name == "exception"]
+                yield Span(
+                    trace_id=_identifier(span.trace_id.hex()),
+                    span_id=_identifier(span.span_id.hex()),
+                    parent_id=_identifier(span.parent_span_id.hex()),
+                    parent_is_remote=_has_remote_parent(span.flags),
+                    is_server=span.kind == _KIND_SERVER,
+                    name=span.name,
+                    scope=scope.scope.name,
+                    service=service,
+                    start_ns=span.start_time_unix_nano,
+                    end_ns=span.end_time_unix_nano,
+                    attributes=_protobuf_attributes(span.attributes),
+                    failed=span.status.code == _STATUS_ERROR,
+                    status_message=span.status.message,
+                    exception=_protobuf_attributes(raised[-1].attributes) if raised else {},
+                )
+
+
+def _protobuf_attributes(pairs: Iterable[KeyValue]) -> dict[str, Any]:
+    return {pair.key: _protobuf_value(pair.value) for pair in pairs}
+
+
+def _protobuf_value(value: AnyValue) -> Any:
+    match value.WhichOneof("value"):
+        case None:
+            return None
+        case "array_value":
+            return [_protobuf_value(item) for item in value.array_value.values]
+        case "kvlist_value":
+            return _protobuf_attributes(value.kvlist_value.values)
+        case "bytes_value":
+            return base64.b64encode(value.bytes_value).decode()
+        case "double_value":
+            return _finite(value.double_value)
+        case field:
+            return getattr(value, field)
+
+
+def _json_spans(body: bytes) -> Iterator[Span]:
+    """Read by hand: protobuf's JSON parser takes OTLP's hex ids for base64, and corrupts them."""
+    try:
+        request = json.loads(body)
+    except (ValueError, RecursionError):
+        raise OtlpError(
+            "the body is not readable JSON: "
+            "if it is protobuf, send Content-Type: application/x-protobuf"
+        ) from None
+    if not isinstance(request, dict) or (request and "resourceSpans" not in request):
+        raise OtlpError("the body has no resourceSpans: send OTLP traces here, not logs or events")
+    for resource in _objects(request, "resourceSpans"):
+        service = _text(_json_attributes(_object(resource, "resource")).get("service.name"))
+        for scope in _objects(resource, "scopeSpans"):
+            for span in _objects(scope, "spans"):
+                yield _json_span(span, _text(_object(scope, "scope").get("name")), service)
+
+
+def _json_span(span: dict[str, Any], scope: str, service: str) -> Span:
+    status = _object(span, "status")
+    raised = [event for event in _objects(span, "events") if event.get("name") == "exception"]
+    return Span(
+        trace_id=_identifier(span.get("traceId")),
+        span_id=_identifier(span.get("spanId")),
+        parent_id=_identifier(span.get("parentSpanId")),
+        parent_is_remote=_has_remote_parent(_unsigned(span.get("flags"))),
+        is_server=span.get("kind") in (_KIND_SERVER, "SPAN_KIND_SERVER"),
+        name=_text(span.get("name")),
+        scope=scope,
+        service=service,
+        start_ns=_unsigned(span.get("startTimeUnixNano")),
+        end_ns=_unsigned(span.get("endTimeUnixNano")),
+        attributes=_json_attributes(span),
+        failed=status.get("code") in (_STATUS_ERROR, "STATUS_CODE_ERROR"),
+        status_message=_text(status.get("message")),
+        exception=_json_attributes(raised[-1]) if raised else {},
+    )
+
+
+def _json_attributes(
+    owner: dict[str, Any], field: str = "attributes", depth: int = 0
+) -> dict[str, Any]:
+    pairs = _objects(owner, field)
+    return {_text(pair.get("key")): _json_value(pair.get("value"), depth) for pair in pairs}
+
+
+def _json_value(value: object, depth: int) -> Any:
+    if depth > _DEEPEST_ATTRIBUTE:
+        raise OtlpError(f"an attribute is over {_DEEPEST_ATTRIBUTE} levels deep: send it as text")
+    if isinstance(value, list):
+        return [_json_value(item, depth + 1) for item in value]
+    if not isinstance(value, dict):
+        return _finite(value)
+    if "arrayValue" in value:
+        return _json_value(_objects(_object(value, "arrayValue"), "values"), depth)
+    if "kvlistValue" in value:
+        return _json_attributes(_object(value, "kvlistValue"), "values", depth + 1)
+    scalar = next(iter(value.values()), None)
+    if "intValue" in value and isinstance(scalar, str):
+        try:
+            return int(scalar)
+        except ValueError:
+            return scalar
+    return _json_value(scalar, depth + 1)
+
+
+def _object(owner: dict[str, Any], field: str) -> dict[str, Any]:
+    value = owner.get(field) or {}
+    if not isinstance(value, dict):
+        raise OtlpError(f"{field} is not an object: send OTLP/JSON as an exporter writes it")
+    return value
+
+
+def _objects(owner: dict[str, Any], field: str) -> list[dict[str, Any]]:
+    value = owner.get(field) or []
+    if not isinstance(value, list) or not all(isinstance(item, dict) for item in value):
+        raise OtlpError(
+            f"{field} is not a list of objects: send OTLP/JSON as an exporter writes it"
+        )
+    return value
+
+
+def _text(value: object) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def _identifier(value: object) -> str:
+    """An id of all zeros means none."""
+    text = _text(value).lower()
+    return text if text.strip("0") else ""
+
+
+def _unsigned(value: object) -> int:
+    try:
+        number = int(value) if isinstance(value, int | float | str) else 0
+    except (ValueError, OverflowError):
+        return 0
+    return number if 0 <= number < 2**64 else 0
+
+
+def _finite(value: object) -> object:
+    """JSON has no NaN or infinity, so they travel under the names that OTLP/JSON gives them."""
+    return json.dumps(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _has_remote_parent(flags: int) -> bool:
+    return flags & _REMOTE_PARENT_FLAGS == _REMOTE_PARENT_FLAGS
