@@ -1,0 +1,3 @@
+from calldebug._cli import main
+
+raise SystemExit(main())

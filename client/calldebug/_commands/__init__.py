@@ -1,0 +1,1 @@
+"""The subcommands of `calldebug`. Each is imported only when it runs."""

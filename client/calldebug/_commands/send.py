@@ -1,0 +1,165 @@
+"""`calldebug send`: post every event of a file, or say which ones the bot doesn't have."""
+
+import io
+import json
+import os
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+from typing import Any, NamedTuple, cast
+
+from calldebug._commands.event_reader import EventReader, Found, Unreadable
+from calldebug._commands.target import CommandError, Target, printable
+from calldebug._event import MAX_BATCH_EVENTS, MAX_BODY_BYTES
+from calldebug._transport import Connection, Reply, UnreachableError
+
+RETRY_PAUSES = (0.2, 1, 2, 4, 8, 15)
+_LONGEST_RETRY_AFTER = 60
+_BATCH_BYTES = 4 * 1024 * 1024
+_BUSY = (408, 429, 502, 503, 504)
+
+
+class _Line(NamedTuple):
+    number: int
+    body: bytes
+
+
+def send(file: str, target: Target, *, store_only: bool) -> int:
+    route = target.route("/v1/events", **({"deliver": "0"} if store_only else {}))
+    with _open(file) as stream, closing(Connection(route, target.token or "")) as connection:
+        upload = _Upload(connection, target, "stdin" if file == "-" else file)
+        for item in EventReader(stream):
+            if isinstance(item, Found):
+                upload.add(item)
+            elif isinstance(item, Unreadable):
+                upload.reject(item.line, item.problem)
+            else:
+                upload.flush()
+        upload.flush()
+    print(f"{upload.accepted} accepted, {upload.duplicates} duplicate, {upload.rejected} rejected")
+    return 1 if upload.rejected else 0
+
+
+def _open(file: str) -> io.BufferedReader:
+    if file == "-":
+        if sys.stdin is None or sys.stdin.isatty():
+            raise CommandError("name a file of events, or pipe them in")
+        return cast(io.BufferedReader, sys.stdin.buffer)
+    try:
+        return Path(file).open("rb")
+    except OSError as error:
+        raise CommandError(f"can't read {file}: {error.strerror}") from error
+
+
+class _Upload:
+    def __init__(self, connection: Connection, target: Target, source: str) -> None:
+        self.accepted = self.duplicates = self.rejected = 0
+        self._connection = connection
+        self._target = target
+        self._source = source
+        self._batch: list[_Line] = []
+        self._batch_bytes = 0
+        self._bot_has_answered = False
+
+    def add(self, event: Found) -> None:
+        try:
+            body = _as_line(event)
+        except UnicodeEncodeError:
+            self.reject(event.line, "not UTF-8 or UTF-16: save the file as one of those")
+            return
+        if len(body) > MAX_BODY_BYTES:
+            self.reject(event.line, "the event is over 16 MiB: shorten its input or output")
+            return
+        if len(self._batch) == MAX_BATCH_EVENTS or self._batch_bytes + len(body) > _BATCH_BYTES:
+            self.flush()
+        self._batch.append(_Line(event.line, body))
+        self._batch_bytes += len(body)
+
+    def reject(self, line: int, problem: object) -> None:
+        self.rejected += 1
+        print(printable(f"calldebug: {self._source}, line {line}: {problem}"), file=sys.stderr)
+
+    def flush(self) -> None:
+        batch, self._batch, self._batch_bytes = self._batch, [], 0
+        if batch:
+            self._deliver(batch)
+
+    def _deliver(self, batch: list[_Line]) -> None:
+        reply = self._post(batch)
+        answer = _answer(reply)
+        why = answer.get("message") or f"HTTP {reply.status}"
+        if reply.status in (202, 422) and _is_receipt(answer, len(batch)):
+            self.accepted += answer["accepted"]
+            self.duplicates += answer["duplicates"]
+            for rejection in answer["rejected"]:
+                self.reject(batch[rejection["index"]].number, rejection.get("error"))
+        elif reply.status in (400, 413) and len(batch) > 1:
+            # Halving finds the event at fault, and gets under a proxy's smaller limit.
+            self._deliver(batch[: len(batch) // 2])
+            self._deliver(batch[len(batch) // 2 :])
+        elif reply.status in (400, 413):
+            self.reject(batch[0].number, why)
+        elif reply.status == 401:
+            raise self._stop(
+                batch, "the bot wants its token: pass --token or set CALL_WEBHOOK_TOKEN"
+            )
+        elif "message" in answer:
+            raise self._stop(batch, f"the bot answered {reply.status}: {why}")
+        else:
+            raise self._stop(batch, f"{self._target.url} is not a working bot ({why}): check --url")
+
+    def _post(self, batch: list[_Line]) -> Reply:
+        body = b"".join(line.body for line in batch)
+        pauses = iter(RETRY_PAUSES)
+        while True:
+            pause = next(pauses, None)
+            try:
+                reply = self._connection.post(body)
+            except UnreachableError as error:
+                # A bot that has answered may be restarting. One that never has isn't there.
+                if pause is None or not self._bot_has_answered:
+                    cure = "start `calldebug-bot serve`, or correct --url"
+                    problem = f"no bot answers at {self._target.url} ({error}): {cure}"
+                    raise self._stop(batch, problem) from error
+            else:
+                self._bot_has_answered = True
+                if pause is None or reply.status not in _BUSY:
+                    return reply
+                if reply.retry_after.isdecimal():
+                    pause = min(int(reply.retry_after), _LONGEST_RETRY_AFTER)
+            time.sleep(pause)
+
+    def _stop(self, batch: list[_Line], problem: str) -> CommandError:
+        done = self.accepted + self.duplicates
+        return CommandError(
+            f"{problem.rstrip('.')}. Stopped at line {batch[0].number} of {self._source}, "
+            f"with {done} stored before it"
+        )
+
+
+def _as_line(event: Found) -> bytes:
+    # In JSON a raw line break is never inside a string.
+    text = event.text.replace("\r", "").replace("\n", "")
+    if not event.has_id and (members := text[1:-1].strip()):
+        # With an id, a retry can't store the event twice. As the last key, it beats a null one.
+        text = f'{{{members},"event_id":"{os.urandom(12).hex()}"}}'
+    return f"{text}\n".encode()
+
+
+def _answer(reply: Reply) -> dict[str, Any]:
+    try:
+        answer = json.loads(reply.body)
+    except ValueError:
+        return {}
+    return answer if isinstance(answer, dict) else {}
+
+
+def _is_receipt(answer: dict[str, Any], sent: int) -> bool:
+    """Whether the answer accounts for every event."""
+    try:
+        indexes = [rejection["index"] for rejection in answer["rejected"]]
+        counted: int = answer["accepted"] + answer["duplicates"] + len(indexes)
+    except (KeyError, TypeError):
+        return False
+    return counted == sent and all(index in range(sent) for index in indexes)
