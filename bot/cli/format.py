@@ -1,0 +1,64 @@
+"""`calldebug-bot format`, which needs no bot and no database."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from bot.cli.output import fail, print_text, print_value, selected, warn
+
+
+def format_command(
+    file: Annotated[
+        Path | None, typer.Argument(help="The file to read. Without one, or with -, stdin.")
+    ] = None,
+    path: Annotated[
+        str | None, typer.Option(help="The part to show: .a.b[0], or JSONPath such as $..name.")
+    ] = None,
+    format: Annotated[
+        str | None, typer.Option("--as", help="yaml, json, toml, markdown or table.")
+    ] = None,
+    cap: Annotated[
+        int | None,
+        typer.Option(min=200, max=4000, help="Preview a chat's block of this many characters."),
+    ] = None,
+    lines: Annotated[
+        int, typer.Option(min=0, help="Most lines or rows in markdown and table. 0 keeps all.")
+    ] = 100,
+) -> None:
+    """Convert JSON, JSON Lines, YAML or TOML. The output is YAML, or TOML for TOML input."""
+    from bot.cli.reading import ReadError, read_value
+
+    if cap is not None and format is not None:
+        fail("--cap previews a chat's block, which has a format of its own: leave out --as.")
+    source = None if file == Path("-") else file
+    if source is None and sys.stdin.isatty() and file is None:
+        fail("There is nothing to read: name a file, or pipe one in.")
+    try:
+        data = source.read_bytes() if source else sys.stdin.buffer.read()
+        reading = read_value(data, source.suffix if source else "")
+    except OSError as error:
+        fail(f"Can't read {source or 'stdin'}: {error.strerror}.")
+    except ReadError as error:
+        fail(f"Can't read {source or 'stdin'}: {error}.")
+    if reading.repeated_keys:
+        keys = ", ".join(repr(key[:40]) for key in [*dict.fromkeys(reading.repeated_keys)][:5])
+        warn(f"Only the last value is kept of each repeated key: {keys}.")
+    if cap is not None:
+        _preview(selected(reading.value, path), cap)
+    else:
+        default = "toml" if reading.syntax == "TOML" else "yaml"
+        print_value(reading.value, path=path, format=format, lines=lines, default=default)
+
+
+def _preview(value: Any, cap: int) -> None:
+    from formatters.readable import readable_view
+    from handlers.masking import Masker
+
+    masked, secrets = Masker().mask(value)
+    view = readable_view(masked, cap)
+    print_text(view.text.removesuffix("\n") + "\n", view.language or "text")
+    notes = [*view.notes, f"{secrets} masked"] if secrets else view.notes
+    if notes:
+        warn(" · ".join(notes))

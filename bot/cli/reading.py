@@ -1,0 +1,135 @@
+"""Reads JSON, JSON Lines, YAML or TOML, and works out which it is."""
+
+import json
+import re
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any, Final
+
+from calldebug._event import MAX_NESTING
+
+_BY_SUFFIX: Final = {
+    ".json": "JSON",
+    ".jsonl": "JSON Lines",
+    ".ndjson": "JSON Lines",
+    ".yaml": "YAML",
+    ".yml": "YAML",
+    ".toml": "TOML",
+}
+_BLANK: Final = re.compile(r"[\s\ufeff]*")  # joined files have a BOM in the middle
+_TOML_START: Final = re.compile(
+    r"(?:\s++|#[^\n]*+)*+(?:\[\[?[\w .\"'-]++\]\]?[ \t]*+[\n#]|[\w .\"'-]++=)"
+)
+_DEEP_TOML_KEY: Final = re.compile(
+    rf"""^[ \t\[]*+(?:(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){{{MAX_NESTING}}}""",
+    re.MULTILINE,
+)
+_TOO_DEEP: Final = f"it is nested more than {MAX_NESTING} deep"
+
+
+class ReadError(ValueError):
+    """Input that can't be read. The text names the cause."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    value: Any
+    syntax: str
+    repeated_keys: list[str]  # of each, only the last value is kept
+
+
+def read_value(data: bytes, suffix: str = "") -> Reading:
+    """Several JSON values or YAML documents become a list. A known `suffix` settles the syntax."""
+    text = _decoded(data)
+    if _BLANK.fullmatch(text):
+        raise ReadError("it is empty")
+    named = _BY_SUFFIX.get(suffix.lower())
+    problems = {}
+    for syntax in [named] if named else _candidates(text):
+        repeated_keys: list[str] = []
+        try:
+            value = _parse(syntax, text, repeated_keys)
+            _check_depth(value)
+        except RecursionError:
+            raise ReadError(_TOO_DEEP) from None
+        except ValueError as error:
+            problems[syntax] = str(error).partition(": value has")[0]
+        else:
+            return Reading(value, syntax, repeated_keys)
+    syntax = "JSON" if "JSON" in problems and text.lstrip()[0] in "{[" else [*problems][-1]
+    syntax = "TOML" if "TOML" in problems else syntax
+    raise ReadError(f"as {syntax}, {problems[syntax]}")
+
+
+def _decoded(data: bytes) -> str:
+    encoding = json.detect_encoding(data)
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        name = encoding.removesuffix("-sig").upper()
+        raise ReadError(f"line {line} is not {name}: save the file as UTF-8") from None
+    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _candidates(text: str) -> list[str]:
+    """YAML reads nearly anything, so it is never asked about broken JSON or TOML."""
+    if _TOML_START.match(text):
+        return ["JSON", "TOML"]
+    return ["JSON"] if re.match(r'[\s\[]*+\{\s*+"', text) else ["JSON", "YAML"]
+
+
+def _parse(syntax: str, text: str, repeated_keys: list[str]) -> Any:
+    if syntax == "TOML":
+        import tomllib
+
+        # tomllib takes time quadratic in the parts of a key.
+        if _DEEP_TOML_KEY.search(text):
+            raise RecursionError
+        return tomllib.loads(text)
+    if syntax == "YAML":
+        from bot.cli.yaml_reading import read_yaml
+
+        values = read_yaml(text, repeated_keys)
+    else:
+        values = _json_values(text, repeated_keys)
+    if not values:
+        raise ValueError("it holds no value")
+    return values[0] if len(values) == 1 and syntax != "JSON Lines" else values
+
+
+def _json_values(text: str, repeated_keys: list[str]) -> list[Any]:
+    def mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        fields = dict(pairs)
+        if len(fields) < len(pairs):
+            counts = Counter(key for key, _ in pairs)
+            repeated_keys.extend(key for key in fields if counts[key] > 1)
+        return fields
+
+    decoder = json.JSONDecoder(object_pairs_hook=mapping, strict=False)
+    values: list[Any] = []
+    end = 0
+    try:
+        while (blank := _BLANK.match(text, end)) and blank.end() < len(text):
+            # Without this, the date 2025-01-02 would be read as three numbers.
+            if values and "\n" not in blank[0] and text[blank.end()] not in "{[":
+                raise json.JSONDecodeError("Extra data", text, blank.end())
+            value, end = decoder.raw_decode(text, blank.end())
+            values.append(value)
+    except json.JSONDecodeError as error:
+        raise ValueError(f"line {error.lineno}, column {error.colno}: {error.msg}") from None
+    return values
+
+
+def _check_depth(value: Any) -> None:
+    level = [value]
+    for _ in range(MAX_NESTING + 1):
+        containers = [item for item in level if isinstance(item, dict | list)]
+        if not containers:
+            return
+        level = [
+            item
+            for container in containers
+            for item in (container.values() if isinstance(container, dict) else container)
+        ]
+    raise RecursionError
