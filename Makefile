@@ -1,0 +1,57 @@
+# Each target installs what it needs into $(VENV), at the versions in constraints.txt.
+VENV ?= .venv
+PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.11 python; do \
+	$$name -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null \
+	&& echo $$name && break; done)
+
+BIN := $(VENV)/bin
+PINS := pyproject.toml constraints.txt
+# Compiling every module of every library takes longer than installing them.
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile \
+	--constraint constraints.txt --editable
+
+.PHONY: help demo run test check bench
+
+help:
+	@echo "make demo    run a real agent, and show its calls here or in Telegram"
+	@echo "make run     start the bot"
+	@echo "make test    run the tests"
+	@echo "make check   check style, types and imports"
+	@echo "make bench   run the benchmarks, or those in NAMES='a b'"
+
+demo: $(VENV)/.demo
+	@$(BIN)/calldebug-bot run -- $(BIN)/python examples/demo.py
+
+run: $(VENV)/.bot
+	@$(BIN)/calldebug-bot serve
+
+test: $(VENV)/.dev
+	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal
+
+check: $(VENV)/.dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy --strict
+	$(BIN)/lint-imports
+
+bench: $(VENV)/.dev
+	@$(BIN)/python -m benchmarks $(NAMES)
+
+# Pip comes last, so a half-made environment is made again.
+$(BIN)/pip:
+	$(or $(PYTHON),$(error Python 3.11 or later was not found: install it, or set PYTHON=path)) -m venv $(VENV)
+
+$(VENV)/.bot: $(PINS) | $(BIN)/pip
+	@echo "Installing the bot into $(VENV), once..."
+	@$(INSTALL) .
+	@touch $@
+
+$(VENV)/.demo: $(PINS) | $(BIN)/pip
+	@echo "Installing the bot and the demo's agent into $(VENV), once..."
+	@$(INSTALL) '.[demo]'
+	@touch $@ $(VENV)/.bot
+
+$(VENV)/.dev: $(PINS) | $(BIN)/pip
+	@echo "Installing the bot and its development tools into $(VENV), once..."
+	@$(INSTALL) '.[demo,dev]'
+	@touch $@ $(VENV)/.demo $(VENV)/.bot
