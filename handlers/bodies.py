@@ -16,7 +16,6 @@ from handlers.refusals import Refusal
 
 # Between values: blanks, the BOMs of joined files, and the marks that end a record or a file.
 _GAP: Final = re.compile("[\\s,\ufeff\x00\x1a]*")
-_LINE_END: Final = re.compile(r"\r\n?|\n")
 _ARRAY_OF_OBJECTS: Final = re.compile(r"\[\s*\{")
 _STRING_OR_BRACKET: Final = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[\[{]++|[\]}]', re.DOTALL)
 _STRAY_BYTE: Final = re.compile("[\udc80-\udcff]")
@@ -194,11 +193,7 @@ def _value_at(text: str, position: int) -> tuple[Any, int]:
                 depth += token.end() - token.start() if first in "[{" else -1
             if depth == 0:
                 return too_deep(), token.end()
-    # It never closes, so the end of its line is the best guess at where it ends.
-    line_end = _LINE_END.search(text, position)
-    if line_end and _skip_gap(text, line_end.end()) < len(text):
-        raise json.JSONDecodeError("Unclosed brackets", text, position)
-    return too_deep(), len(text)
+    raise json.JSONDecodeError("Unclosed brackets", text, position)
 
 
 def _skip_gap(text: str, position: int) -> int:

@@ -1,5 +1,6 @@
 """The webhook's routes. They only write: none gives a payload back."""
 
+import asyncio
 import json
 import logging
 import math
@@ -92,6 +93,7 @@ class _Routes:
         self._token = token
         self._refresh_metrics = refresh_metrics
         self._capacity = Capacity()
+        self._health_check: asyncio.Task[bool] | None = None
         self._warned_at: dict[str, float] = {}
 
     async def events(self, request: web.Request) -> web.Response:
@@ -152,7 +154,10 @@ class _Routes:
         return web.Response(body=body, content_type=content_type)
 
     async def health(self, request: web.Request) -> web.Response:
-        if await self._intake.healthy():
+        # A check writes to the disk and needs no token, so callers share the one under way.
+        if self._health_check is None or self._health_check.done():
+            self._health_check = asyncio.create_task(self._intake.healthy())
+        if await asyncio.shield(self._health_check):
             return _json_response(200, {"status": "ok", "service": "calldebug"})
         answer = {
             "status": "unavailable",
@@ -245,7 +250,7 @@ class _Routes:
             self._count(refusal)
         answer = {"error": refusal.code, "message": self._explain(refusal)}
         response = _json_response(refusal.status, answer)
-        if refusal.code in ("too_slow", "too_large"):
+        if refusal.code == "too_slow":
             response.force_close()
         return response
 

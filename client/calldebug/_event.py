@@ -117,7 +117,8 @@ def parse_event(raw: object, *, now: float, project: str = DEFAULT_PROJECT) -> E
         if (value := raw.get(name)) is not None:
             setattr(event, name, _text(name, value))
     stated = raw.get("status")
-    event.status = _implied_status(event) if stated is None else _choice("status", stated, STATUSES)
+    implied = stated is None or _is_blank(stated)
+    event.status = _implied_status(event) if implied else _choice("status", stated, STATUSES)
     return event
 
 
@@ -136,6 +137,11 @@ def _implied_status(event: Event) -> Status:
     if event.kind == "run" or (event.kind in CALL_KINDS and event.output is ABSENT):
         return "running"
     return "ok"
+
+
+def _is_blank(value: object) -> bool:
+    """How a shell script and a dataframe say that a field has no value."""
+    return value == "" or (isinstance(value, float) and math.isnan(value))
 
 
 def _shown(value: object) -> str:
@@ -157,6 +163,8 @@ def _choice(name: str, value: object, choices: tuple[_Choice, ...]) -> _Choice:
 def _text(name: str, value: object) -> str | None:
     if value is None or isinstance(value, str):
         return value or None
+    if _is_blank(value):
+        return None
     if isinstance(value, bool) or not isinstance(value, int | float):
         raise EventError(f"{name} is {_shown(value)}: use a string")
     # A spreadsheet or a dataframe turns the id 7 into 7.0.
@@ -174,16 +182,16 @@ def _number(value: object) -> float | None:
 
 
 def _amount(name: str, value: object) -> float | None:
-    number = _number(value)
-    if value is None or (number is not None and math.isnan(number)):
+    if value is None or _is_blank(value):
         return None
+    number = _number(value)
     if number is None or not 0 <= number <= _LARGEST_AMOUNT:
         raise EventError(f"{name} is {_shown(value)}: use a number from 0 to 1e15")
     return number
 
 
 def _time(value: object, now: float) -> float:
-    if value is None or value == "":
+    if value is None or _is_blank(value):
         return now
     seconds = _number(value)
     if seconds is not None and seconds >= _FIRST_MILLISECOND_TIME:
@@ -204,7 +212,7 @@ def _iso_time(text: str) -> float | None:
 
 
 def _error(value: object) -> str | dict[str, Any] | None:
-    if value is None or value is False or value == "":
+    if not value or _is_blank(value):
         return None
     return value if isinstance(value, str | dict) else {"message": value}
 
