@@ -2,9 +2,9 @@
 
 import json
 import os
+import signal
 import socket
 import sys
-import threading
 from typing import Any, NoReturn
 from urllib.parse import quote, urlsplit
 
@@ -21,20 +21,24 @@ _FLAGS = {"--url": "url", "--token": "token", "--token-file": "token_file", "--p
 def forward_and_exit(arguments: list[str]) -> NoReturn:
     """Exit 0 by the deadline, even if stdin, a name look-up or the bot never answers."""
     try:
-        worker = threading.Thread(target=_forward_quietly, args=(arguments,), daemon=True)
-        worker.start()
-        worker.join(_DEADLINE_SECONDS)
-        if worker.is_alive():
-            _explain("gave up waiting for stdin or the bot")
-    finally:
-        os._exit(0)
+        if sys.platform == "win32":
+            import threading
 
-
-def _forward_quietly(arguments: list[str]) -> None:
-    try:
-        _forward(arguments)
+            threading.Timer(_DEADLINE_SECONDS, os._exit, [0]).start()
+            _forward(arguments)
+        elif worker := os.fork():
+            if os.waitpid(worker, 0)[1]:
+                _explain("gave up waiting for stdin or the bot")
+        else:
+            # The kernel ends the worker. A thread could not, while a long parse holds the GIL.
+            signal.signal(signal.SIGALRM, signal.SIG_DFL)
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGALRM])
+            signal.setitimer(signal.ITIMER_REAL, _DEADLINE_SECONDS)
+            _forward(arguments)
     except Exception as error:
         _explain(error)
+    finally:
+        os._exit(0)
 
 
 def _explain(problem: object) -> None:
@@ -79,8 +83,7 @@ def _read_stdin() -> bytes:
 
 def _body(raw: bytes) -> bytes:
     text = raw.decode(json.detect_encoding(raw), "replace").strip()
-    # Calls back into Python let the deadline's thread run during a long parse.
-    payload = json.loads(text, object_hook=lambda fields: fields)
+    payload = json.loads(text)
     if not isinstance(payload, dict) or not payload:
         raise CommandError("the payload is not a hook's JSON object")
     remembered = recall(payload)

@@ -134,9 +134,9 @@ class CallTracker:
             self._report(call, now, duration_ms=max(now - call.started, 0) * 1000, **outcome)
             call.arguments = None  # a task's entry outlives its call
 
-    def _report(self, call: _Call, now: float, kind: str = "mcp_call", **fields: object) -> None:
+    def _report(self, call: _Call, now: float, **fields: object) -> None:
         about = {"call_id": call.call_id, "name": call.name, "server": self._server}
-        self._emit(kind, **about | fields, agent=self._client, time=now)
+        self._emit(**{"kind": "mcp_call"} | about | fields, agent=self._client, time=now)
 
 
 def _messages(line: bytes) -> list[dict[str, Any]]:

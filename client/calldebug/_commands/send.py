@@ -89,7 +89,7 @@ class _Upload:
         reply = self._post(batch)
         answer = _answer(reply)
         why = answer.get("message") or f"HTTP {reply.status}"
-        if reply.status in (202, 422) and _is_receipt(answer, len(batch)):
+        if _is_receipt(answer, len(batch)):
             self.accepted += answer["accepted"]
             self.duplicates += answer["duplicates"]
             for rejection in answer["rejected"]:
