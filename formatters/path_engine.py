@@ -84,8 +84,8 @@ class Engine(JSONPathEnvironment):
     def compare(self, left: object, operator: str, right: object) -> bool:
         self.spend(1)
         if self._bounded and type(left) is type(right) and isinstance(left, str | dict | list):
-            smaller = min(left, right, key=len)  # type: ignore[call-overload]
-            self.spend(_size(smaller) // _CHARACTERS_A_STEP)
+            pair: list[Any] = [left, right]
+            self.spend(_size(min(pair, key=len)) // _CHARACTERS_A_STEP)
         return super().compare(left, operator, right)
 
     def _count_inside_filters(self, query: JSONPath) -> None:

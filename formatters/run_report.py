@@ -30,8 +30,8 @@ def run_markdown(
         "Other calls": [],
     }
     for document in documents:
-        if name := _section_name(document):
-            sections[name].append(document)
+        if section := _section_name(document):
+            sections[section].append(document)
     text = f"# {cell(title, markdown=True, limit=100)}\n\n{_summary(documents)}\n"
     filled = [(name, members) for name, members in sections.items() if members]
     for later, (name, members) in zip(range(len(filled) - 1, -1, -1), filled, strict=True):

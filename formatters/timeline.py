@@ -25,7 +25,7 @@ _THINNEST_BAR: Final = 4
 _MOST_NAMED_ROWS: Final = 26
 _MOST_GROUPS: Final = 8
 _LANES: Final = 24  # shared among the groups
-_SLOWEST: Final = 3
+_LISTED: Final = 3
 _FARTHEST: Final = 30 * 86_400  # from the run's middle; beyond it, a clock was wrong
 _LATEST: Final = 1e12
 _TICK_SECONDS: Final = (
@@ -91,6 +91,8 @@ def _took(bar: Bar) -> str:
 
 def _time_range(bars: list[Bar]) -> tuple[float, float]:
     """Neither a wrong clock nor a call that was left open may squeeze the rest into a corner."""
+    if not bars:
+        return 0, 1
     middle = statistics.median_high(bar.started for bar in bars)
     times = [bar.started for bar in bars] + [_end(bar) for bar in bars if bar.status != "running"]
     near = [time for time in times if abs(time - middle) <= _FARTHEST]
@@ -161,8 +163,8 @@ class _Picture:
         self._named = len(bars) + len(self._groups) <= _MOST_NAMED_ROWS
         self._left = _MARGIN + _NAME_COLUMN * self._named
         self._right = _WIDTH - _MARGIN
-        self._first, self._last = _time_range(bars) if bars else (0, 1)
-        self._slowest = sorted(bars, key=lambda bar: bar.started - _end(bar))[:_SLOWEST]
+        self._first, self._last = _time_range(bars)
+        self._slowest = sorted(bars, key=lambda bar: bar.started - _end(bar))[:_LISTED]
 
     def heading(self, title: str) -> None:
         title = self._fitted(title, _WIDTH - 2 * _MARGIN, self._title_font)
@@ -192,15 +194,11 @@ class _Picture:
                 self._y += _ROW
 
     def footer(self) -> None:
-        self._y += 16
-        self._text(_MARGIN, "Slowest", _FAINT_INK)
-        self._y += _ROW
-        for rank, bar in enumerate(self._slowest, 1):
-            self._badge(_MARGIN + 17, rank)
-            start = self._text(self._right, _took(bar), anchor="rm")
-            ink = _COLOURS["error"] if bar.status == "error" else _INK
-            self._text(_MARGIN + 46, f"#{bar.number} {bar.label}", ink, until=start - 20)
-            self._y += _ROW
+        self._list("Slowest", self._slowest, ranked=True)
+        failed = [bar for bar in self._bars if bar.status == "error"]
+        if failed and not self._named:
+            heading = "Last failed" if len(failed) > _LISTED else "Failed"
+            self._list(heading, failed[-_LISTED:], ranked=False)
         outside = [bar for bar in self._bars if bar.started < self._first or _end(bar) > self._last]
         if outside:
             self._text(_MARGIN, f"Cut at the axis's edge: {_calls_text(outside)}", _FAINT_INK)
@@ -210,6 +208,21 @@ class _Picture:
         file = io.BytesIO()
         self._image.crop((0, 0, _WIDTH, self._y + _MARGIN)).save(file, "PNG", compress_level=3)
         return file.getvalue()
+
+    def _list(self, heading: str, bars: list[Bar], ranked: bool) -> None:
+        self._y += 16
+        self._text(_MARGIN, heading, _FAINT_INK)
+        self._y += _ROW
+        for rank, bar in enumerate(bars, 1):
+            if ranked:
+                self._badge(_MARGIN + 17, rank)
+            start = self._text(self._right, _took(bar), anchor="rm")
+            self._label(bar, _MARGIN + 46 * ranked, until=start - 20)
+            self._y += _ROW
+
+    def _label(self, bar: Bar, x: float, until: float) -> None:
+        ink = _COLOURS["error"] if bar.status == "error" else _INK
+        self._text(x, f"#{bar.number} {bar.label}", ink, until=until)
 
     def _ticks(self) -> list[tuple[float, str]]:
         span, most = self._last - self._first, 4 if self._named else 6
@@ -241,8 +254,7 @@ class _Picture:
                 self._badge((left + right) / 2 if right - left > 50 else left - 19, rank)
 
     def _name(self, bar: Bar, left: float, right: float) -> None:
-        ink = _COLOURS["error"] if bar.status == "error" else _INK
-        self._text(_MARGIN, f"#{bar.number} {bar.label}", ink, until=self._left - 12)
+        self._label(bar, _MARGIN, until=self._left - 12)
         room = self._font.getlength(_took(bar)) + 16
         if right + room <= self._right:
             self._text(right + 8, _took(bar), _FAINT_INK)

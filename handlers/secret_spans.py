@@ -57,6 +57,7 @@ _PRIVATE_KEY: Final = re.compile(r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOC
 _PRIVATE_KEY_TAIL: Final = re.compile(
     r"(?:[\w\s+/=:,.→]++|\\{1,8}+[nr/]|-(?!----))*+",
 )
+_KEY_LINE: Final = re.compile(r"[A-Za-z0-9+/]{32}")
 
 _QUOTE: Final = r"\\{0,15}+[\"'`]"
 _ASSIGNMENT: Final = re.compile(
@@ -70,6 +71,7 @@ _BARE_TAIL: Final = re.compile(r"(?:[^\s\"'`\\&;,<]++|[&;,](?=\w)(?![\w.-]{1,40}
 _LINE_TAIL: Final = re.compile(r"[^\r\n\"'\\]*+")
 _LINE_END: Final = re.compile(r"[ \t]{0,20}(?:[\r\n#]|\\[rn]|\Z)")
 _LINE_START: Final = re.compile(r"(?:\A|\n|\\n)[ \t-]*\Z")
+_INDENTED_CODE: Final = re.compile(r"[ \t][\w.]+\Z")
 _SCHEME_WORD: Final = re.compile(r"(?:bearer|basic|token|bot|digest|apikey) +", re.IGNORECASE)
 _PLACEHOLDER: Final = re.compile(
     r"\$\{?[A-Z_]+\}?|\$?\{\{.*\}\}|\{[\w.]+\}|<[\w -]+>|\*+|\.\.\.|%s|\s*"
@@ -77,14 +79,16 @@ _PLACEHOLDER: Final = re.compile(
 _CODE: Final = re.compile(
     r"\$[({A-Za-z_][A-Za-z_]*+(?!\d)|[{\[(|>]|[A-Za-z_][\w.]*[(\[]|(?:self|this|os|process|args"
     r"|settings|config)\.|(?:none|null|nil|true|false|undefined|str|string|bytes|int|bool|any"
-    r"|secretstr|required|optional|await|new)\b(?![-@!#])",
+    r"|secretstr|required|optional|await|new)\b(?![-@!#])|%[sr]\b",
     re.IGNORECASE,
 )
+_AFTER_A_STRING: Final = re.compile(r"[)\r\n]|, | [+%] |\Z")
 _NUMBER: Final = re.compile(r"\d{1,64}+(?=\s{0,20}[,}])")
 
 _NAME_HINTS: Final = tuple(
     (stem.encode(), re.compile(rf"{pattern}(?![a-z])".encode())) for stem, pattern in STEMS.items()
 )
+_SHORT_HINT: Final = re.compile(r"[=:>\[]|--|[rRcC] ")
 _OTHER_HINTS: Final = (b"bearer ", b"basic ", b" -u", b" --user", b"sig=", b"signature=", b"hooks")
 
 
@@ -96,6 +100,8 @@ def chunks(text: str) -> Iterator[str]:
 
 def looks_suspect(chunk: str) -> bool:
     """False only if `find_secrets` finds nothing here, be this plain text or its JSON form."""
+    if len(chunk) < _SHORTEST_KEY and not _SHORT_HINT.search(chunk):  # most keys and values
+        return False
     data = chunk.encode("ascii", "replace")
     lowered = data.lower()
     for stem, pattern in _NAME_HINTS:
@@ -174,8 +180,13 @@ def _unless_placeholder(text: str, start: int, end: int) -> Span | None:
 
 
 def _private_key(match: re.Match[str]) -> Span | None:
-    end = _run(_PRIVATE_KEY_TAIL, match.string, match.end())
-    return Span(match.end(), end) if end - match.end() >= 16 else None
+    text, start = match.string, match.end()
+    end = _run(_PRIVATE_KEY_TAIL, text, start)
+    # In code, a diff or a quoted mail, other characters stand between the key's lines.
+    dashes = text.find("-----", end, end + CHUNK)
+    if dashes > 0 and text.startswith("-----END", dashes) and _KEY_LINE.search(text, start, dashes):
+        end = dashes
+    return Span(start, end) if end - start >= 16 else None
 
 
 def _after_scheme(text: str, match: re.Match[str]) -> Span | None:
@@ -206,6 +217,8 @@ def _assigned_value(text: str, match: re.Match[str]) -> Span | None:
     if sign == ">" and not lead.endswith("<"):
         return None
     if quote := match["quote"]:
+        if not match["closed"] and quote in lead and _AFTER_A_STRING.match(text, start, start + 30):
+            return None  # as in input("Password: "), where the quote ends a string
         return _quoted_value(text, start, quote)
     if match["closed"]:
         # A bare mark would break the JSON around it.
@@ -225,6 +238,8 @@ def _assigned_value(text: str, match: re.Match[str]) -> Span | None:
     if not scheme and sign not in ("=", " ", ">"):
         # Prose and code also say `token: x`. Ask for a setting's own line, or a value like a key.
         own_line = _LINE_START.search(lead) and _LINE_END.match(text, start + len(value))
+        if "=" in sign and _INDENTED_CODE.search(lead + name):
+            own_line = None
         random = len(value) >= 20 or (len(value) >= 6 and any(map(str.isdigit, value)))
         if not (own_line or random):
             return None

@@ -24,6 +24,10 @@ _DEEP_TOML_KEY: Final = re.compile(
     rf"""^[ \t\[]*+(?:(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){{{MAX_NESTING}}}""",
     re.MULTILINE,
 )
+_FENCE: Final = re.compile(r"\s*+(```++)[\w ]*+\n")
+_JSON_STRING: Final = r'"(?:[^"\\]++|\\.)*+"?'
+_COMMENT: Final = re.compile(rf"({_JSON_STRING})|//[^\n]*+|/\*.*?(?:\*/|\Z)", re.DOTALL)
+_TRAILING_COMMA: Final = re.compile(rf"({_JSON_STRING})|,(?=\s*+[\]}}])", re.DOTALL)
 _TOO_DEEP: Final = f"it is nested more than {MAX_NESTING} deep"
 
 
@@ -40,7 +44,7 @@ class Reading:
 
 def read_value(data: bytes, suffix: str = "") -> Reading:
     """Several JSON values or YAML documents become a list. A known `suffix` settles the syntax."""
-    text = _decoded(data)
+    text = _unfenced(_decoded(data))
     if _BLANK.fullmatch(text):
         raise ReadError("it is empty")
     named = _BY_SUFFIX.get(suffix.lower())
@@ -58,7 +62,28 @@ def read_value(data: bytes, suffix: str = "") -> Reading:
             return Reading(value, syntax, repeated_keys)
     syntax = "JSON" if "JSON" in problems and text.lstrip()[0] in "{[" else [*problems][-1]
     syntax = "TOML" if "TOML" in problems else syntax
-    raise ReadError(f"as {syntax}, {problems[syntax]}")
+    raise ReadError(f"as {syntax}, {problems[syntax]}{_unseen_cause(text, problems[syntax])}")
+
+
+def _unfenced(text: str) -> str:
+    """Text copied from a chat with a model comes in a fence. Line numbers stay as they were."""
+    opening = _FENCE.match(text)
+    if opening is None or not text.rstrip().endswith("\n" + opening[1]):
+        return text
+    return "\n" * opening[0].count("\n") + text.rstrip()[opening.end() : -len(opening[1])]
+
+
+def _unseen_cause(text: str, problem: str) -> str:
+    """Parsers don't name the characters that look like a space."""
+    number = re.search(r"line (\d+)", problem)
+    line = "".join(text.split("\n")[int(number[1]) - 1 :][:1]) if number else ""
+    if "\xa0" in line:
+        return " (the line has a no-break space: use a plain one)"
+    return (
+        " (the line is indented with a tab: use spaces)"
+        if "start any token" in problem and line.lstrip(" ")[:1] == "\t"
+        else ""
+    )
 
 
 def _decoded(data: bytes) -> str:
@@ -92,10 +117,23 @@ def _parse(syntax: str, text: str, repeated_keys: list[str]) -> Any:
 
         values = read_yaml(text, repeated_keys)
     else:
-        values = _json_values(text, repeated_keys)
+        try:
+            values = _json_values(text, repeated_keys)
+        except ValueError:
+            if not text.lstrip().startswith(("{", "[", "//", "/*")):
+                raise
+            values = _json_values(_strict_json(text), repeated_keys)
     if not values:
         raise ValueError("it holds no value")
-    return values[0] if len(values) == 1 and syntax != "JSON Lines" else values
+    alone = len(values) == 1 and (syntax != "JSON Lines" or isinstance(values[0], list))
+    return values[0] if alone else values
+
+
+def _strict_json(text: str) -> str:
+    """With spaces in place of the comments and trailing commas that settings files have."""
+    for extra in (_COMMENT, _TRAILING_COMMA):
+        text = extra.sub(lambda match: match[1] or re.sub(".", " ", match[0]), text)
+    return text
 
 
 def _json_values(text: str, repeated_keys: list[str]) -> list[Any]:

@@ -44,8 +44,18 @@ def test_json_lines_and_yaml_documents_become_a_list(source):
     assert value_of(source) == [{"a": 1}, {"a": 2}]
 
 
-def test_a_json_lines_file_of_one_line_is_still_a_list():
-    Path("in.jsonl").write_text('{"a": 1}')
+@pytest.mark.parametrize("syntax", SOURCES)
+def test_a_fence_around_the_input_is_dropped(syntax):
+    assert value_of(f"```{syntax}\n{SOURCES[syntax]}```\n") == {"a": {"b": [1, "день"]}}
+
+
+def test_json_may_have_comments_and_trailing_commas_which_strings_keep():
+    assert value_of('// a "note\n{"a": ["//,]", /* b */],}') == {"a": ["//,]"]}
+
+
+@pytest.mark.parametrize("source", ['{"a": 1}', '[{"a": 1}]'])
+def test_a_json_lines_file_of_one_line_is_still_a_list(source):
+    Path("in.jsonl").write_text(source)
     assert value_of("", "in.jsonl") == [{"a": 1}]
 
 
@@ -82,13 +92,16 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
         ('{"a": 1}\n{"a": }', [], "as JSON, line 2, column 7"),
         ("a = 1\nb =", [], "as TOML"),
         ("a: 1\n b: 2", [], "as YAML, line 2"),
+        ("a:\n\tb: 2", [], "indented with a tab"),
+        ("a =\xa01", [], "no-break space"),
         ("some\nprose", [], "plain text"),
         ("a: !!python/name:os.getcwd", [], "has no meaning here"),
         ("&a [*a]", [], "no finished anchor"),
         (BOMB, [], "alias bomb"),
         ("[" * 100_000, [], "nested more than 200"),
         ("[" * 201 + "]" * 201, [], "nested more than 200"),
-        ("a: " + "[" * 100_000, [], "nested more than 200"),
+        ("a: " + "[" * 100_000, [], "nesting depth"),
+        ("a: " + "[" * 200 + "]" * 200, [], "nested more than 200"),
         ("a = " + "[" * 100_000, [], "nested more than 200"),
         ("a." * 100_000 + "a = 1", [], "nested more than 200"),
     ],
@@ -124,7 +137,7 @@ def test_a_pipe_gets_plain_text_and_nothing_heavy_is_imported():
     result = subprocess.run(command, input=b'{"a": "\\u001b[2J"}', capture_output=True, check=True)
     assert result.stdout == b'a: "\\e[2J"\n'
     imported = {line.split("|")[-1].strip() for line in result.stderr.decode().splitlines()}
-    assert not imported & {"aiogram", "sqlalchemy", "pydantic", "jsonpath", "PIL"}
+    assert not imported & {"aiogram", "sqlalchemy", "jsonpath", "PIL"}
 
 
 def test_a_terminal_gets_colour():

@@ -42,6 +42,8 @@ DIRTY = [
     ('{"password":123456,"n":1}', '{"password":"[masked]","n":1}'),
     ("<password>abc</password>", "<password>[masked]</password>"),
     (f"{PEM}\n{BODY}\n{BODY}\n-----END", f"{PEM}[masked]-----END"),
+    (f'"{PEM}" +\n"{BODY}" +\n"-----END', f'"{PEM}[masked]-----END'),
+    ("[db]\npassword = hunter\n", "[db]\npassword = [masked]\n"),
     (f"{PEM}\\n{BODY}", f"{PEM}[masked]"),
 ]
 CLEAN = [
@@ -50,6 +52,7 @@ CLEAN = [
     "call_Zq7Lm2Xv9Rt4Bn6Kp1Wd8Hs3 toolu_01Zq7Lm2Xv9Rt4Bn6Kp1Wd8H",
     "task-0123456789abcdef0123456789 sk-learn-is-a-library-for-python",
     "def login(password: str, token=None):\n    token = get_token()\n    f(token=token)",
+    'input("Password: ")\nprint("token=" + name)\n    self.token = letter\n',
     "if token == other: api_key = os.environ['API_KEY']",
     "Unexpected token: foo in line 3. Invalid password: try again",
     "API_KEY=$API_KEY TOKEN=${TOKEN} PWD=/home/me PRIMARY_KEY=id",
