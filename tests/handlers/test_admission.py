@@ -36,8 +36,12 @@ async def first_refusal(rig, body):
 async def test_a_body_may_have_16_mib_and_no_more(pack):
     async with running_webhook() as rig:
         assert (await rig.post(io.BytesIO(pack(padded(MAX_BODY_BYTES))))).status == 202
-        answer = await rig.post(io.BytesIO(pack(padded(MAX_BODY_BYTES + 1))))
-        assert (answer.status, answer.json["error"]) == (413, "too_large")
+        over = pack(padded(MAX_BODY_BYTES + 1))
+        reader, writer = await rig.begin_post(len(over), over)
+        assert await status_of(reader) == 413
+        writer.close()
+        await writer.wait_closed()
+        assert (await rig.post(NOTE)).status == 202
 
 
 async def test_a_gzip_bomb_is_cut_off():
