@@ -177,21 +177,25 @@ def _whole_match(match: re.Match[str]) -> Span | None:
 
 
 def _replace(text: str, spans: Iterable[Span | None]) -> tuple[str, int]:
-    # Sorting by chunk keeps each sort short, however many secrets there are.
+    # Work goes by chunk, so that no sort or copy is long but the last join.
     by_chunk: dict[int, list[Span]] = {}
     for span in spans:
-        if span and text[span.start : span.end] != MARK:
+        if span and not (span.end - span.start == len(MARK) and text.startswith(MARK, span.start)):
             by_chunk.setdefault(span.start // CHUNK, []).append(span)
+    if not by_chunk:
+        return text, 0
     parts, position, count = [], 0, 0
-    for chunk in sorted(by_chunk):
+    for chunk in range(len(text) // CHUNK + 1):
         pieces = []
-        for start, end, mark in sorted(by_chunk.pop(chunk)):
+        for start, end, mark in sorted(by_chunk.pop(chunk, ())):
             if start >= position:
                 pieces += [text[position:start], mark]
                 count += 1
             position = max(position, end)
-        parts.append("".join(pieces))
-    return "".join([*parts, text[position:]]), count
+        chunk_end = max(position, (chunk + 1) * CHUNK)
+        parts.append("".join([*pieces, text[position:chunk_end]]))
+        position = chunk_end
+    return "".join(parts), count
 
 
 def _unused_key(key: str, number: int, *taken: dict[Any, Any]) -> str:

@@ -23,26 +23,36 @@ class Span(NamedTuple):
 
 
 _SHORTEST_KEY: Final = 20
-_KEY: Final = (
-    r"(?:sk-(?=[a-z_-]{0,24}+[A-Z0-9])[\w-]{17}|[sr]k_(?:live|test)_\w{12}|whsec_\w{20}"
-    r"|gh[pousr]_\w{20}|github_pat_\w{20}|glpat-[\w-]{16}|xox[abeprs]-[\w-]{15}|xapp-\d-[\w-]{15}"
-    r"|A[KS]IA[A-Z0-9]{16}\b|AIza[\w-]{30}|GOCSPX-[\w-]{20}|ya29\.[\w-]{20}|SG\.[\w-]{20}"
-    r"|(?:hf|gsk|npm|r8)_[A-Za-z0-9]{30}|(?:xai|pplx)-[A-Za-z0-9]{30}|pypi-Ag[\w-]{30}"
-    r"|(?:tvly-|nvapi-|lsv2_|dop_v1_|shpat_)[\w-]{28}"
+# Each starts with a plain letter, which lets the regex engine skip ahead to those letters.
+_KEY_SHAPES: Final = (
+    r"sk-(?=[a-z_-]{0,24}+[A-Z0-9])[\w-]{17}",
+    *(rf"{prefix}_(?:live|test)_\w{{12}}" for prefix in ("sk", "rk")),
+    r"gh[pousr]_\w{20}",
+    r"github_pat_\w{20}",
+    r"glpat-[\w-]{16}",
+    r"x(?:ox[abeprs]|app-\d)-[\w-]{15}",
+    r"A[KS]IA[A-Z0-9]{16}\b",
+    r"AIza[\w-]{30}",
+    *(rf"{prefix}[\w-]{{20}}" for prefix in ("GOCSPX-", r"ya29\.", r"SG\.", "whsec_")),
+    *(rf"{prefix}[A-Za-z0-9]{{30}}" for prefix in ("hf_", "gsk_", "npm_", "r8_", "xai-", "pplx-")),
+    *(rf"{prefix}[\w-]{{28}}" for prefix in ("pypi-Ag", "tvly-", "nvapi-", "lsv2_", "dop_v1_")),
+    r"shpat_\w{28}",
     # A JWT's header opens with one of a few keys, or else is short.
-    r"|eyJ(?:(?:hbGci|0eXAi|raWQi|4NXQi|4NWMi|jdHki|lbmMi)[\w-]{12}|[\w-]{8,64}+\.eyJ))"
+    r"eyJ(?:(?:hbGci|0eXAi|raWQi|4NXQi|4NWMi|jdHki|lbmMi)[\w-]{12}|[\w-]{8,64}+\.eyJ)",
 )
-# A key starts a word, or follows an escape such as \n or %20, or a terminal colour.
-_WORD_START: Final = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2})|(?<=[\[\d]m))"
-_PROVIDER_KEY: Final = re.compile(rf"(?=[sgrwxAGyShnptlde]){_WORD_START}{_KEY}", re.ASCII)
-_KEY_HINT: Final = re.compile(_KEY.encode())
+# Its first letter starts a word, or follows an escape such as \n or %20, or a terminal colour.
+_STARTS_A_WORD: Final = r"(?:(?<![A-Za-z0-9].)|(?<=\\[nrt].)|(?<=%[0-9A-F]{2}.)|(?<=[\[\d]m.))"
+_PROVIDER_KEY: Final = re.compile(
+    "|".join(shape[0] + _STARTS_A_WORD + shape[1:] for shape in _KEY_SHAPES), re.ASCII
+)
+_KEY_HINT: Final = re.compile("|".join(_KEY_SHAPES).encode())
 _KEY_TAIL: Final = re.compile(r"(?:[\w-]++|\.(?=[\w.-]))*+", re.ASCII)
 _KEY_CHARACTERS: Final = bytes(
     ord("x") if re.match(rb"[\w.-]", bytes([code])) else ord(" ") for code in range(256)
 )
 _LONG_WORD: Final = re.compile(b"x" * _SHORTEST_KEY + b"x*")
 
-_BOT_TOKEN: Final = re.compile(r"(?::(?<=\d{5}:)|%3[Aa](?<=\d{5}...))(A[\w-]{33})", re.ASCII)
+_BOT_TOKEN: Final = re.compile(r"[:%](?<=\d{5}.)(?:3[Aa])?(A[\w-]{33})", re.ASCII)
 _SHORT_TAIL: Final = re.compile(r"[\w-]*+", re.ASCII)
 _URL_PASSWORD: Final = re.compile(r"://[^\s:/?#\"'\\]{0,128}+:([^\s/?#\"\\]{1,512})@")
 _URL_SECRET: Final = re.compile(
@@ -82,7 +92,9 @@ _CODE: Final = re.compile(
     r"|secretstr|required|optional|await|new)\b(?![-@!#])|%[sr]\b",
     re.IGNORECASE,
 )
-_AFTER_A_STRING: Final = re.compile(r"[)\r\n]|, | [+%] |\Z")
+_AFTER_A_STRING: Final = re.compile(
+    r"[)}\]]++(?:[\s,;:]|\\*+[\"']|\Z)|[,:](?:\s|\\*+\")|[\r\n]| [+%] |\Z"
+)
 _NUMBER: Final = re.compile(r"\d{1,64}+(?=\s{0,20}[,}])")
 
 _NAME_HINTS: Final = tuple(
@@ -217,7 +229,7 @@ def _assigned_value(text: str, match: re.Match[str]) -> Span | None:
     if sign == ">" and not lead.endswith("<"):
         return None
     if quote := match["quote"]:
-        if not match["closed"] and quote in lead and _AFTER_A_STRING.match(text, start, start + 30):
+        if not match["closed"] and _AFTER_A_STRING.match(text, start, start + 30):
             return None  # as in input("Password: "), where the quote ends a string
         return _quoted_value(text, start, quote)
     if match["closed"]:
