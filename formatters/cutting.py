@@ -9,6 +9,7 @@ from formatters.shaping import Text
 
 HEAD_SHARE: Final = 0.6
 _ROOM_FOR_OWN_LINE: Final = 160
+_LONGEST_WORD: Final = 12
 _NUMBER_AT_END: Final = re.compile(r"[0-9][0-9.,]{0,40}\Z")
 _NUMBER_AT_START: Final = re.compile(r"[0-9.,]{0,40}[0-9]")
 
@@ -38,10 +39,12 @@ def cut_text(
 
 
 def _head(text: str, length: int) -> str:
-    """The start of `text`, ending with a line if one ends nearby, and never within a number."""
+    """The start of `text`, up to a nearby end of a line or a word, and never within a number."""
     head = text[:length]
     if (line_end := head.rfind("\n")) >= length * 0.75:
         return head[: line_end + 1]
+    if (word_end := head.rfind(" ", max(length - _LONGEST_WORD, 1))) > 0:
+        return head[:word_end]
     if text[length : length + 1] in "0123456789.," and (number := _NUMBER_AT_END.search(head)):
         return head[: number.start()]
     return head
@@ -52,6 +55,8 @@ def _tail(text: str, length: int) -> str:
     tail = text[start:]
     if 0 <= (line_end := tail.find("\n")) <= length * 0.25:
         return tail[line_end + 1 :]
+    if (word_end := tail.find(" ", 0, _LONGEST_WORD)) >= 0:
+        return tail[word_end + 1 :]
     if text[start - 1 : start] in "0123456789.," and (number := _NUMBER_AT_START.match(tail)):
         return tail[number.end() :]
     return tail

@@ -35,7 +35,7 @@ def digest_prose(text: str, cap: int) -> tuple[str, bool] | None:
     None if the text is better shown as a block: it is JSON, whole or broken, or would lose
     something as Markdown.
     """
-    reach = cap * 4  # markup takes no room, so more source than `cap` may be shown
+    reach = cap * 3  # markup takes no room, so more source than `cap` may be shown
     source, unread = text[:reach].removeprefix("\ufeff"), max(len(text) - reach, 0)
     if _is_data(text, source):
         return None

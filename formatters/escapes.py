@@ -8,6 +8,7 @@ _ESCAPE: Final = re.compile(r"\\(.)", re.DOTALL)
 _WINDOWS_PATH: Final = re.compile(r"(?:(?<![\w\\])[A-Za-z]:|(?:^|\s)\.\.?|%\w+%)\\[nrt][a-z]|^\\\\")
 _PATTERN: Final = re.compile(r"^\^|\$$|\[\^?\\[nrt]|\\[nrt](?:[?\]|)]\S|\{\d)|\(\?|\.[*+]\??\\")
 _COMMAND: Final = re.compile(r"(?:^|[|;&] ?)(?:printf|echo|sed|awk|tr|grep|rg|perl|find|curl) ")
+_SPOKEN_OF: Final = re.compile(r"\w (?:\\[nrt])+(?: [a-z]|[.,]|$)")  # "ends in \n on Linux"
 _QUOTED: Final = re.compile(r"(?<![\w\\])[a-z]?'[^']*'|(?<!`)`[^`]+`(?!`)")
 # No folder's name starts like this or ends like that, so these are not `\new` or `\notes`.
 _CLEAR_BREAK: Final = re.compile(r"\n[^a-z]|[.:!?;,]\r?\n")
@@ -24,7 +25,7 @@ def escaped_twice(text: str) -> bool:
         return False
     if _ESCAPED_JSON.match(text):
         return True
-    if _WINDOWS_PATH.search(text) or _PATTERN.search(text) or _COMMAND.search(text):
+    if any(doubt.search(text) for doubt in (_WINDOWS_PATH, _PATTERN, _COMMAND, _SPOKEN_OF)):
         return False
     decoded = decode_escapes(_QUOTED.sub("''", text))
     lines = decoded.strip().split("\n")

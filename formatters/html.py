@@ -15,6 +15,8 @@ TAB_WIDTH: Final = 4
 _UNSHOWABLE: Final = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufeff\ufffe\uffff]"
 )
+# Telegram deletes three combining marks, which would turn the å of a Mac's file name into a.
+_DELETED_MARK: Final = re.compile("[AaUu]?[\u030a\u0333\u033f]")
 _TAG: Final = re.compile(r"<[^>]*>")
 # A `code` that opens a `pre` only gives it a language: the two are one entity.
 _ENTITY: Final = re.compile(r'<pre><code class="[^>]*>|<[a-zA-Z][^>]*>')
@@ -59,9 +61,13 @@ def _stand_in(match: re.Match[str]) -> str:
 
 def escape(text: str) -> str:
     """Text that stays text between tags. It is no longer after parsing than before."""
-    if "\u030a" in text:  # Telegram deletes a combining ring, which turns a Mac's å into a
-        text = re.sub("[AaUu]\u030a", lambda ring: unicodedata.normalize("NFC", ring[0]), text)
+    text = _DELETED_MARK.sub(_composed, text)
     return visible(text).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def _composed(match: re.Match[str]) -> str:
+    letter = unicodedata.normalize("NFC", match[0])
+    return letter if len(letter) == 1 < len(match[0]) else match[0][:-1] + "\ufffd"
 
 
 def code(text: str, limit: int = 64) -> str:

@@ -32,7 +32,9 @@ def base64_summary(text: str, declared_type: str | None = None) -> str | None:
     if len(text) - start < (_SHORTEST_GUESSED if declared_type is None else 1):
         return None
     head = text[start : start + _SAMPLE]
-    if not _BASE64.fullmatch(head) or not _BASE64_END.fullmatch(text[start:][-_SAMPLE:]):
+    if not _BASE64.fullmatch(head) or not _BASE64_END.fullmatch(
+        text, max(start, len(text) - _SAMPLE)
+    ):
         return None
     media_type = next((name for mark, name in _SIGNATURES.items() if head.startswith(mark)), "")
     if declared_type is None and not media_type and not _looks_random(head):

@@ -71,9 +71,10 @@ def _block(node: SyntaxTreeNode, margin: str) -> list[Span]:
         case "heading":
             return list(_inline(node, ("b",), margin))
         case "fence" | "code_block":
-            language = next(iter(node.info.split()), None)
+            language, _, caption = node.info.strip().partition(" ")
             text = node.content.rstrip().expandtabs(TAB_WIDTH)
-            return [Span(text, tag="pre", detail=language)] if text else []
+            block = [Span(text, tag="pre", detail=language)] if text else []
+            return _joined([[Span(caption)] if caption else [], block], "\n")
         case "blockquote":  # Telegram has one level of quotation
             return [replace(span, quoted=True) for span in _blocks(node.children, margin, "\n\n")]
         case "bullet_list" | "ordered_list":
@@ -113,6 +114,8 @@ def _inline(parent: SyntaxTreeNode, styles: tuple[str, ...], margin: str) -> Ite
             yield Span("\n" + margin)
         elif node.type in ("link", "image"):
             yield from _link(node, styles, margin)
+            if title := node.attrs.get("title"):
+                yield Span(f" ({title})", styles)
         elif node.type in _STYLES and _is_literal(node):
             yield Span(node.markup, styles)
             yield from _inline(node, styles, margin)

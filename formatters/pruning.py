@@ -45,6 +45,7 @@ class Pruner:
     collapse_blank_lines: bool = False
     max_depth: float = MAX_SHOWN_DEPTH
     head_share: float = HEAD_SHARE
+    removed_blank_lines: bool = False
 
     def whole(self, node: Node, indent: int, room: float) -> str | None:
         """All of a branch, or None as soon as it is known not to fit."""
@@ -73,8 +74,7 @@ class Pruner:
             return None if body is None else _nested(label, body, in_mapping)
         value = node.data
         if type(value) is Text:
-            value = self._text(node)
-            if value.skipped or len(value.head) > room:
+            if value.skipped or len((value := self._text(node)).head) > room:
                 return None
             value = value.head
         piece = f"{label} {scalar(value, indent + 2)}"
@@ -82,7 +82,11 @@ class Pruner:
 
     def _text(self, node: Node) -> Text:
         text: Text = node.data
-        return text.without_blank_lines() if self.collapse_blank_lines else text
+        if not self.collapse_blank_lines:
+            return text
+        collapsed = text.without_blank_lines()
+        self.removed_blank_lines |= collapsed != text
+        return collapsed
 
     def pruned(self, node: Node, indent: int, room: int) -> str | None:
         """The best part of a branch, or None if there is no room for even one of its entries."""

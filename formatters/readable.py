@@ -82,7 +82,12 @@ def _branch_view(node: Node, cap: int | None, head_share: float) -> View:
     if (text := pruner.whole(node, 0, cap)) is not None:
         return View(text, "yaml", (BLANK_LINES_NOTE,), cut=True)
     summary = f"'... {counted(len(node.data), 'key' if type(node.data) is dict else 'item')}'\n"
-    return View(pruner.pruned(node, 0, cap) or summary, "yaml", (CUT_NOTE,), cut=True)
+    text = pruner.pruned(node, 0, cap) or summary
+    return View(text, "yaml", _cut_notes(pruner.removed_blank_lines), cut=True)
+
+
+def _cut_notes(removed_blank_lines: bool) -> tuple[str, ...]:
+    return (BLANK_LINES_NOTE, CUT_NOTE) if removed_blank_lines else (CUT_NOTE,)
 
 
 def _text_view(text: Text, cap: int | None, head_share: float) -> View:
@@ -98,4 +103,5 @@ def _text_view(text: Text, cap: int | None, head_share: float) -> View:
     collapsed = text.without_blank_lines()
     if cap is None or (collapsed.head.strip() and within_cap(collapsed.head)):
         return View(collapsed.head, None, (BLANK_LINES_NOTE,), cut=True)
-    return View(cut_text(collapsed, cap, str, head_share), None, (CUT_NOTE,), cut=True)
+    shown = cut_text(collapsed, cap, str, head_share)
+    return View(shown, None, _cut_notes(collapsed != text), cut=True)

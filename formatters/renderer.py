@@ -22,7 +22,7 @@ MESSAGE_BYTES: Final = MAX_BYTES - 1000
 CUSTOM_NOTE: Final = "custom view"
 _EXTRA_CAP: Final = 300
 _SMALLEST_CAP: Final = 200
-_NOTE_ROOM: Final = 16  # for the note that a block gains by being cut
+_NOTE_ROOM: Final = 36  # for the notes that a block gains by being cut
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +40,7 @@ class _Section:
     title: str
     cap: int
     draw: Callable[[int], Rendered]
+    titled: bool = True
 
 
 class Renderer:
@@ -119,6 +120,10 @@ class Renderer:
             sections.append(self._output(event, custom.get("output")))
         if event.kind == "digest":  # the answer or the failure comes before the question
             sections.sort(key=lambda section: section.title == "input")
+        # The header says what a lone payload is, unless it is the input of something that ended.
+        ended = event.status != "running" and event.kind not in ("note", "attention")
+        if len(sections) == 1 and not (ended and sections[0].title == "input"):
+            sections = [replace(sections[0], titled=False)]
         if event.extra:
             cap = _EXTRA_CAP if sections else self._input_cap
             sections.append(self._payload("extra", event.extra, cap, None))
@@ -213,11 +218,9 @@ def _fits(html: str) -> bool:
 
 
 def _assembled(top: str, sections: list[_Section], bodies: list[Rendered]) -> Rendered:
-    # The header says what a lone payload is.
-    titled = sum(section.title != "extra" for section in sections) > 1
     parts = [top]
     for section, body in zip(sections, bodies, strict=True):
-        title = f"<b>{section.title}</b>\n" if titled or section.title == "extra" else ""
+        title = f"<b>{section.title}</b>\n" if section.titled else ""
         parts.append(title + body.html)
     return Rendered("\n\n".join(parts), any(body.cut for body in bodies))
 
@@ -231,7 +234,7 @@ def _squeezed(top: str, sections: list[_Section], bodies: list[Rendered]) -> Ren
         sizes = [measure(body.html).units for body in bodies]
         room = sum(sizes) - (measure(message.html).units - MESSAGE_UNITS)
         level = _common_cap(sizes, room) - _NOTE_ROOM
-        ceiling = max(min(level, ceiling - 2 * _NOTE_ROOM), _SMALLEST_CAP)
+        ceiling = max(min(level, ceiling - _NOTE_ROOM), _SMALLEST_CAP)
         bodies = [
             section.draw(min(section.cap, ceiling)) if size > ceiling else body
             for section, body, size in zip(sections, bodies, sizes, strict=True)

@@ -42,7 +42,10 @@ def scalar(value: object, indent: int) -> str:
 def text_scalar(text: str, indent: int) -> str:
     if len(text) <= LONGEST_INLINE_TEXT and "\n" not in text:
         # These are booleans in YAML 1.1. As keys they stay bare, as in `x` and `y`.
-        return f"'{text}'\n" if text in ("y", "Y", "n", "N") else _inline(text) + "\n"
+        written = f"'{text}'" if text in ("y", "Y", "n", "N") else _inline(text)
+        # A block shows `ENOENT: open 'x'` as it is, where quotes would double its apostrophes.
+        if written[0] != "'" or "'" not in text or not text[0].isalnum():
+            return written + "\n"
     # libyaml rejects a block that opens with a tab, and a blank one shows nothing.
     if _NEEDS_ESCAPE.search(text) or text[0] == "\t" or text.isspace():
         return double_quoted(text) + "\n"

@@ -20,11 +20,14 @@ BASE64_NOTE: Final = "base64 left out"
 
 # Reading JSON is the one step whose cost follows a string's size, so a capped view rations it.
 _MOST_JSON_CHARACTERS: Final = 2_000_000
+# Once this much text has been looked at, so little of the next can be shown that a glance will do.
+_MOST_TEXT_CHARACTERS: Final = 200_000
+_GLANCE: Final = 256
 _MOST_CONTENT_BLOCKS: Final = 1000
 _LONGEST_COMPARED: Final = 20_000
 # Colours and cursor moves; then titles and hyperlinks.
 _TERMINAL_CODE: Final = re.compile(
-    r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\([AB0]|\x1b\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)"
+    r"\x1b\[[0-9;:?]*[A-HJKSTfhlmsu]|\x1b\([AB0]|\x1b\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)"
 )
 _BLANK_LINES: Final = re.compile(r"\n(?:[ \t]*\n)+")
 _JSON_START: Final = re.compile(r"\ufeff?\s{0,100}[\[{]")
@@ -50,6 +53,7 @@ class Shaper:
     cap: int | None
     notes: set[str] = field(default_factory=set)
     json_read: int = 0
+    text_read: int = 0
 
     def root(self, value: object) -> "Node":
         node = Node(self, value, None)
@@ -66,11 +70,18 @@ class Shaper:
         return self._without_content(data) if type(data) is dict and "content" in data else data
 
     def text(self, text: str, *, decode: bool = False) -> Text:
-        reach = len(text) if self.cap is None else self.cap * 4
+        reach = self._reach(text)
+        self.text_read += min(len(text), reach * 2)
         if len(text) <= reach * 2:
             return Text(self._cleaned(text, decode))
         head, tail = self._cleaned(text[:reach], decode), self._cleaned(text[-reach:], decode)
         return Text(head, len(text) - reach * 2, tail)
+
+    def _reach(self, text: str) -> int:
+        """How much of each end of a text is read. Colours and blank lines take no room."""
+        if self.cap is None:
+            return len(text)
+        return self.cap * 4 if self.text_read < _MOST_TEXT_CHARACTERS else _GLANCE
 
     def _cleaned(self, text: str, decode: bool) -> str:
         if decode:
@@ -86,8 +97,9 @@ class Shaper:
             return Text(summary)
         if (structure := self._structure(text)) is not None:
             return structure
-        sample = text if len(text) <= _LONGEST_COMPARED else text[:_LONGEST_COMPARED].rstrip("\\")
-        if not escaped_twice(sample):
+        reach = min(self._reach(text) * 2, _LONGEST_COMPARED)
+        sample = text if len(text) <= reach else text[:reach].rstrip("\\")
+        if not escaped_twice(sample) or "\n" in text:
             return self.text(text)
         self.notes.add(ESCAPES_NOTE)
         return self._structure(text, decode=True) or self.text(text, decode=True)

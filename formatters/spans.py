@@ -20,6 +20,7 @@ _TAPPABLE: Final = re.compile(
     r"|(?:(?<![a-z])[a-z]{1,20}://|(?:tg|ton|tonsite):(?=\S))[^\s<>]*(?<![.,;:!?)])"
     r"|(?:(?<![\w.+-])[\w.+-]{1,64})?@\w(?:[\w./@-]*\w)?"
     r"|(?<![\w./~-])[\w./~-]{0,200}[\w~-]\.[^\W\d_]{2}(?:[\w./-]*\w)?"
+    r"|\d{1,3}(?:\.\d{1,3}){3}(?::\d+)?"
     r"|[\w~-]\.[^\W\d_]{2}\w*"
     r"|(?<![^\W_])[~.]{0,2}/\w(?:[\w./@-]*\w)?",
     re.I,
@@ -42,7 +43,8 @@ def guarded(spans: list[Span]) -> list[Span]:
     """
     result: list[Span] = []
     for is_prose, group in groupby(spans, key=lambda span: span.tag is None):
-        result.extend(_guarded_prose(list(group)) if is_prose else group)
+        run = list(group)
+        result.extend(_guarded_prose(run) if is_prose else run)
     return result
 
 
@@ -58,14 +60,15 @@ def _guarded_prose(spans: list[Span]) -> Iterator[Span]:
                 yield replace(span, text=match[0], tag="a", detail=match[0])
             else:
                 yield replace(span, text=match[0], tag="code")
-            match, position = next(matches, None), match.end()
+            position = match.end()
+            match = next(matches, None)
         yield replace(span, text=text[position:end])
         position = max(position, end)
 
 
 def first_units(spans: list[Span], units: int) -> list[Span]:
     """The start of the text, up to the end of a line or a word where one is near."""
-    kept = []
+    kept: list[Span] = []
     for span in spans:
         if utf16_length(span.text) > units:
             text = clip(span.text, units)
