@@ -20,4 +20,4 @@ def readable_error(error: str | dict[str, Any]) -> object:
     traceback = fields.get("traceback", "").rstrip()
     if len(cause) > _LONGEST_REPEATED_CAUSE and traceback.endswith(cause.rstrip()):
         return traceback
-    return "\n\n".join(part for part in (cause, traceback) if part)
+    return "\n".join(part for part in (cause, traceback) if part)
