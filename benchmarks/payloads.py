@@ -1,11 +1,13 @@
 """Masking, the start-up of `format` and `show`, conversion, and the timeline.
 
-Times are medians of wall time within this process. Start-up is a fresh process that prints one
-small payload, with bytecode cached, against one that only imports aiogram. Growth is the time for
-ten times the input, so 10 is linear. The GIL figure is the most CPU time that a thread masking a
-16 MiB string used while this one waited, against the same for `json.loads` of that string.
+Times are medians of wall time within this process, but conversion is in CPU time. Start-up is a
+fresh process that prints one small payload, with bytecode cached, against one that only imports
+aiogram. Growth is the time for ten times the input, so 10 is linear. The GIL figure is the most
+CPU time that a thread masking a 16 MiB string used while this one waited, against the same for
+`json.loads` of that string.
 """
 
+import gc
 import json
 import os
 import subprocess
@@ -13,6 +15,7 @@ import sys
 import tempfile
 import threading
 import time
+import timeit
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -103,10 +106,11 @@ def _conversion() -> Iterator[Figure]:
 
     def seconds(value: dict[str, Any], name: str, repeats: int) -> float:
         whole = value if name == "toml" else value["rows"]
-        return median_seconds(partial(convert, whole, name, max_lines=0), repeats)
+        work = partial(convert, whole, name, max_lines=0)
+        return timeit.timeit(work, "gc.enable()", time.process_time, repeats, {"gc": gc}) / repeats
 
     for name in FORMATS:
-        first, second = seconds(small, name, 3), seconds(large, name, 3 if name == "json" else 1)
+        first, second = seconds(small, name, 5), seconds(large, name, 1)
         times = f" ({first:.2f} s, {second:.2f} s)"
         yield _growth(f"10 MB against 1 MB of rows, uncut, as {name}", second / first, times)
 

@@ -1,5 +1,6 @@
 """A value as text in one of the formats that a user can name."""
 
+import io
 import json
 import math
 import re
@@ -57,14 +58,15 @@ def convert(value: Any, format: str, *, max_lines: int = DEFAULT_MAX_LINES) -> s
 
 
 def _json(value: Any) -> str:
+    text = io.StringIO()  # dumps() would first hold millions of small pieces
     try:
-        text = json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False, default=_dated)
+        json.dump(value, text, indent=2, ensure_ascii=False, allow_nan=False, default=_dated)
     except ValueError as error:
         for place, item in _leaves(value):
             if isinstance(item, float) and not math.isfinite(item):
                 raise _cannot_hold("JSON", str(item), place) from None
         raise FormatError(f"JSON can't hold this value ({error}): use yaml.") from None
-    return _escaped(text) + "\n"
+    return _escaped(text.getvalue()) + "\n"
 
 
 def _dated(value: Any) -> str:

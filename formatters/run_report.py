@@ -99,7 +99,8 @@ def _heading(document: _Document) -> str:
     if "agent" in document:
         facts.append("from " + cell(document["agent"], markdown=True, limit=40))
     if document["kind"] != "run":
-        facts.append(_STATUS_WORDS.get(document["status"], document["status"]))
+        status: str = document["status"]
+        facts.append(_STATUS_WORDS.get(status, status))
     if "duration_ms" in document:
         facts.append(duration_text(document["duration_ms"]))
     return f"#{document['number']} " + " · ".join(facts)

@@ -229,7 +229,8 @@ def _assigned_value(text: str, match: re.Match[str]) -> Span | None:
     if sign == ">" and not lead.endswith("<"):
         return None
     if quote := match["quote"]:
-        if not match["closed"] and _AFTER_A_STRING.match(text, start, start + 30):
+        is_json_field = match["closed"] and ":" in sign
+        if not is_json_field and _AFTER_A_STRING.match(text, start, start + 30):
             return None  # as in input("Password: "), where the quote ends a string
         return _quoted_value(text, start, quote)
     if match["closed"]:
