@@ -5,13 +5,13 @@ import contextlib
 import itertools
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, Final, NamedTuple
 from urllib.parse import urlsplit
 
 from calldebug._sender import Sender, loading
-from calldebug._snapshot import EVENT_ROOM, Snapshot
+from calldebug._snapshot import snapshot
 from calldebug._warn import warn_once
 
 if TYPE_CHECKING:
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _DEFAULT_URL: Final = "http://127.0.0.1:8787"
 _OFF_WORDS: Final = ("", "0", "false", "no", "off")
+_MODEL_CALL_BYTES: Final = 300
 _FORK_WAIT_SECONDS: Final = 5
 
 
@@ -30,6 +31,10 @@ class Scope(NamedTuple):
     agent: str | None = None
     project: str | None = None
     call: "Span | None" = None  # so that a lower layer doesn't report it again
+
+    def past_the_call(self) -> "Scope":
+        """The same place, for code whose own calls are new ones."""
+        return self if self.call is None else Scope(*self[:-1])
 
 
 OUTSIDE: Final = Scope()
@@ -99,14 +104,22 @@ def current_scope() -> Scope:
     return (state.find_scope and state.find_scope()) or scope.get()
 
 
-@contextlib.contextmanager
-def entered(inner: Scope) -> Iterator[None]:
-    token = scope.set(inner)
-    try:
-        yield
-    finally:
-        with contextlib.suppress(ValueError):  # an abandoned task is closed from another context
-            scope.reset(token)
+class Entered:
+    """Makes a scope the current one for a `with` block."""
+
+    __slots__ = ("_token",)
+
+    def __init__(self, inner: Scope) -> None:
+        self._token = scope.set(inner)
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *raised: object) -> None:
+        try:
+            scope.reset(self._token)
+        except ValueError:  # an abandoned task is closed from another context
+            return
 
 
 def new_id() -> str:
@@ -120,8 +133,7 @@ def submit(fields: dict[str, Any], within: Scope) -> None:
     if sender is None:
         return
     try:
-        snapshot = Snapshot()
-        event = snapshot.event(fields)
+        event, size = snapshot(fields)
         if event.setdefault("run_id", within.run_id) == within.run_id:
             event.setdefault("parent_id", within.parent_id)
             event.setdefault("agent", within.agent)
@@ -129,9 +141,37 @@ def submit(fields: dict[str, Any], within: Scope) -> None:
         event["event_id"] = event.get("event_id") or new_id()
         if event.get("time") is None:
             event["time"] = time.time()
-        sender.put(event, EVENT_ROOM - snapshot.room)
+        sender.put(event, size)
     except Exception as error:
         warn_once("submit", f"could not queue an event: {type(error).__name__}")
+
+
+def submit_model_call(
+    within: Scope,
+    agent: str | None,
+    model: object,
+    started: float,
+    tokens: tuple[int | None, int | None],
+) -> None:
+    """The commonest event. It has no payload, so nothing needs copying."""
+    if (sender := state.sender) is not None:
+        event = {
+            "kind": "model_call",
+            "event_id": new_id(),
+            "time": time.time(),
+            "project": within.project or state.project or None,
+            "run_id": within.run_id,
+            "parent_id": within.parent_id,
+            "agent": agent,
+            "model": model if isinstance(model, str) else None,
+            "duration_ms": milliseconds_since(started),
+            "usage": {"input_tokens": tokens[0], "output_tokens": tokens[1]},
+        }
+        sender.put(event, _MODEL_CALL_BYTES)
+
+
+def milliseconds_since(started: float) -> float:
+    return int((time.perf_counter() - started) * 1e6) / 1000
 
 
 def _setting(given: str | None, variable: str) -> str:

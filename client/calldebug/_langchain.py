@@ -1,4 +1,4 @@
-"""LangChain and LangGraph: runs, subagents, tools, MCP tools and tokens, by one callback handler."""
+"""LangChain and LangGraph: runs, subagents, tools, MCP tools and tokens."""
 
 import asyncio
 import sys
@@ -10,7 +10,15 @@ from uuid import UUID
 from langchain_core.callbacks.base import BaseCallbackHandler
 from langchain_core.tracers.context import register_configure_hook
 
-from calldebug._client import Scope, is_on, scope, state, submit
+from calldebug._client import (
+    Scope,
+    is_on,
+    milliseconds_since,
+    scope,
+    state,
+    submit,
+    submit_model_call,
+)
 from calldebug._spans import Span
 from calldebug._warn import shielded
 
@@ -19,7 +27,8 @@ _GRAPH_STEP_TAG: Final = "graph:step:"
 
 
 def install() -> None:
-    register_configure_hook(ContextVar("calldebug", default=_Handler()), inheritable=True)
+    handler = _Handler()  # as the default, it is there in every thread and task
+    register_configure_hook(ContextVar("calldebug", default=handler), inheritable=True)
     state.find_scope = _running_scope
 
 
@@ -197,19 +206,15 @@ class _Handler(BaseCallbackHandler):
             choices = response.generations[0] if response.generations else ()
             message = getattr(choices[0], "message", None) if choices else None
             usage = getattr(message, "usage_metadata", None) or {}
-            tokens = {name: usage.get(name) for name in ("input_tokens", "output_tokens")}
-            _report_model_call(step, usage=tokens)
+            tokens = usage.get("input_tokens"), usage.get("output_tokens")
+            outer = step.outer()
+            submit_model_call(outer, outer.agent, step.model, step.started, tokens)
 
     @shielded
     def on_llm_error(self, error: BaseException, *, run_id: UUID, **details: Any) -> None:
         if (step := _finish(run_id)) and isinstance(error, Exception):
-            _report_model_call(step, error=error)
-
-
-def _report_model_call(step: _Step, **fields: Any) -> None:
-    elapsed_ms = round((time.perf_counter() - step.started) * 1000, 3)
-    event = {"kind": "model_call", "model": step.model, "duration_ms": elapsed_ms, **fields}
-    submit(event, step.outer())
+            event = {"kind": "model_call", "name": step.name, "model": step.model, "error": error}
+            submit({**event, "duration_ms": milliseconds_since(step.started)}, step.outer())
 
 
 def _has_failed(mcp_result: Any) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 
 from mcp import ClientSession
 
-from calldebug._client import Scope, current_scope, entered, is_on
+from calldebug._client import Entered, Scope, current_scope, is_on
 from calldebug._spans import BY_HAND, Span
 from calldebug._warn import shielded
 
@@ -33,7 +33,7 @@ def server_name(session: Any) -> str | None:
 def _reported(call_tool: _CallTool, *, is_lowest: bool) -> Any:
     async def call_under(outer: Scope, *args: Any, **kwargs: Any) -> Any:
         # A server in this process inherits the scope, and its own calls are new ones.
-        with entered(outer._replace(call=None) if is_lowest else outer):
+        with Entered(outer.past_the_call() if is_lowest else outer):
             return await call_tool(*args, **kwargs)
 
     @functools.wraps(call_tool)
@@ -44,7 +44,7 @@ def _reported(call_tool: _CallTool, *, is_lowest: bool) -> Any:
         name = given.get("name", "")
         outer = current_scope()
         above = outer.call
-        if above is None or not _is_same_call(above, name):
+        if above is None or not above.is_open or not _is_same_call(above, name):
             fields = {"server": server_name(self), "input": given.get("arguments") or {}}
             with Span("mcp_call", name, fields, "mcp") as span:
                 span.mcp_result = await call_under(span.inner, self, *args, **kwargs)

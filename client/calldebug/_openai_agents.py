@@ -19,14 +19,14 @@ from agents.lifecycle import RunHooksBase
 from agents.run import AgentRunner
 from agents.run_internal import tool_execution
 
-from calldebug._client import current_scope, entered, is_on, submit
+from calldebug._client import Entered, current_scope, is_on, submit, submit_model_call
 from calldebug._mcp_client import server_name
 from calldebug._spans import Span
 from calldebug._warn import shielded
 
 _LAYER: Final = "openai-agents"
 _UNNAMED_SERVER: Final = ("stdio: ", "sse: ", "streamable_http: ")
-_HOSTED_TOOLS: Final = ("web_search_call", "file_search_call", "code_interpreter_call")
+_HOSTED_TOOLS: Final = ("mcp_call", "web_search_call", "file_search_call", "code_interpreter_call")
 _HOOK_NAMES: Final = [name for name in vars(RunHooksBase) if name.startswith("on_")]
 
 _Async = Callable[..., Awaitable[Any]]
@@ -75,7 +75,7 @@ class _Run(RunHooksBase[Any, Any]):
             fields = {"extra": {"resumed": True}} if resumed else {"input": run_input}
             self._span = Span("run", agent.name, fields, _LAYER).start(outer)
             outer = self._span.inner
-        self.scope = outer._replace(call=None)
+        self.scope = outer.past_the_call()
         if isinstance(self._own_hooks, RunHooksBase):
             for name in _HOOK_NAMES:
                 setattr(self, name, self._chained(name))
@@ -110,19 +110,13 @@ class _Run(RunHooksBase[Any, Any]):
     @shielded
     def _model_answered(self, context: Any, agent: Any, response: Any) -> None:
         model = self._model or agent.model
-        model = getattr(model, "model", model)
-        usage = response.usage
-        event = {
-            "kind": "model_call",
-            "agent": agent.name,
-            "model": model if isinstance(model, str) else None,
-            "duration_ms": round((time.perf_counter() - self._model_started) * 1000, 3),
-            "usage": {"input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens},
-        }
-        submit(event, self.scope)
+        tokens = response.usage.input_tokens, response.usage.output_tokens
+        submit_model_call(
+            self.scope, agent.name, getattr(model, "model", model), self._model_started, tokens
+        )
         for item in response.output:
-            if hosted := _hosted_call(item):
-                submit({**hosted, "agent": agent.name}, self.scope)
+            if getattr(item, "type", None) in _HOSTED_TOOLS:
+                submit({**_hosted_call(item), "agent": agent.name}, self.scope)
 
     @shielded
     def _handed_off(self, context: Any, from_agent: Any, to_agent: Any) -> None:
@@ -184,7 +178,7 @@ def _reported_run(run: _Async) -> _Async:
         if this is None:
             return await run(self, starting_agent, input, **options)
         try:
-            with entered(this.scope):
+            with Entered(this.scope):
                 result = await run(self, starting_agent, input, **options)
         except BaseException as error:
             this.finish(None, error)
@@ -205,7 +199,7 @@ def _reported_stream(run_streamed: Callable[..., Any]) -> Callable[..., Any]:
         if this is None:
             return run_streamed(self, starting_agent, input, **options)
         try:
-            with entered(this.scope):  # the loop's task copies this context
+            with Entered(this.scope):  # the loop's task copies this context
                 result = run_streamed(self, starting_agent, input, **options)
         except BaseException as error:
             this.finish(None, error)
@@ -267,10 +261,9 @@ def _server_label(name: str, agent: Any) -> str:
     return name
 
 
-def _hosted_call(item: Any) -> dict[str, Any] | None:
+def _hosted_call(item: Any) -> dict[str, Any]:
     """A tool that the model's provider has run."""
-    kind = getattr(item, "type", None)
-    if kind == "mcp_call":
+    if item.type == "mcp_call":
         return {
             "kind": "mcp_call",
             "server": item.server_label,
@@ -279,14 +272,12 @@ def _hosted_call(item: Any) -> dict[str, Any] | None:
             "output": item.output,
             "error": item.error,
         }
-    if kind in _HOSTED_TOOLS:
-        return {
-            "kind": "tool_call",
-            "name": item.type.removesuffix("_call"),
-            "status": "error" if item.status == "failed" else "ok",
-            "output": item.model_dump(exclude={"id", "type", "status"}, exclude_none=True),
-        }
-    return None
+    return {
+        "kind": "tool_call",
+        "name": item.type.removesuffix("_call"),
+        "status": "error" if item.status == "failed" else "ok",
+        "output": item.model_dump(exclude={"id", "type", "status"}, exclude_none=True),
+    }
 
 
 def _decoded(arguments: str) -> Any:

@@ -20,7 +20,9 @@ MAX_QUEUED_BYTES = 64 * 1024 * 1024
 EXIT_PATIENCE_SECONDS = 2.0  # with no batch answered
 _EXIT_DEADLINE_SECONDS: Final = 10.0
 _BATCH_BYTES: Final = 1024 * 1024
-_LINGER_SECONDS: Final = 0.2  # a request per event would take the agent's CPU
+# A request per event would take the agent's CPU. After a lull, an event still goes almost at once.
+_LINGER_SECONDS: Final = 0.05
+_REQUEST_GAP_SECONDS: Final = 0.5
 _FIRST_PAUSE_SECONDS: Final = 0.1
 _LONGEST_PAUSE_SECONDS: Final = 5.0
 _LONGEST_RETRY_AFTER_SECONDS: Final = 60
@@ -31,7 +33,7 @@ _TRIES_AFTER_500: Final = 5  # a batch that crashes the bot must not hold up the
 loading: Final = threading.RLock()
 
 _Wire = dict[str, Any]
-_encode: Final = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+_ENCODER: Final = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":"))
 
 
 class Sender:
@@ -40,7 +42,8 @@ class Sender:
         self.token = token
         self._connection: Connection | None = None
         # Re-entrant, as a signal handler or a finalizer may emit while its thread holds the lock.
-        self._changed = threading.Condition(threading.RLock())
+        self._lock = threading.RLock()
+        self._changed = threading.Condition(self._lock)
         self._queue: deque[tuple[_Wire, int]] = deque()
         self._queued_bytes = 0
         self._in_flight = 0
@@ -57,7 +60,7 @@ class Sender:
         self._lost_and_told = 0
 
     def put(self, event: _Wire, size: int) -> None:
-        with self._changed:
+        with self._lock:
             if self._abandoned:
                 return
             queue = self._queue
@@ -70,11 +73,11 @@ class Sender:
                 self._lose(1, "full", f"the queue is full. Is the bot running at {self.url}?")
             if self._thread is None:
                 self._start()
-            elif len(queue) in (1, MAX_BATCH_EVENTS):
+            elif len(queue) in (1, MAX_BATCH_EVENTS) or size >= _BATCH_BYTES:
                 self._changed.notify_all()
 
     def flush(self, timeout: float) -> bool:
-        with self._changed:
+        with self._lock:
             self._flushes += 1
             self._changed.notify_all()
             try:
@@ -87,7 +90,7 @@ class Sender:
 
     def retire(self) -> None:
         """Send what is queued, but no longer wait for a bot that is away."""
-        with self._changed:
+        with self._lock:
             self._closing = True
             self._changed.notify_all()
 
@@ -97,7 +100,7 @@ class Sender:
             return
         self.retire()
         started = time.monotonic()
-        with self._changed:
+        with self._lock:
             while not self._is_idle():
                 patience = max(started, self._last_answer) + EXIT_PATIENCE_SECONDS
                 left = min(patience, started + _EXIT_DEADLINE_SECONDS) - time.monotonic()
@@ -107,6 +110,7 @@ class Sender:
                     self._changed.wait(left)
             if self._lost > self._lost_and_told:
                 warn_once("total", f"dropped {_events(self._lost)} in all")
+                self._lost_and_told = self._lost
 
     def _is_idle(self) -> bool:
         return self._abandoned or not (self._queue or self._in_flight)
@@ -124,7 +128,7 @@ class Sender:
         self._changed.notify_all()
 
     def _lose(self, count: int, topic: str, why: str) -> None:
-        with self._changed:
+        with self._lock:
             if self._abandoned:
                 return
             self._lost += count
@@ -150,7 +154,7 @@ class Sender:
                 why = f"sending failed with {type(error).__name__}. Check CALL_URL and any proxy"
                 self._lose(self._in_flight, "crash", why)
             del batch  # or an idle thread would keep the payloads alive
-            with self._changed:
+            with self._lock:
                 self._in_flight = 0
                 self._last_answer = time.monotonic()
                 self._changed.notify_all()
@@ -159,11 +163,10 @@ class Sender:
 
     def _next_batch(self) -> list[_Wire]:
         queue = self._queue
-        with self._changed:
+        with self._lock:
             self._changed.wait_for(lambda: queue or self._closing)
-            self._changed.wait_for(
-                lambda: self._flushes or self._closing or self._has_full_batch(), _LINGER_SECONDS
-            )
+            gap_left = self._last_answer + _REQUEST_GAP_SECONDS - time.monotonic()
+            self._changed.wait_for(self._is_urgent, max(gap_left, _LINGER_SECONDS))
             batch = (
                 [_overflow_note(self._overflow, queue[0][0])] if self._overflow and queue else []
             )
@@ -179,12 +182,16 @@ class Sender:
                 self._thread = None
             return batch
 
-    def _has_full_batch(self) -> bool:
-        return len(self._queue) >= MAX_BATCH_EVENTS or self._queued_bytes >= _BATCH_BYTES
+    def _is_urgent(self) -> bool:
+        is_full = len(self._queue) >= MAX_BATCH_EVENTS or self._queued_bytes >= _BATCH_BYTES
+        return is_full or self._flushes > 0 or self._closing
 
     def _deliver(self, batch: list[_Wire]) -> None:
-        # Half a surrogate pair becomes its JSON escape.
-        body = _encode(batch).encode(errors="backslashreplace")
+        try:
+            body = _encode(batch)
+        except ValueError:  # an integer too long to print, which the quick copy lets through
+            batch = [Snapshot(again=True).event(event) for event in batch]
+            body = _encode(batch)
         if len(body) <= MAX_BODY_BYTES:
             reply = self._post(body)
             if reply is None:
@@ -199,7 +206,7 @@ class Sender:
         room = min(len(body), MAX_BODY_BYTES)
         while (room := room // 2) >= _SMALLEST_TRIM_BYTES // 2:
             trimmed = Snapshot(room, again=True).event(batch[0])
-            if len(_encode(trimmed).encode(errors="backslashreplace")) < len(body) * 0.9:
+            if len(_encode(trimmed)) < len(body) * 0.9:
                 self._deliver([trimmed])
                 return
         self._lose(1, "413", "too large even when trimmed. Raise the body limit of the bot's proxy")
@@ -233,7 +240,7 @@ class Sender:
         return None
 
     def _pause(self, pause: float, asked: int, last_try: bool) -> None:
-        with self._changed:
+        with self._lock:
             if asked:
                 self._changed.wait_for(lambda: self._abandoned, asked)
             elif last_try:
@@ -257,8 +264,13 @@ class Sender:
         elif reply.status != 202:
             cure = str(answer.get("message") or "Is CALL_URL the address of a calldebug bot?")
             self._lose(count, str(reply.status), f"{self.url} answered {reply.status}. {cure:.300}")
-        with self._changed:
+        with self._lock:
             self._in_flight -= count
+
+
+def _encode(value: object) -> bytes:
+    # Half a surrogate pair becomes its JSON escape.
+    return _ENCODER.encode(value).encode(errors="backslashreplace")
 
 
 def _events(count: int) -> str:

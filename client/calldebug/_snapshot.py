@@ -14,14 +14,34 @@ from typing import Any, Final
 from calldebug._event import MAX_BODY_BYTES, MAX_NESTING
 
 EVENT_ROOM: Final = MAX_BODY_BYTES * 7 // 8
-_DEEPEST: Final = MAX_NESTING - 10  # the batch and the event are levels too
+_QUICK_ROOM: Final = 256 * 1024
+_QUICK_DEPTH: Final = 15
+_QUICK_ENTRY: Final = 16  # a guess at a key, a number and their punctuation
+_SCALARS: Final = frozenset({int, float, bool, type(None)})
+_DEEPEST: Final = MAX_NESTING - _QUICK_DEPTH - 5  # the batch and the event are levels too
 # When the room is used up, short text and a few more keys still fit, so a last `isError` survives.
 _SHORT_TEXT: Final = 500
 _SHORT_LIST: Final = 10
 _RESERVE: Final = 16_000
-_FIELD: Final = 48
 _NODE: Final = 4  # quotes and separators
 _LONGEST_INTEGER_BITS: Final = 4000  # Python refuses to print much longer ones
+
+
+class _NotSmallError(Exception):
+    pass
+
+
+def snapshot(fields: dict[str, Any]) -> tuple[dict[str, Any], int]:
+    """A copy of an event, and roughly its size in bytes of JSON."""
+    copier = Snapshot()
+    try:
+        event = copier.quick_dict(fields, _QUICK_DEPTH)
+        if copier.room < 0:
+            raise _NotSmallError
+    except (_NotSmallError, RecursionError):
+        copier = Snapshot()
+        event = copier.event(fields)
+    return event, EVENT_ROOM - copier.room
 
 
 class Snapshot:
@@ -36,12 +56,54 @@ class Snapshot:
         self._qualifier = "at least " if again else ""
 
     def event(self, fields: dict[str, Any]) -> dict[str, Any]:
-        # Most fields are short ids and names, which are charged at a flat rate.
-        self.room -= _FIELD * len(fields)
-        return {
-            name: value if type(value) is str and len(value) < _FIELD else self.copy(value)
-            for name, value in fields.items()
-        }
+        return {name: self.copy(value) for name, value in fields.items()}
+
+    # Most events are small and plain. For those, containers are copied whole, in C, and only what
+    # isn't a scalar is replaced. The agent waits for this, so it is written for speed.
+
+    def quick_dict(self, source: dict[Any, Any], depth: int) -> dict[str, Any]:
+        size = _QUICK_ENTRY * len(source)
+        if not depth or self.room - size < EVENT_ROOM - _QUICK_ROOM:
+            raise _NotSmallError
+        copied = source.copy()
+        for key, value in copied.items():
+            kind = type(value)
+            if type(key) is not str:
+                raise _NotSmallError
+            if kind is str:
+                size += len(value)
+            elif kind in _SCALARS:
+                pass
+            elif kind is dict:
+                copied[key] = self.quick_dict(value, depth - 1)
+            elif kind is list:
+                copied[key] = self._quick_list(value, depth - 1)
+            else:
+                copied[key] = self.copy(value)
+        self.room -= size
+        if size > _QUICK_ROOM:
+            raise _NotSmallError
+        return copied
+
+    def _quick_list(self, source: list[Any], depth: int) -> list[Any]:
+        size = _QUICK_ENTRY * len(source)
+        if not depth or self.room - size < EVENT_ROOM - _QUICK_ROOM:
+            raise _NotSmallError
+        copied = source.copy()
+        for index, value in enumerate(copied):
+            kind = type(value)
+            if kind is str:
+                size += len(value)
+            elif kind is dict:
+                copied[index] = self.quick_dict(value, depth - 1)
+            elif kind is list:
+                copied[index] = self._quick_list(value, depth - 1)
+            elif kind not in _SCALARS:
+                copied[index] = self.copy(value)
+        self.room -= size
+        if size > _QUICK_ROOM:
+            raise _NotSmallError
+        return copied
 
     def copy(self, value: Any) -> Any:
         kind = type(value)
@@ -102,7 +164,7 @@ class Snapshot:
 
     def _items(self, items: Collection[Any]) -> list[Any]:
         floor = -_RESERVE if len(items) <= _SHORT_LIST else 0
-        copied = []
+        copied: list[Any] = []
         for item in items:
             if self.room < floor:
                 copied.append(self._mark(len(items) - len(copied), "items"))

@@ -6,7 +6,16 @@ import time
 from collections.abc import Callable
 from typing import Any, Final, ParamSpec, Self, TypeVar, cast
 
-from calldebug._client import OUTSIDE, Scope, current_scope, is_on, new_id, scope, submit
+from calldebug._client import (
+    OUTSIDE,
+    Scope,
+    current_scope,
+    is_on,
+    milliseconds_since,
+    new_id,
+    scope,
+    submit,
+)
 from calldebug._event import ABSENT
 
 _P = ParamSpec("_P")
@@ -36,6 +45,10 @@ class Span:
         self._stated_end = fields.pop("status", None), fields.pop("duration_ms", None)
         self._fields = fields
         self._started: float | None = None
+
+    @property
+    def is_open(self) -> bool:
+        return self._started is not None
 
     def start(self, outer: Scope) -> Self:
         """Report the start, and work out `inner`. The current scope is left as it is."""
@@ -72,7 +85,7 @@ class Span:
             return
         status, duration_ms = self._stated_end
         if duration_ms is None:
-            duration_ms = round((time.perf_counter() - self._started) * 1000, 3)
+            duration_ms = milliseconds_since(self._started)
         self._started = None
         error, output = self.error, self.output
         if self.mcp_result is not None and (output is ABSENT or self.layer != BY_HAND):

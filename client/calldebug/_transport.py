@@ -1,5 +1,6 @@
 """The sender's HTTP connection, and the only module of the library that knows httpx."""
 
+import encodings.idna  # noqa: F401  (or the first lookup imports it, outside the guard on fork)
 import ipaddress
 import urllib.request
 from dataclasses import dataclass

@@ -1,0 +1,125 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from calldebug._warn import shielded
+from tests.support.reporting import outline
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+TINY_MCP = "class ClientSession:\n    async def call_tool(self, name): ..."
+
+
+def run_python(bot, *arguments):
+    done = subprocess.run(
+        [sys.executable, *arguments],
+        env={**os.environ, "CALL_URL": bot.url},
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+def test_a_framework_is_hooked_when_it_is_imported_and_not_before(bot):
+    program = """
+import sys, calldebug
+calldebug.instrument()
+assert not {"agents", "mcp", "langchain_core"} & set(sys.modules)
+import asyncio, mcp
+assert type(mcp.__loader__).__name__ == "SourceFileLoader"
+asyncio.run(mcp.ClientSession().call_tool("stock"))
+"""
+    Path("mcp.py").write_text(TINY_MCP)
+    assert run_python(bot, "-c", program).stderr == ""
+    assert [event.status for event in bot.events] == ["running", "ok"]
+
+
+def test_configure_may_come_after_instrument(bot):
+    Path("mcp.py").write_text(TINY_MCP)
+    program = """
+import asyncio, os, calldebug, mcp
+url = os.environ.pop("CALL_URL")
+calldebug.instrument()
+calldebug.configure(url=url)
+asyncio.run(mcp.ClientSession().call_tool("stock"))
+"""
+    assert run_python(bot, "-c", program).stderr == ""
+    assert outline(bot.events) == ["mcp_call stock running", "mcp_call stock ok"]
+
+
+@pytest.mark.parametrize(("source", "warnings"), [("RunContextWrapper = 1", 1), ("mine = 1", 0)])
+def test_a_changed_sdk_is_one_warning_and_a_namesake_is_none(bot, source, warnings):
+    Path("agents.py").write_text(source)
+    program = "import calldebug; calldebug.instrument(); import agents; calldebug.instrument()"
+    lines = run_python(bot, "-c", program).stderr.splitlines()
+    assert len(lines) == warnings
+    assert all("the OpenAI Agents SDK is not reported" in line for line in lines)
+
+
+def test_a_moved_seam_leaves_the_whole_sdk_untouched(monkeypatch):
+    import agents.tool
+    from agents.run import AgentRunner
+
+    from calldebug import _openai_agents
+
+    run = AgentRunner.run
+    seam = "maybe_invoke_function_tool_failure_error_function"
+    monkeypatch.setattr(agents.tool, seam, lambda renamed: None)
+    with pytest.raises(TypeError, match=seam):
+        _openai_agents.install()
+    assert AgentRunner.run is run
+
+
+def test_a_surprise_in_an_adapter_is_one_warning_and_no_exception(fresh_client, capsys):
+    @shielded
+    def read(value):
+        return value.real
+
+    assert [read(1), read(None), read(None)] == [1, None, None]
+    assert capsys.readouterr().err.count("some events are missing") == 1
+
+
+EXPECTED = {
+    "demo.py": [
+        "run Triage running by Triage",
+        "agent_call Clerk running by Triage",
+        "mcp_call orders:get_order running by Clerk in Clerk",
+        "mcp_call orders:get_order ok by Clerk in Clerk",
+        "mcp_call orders:refund running by Clerk in Clerk",
+        "mcp_call orders:refund error by Clerk in Clerk",
+        "agent_call Clerk ok by Triage",
+        "digest Triage ok by Triage",
+    ],
+    "langchain_agent.py": [
+        "run Triage running by Triage",
+        "tool_call ask_clerk running by Triage",
+        "agent_call Clerk running by Triage in ask_clerk",
+        "mcp_call orders:get_order running by Clerk in Clerk",
+        "mcp_call orders:get_order ok by Clerk in Clerk",
+        "agent_call Clerk ok by Triage in ask_clerk",
+        "tool_call ask_clerk ok by Triage",
+        "digest Triage ok by Triage",
+    ],
+    "mcp_client.py": ["mcp_call orders:get_order running", "mcp_call orders:get_order ok"],
+    "by_hand.py": [
+        "run Support running by Support",
+        "tool_call search running by Support",
+        "tool_call search ok by Support",
+        "mcp_call orders:get_order running by Support",
+        "mcp_call orders:get_order ok by Support",
+        "note ranking ok by Support",
+        "digest Support ok by Support",
+    ],
+}
+
+
+@pytest.mark.parametrize("example", EXPECTED)
+def test_each_example_reports_its_run(bot, example):
+    assert run_python(bot, EXAMPLES / example).stderr.count("calldebug:") == 0
+    assert outline(bot.events) == EXPECTED[example]
+    [order] = (e.output for e in bot.events if (e.name, e.status) == ("get_order", "ok"))
+    assert order.get("structuredContent", order)["status"] == "delivered"

@@ -1,0 +1,250 @@
+import asyncio
+from typing import TypedDict
+
+import pytest
+from langchain.agents import create_agent
+from langchain_core.language_models.fake_chat_models import FakeMessagesListChatModel
+from langchain_core.messages import AIMessage
+from langchain_core.output_parsers import StrOutputParser
+from langchain_core.prompts import ChatPromptTemplate
+from langchain_core.retrievers import BaseRetriever
+from langchain_core.tools import ToolException, tool
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import START, StateGraph
+from langgraph.types import interrupt
+from mcp.server.mcpserver import MCPServer
+
+import calldebug
+from tests.support.recorder import MODES
+from tests.support.reporting import outline
+
+USAGE = {"input_tokens": 100, "output_tokens": 10, "total_tokens": 110}
+
+
+@pytest.fixture(autouse=True)
+def instrumented(bot, capsys):
+    calldebug.instrument()
+    yield
+    from calldebug._langchain import _steps
+
+    assert not _steps
+    assert capsys.readouterr() == ("", "")
+
+
+class Scripted(FakeMessagesListChatModel):
+    def bind_tools(self, tools, **options):
+        return self
+
+
+def scripted(*turns):
+    return Scripted(
+        responses=[
+            AIMessage(turn, usage_metadata=USAGE)
+            if isinstance(turn, str)
+            else AIMessage("", tool_calls=turn, usage_metadata=USAGE)
+            for turn in turns
+        ]
+    )
+
+
+def calls(name, **arguments):
+    return [{"name": name, "args": arguments, "id": f"id-{name}"}]
+
+
+@tool
+def search(query: str) -> str:
+    """Search."""
+    calldebug.emit("note", name="inside")
+    return f"one {query}"
+
+
+def asking(name):
+    clerk = create_agent(scripted(calls("search", query="cup"), "found"), [search], name=name)
+
+    @tool(f"ask_{name}")
+    def ask(question: str) -> str:
+        """Ask."""
+        return clerk.invoke({"messages": question})["messages"][-1].text
+
+    return ask
+
+
+def triage():
+    model = scripted(calls("ask_Clerk", question="go"), "done")
+    return create_agent(model, [asking("Clerk")], name="Triage")
+
+
+async def drain(chunks):
+    return [chunk async for chunk in chunks]
+
+
+WAYS = {
+    "invoke": lambda agent, question: agent.invoke(question),
+    "stream": lambda agent, question: list(agent.stream(question)),
+    "ainvoke": lambda agent, question: asyncio.run(agent.ainvoke(question)),
+    "astream": lambda agent, question: asyncio.run(drain(agent.astream(question))),
+}
+
+
+class State(TypedDict):
+    text: str
+
+
+def graph(node, **options):
+    builder = StateGraph(State).add_node("work", node).add_edge(START, "work")
+    return builder.compile(name="Flow", **options)
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_an_agent_and_its_subagent_are_one_tree(bot, way):
+    WAYS[way](triage(), {"messages": [{"role": "user", "content": "help"}]})
+    events = bot.flushed()
+    assert outline(events) == [
+        "run Triage running by Triage",
+        "tool_call ask_Clerk running by Triage",
+        "agent_call Clerk running by Triage in ask_Clerk",
+        "tool_call search running by Clerk in Clerk",
+        "note inside ok by Clerk in search",
+        "tool_call search ok by Clerk in Clerk",
+        "agent_call Clerk ok by Triage in ask_Clerk",
+        "tool_call ask_Clerk ok by Triage",
+        "digest Triage ok by Triage",
+    ]
+    assert (events[0].input, events[-1].output) == ("help", "done")
+    assert len({event.run_id for event in events}) == 1
+    start, end = (event for event in events if event.name == "search")
+    assert (start.input, end.output) == ({"query": "cup"}, "one cup")
+    assert sum(event.usage.get("input_tokens", 0) for event in events) == 400
+
+
+def test_parallel_subagents_keep_their_own_tools(bot):
+    model = scripted(calls("ask_A", question="go") + calls("ask_B", question="go"), "done")
+    create_agent(model, [asking("A"), asking("B")]).invoke({"messages": "help"})
+    lines = outline(bot.flushed())
+    assert {"tool_call search ok by A in A", "tool_call search ok by B in B"} <= set(lines)
+
+
+@pytest.mark.filterwarnings("ignore:.*in beta")
+async def test_an_mcp_tool_is_reported_once_with_its_whole_result(bot):
+    from langchain.mcp import MCPAdapter
+
+    server = MCPServer("shop", log_level="CRITICAL")
+
+    @server.tool()
+    def stock(item: str) -> dict[str, int]:
+        return {item: {"cup": 3}[item]}
+
+    again = [{**calls("stock", item="lid")[0], "id": "again"}]
+    async with MCPAdapter(server) as shop:
+        model = scripted(calls("stock", item="cup"), again, "done")
+        await create_agent(model, await shop.list_tools()).ainvoke({"messages": "help"})
+    _, found, _, failed = (event for event in bot.flushed() if event.label == "shop:stock")
+    assert (found.kind, found.output["structuredContent"]) == ("mcp_call", {"cup": 3})
+    assert (failed.status, failed.output["isError"]) == ("error", True)
+
+
+@pytest.mark.parametrize("is_handled", [True, False])
+def test_a_failed_tool_fails_the_run_only_if_it_is_not_handled(bot, is_handled):
+    @tool
+    def crash() -> str:
+        """Crash."""
+        raise ToolException("no stock")
+
+    crash.handle_tool_error = is_handled
+    agent = create_agent(scripted(calls("crash"), "done"), [crash])
+    if is_handled:
+        agent.invoke({"messages": "help"})
+    else:
+        with pytest.raises(ToolException):
+            agent.invoke({"messages": "help"})
+    *_, failed, digest = (event for event in bot.flushed() if event.kind != "model_call")
+    assert failed.status == "error" and "no stock" in str(failed.error)
+    assert digest.status == ("ok" if is_handled else "error")
+
+
+def test_a_failed_model_call_is_reported(bot):
+    with pytest.raises(IndexError):
+        create_agent(scripted()).invoke({"messages": "help"})
+    assert [(event.kind, event.status) for event in bot.flushed()] == [
+        ("run", "running"),
+        ("model_call", "error"),
+        ("digest", "error"),
+    ]
+
+
+async def test_a_cancelled_run_leaves_no_call_open(bot):
+    started = asyncio.Event()
+
+    @tool
+    async def wait() -> str:
+        """Wait."""
+        started.set()
+        await asyncio.Event().wait()
+
+    agent = create_agent(scripted(calls("wait")), [wait], name="Triage")
+    task = asyncio.create_task(agent.ainvoke({"messages": "help"}))
+    await started.wait()
+    task.cancel()
+    await asyncio.wait([task])
+    assert outline(bot.flushed())[2:] == [
+        "tool_call wait cancelled by Triage",
+        "digest Triage cancelled by Triage",
+    ]
+
+
+def test_a_graph_is_a_run_and_what_its_nodes_report_belongs_to_it(bot):
+    def work(state):
+        with calldebug.call("prepare"):
+            return {"text": search.invoke({"query": state["text"]})}
+
+    graph(work).invoke({"text": "cup"})
+    assert outline(bot.flushed())[:4] == [
+        "run Flow running by Flow",
+        "tool_call prepare running by Flow",
+        "tool_call search running by Flow in prepare",
+        "note inside ok by Flow in search",
+    ]
+    assert (bot.events[0].input, bot.events[-1].output) == ({"text": "cup"}, {"text": "one cup"})
+
+
+def test_an_interrupt_asks_for_attention_and_is_no_failure(bot):
+    flow = graph(lambda state: {"text": interrupt("Refund?")}, checkpointer=InMemorySaver())
+    flow.invoke({"text": ""}, {"configurable": {"thread_id": "1"}})
+    _, attention, digest = bot.flushed()
+    assert (attention.kind, attention.input) == ("attention", {"waiting_for_input": ["Refund?"]})
+    assert digest.status == "ok"
+
+
+def test_a_chain_is_a_run_only_if_it_calls_a_model_or_a_tool(bot):
+    prompt = ChatPromptTemplate.from_template("Say {word}")
+    prompt.invoke({"word": "hi"})
+    assert bot.flushed() == []
+    (prompt | scripted("hi") | StrOutputParser()).invoke({"word": "hi"})
+    assert [event.kind for event in bot.flushed()] == ["run", "model_call", "digest"]
+    assert bot.events[-1].output == "hi"
+
+
+def test_a_retriever_is_a_tool_call(bot):
+    class Manuals(BaseRetriever):
+        def _get_relevant_documents(self, query):
+            return []
+
+    Manuals().invoke("kettle")
+    start, end = bot.flushed()
+    assert (start.name, start.input, end.output) == ("Manuals", {"query": "kettle"}, [])
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_the_result_is_the_same_whatever_the_bot_does(bot, mode):
+    def conversation():
+        messages = triage().invoke({"messages": "help"})["messages"]
+        return [message.model_dump(exclude={"id"}) for message in messages]
+
+    bot.set_mode(mode)
+    observed = conversation()
+    assert calldebug.flush(timeout=20 if mode == "up" else 0.05) is (mode == "up")
+    assert conversation() == observed
+    bot.set_mode("up")
+    assert len(bot.flushed()) == 26
+    calldebug.configure()
+    assert conversation() == observed

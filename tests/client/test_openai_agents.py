@@ -1,0 +1,271 @@
+import asyncio
+
+import pytest
+from agents import (
+    Agent,
+    GuardrailFunctionOutput,
+    InputGuardrailTripwireTriggered,
+    LocalShellTool,
+    MaxTurnsExceeded,
+    RunHooks,
+    Runner,
+    function_tool,
+    input_guardrail,
+)
+from agents.testing import ScriptedModel, assistant_message, function_call
+from agents.usage import Usage
+from openai.types.responses.response_output_item import LocalShellCall, McpCall
+
+import calldebug
+from tests.support.recorder import MODES
+from tests.support.reporting import outline
+
+
+@pytest.fixture(autouse=True)
+def instrumented(bot):
+    calldebug.instrument()
+    calldebug.instrument()
+
+
+@function_tool
+def search(query: str) -> list[str]:
+    calldebug.emit("note", name="inside")
+    return [query]
+
+
+@function_tool
+def crash() -> str:
+    raise ZeroDivisionError("no stock")
+
+
+def agent(name, *turns, **options):
+    script = [[assistant_message(turn)] if isinstance(turn, str) else turn for turn in turns]
+    usage = Usage(requests=1, input_tokens=100, output_tokens=10, total_tokens=110)
+    return Agent(name=name, model=ScriptedModel(script, default_usage=usage), **options)
+
+
+def calls(name, **arguments):
+    return [function_call(name, arguments, call_id=f"id-{name}")]
+
+
+def clerk(name="Clerk"):
+    return agent(name, calls("search", query=name), "found", tools=[search])
+
+
+def triage():
+    return agent("Triage", calls("ask", input="go"), "done", tools=[clerk().as_tool("ask", "Ask.")])
+
+
+async def streamed(*args, **options):
+    result = Runner.run_streamed(*args, **options)
+    async for _ in result.stream_events():
+        pass
+    return result
+
+
+async def in_a_thread(*args, **options):
+    def run_sync():
+        with asyncio.Runner():
+            return Runner.run_sync(*args, **options)
+
+    return await asyncio.to_thread(run_sync)
+
+
+each_way = pytest.mark.parametrize("run", [Runner.run, streamed, in_a_thread])
+
+
+@each_way
+async def test_a_nested_run_is_one_tree_with_its_tokens_counted_once(bot, run):
+    result = await run(triage(), "help")
+    events = bot.flushed()
+    assert outline(events) == [
+        "run Triage running by Triage",
+        "agent_call Clerk running by Triage",
+        "tool_call search running by Clerk in Clerk",
+        "note inside ok by Clerk in search",
+        "tool_call search ok by Clerk in Clerk",
+        "agent_call Clerk ok by Triage",
+        "digest Triage ok by Triage",
+    ]
+    assert (events[0].input, events[-1].output) == ("help", "done")
+    assert len({event.run_id for event in events}) == 1
+    start, end = (event for event in events if event.name == "search")
+    assert (start.input, end.output) == ({"query": "Clerk"}, ["Clerk"])
+    tokens = sum(event.usage.get("input_tokens", 0) for event in events)
+    assert tokens == result.context_wrapper.usage.input_tokens == 400
+
+
+async def test_parallel_children_keep_their_own_tools(bot):
+    tools = [clerk(name).as_tool(name, "Ask.") for name in "AB"]
+    both = calls("A", input="go") + calls("B", input="go")
+    await Runner.run(agent("Triage", both, "done", tools=tools), "help")
+    lines = outline(bot.flushed())
+    assert {"tool_call search ok by A in A", "tool_call search ok by B in B"} <= set(lines)
+
+
+async def test_parallel_runs_stay_apart(bot):
+    await asyncio.gather(Runner.run(clerk("A"), "go"), Runner.run(clerk("B"), "go"))
+    pairs = {(event.run_id, event.agent) for event in bot.flushed()}
+    assert len(pairs) == len(dict(pairs)) == 2
+
+
+async def test_a_run_started_inside_a_tool_is_an_agent_call(bot):
+    @function_tool
+    async def delegate() -> str:
+        return (await Runner.run(agent("Clerk", "found"), "go")).final_output
+
+    await Runner.run(agent("Triage", calls("delegate"), "done", tools=[delegate]), "help")
+    assert "agent_call Clerk ok by Triage in delegate" in outline(bot.flushed())
+
+
+@each_way
+async def test_a_tools_own_exception_is_reported_though_the_run_goes_on(bot, run):
+    await run(agent("Triage", calls("crash"), "done", tools=[crash]), "help")
+    [failed] = [event for event in bot.flushed() if event.status == "error"]
+    assert (failed.name, failed.error["type"]) == ("crash", "ZeroDivisionError")
+
+
+async def test_a_tool_that_times_out_has_failed(bot):
+    @function_tool(timeout=0.01)
+    async def slow() -> str:
+        await asyncio.Event().wait()
+
+    await Runner.run(agent("Triage", calls("slow"), "done", tools=[slow]), "help")
+    assert "tool_call slow error by Triage" in outline(bot.flushed())
+
+
+async def test_a_child_that_fails_is_a_failed_call_in_a_run_that_ends_well(bot):
+    child = agent("Clerk", ConnectionError("model is away")).as_tool("ask", "Ask.")
+    await Runner.run(agent("Triage", calls("ask", input="go"), "done", tools=[child]), "help")
+    assert outline(bot.flushed())[2:] == [
+        "agent_call Clerk error by Triage",
+        "digest Triage ok by Triage",
+    ]
+
+
+@input_guardrail
+def refuse(context, agent, text):
+    return GuardrailFunctionOutput(output_info=None, tripwire_triggered=True)
+
+
+@each_way
+@pytest.mark.parametrize(
+    ("make", "error"),
+    [
+        (lambda: agent("Triage", ConnectionError("model is away")), ConnectionError),
+        (clerk, MaxTurnsExceeded),
+        (lambda: agent("Triage", "ok", input_guardrails=[refuse]), InputGuardrailTripwireTriggered),
+    ],
+)
+async def test_a_run_that_raises_is_a_failed_digest(bot, run, make, error):
+    with pytest.raises(error):
+        await run(make(), "help", max_turns=1)
+    [digest] = [event for event in bot.flushed() if event.kind == "digest"]
+    assert (digest.status, digest.error["type"]) == ("error", error.__name__)
+
+
+@pytest.mark.parametrize("is_streamed", [False, True])
+async def test_a_cancelled_run_leaves_no_call_open(bot, is_streamed):
+    started = asyncio.Event()
+
+    @function_tool
+    async def wait() -> str:
+        started.set()
+        await asyncio.Event().wait()
+
+    waiter = agent("Triage", calls("wait"), tools=[wait])
+    if is_streamed:
+        running = Runner.run_streamed(waiter, "help")
+        task = running.run_loop_task
+    else:
+        running = task = asyncio.create_task(Runner.run(waiter, "help"))
+    await started.wait()
+    running.cancel()
+    await asyncio.wait([task])
+    await asyncio.to_thread(bot.wait_for, 5)
+    assert set(outline(bot.events)[2:]) == {
+        "tool_call wait cancelled by Triage",
+        "digest Triage cancelled by Triage",
+    }
+
+
+async def test_a_handoff_is_shown_and_the_programs_own_hooks_still_run(bot):
+    seen = []
+
+    class Hooks(RunHooks):
+        async def on_handoff(self, context, from_agent, to_agent):
+            seen.append(to_agent.name)
+
+        async def on_agent_end(self, context, agent, output):
+            seen.append(output)
+
+    first = agent("Triage", calls("transfer_to_clerk"), handoffs=[clerk()])
+    await Runner.run(first, "help", hooks=Hooks())
+    assert seen == ["Clerk", "found"]
+    lines = outline(bot.flushed())
+    assert lines[1:3] == ["note handoff ok by Triage", "tool_call search running by Clerk"]
+    assert lines[-1] == "digest Triage ok by Clerk"
+
+
+async def test_the_sdk_still_refuses_hooks_of_the_wrong_type(bot):
+    with pytest.raises(TypeError, match="Run hooks must be"):
+        await Runner.run(clerk(), "help", hooks=object())
+
+
+async def test_waiting_for_approval_asks_for_attention_and_the_run_can_resume(bot):
+    @function_tool(needs_approval=True)
+    def refund() -> str:
+        return "refunded"
+
+    cashier = agent("Cashier", calls("refund"), "done", tools=[refund])
+    paused = await Runner.run(cashier, "help")
+    assert outline(bot.flushed())[1] == "attention approval ok by Cashier"
+    state = paused.to_state()
+    state.approve(paused.interruptions[0])
+    assert (await Runner.run(cashier, state)).final_output == "done"
+    assert "tool_call refund ok by Cashier" in outline(bot.flushed())
+
+
+async def test_hosted_and_shell_tools_are_reported(bot):
+    denied = {"type": "mcp_protocol_error", "code": -32603, "message": "denied"}
+    hosted = McpCall(
+        id="m", type="mcp_call", server_label="wiki", name="ask", arguments="{}", error=denied
+    )
+    action = {"type": "exec", "command": ["ls"], "env": {}}
+    shell = LocalShellCall(
+        id="s", call_id="s", type="local_shell_call", status="completed", action=action
+    )
+    tools = [LocalShellTool(executor=lambda request: "a.txt")]
+    await Runner.run(agent("Triage", [hosted, shell], "done", tools=tools), "help")
+    assert outline(bot.flushed())[1:-1] == [
+        "mcp_call wiki:ask error by Triage",
+        "tool_call local_shell running by Triage",
+        "tool_call local_shell ok by Triage",
+    ]
+
+
+async def test_a_decorated_tool_is_reported_once(bot):
+    @function_tool
+    @calldebug.tool
+    def count(text: str) -> int:
+        return len(text)
+
+    await Runner.run(agent("Triage", calls("count", text="cup"), "done", tools=[count]), "help")
+    assert [event.status for event in bot.flushed() if event.name == "count"] == ["running", "ok"]
+
+
+@pytest.mark.parametrize("mode", MODES)
+async def test_the_result_is_the_same_whatever_the_bot_does(bot, mode, capsys):
+    def told(result):
+        return result.final_output, result.to_input_list(), result.context_wrapper.usage
+
+    bot.set_mode(mode)
+    observed = await Runner.run(triage(), "help")
+    assert calldebug.flush(timeout=20 if mode == "up" else 0.05) is (mode == "up")
+    assert told(await Runner.run(triage(), "help")) == told(observed)
+    bot.set_mode("up")
+    reported = len(bot.flushed())
+    calldebug.configure()
+    assert told(await Runner.run(triage(), "help")) == told(observed)
+    assert len(bot.events) == reported == 22
+    assert capsys.readouterr() == ("", "")

@@ -1,0 +1,150 @@
+import os
+import subprocess
+import sys
+import threading
+
+import pytest
+
+import calldebug
+from calldebug import _client, _sender
+from tests.support.recorder import Recorder
+
+pytestmark = pytest.mark.usefixtures("fresh_client")
+
+
+def run_program(program, bot):
+    return subprocess.run(
+        [sys.executable, "-c", f"import calldebug\n{program}"],
+        env={**os.environ, "CALL_URL": bot.url},
+        capture_output=True,
+        text=True,
+        timeout=60,
+    )
+
+
+def emit_notes(numbers):
+    for number in numbers:
+        calldebug.emit("note", input=number)
+
+
+def test_a_burst_goes_in_order_and_in_few_requests(bot):
+    emit_notes(range(2500))
+    assert [event.input for event in bot.flushed()] == list(range(2500))
+    assert len(bot.requests) < 25
+
+
+def test_events_go_without_a_flush(bot):
+    for count in (1, 2):
+        calldebug.emit("note")
+        assert len(bot.wait_for(count)) == count
+
+
+def test_many_threads_lose_nothing(bot):
+    threads = [threading.Thread(target=emit_notes, args=(range(200),)) for _ in range(8)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert len(bot.flushed()) == 1600
+
+
+@pytest.mark.parametrize("mode", ["down", "hanging"])
+def test_events_wait_for_a_bot_that_is_away(bot, mode, capsys):
+    bot.set_mode(mode)
+    emit_notes(range(3))
+    assert not calldebug.flush(timeout=0.1)
+    bot.set_mode("up")
+    assert [event.input for event in bot.flushed()] == [0, 1, 2]
+    assert capsys.readouterr() == ("", "")
+
+
+def test_a_passing_refusal_is_retried_with_the_same_ids(bot):
+    bot.refusals = [(502, {}), (503, {"Retry-After": 1})]
+    calldebug.emit("note")
+    assert not calldebug.flush(timeout=0.5)
+    assert len(bot.requests) <= 2
+    assert len(bot.flushed()) == 1
+    assert [request.body for request in bot.requests] == [bot.requests[0].body] * 3
+
+
+def test_a_batch_that_crashes_the_bot_does_not_block_the_next(bot, capsys):
+    bot.refusals = [(500, {})] * 5
+    calldebug.emit("note", input="poison")
+    assert not calldebug.flush(timeout=20)
+    calldebug.emit("note", input="next")
+    assert [event.input for event in bot.flushed()] == ["next"]
+    assert "answered 500" in capsys.readouterr().err
+
+
+def test_a_wrong_token_is_reported_once_with_its_cure(capsys):
+    with Recorder(token="right") as bot, bot.connected(token="wrong-token"):
+        for _ in range(2):
+            calldebug.emit("note")
+            assert not calldebug.flush(timeout=20)
+        [line] = capsys.readouterr().err.splitlines()
+        _client.state.sender.close()
+    assert "401" in line and "CALL_WEBHOOK_TOKEN" in line and "wrong-token" not in line
+    assert len(bot.requests) == 2
+
+
+def test_a_rejected_event_is_reported_and_its_neighbours_arrive(bot, capsys):
+    calldebug.emit("nonsense")
+    calldebug.emit("note")
+    assert not calldebug.flush(timeout=20)
+    assert len(bot.events) == 1
+    assert "dropped 1 event: the bot said: kind is 'nonsense'" in capsys.readouterr().err
+
+
+def test_a_lower_body_limit_splits_and_trims_instead_of_losing():
+    with Recorder(max_body=100_000) as bot, bot.connected():
+        for size in (60_000, 60_000, 500_000):
+            calldebug.emit("note", input="x" * size)
+        assert ["trimmed" in event.input for event in bot.flushed()] == [False, False, True]
+
+
+@pytest.mark.parametrize(("limit", "value"), [("MAX_QUEUED_EVENTS", 10), ("MAX_QUEUED_BYTES", 500)])
+def test_a_full_queue_keeps_the_newest_and_tells_the_chat(bot, monkeypatch, capsys, limit, value):
+    monkeypatch.setattr(_sender, limit, value)
+    bot.set_mode("down")
+    emit_notes(range(100))
+    bot.set_mode("up")
+    assert not calldebug.flush(timeout=20)
+    kept = [event.input for event in bot.events if event.name is None]
+    told = [int(event.input.split()[6]) for event in bot.events if event.name == "calldebug"]
+    assert kept[-1] == 99
+    assert len(kept) + sum(told) == 100
+    _client.state.sender.close()
+    full, total = capsys.readouterr().err.splitlines()
+    assert "the queue is full" in full
+    assert total == f"calldebug: dropped {sum(told)} events in all"
+
+
+def test_exit_delivers_what_is_queued(bot):
+    done = run_program("calldebug.emit('note'); raise SystemExit(3)", bot)
+    assert (done.returncode, done.stdout, done.stderr, len(bot.events)) == (3, "", "", 1)
+
+
+@pytest.mark.parametrize("mode", ["down", "hanging"])
+def test_exit_gives_up_on_a_bot_that_is_away_and_says_so_once(bot, mode):
+    bot.set_mode(mode)
+    done = run_program("calldebug.emit('note'); calldebug.emit('note'); print('answer')", bot)
+    assert (done.returncode, done.stdout) == (0, "answer\n")
+    [line] = done.stderr.splitlines()
+    assert line.startswith(f"calldebug: dropped 2 events: no bot took them at {bot.url}")
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_forked_workers_report_their_own_events_once(bot):
+    program = """
+import multiprocessing, time
+calldebug.emit("note", input="before")
+time.sleep(0.06)  # the sender is now loading httpx
+fork = multiprocessing.get_context("fork")
+workers = [fork.Process(target=calldebug.emit, args=["note"], kwargs={"input": n}) for n in "ab"]
+for worker in workers: worker.start()
+for worker in workers: worker.join()
+calldebug.emit("note", input="after")
+"""
+    assert run_program(program, bot).stderr == ""
+    assert sorted(event.input for event in bot.events) == ["a", "after", "b", "before"]
+    assert sum(request.body.count(b"before") for request in bot.requests) == 1
