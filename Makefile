@@ -17,7 +17,7 @@ help:
 	@echo "make run     start the bot"
 	@echo "make test    run the tests"
 	@echo "make check   check style, types and imports"
-	@echo "make bench   run the benchmarks, or those in NAMES='a b'"
+	@echo "make bench   run the benchmarks, or the long ones with NAMES='million soak'"
 
 demo: $(VENV)/.demo
 	@$(BIN)/calldebug-bot run -- $(BIN)/python examples/demo.py
@@ -32,7 +32,7 @@ check: $(VENV)/.dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy --strict
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 
 bench: $(VENV)/.dev
 	@$(BIN)/python -m benchmarks $(NAMES)

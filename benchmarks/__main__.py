@@ -16,6 +16,7 @@ from pathlib import Path
 from benchmarks.figure import Figure
 
 _FOLDER = Path(__file__).parent
+_ONLY_BY_NAME = ("million", "soak")  # these take many minutes
 _HEADINGS = ("Benchmark", "Figure", "Measured", "Target", "Met")
 _VERDICTS = {True: "yes", False: "NO", None: ""}
 
@@ -61,7 +62,7 @@ def main() -> int:
         return 0
     rows: list[tuple[str, ...]] = []
     failed = False
-    for name in arguments.names or known:
+    for name in arguments.names or [name for name in known if name not in _ONLY_BY_NAME]:
         print(f"Running {name}...", file=sys.stderr, flush=True)
         figures, code = _measure(name)
         if code:
@@ -69,6 +70,10 @@ def main() -> int:
             figures.append(Figure("did not finish", f"exit code {code}", met=False))
         rows += [(name, row.name, row.measured, row.target, _VERDICTS[row.met]) for row in figures]
     _print_table(rows)
+    if not arguments.names:
+        print(
+            f"Left out for their length, unless named: {' '.join(_ONLY_BY_NAME)}", file=sys.stderr
+        )
     return int(failed)
 
 

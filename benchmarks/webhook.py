@@ -12,6 +12,7 @@ import json
 import statistics
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from benchmarks.figure import Figure, median_seconds
@@ -20,7 +21,7 @@ from benchmarks.load import Server, batches, post_for, post_while, resident_mb, 
 _SIZE = 16 * 2**20 - 1000
 
 
-def rate_figures(bot: Server, no_op: Server) -> Iterator[Figure]:
+def _rate_figures(bot: Server, no_op: Server) -> Iterator[Figure]:
     turns = [
         (
             post_for(1, no_op.port, batches(1)).rate,
@@ -59,9 +60,13 @@ async def _longest_waits(port: int, body: bytes) -> tuple[float, float]:
     return refused.longest_wait, stored.longest_wait
 
 
+def _load_and_dump(body: bytes) -> str:
+    return json.dumps(json.loads(body))
+
+
 def _hold_up_figures(bot: Server) -> Iterator[Figure]:
     for name, body in _large_events():
-        baseline = median_seconds(lambda body=body: json.dumps(json.loads(body)), 3)  # type: ignore[misc]
+        baseline = median_seconds(partial(_load_and_dump, body), 3)
         waits = asyncio.run(_longest_waits(bot.port, body))
         for other, wait in zip(("a refusal", "a stored event"), waits, strict=True):
             measured = f"{wait * 1000:.0f} ms, {wait / baseline:.1f}× loads and dumps"
@@ -87,7 +92,7 @@ def _overload_figure(bot: Server) -> Figure:
 def figures() -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as folder:
         with server(Path(folder, "rates.db")) as bot, server(None) as no_op:
-            yield from rate_figures(bot, no_op)
+            yield from _rate_figures(bot, no_op)
         with server(Path(folder, "large.db")) as bot:
             yield from _hold_up_figures(bot)
         if Path("/proc").exists():

@@ -8,6 +8,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, Final
 
+from pydantic_core import PydanticSerializationError, to_json
+
 from calldebug._event import ABSENT, MAX_NESTING, Event, EventError, parse_event
 from formatters.hints import failure_cause, telling_argument
 from handlers.bodies import too_deep
@@ -22,9 +24,6 @@ _MASKED_FIELDS: Final = (
     *_IDS, "project", "name", "agent", "server", "model",
     "input", "output", "error", "usage", "links", "extra",
 )  # fmt: skip
-_serialise: Final = json.JSONEncoder(
-    ensure_ascii=False, separators=(",", ":"), check_circular=False
-).encode
 
 
 @dataclass(slots=True)
@@ -70,6 +69,13 @@ def _body(event: Event) -> str:
     if body.count("[") + body.count("{") > MAX_NESTING and _is_too_deep(wire):
         raise RecursionError
     return body
+
+
+def _serialise(wire: dict[str, Any]) -> str:
+    try:
+        return to_json(wire, inf_nan_mode="constants").decode()
+    except PydanticSerializationError:  # it is faster, but refuses half a surrogate pair
+        return json.dumps(wire, ensure_ascii=False, separators=(",", ":"))
 
 
 def _is_too_deep(wire: dict[str, Any]) -> bool:
