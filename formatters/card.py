@@ -164,7 +164,8 @@ def _agent_line(node: _Node, agent_now: float | None) -> str:
 
 def _open_line(call: CallFacts, agent_now: float | None) -> str:
     what = code(f"{both_ends(call.label or call.kind, 20)} {both_ends(call.hint, 20)}".strip(), 44)
-    return f"{what}  {'no end' if agent_now is None else _seconds_text(agent_now - call.started) + '…'}"
+    age = "no end" if agent_now is None else f"{_seconds_text(agent_now - call.started)}…"
+    return f"{what}  {age}"
 
 
 def _seconds_text(seconds: float) -> str:

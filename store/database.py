@@ -37,10 +37,12 @@ class Database:
         self._readers = ThreadPoolExecutor(4, "store-read")
 
     @classmethod
-    def open(cls, url: str) -> Self:
-        """Connect and migrate. A missing SQLite file is created."""
+    def open(cls, url: str, *, create: bool = True) -> Self:
+        """Connect and migrate. `create` says whether a missing SQLite file is made."""
         address = _address(url)
         is_sqlite = address.get_backend_name() == "sqlite"
+        if is_sqlite and not create and not Path(address.database or "").exists():
+            raise StoreUnavailable(f"{address.database} doesn't exist, so no bot has used it yet")
         database = cls(_sqlite_engine(address) if is_sqlite else _postgres_engine(address))
         try:
             database._prepare()

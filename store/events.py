@@ -38,7 +38,8 @@ def of_calls(connection: Connection, numbers: Collection[int]) -> dict[int, list
 
 
 def last_arrival(connection: Connection) -> float | None:
-    return connection.scalar(select(events.c.at).order_by(events.c.id.desc()).limit(1))
+    at: float | None = connection.scalar(select(events.c.at).order_by(events.c.id.desc()).limit(1))
+    return at
 
 
 def export_bodies(database: Database) -> Iterator[str]:

@@ -14,6 +14,10 @@ from store.tables import state
 LEASE_SECONDS = 10
 
 
+class InUse(StoreUnavailable):
+    """Another bot has this SQLite file."""
+
+
 def claim(connection: Connection, holder: str) -> bool:
     """Take or renew the lease in one statement, on PostgreSQL's clock."""
     now = extract("epoch", func.clock_timestamp())
@@ -45,7 +49,7 @@ def sole_use(database_file: Path) -> Iterator[None]:
     except sqlite3.OperationalError as error:
         if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
             raise StoreUnavailable(f"can't lock {database_file}: {error}") from None
-        raise StoreUnavailable(
+        raise InUse(
             f"another calldebug-bot is using {database_file}: stop it, or give this one its own"
         ) from None
     try:

@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Row, Select, bindparam, select, update
+from sqlalchemy import Connection, Executable, Row, Table, bindparam, select, update
 
 from calldebug._event import ABSENT, CALL_KINDS, Event
 from store import tables
@@ -18,7 +18,7 @@ _LOOSE_SECONDS = 24 * 3600
 _LARGE_BODY = 100_000
 
 
-def _by_pair(table: Any, first: str, second: str) -> Select[Any]:
+def _by_pair(table: Table, first: str, second: str) -> Executable:
     return select(table).where(
         table.c[first].in_(bindparam("firsts", expanding=True)),
         table.c[second].in_(bindparam("seconds", expanding=True)),
@@ -38,7 +38,9 @@ class Ledger:
     def __init__(self, connection: Connection, events: Sequence[Event], now: float) -> None:
         self._connection = connection
         self._now = now
-        self._last_event, self._last_number, self._bytes = connection.execute(_SEQUENCE).one()
+        self._last_event, self._last_number, self._bytes = map(
+            int, connection.execute(_SEQUENCE).one()
+        )
         self._changed_runs: dict[int, Run] = {}
         self._changed_calls: dict[int, Call] = {}
         self._changed_branches: dict[tuple[int, str], Branch] = {}
@@ -117,7 +119,9 @@ class Ledger:
             },
         )
 
-    def _load(self, query: Select[Any], keys: Iterable[tuple[Any, str]]) -> Iterator[Row[Any]]:
+    def _load(
+        self, query: Executable, keys: Iterable[tuple[Any, str]]
+    ) -> Iterator[Row[*tuple[Any, ...]]]:
         wanted: dict[Any, set[str]] = {}
         for first, second in keys:
             wanted.setdefault(first, set()).add(second)
@@ -130,7 +134,7 @@ class Ledger:
 
     def _next_number(self) -> int:
         self._last_number += 1
-        return int(self._last_number)
+        return self._last_number
 
     def _has_rolled_over(self, run: Run) -> bool:
         is_idle = not run.running and self._now - run.last_heard > _LOOSE_IDLE_SECONDS

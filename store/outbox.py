@@ -1,9 +1,23 @@
 """What is waiting to be sent. A row is a reference to an event, and goes once that is shown."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cache
+from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, and_, delete, func, select
+from sqlalchemy import (
+    Column,
+    ColumnElement,
+    Connection,
+    Executable,
+    Row,
+    and_,
+    bindparam,
+    delete,
+    func,
+    select,
+    union_all,
+)
 
 from store import tables
 from store.destinations import is_at
@@ -61,12 +75,17 @@ class RunSummary:
     listed: list[Call]  # all of its calls if they are few, else its latest failures
 
 
-def _earliest(column: ColumnElement[object]) -> ColumnElement[object]:
+def _earliest(column: Column[Any]) -> ColumnElement[Any]:
     table = column.table
     same_place = and_(table.c.chat == destinations.c.chat, table.c.thread == destinations.c.thread)
     return select(func.min(column)).where(same_place, column.is_not(None)).scalar_subquery()
 
 
+_PENDING = (
+    select(outbox.c.rank, outbox.c.event, outbox.c.number, outbox.c.run, outbox.c.at)
+    .add_columns(calls.c.kind, calls.c.start_event)
+    .join_from(outbox, calls, calls.c.number == outbox.c.number)
+)
 _IS_SUBSCRIBED = (
     select(tables.subscriptions)
     .where(tables.subscriptions.c.chat == destinations.c.chat)
@@ -92,34 +111,41 @@ def waiting(connection: Connection) -> list[Waiting]:
     ]
 
 
-def oldest(
-    connection: Connection,
-    address: Address,
-    rank: Rank,
-    limit: int,
-    among: Collection[int] | None = None,
-) -> list[Pending]:
-    query = (
-        select(outbox.c.event, outbox.c.number, outbox.c.run, outbox.c.at, calls.c.kind)
-        .add_columns(calls.c.start_event)
-        .join_from(outbox, calls, calls.c.number == outbox.c.number)
-        .where(is_at(outbox, address), outbox.c.rank == int(rank))
+def oldest(connection: Connection, address: Address, limits: Mapping[Rank, int]) -> list[Pending]:
+    """The oldest rows of each rank. One statement, so that no commit falls between two ranks."""
+    query = _oldest(tuple((int(rank), limit) for rank, limit in limits.items()))
+    return _pending(connection.execute(query, address._asdict()))
+
+
+@cache
+def _oldest(limits: tuple[tuple[int, int], ...]) -> Executable:
+    here = outbox.c.chat == bindparam("chat"), outbox.c.thread == bindparam("thread")
+    parts = [
+        _PENDING.where(*here, outbox.c.rank == rank)
         .order_by(outbox.c.event)
         .limit(limit)
-    )
-    if among is not None:
-        query = query.where(outbox.c.event.in_(among))
-    return [
-        Pending(rank, event, number, run, at, kind, is_start=event == start_event)
-        for event, number, run, at, kind, start_event in connection.execute(query)
+        .subquery()
+        for rank, limit in limits
     ]
+    return union_all(*map(select, parts))
 
 
 def starts_of(connection: Connection, address: Address, ends: list[Pending]) -> list[Pending]:
     """The starts of these calls, if they are waiting too."""
+    if not ends:
+        return []
     query = select(calls.c.start_event).where(calls.c.number.in_([end.number for end in ends]))
-    ids = [event for event in connection.scalars(query) if event is not None] if ends else []
-    return oldest(connection, address, Rank.ROUTINE, len(ids), ids) if ids else []
+    ids = [event for event in connection.scalars(query) if event is not None]
+    these = outbox.c.rank == int(Rank.ROUTINE), outbox.c.event.in_(ids)
+    return _pending(connection.execute(_PENDING.where(is_at(outbox, address), *these)))
+
+
+def _pending(rows: Iterable[Row[*tuple[Any, ...]]]) -> list[Pending]:
+    found = [
+        Pending(Rank(rank), event, number, run, at, kind, is_start=event == start_event)
+        for rank, event, number, run, at, kind, start_event in rows
+    ]
+    return sorted(found, key=lambda row: row.event)
 
 
 def remove(connection: Connection, address: Address, rows: Iterable[Pending]) -> None:
@@ -138,11 +164,14 @@ def owe_files(connection: Connection, address: Address, rows: Iterable[Pending])
 
 
 def span(connection: Connection, address: Address, ranks: tuple[Rank, ...]) -> Span:
-    ends: list[int] = []
-    for rank in ranks:
-        of_rank = is_at(outbox, address), outbox.c.rank == int(rank)
-        for end in (func.min, func.max):
-            ends += filter(None, [connection.scalar(select(end(outbox.c.event)).where(*of_rank))])
+    extremes = [
+        select(end(outbox.c.event))
+        .where(is_at(outbox, address), outbox.c.rank == int(rank))
+        .scalar_subquery()
+        for rank in ranks
+        for end in (func.min, func.max)
+    ]
+    ends = [end for end in connection.execute(select(*extremes)).one() if end is not None]
     return Span(address, ranks, min(ends, default=0), max(ends, default=0))
 
 
@@ -180,7 +209,7 @@ def summarise(connection: Connection, part: Span, lines: int, sections: int) -> 
     runs: dict[int, Run] = {}
     for start in range(0, len(order), 1000):
         runs |= find_runs(connection, order[start : start + 1000])
-    summaries = []
+    summaries: list[RunSummary] = []
     for run in filter(runs.__contains__, order):
         tools = sorted(counts[run].values(), key=lambda tool: (-tool.calls, tool.label))
         of_run = select(outbox.c.number).where(_within(part), outbox.c.run == run)

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, Connection, Select, func, literal_column, select
+from sqlalchemy import ColumnElement, Connection, Executable, func, literal_column, select
 
 from calldebug._event import Event
 from store import events, tables
@@ -49,7 +49,7 @@ def find_calls(connection: Connection, numbers: Collection[int]) -> dict[int, Ca
     return {call.number: call for call in found}
 
 
-def load_calls(connection: Connection, query: Select[tuple[object, ...]]) -> list[Call]:
+def load_calls(connection: Connection, query: Executable) -> list[Call]:
     return [Call(*row) for row in connection.execute(query)]
 
 

@@ -1,0 +1,102 @@
+"""Pending events as finished blocks, rendered once however many chats and plans ask."""
+
+import threading
+from collections import OrderedDict
+from dataclasses import dataclass, field, replace
+
+from sqlalchemy import Connection
+
+from bot.delivery.planner import Block
+from calldebug._event import Event
+from formatters.alerts import alert_html
+from formatters.html import Size, measure
+from formatters.images import has_image
+from formatters.renderer import Rendered, Renderer
+from formatters.summaries import run_figures
+from handlers.buttons import link_buttons
+from handlers.outgoing import Button
+from store import events, runs
+from store.rows import Run
+
+_KEPT_BLOCKS = 1000
+
+
+@dataclass(frozen=True)
+class Drawn:
+    html: str
+    size: Size
+    is_cut: bool = False
+    has_image: bool = False
+    links: list[Button] = field(default_factory=list)
+    run: Run | None = None  # of a digest or an alert
+    about_call: int | None = None  # of an alert
+
+
+class Blocks:
+    def __init__(self, renderer: Renderer) -> None:
+        self._renderer = renderer
+        self._kept: OrderedDict[tuple[object, ...], Drawn | None] = OrderedDict()
+        # Also keeps users' formatters from being called by two threads at once.
+        self._lock = threading.Lock()
+
+    def draw(self, connection: Connection, block: Block) -> Drawn | None:
+        """None for a start and an end that don't fit one message, or an event just pruned."""
+        last = block[-1]
+        is_of_run = last.kind in ("digest", "alert") or (last.kind == "run" and not last.is_start)
+        run = runs.find_run(connection, last.run) if is_of_run and last.run > 0 else None
+        key = (*(row.event for row in block), run and run_figures(run))
+        with self._lock:
+            if key not in self._kept:
+                self._kept[key] = self._render(connection, block, run)
+                if len(self._kept) > _KEPT_BLOCKS:
+                    self._kept.popitem(last=False)
+            return self._kept[key]
+
+    def size(self, connection: Connection, block: Block) -> Size | None:
+        drawn = self.draw(connection, block)
+        return drawn.size if drawn else None
+
+    def _render(self, connection: Connection, block: Block, run: Run | None) -> Drawn | None:
+        stored = events.by_id(connection, [row.event for row in block])
+        if len(stored) < len(block):
+            return None
+        parts = [stored[row.event].event for row in block]
+        number = block[0].number
+        if block[0].kind == "alert" and run:
+            html = alert_html(parts[0], run)
+            return Drawn(html, measure(html), run=run, about_call=parts[0].input.get("call"))
+        rendered: Rendered | None
+        if len(parts) == 2:
+            rendered = self._renderer.render_call(number, parts[0], parts[1])
+        else:
+            event = parts[0] if block[0].is_start else _completed(connection, number, parts[0], run)
+            rendered = self._renderer.render(number, event, run_figures(run) if run else "")
+        if rendered is None:
+            return None
+        links = list({link["url"]: link for part in parts for link in part.links}.values())
+        buttons = link_buttons(links)
+        return Drawn(
+            rendered.html,
+            measure(rendered.html),
+            is_cut=rendered.cut or len(buttons) < len(links),
+            has_image=any(has_image(part.output) or has_image(part.input) for part in parts),
+            links=buttons,
+            run=run,
+        )
+
+
+def _completed(connection: Connection, number: int, end: Event, run: Run | None) -> Event:
+    """An end on its own, with what it left to its start to say."""
+    if run is not None:
+        return end if end.name or end.agent else replace(end, name=run.name or None)
+    if (end.label and end.duration_ms is not None) or not end.call_id:
+        return end
+    call = runs.find_call(connection, number)
+    if call is None:
+        return end
+    return replace(
+        end,
+        name=end.name if end.label else call.label or None,
+        agent=end.agent or call.agent or None,
+        duration_ms=call.duration_ms if end.duration_ms is None else end.duration_ms,
+    )

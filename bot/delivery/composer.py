@@ -1,0 +1,87 @@
+"""When a chat's slot opens: which of its topics goes, and with what kind of message."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from sqlalchemy import Connection
+
+from bot.delivery.blocks import Blocks
+from bot.delivery.parcels import Parcel, Parcels
+from bot.delivery.planner import ROUTINE_RANKS, URGENT_RANKS, WINDOW, Backlog, Turn, plan
+from formatters.renderer import Renderer
+from store import cards, destinations, notices, outbox
+from store.destinations import Destination
+from store.rows import Address, Rank
+
+_FILES_TOGETHER = 10
+_WINDOWS = dict.fromkeys((*URGENT_RANKS, *ROUTINE_RANKS), WINDOW + 1)
+
+
+@dataclass(frozen=True)
+class Room:
+    """What the chat's budget allows now, beside an urgent message."""
+
+    for_hurried: bool
+    for_routine: bool
+
+
+def read_backlog(connection: Connection, address: Address) -> Backlog:
+    rows = outbox.oldest(connection, address, _WINDOWS)
+    failed = [row for row in rows if row.rank == Rank.FAILED]
+    return Backlog(
+        urgent=[row for row in rows if row.rank in URGENT_RANKS],
+        failed=failed,
+        routine=[row for row in rows if row.rank == Rank.ROUTINE],
+        failed_starts=outbox.starts_of(connection, address, failed),
+    )
+
+
+class Composer:
+    def __init__(self, renderer: Renderer, *, has_buttons: bool, debug: bool) -> None:
+        self._blocks = Blocks(renderer)
+        self._parcels = Parcels(self._blocks, has_buttons=has_buttons, debug=debug)
+
+    def compose(
+        self,
+        connection: Connection,
+        candidates: Sequence[tuple[Address, Turn]],
+        room: Room,
+        now: float,
+    ) -> Parcel | None:
+        """The request of the first candidate that has one."""
+        for address, turn in candidates:
+            destination = destinations.find(connection, address)
+            if destination and (parcel := self._next(connection, destination, turn, room, now)):
+                return replace(parcel, without_thread=destination.topic_gone)
+        return None
+
+    def _next(
+        self, connection: Connection, destination: Destination, turn: Turn, room: Room, now: float
+    ) -> Parcel | None:
+        address, parcels = destination.address, self._parcels
+        backlog = read_backlog(connection, address)
+
+        def planned(may_be_routine: bool = True) -> Parcel | None:
+            size_of = partial(self._blocks.size, connection)
+            step = plan(backlog, size_of, turn, may_be_routine=may_be_routine)
+            return parcels.of_step(connection, destination, step) if step else None
+
+        if backlog.urgent:
+            return planned(room.for_hurried)
+        if not room.for_routine:
+            return None
+
+        # Whatever has waited longest goes first, so no kind of routine work starves another.
+        due: list[tuple[float, Callable[[], Parcel | None]]] = []
+        if rows := [*backlog.failed[:1], *backlog.routine[:1]]:
+            due.append((min(row.at for row in rows), planned))
+        if owed := outbox.oldest(connection, address, {Rank.FILE: _FILES_TOGETHER}):
+            due.append((owed[0].at, partial(parcels.of_files, connection, address, owed)))
+        card = cards.next_due(connection, address)
+        if card and max(card.due_at, destination.muted_until) <= now:
+            due.append((card.due_at, partial(parcels.of_card, connection, destination, card, now)))
+        notice = notices.next_due(connection, address)
+        if notice and max(notice.due_at, destination.muted_until) <= now:
+            due.append((0, partial(parcels.of_notice, notice)))
+        return min(due, key=lambda work: work[0])[1]() if due else None

@@ -1,0 +1,180 @@
+"""Render what has been chosen into one request, with the bookkeeping that follows its success."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from bot.delivery.blocks import Blocks, Drawn
+from bot.delivery.planner import URGENT_RANKS, Block, Step, Turn
+from formatters.alerts import notice_html
+from formatters.card import is_live
+from formatters.fold import MOST_LINES, MOST_SECTIONS, fold_html
+from handlers.buttons import Action, Folded, button, in_rows, run_buttons
+from handlers.outgoing import Button, Outgoing
+from handlers.views import calls_file, card_message, text_file
+from store import cards, events, notices, outbox, runs
+from store.destinations import Destination
+from store.outbox import Pending
+from store.rows import Address, Rank
+
+_CARD_REFRESH_SECONDS = 30
+_CAPTION_UNITS = 1024
+_FILE_EVENTS = 3000
+_FILE_BYTES = 4 * 1024 * 1024
+_MOST_LINKS = 8
+
+Settle = Callable[[Connection, int | None, float], None]
+"""Called with the sent message's id and the time, in the transaction that follows a send."""
+
+
+@dataclass(frozen=True)
+class Parcel:
+    address: Address
+    message: Outgoing | None  # None: there is only bookkeeping to do
+    settle: Settle | None = None  # None for a reply, which is in no table
+    is_routine: bool = True
+    without_thread: bool = False
+    numbers: Sequence[int] = ()  # of the calls that it shows whole
+    last_event: int = 0
+    turn: Turn | None = None
+    card: cards.Card | None = None
+
+
+class Parcels:
+    def __init__(self, blocks: Blocks, *, has_buttons: bool, debug: bool) -> None:
+        self._blocks = blocks
+        self._has_buttons = has_buttons
+        self._debug = debug
+
+    def of_step(self, connection: Connection, destination: Destination, step: Step) -> Parcel:
+        if step.folds:
+            return self._fold(connection, destination, step)
+        address = destination.address
+        rows = [row for block in step.blocks for row in block]
+        drawings = ((block, self._blocks.draw(connection, block)) for block in step.blocks)
+        shown = [(block, drawn) for block, drawn in drawings if drawn]
+        # A debugging file is a luxury, which a chat that is behind can't afford.
+        wants_files = not self._has_buttons or (self._debug and not step.turn.was_overtaken)
+        owed = [
+            block[-1]
+            for block, drawn in shown
+            if drawn.is_cut and (wants_files or block[0].kind == "digest")
+        ]
+
+        def settle(connection: Connection, _message_id: int | None, _now: float) -> None:
+            outbox.remove(connection, address, rows)
+            outbox.owe_files(connection, address, owed)
+
+        message = Outgoing(
+            "\n\n".join(drawn.html for _, drawn in shown),
+            in_rows(self._buttons(shown)),
+            rings=any(row.rank == Rank.URGENT for row in rows),
+        )
+        return Parcel(
+            address,
+            message if shown else None,
+            settle,
+            is_routine=not step.is_urgent,
+            numbers=list(dict.fromkeys(row.number for row in rows)),
+            last_event=max(row.event for row in rows),
+            turn=step.turn,
+        )
+
+    def of_files(self, connection: Connection, address: Address, owed: list[Pending]) -> Parcel:
+        """The whole of blocks that were sent cut: a digest alone, and calls together."""
+        is_digest = owed[0].kind == "digest"
+        rows = owed[:1] if is_digest else [row for row in owed if row.kind != "digest"]
+        numbers = sorted({row.number for row in rows})
+        stored = events.by_id(connection, [rows[0].event]).get(rows[0].event) if is_digest else None
+        if stored and isinstance(prose := stored.event.output, str) and not stored.event.error:
+            file = text_file(f"digest-{numbers[0]}.md", prose)
+        else:
+            file = calls_file(connection, numbers)
+        message = Outgoing(f"📎 The whole of {listed(numbers)}", attachment=file)
+
+        def settle(connection: Connection, _message_id: int | None, _now: float) -> None:
+            outbox.remove(connection, address, rows)
+
+        return Parcel(address, message, settle, numbers=numbers)
+
+    def of_card(
+        self, connection: Connection, destination: Destination, card: cards.Card, now: float
+    ) -> Parcel:
+        overview = runs.overview(connection, card.run)
+        if overview is None or (card.message_id is None and overview.run.ended is not None):
+            return Parcel(
+                card.address, None, lambda connection, *_: cards.discard(connection, card)
+            )
+        run = overview.run
+        drawn = card_message(overview, now, is_muted=run.number in destination.muted_runs)
+        buttons = drawn.buttons if self._has_buttons else []
+        # Its clocks tick while it is live, and the last refresh says that it has gone silent.
+        has_clocks = is_live(run, now) and (run.number > 0 or run.running > 0)
+
+        def settle(connection: Connection, message_id: int | None, now: float) -> None:
+            refresh_at = now + _CARD_REFRESH_SECONDS if has_clocks else None
+            cards.mark_shown(connection, card, message_id or card.message_id, now, refresh_at)
+
+        message = Outgoing(drawn.html, buttons, edits=card.message_id or None)
+        return Parcel(card.address, message, settle, card=card)
+
+    def of_notice(self, notice: notices.Notice) -> Parcel:
+        message = Outgoing(notice_html(notice.kind, notice.amount, notice.address.thread))
+        return Parcel(
+            notice.address, message, lambda connection, *_: notices.mark_told(connection, notice)
+        )
+
+    def _fold(self, connection: Connection, destination: Destination, step: Step) -> Parcel:
+        span = outbox.span(connection, destination.address, step.folds)
+        file, buttons = None, []
+        if self._has_buttons:
+            which = Folded.FAILURES if destination.level == "errors" else Folded.EVERYTHING
+            which = Folded.DIGESTS_AND_ALERTS if step.folds == URGENT_RANKS else which
+            buttons.append(button("Open these", Action.FOLD, span.first, span.last, which, 0))
+        else:
+            span, numbers = outbox.file_sized(connection, span, _FILE_EVENTS, _FILE_BYTES)
+            file = calls_file(connection, numbers) if numbers else None
+        sections = outbox.summarise(connection, span, MOST_LINES, MOST_SECTIONS)
+        if self._has_buttons and len(sections) == 1 and (run := sections[0].run).number > 0:
+            if run.failed:
+                buttons.append(button(f"Errors {run.failed}", Action.ERRORS, run.number, 0))
+            buttons.append(button("Run", Action.CARD, run.number))
+        html = fold_html(sections, _CAPTION_UNITS) if file else fold_html(sections)
+        rings = step.is_urgent and bool(outbox.oldest(connection, span.address, {Rank.URGENT: 1}))
+        return Parcel(
+            span.address,
+            Outgoing(html, in_rows(buttons), file, rings) if sections else None,
+            lambda connection, *_: outbox.remove_span(connection, span),
+            is_routine=not step.is_urgent,
+            turn=step.turn,
+        )
+
+    def _buttons(self, shown: list[tuple[Block, Drawn]]) -> list[Button]:
+        own: list[Button] = []
+        links: list[Button] = []
+        is_shared = len(shown) > 1
+        for block, drawn in shown:
+            number = block[0].number
+            tag = f" #{number}" * is_shared
+            fitting = drawn.links[: _MOST_LINKS - len(links)]
+            links += [Button(link.label + tag, url=link.url) for link in fitting]
+            if drawn.is_cut or len(fitting) < len(drawn.links):
+                own.append(button(f"Full{tag}", Action.FULL, number))
+            if drawn.has_image:
+                own.append(button(f"Image{tag}", Action.IMAGE, number))
+            if drawn.about_call:
+                own.append(button(f"Open #{drawn.about_call}", Action.GET, drawn.about_call))
+            if (run := drawn.run) is None:
+                continue
+            if is_shared or block[0].kind == "alert":
+                own.append(button(f"Run #{run.number}", Action.CARD, run.number))
+            elif run.calls:
+                own += run_buttons(run)
+            if block[0].kind == "alert" and not is_shared and run.ended is None:
+                own.append(button("Mute run", Action.MUTE_RUN, run.number, 1))
+        return list(dict.fromkeys(own * self._has_buttons + links))
+
+
+def listed(numbers: Sequence[int]) -> str:
+    return ", ".join(f"#{number}" for number in numbers)

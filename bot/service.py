@@ -1,0 +1,216 @@
+"""The running bot: the webhook, the store, delivery and the chat, wired together."""
+
+import asyncio
+import contextlib
+import logging
+import sys
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import TYPE_CHECKING
+
+from bot.delivery.console import Console
+from bot.delivery.pacer import TELEGRAM_PACE, Pace
+from bot.leadership import Leadership
+from bot.rendering import build_renderer
+from bot.settings import Settings, SettingsError
+from bot.tasks import keep_running, run_together
+from bot.terminal import dump_event
+from bot.upkeep import Upkeep
+from handlers.masking import Masker
+from handlers.metrics import Metrics
+from handlers.webhook import build_webhook, start_webhook
+from store import destinations, outbox
+from store.alerts import Thresholds
+from store.database import Database, StoreUnavailable
+from store.intake import Intake
+from store.lease import sole_use
+from store.recording import Rules, Stored
+from store.retention import Retention
+from store.rows import TERMINAL, Address, Incoming
+
+if TYPE_CHECKING:
+    from bot.delivery.dispatcher import Dispatcher
+    from bot.telegram import Telegram
+
+log = logging.getLogger(__name__)
+
+_FINISH_SECONDS = 20  # Telegram holds a throttled request for up to 8
+
+
+def build_masker(settings: Settings) -> Masker:
+    return Masker(settings.secrets, settings.mask_patterns, enabled=settings.mask)
+
+
+@contextlib.asynccontextmanager
+async def open_service(
+    settings: Settings,
+    *,
+    polls: bool,
+    pace: Pace = TELEGRAM_PACE,
+    clock: Callable[[], float] = time.time,
+) -> AsyncIterator["Service"]:
+    """A service whose webhook is listening. `Service.run` does all the rest."""
+    settings.require_safe_webhook()
+    async with contextlib.AsyncExitStack() as stack:
+        database = Database.open(settings.database_url)
+        stack.callback(database.close)
+        if database.sqlite_file:
+            stack.enter_context(sole_use(database.sqlite_file))
+        service = Service(settings, database, polls, pace, clock)
+        stack.push_async_callback(service.close)
+        if settings.telegram_token:
+            configured = [Address(*chat) for chat in settings.chats]
+            await database.write(destinations.configure, configured, settings.level)
+        app = build_webhook(
+            intake=await stack.enter_async_context(service.intake),
+            masker=build_masker(settings),
+            metrics=service.metrics,
+            token=settings.webhook_token,
+            refresh_metrics=service.refresh_metrics,
+        )
+        try:
+            runner = await start_webhook(app, settings.host, settings.port)
+        except OSError as error:
+            raise SettingsError(
+                f"can't listen on {settings.host}:{settings.port} ({error.strerror}): "
+                "stop what is there, or change CALL_HOST or CALL_PORT"
+            ) from None
+        stack.push_async_callback(runner.cleanup)
+        yield service
+
+
+class Service:
+    def __init__(
+        self,
+        settings: Settings,
+        database: Database,
+        polls: bool,
+        pace: Pace,
+        clock: Callable[[], float],
+    ) -> None:
+        self._settings = settings
+        self._polls = polls
+        self._clock = clock
+        self.database = database
+        self.metrics = Metrics()
+        self._renderer = build_renderer(settings, self.metrics)
+        self._leadership = Leadership(database)
+        self._console = Console(database, self._renderer)
+        self._printer = ThreadPoolExecutor(1, "debug-print")
+        thresholds = Thresholds(
+            settings.alert_stall_seconds,
+            settings.alert_repeats,
+            settings.alert_cost_usd,
+            settings.alert_tokens,
+        )
+        rules = Rules(thresholds, terminal_only=not settings.telegram_token)
+        retention = Retention(settings.retention_days, settings.retention_mb)
+        self.intake = Intake(database, rules, clock, self._on_stored)
+        self.upkeep = Upkeep(database, rules, retention, clock, self._wake)
+        self._telegram: Telegram | None = None
+        self.dispatcher: Dispatcher | None = None
+        if settings.telegram_token:
+            self._connect(settings.telegram_token, pace)
+
+    async def run(self) -> None:
+        """Until cancelled. Raises BadToken, which no retry can cure."""
+        await self._leadership.lead(self._duties)
+
+    async def refresh_metrics(self) -> None:
+        with contextlib.suppress(StoreUnavailable):
+            count, since = await self.database.read(outbox.backlog)
+            self.metrics.backlog.set(count)
+            self.metrics.backlog_age.set(0 if since is None else max(0, self._clock() - since))
+
+    async def drain(self, seconds: float) -> None:
+        """Wait for as long as `run` can still deliver something in time."""
+        deadline = self._clock() + seconds
+        with contextlib.suppress(StoreUnavailable):
+            while self._clock() < deadline and await self._can_deliver_by(deadline):
+                await asyncio.sleep(0.05)
+
+    async def undelivered(self) -> int:
+        to_draw, _ = await self.database.read(outbox.backlog, TERMINAL)
+        to_send, _ = await self.database.read(outbox.backlog) if self.dispatcher else (0, None)
+        return to_draw + to_send
+
+    async def finish_sending(self, seconds: float = _FINISH_SECONDS) -> None:
+        if self.dispatcher:
+            await self.dispatcher.finish(seconds)
+
+    async def close(self) -> None:
+        await self.finish_sending()
+        if self._telegram:
+            await self._telegram.close()
+        await self._leadership.release()
+        self._printer.shutdown()
+
+    def _connect(self, token: str, pace: Pace) -> None:
+        # aiogram takes seconds to import, which a bot with no token is spared.
+        from bot.delivery.composer import Composer
+        from bot.delivery.dispatcher import Dispatcher
+        from bot.telegram import Telegram
+
+        settings = self._settings
+        self._telegram = Telegram(token, settings.telegram_api_url, settings.telegram_proxy)
+        self.dispatcher = Dispatcher(
+            self.database,
+            self._telegram,
+            Composer(self._renderer, has_buttons=self._polls, debug=settings.debug),
+            self.metrics,
+            pace=pace,
+            clock=self._clock,
+            may_send=self._leadership.is_held,
+        )
+
+    async def _duties(self) -> None:
+        works: dict[str, Callable[[], Awaitable[None]]] = {
+            "the terminal": self._console.run,
+            "upkeep": self.upkeep.run,
+        }
+        if self.dispatcher and self._telegram:
+            works["delivery"] = self.dispatcher.run
+            if self._polls:
+                works["polling"] = partial(self._poll, self._telegram, self.dispatcher)
+        await run_together(*(keep_running(*work, fatal=SettingsError) for work in works.items()))
+
+    async def _poll(self, telegram: "Telegram", dispatcher: "Dispatcher") -> None:
+        from handlers.chat.router import ChatRouter
+
+        from bot.polling import poll
+
+        router = ChatRouter(
+            database=self.database,
+            replies=dispatcher,
+            renderer=self._renderer,
+            owners=self._settings.owners,
+            answer=telegram.answer,
+            clock=self._clock,
+        )
+        await poll(telegram, self.database, router)
+
+    async def _can_deliver_by(self, deadline: float) -> bool:
+        if (await self.database.read(outbox.backlog, TERMINAL))[0]:
+            return True
+        if self.dispatcher is None:
+            return False
+        soon = self._clock() + 5  # a card's next change is due by then, and its next refresh isn't
+        return not self.dispatcher.is_idle or any(
+            self.dispatcher.held_until(work.address.chat) < deadline
+            for work in await self.database.read(outbox.waiting)
+            if work.first_rank is not None
+            or (work.card_due is not None and max(work.card_due, work.muted_until) < soon)
+        )
+
+    def _on_stored(self, stored: list[tuple[Incoming, Stored]]) -> None:
+        self._wake()
+        if self._settings.debug:
+            for incoming, result in stored:
+                self._printer.submit(dump_event, result.number, incoming.event, sys.stderr)
+
+    def _wake(self) -> None:
+        self._console.wake()
+        if self.dispatcher:
+            self.dispatcher.wake()

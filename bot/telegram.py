@@ -1,0 +1,109 @@
+"""Our messages as Bot API requests. Nothing here waits or retries: that is the caller's to do."""
+
+import logging
+from dataclasses import dataclass
+from typing import Any
+
+from aiogram import Bot
+from aiogram.client.session.aiohttp import AiohttpSession
+from aiogram.client.telegram import TelegramAPIServer
+from aiogram.types import (
+    BufferedInputFile,
+    InlineKeyboardButton,
+    InlineKeyboardMarkup,
+    LinkPreviewOptions,
+    MessageEntity,
+)
+
+from bot.failures import classify
+from formatters.html import clip, plain_text, utf16_length
+from handlers.outgoing import Keyboard, Outgoing
+from store.rows import Address
+
+log = logging.getLogger(__name__)
+
+_NO_PREVIEW = LinkPreviewOptions(is_disabled=True)
+
+
+@dataclass(frozen=True)
+class Sent:
+    chat: str  # the numeric id, also of a chat that was named as `@channel`
+    message_id: int | None
+
+
+class Telegram:
+    def __init__(self, token: str, api_url: str, proxy: str | None = None) -> None:
+        # aiogram's timeout of 60 s stays: Telegram throttles by holding a request, and to give
+        # up sooner would send it twice. No limit on connections, so jammed chats can't use them up.
+        session = AiohttpSession(api=TelegramAPIServer.from_base(api_url), proxy=proxy, limit=0)
+        self.bot = Bot(token, session=session)
+
+    async def send(self, address: Address, message: Outgoing, *, plain: bool = False) -> Sent:
+        """`plain` sends the text without its markup."""
+        text, style = _text(message, plain)
+        common: dict[str, Any] = {
+            "chat_id": address.chat,
+            "reply_markup": _markup(message.buttons),
+            **style,
+        }
+        if message.edits and not message.attachment:
+            await self.bot.edit_message_text(
+                text, message_id=message.edits, link_preview_options=_NO_PREVIEW, **common
+            )
+            return Sent(address.chat, message.edits)
+        # Thread 1 is a forum's General topic, which is reached by naming none.
+        common["message_thread_id"] = address.thread if address.thread > 1 else None
+        common["disable_notification"] = not message.rings
+        if (attachment := message.attachment) is None:
+            sent = await self.bot.send_message(
+                text=text, link_preview_options=_NO_PREVIEW, **common
+            )
+        else:
+            file = BufferedInputFile(attachment.content, attachment.name)
+            if attachment.is_photo:
+                sent = await self.bot.send_photo(photo=file, caption=text, **common)
+            else:
+                sent = await self.bot.send_document(document=file, caption=text, **common)
+        return Sent(str(sent.chat.id), sent.message_id)
+
+    async def can_reach(self, chat: str) -> bool:
+        """Whether Telegram answers for this chat. It posts nothing."""
+        try:
+            await self.bot.send_chat_action(chat, "typing")
+        except Exception:
+            return False
+        return True
+
+    async def answer(self, query_id: str, text: str) -> None:
+        """Stop a button's spinner. These are outside the flood limits, and not worth a retry."""
+        try:
+            await self.bot.answer_callback_query(query_id, text=clip(text, 200) or None)
+        except Exception as error:
+            log.debug("a button press was not answered: %s", classify(error).detail)
+
+    async def close(self) -> None:
+        await self.bot.session.close()
+
+
+def _text(message: Outgoing, plain: bool) -> tuple[str, dict[str, Any]]:
+    if not plain:
+        return message.html, {"parse_mode": "HTML"}
+    text = plain_text(message.html).encode("utf-8", "replace").decode().strip()
+    limit = 1024 if message.attachment else 4096
+    if utf16_length(text) > limit:
+        text = f"{clip(text, limit - 1)}…"
+    # One entity over it all, so that an agent's text still can't become a mention or a command.
+    whole = [MessageEntity(type="pre", offset=0, length=utf16_length(text))]
+    return text, {
+        "parse_mode": None,
+        "caption_entities" if message.attachment else "entities": whole,
+    }
+
+
+def _markup(keyboard: Keyboard) -> InlineKeyboardMarkup | None:
+    rows = [
+        [InlineKeyboardButton(text=one.label, callback_data=one.data, url=one.url) for one in row]
+        for row in keyboard
+        if row
+    ]
+    return InlineKeyboardMarkup(inline_keyboard=rows) if rows else None
