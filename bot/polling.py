@@ -1,0 +1,146 @@
+"""Fetch updates for as long as the bot runs, through outages and beside a rival poller."""
+
+import asyncio
+import contextlib
+import logging
+import sys
+import time
+from typing import TypeVar
+
+from aiogram.methods import GetMe, SetMyCommands, TelegramMethod
+from aiogram.types import BotCommand, Update
+
+from bot.failures import BadToken, Failure, Kind, classify
+from bot.pairing import print_link
+from bot.tasks import cancel_all
+from bot.telegram import Telegram
+from bot.updates import WANTED, RawUpdates, next_offset, readable
+from handlers.chat.invites import PAIRING_SECONDS
+from handlers.chat.router import ChatRouter
+from handlers.chat.wording import MENU, start_link
+from store import state
+from store.database import Database, StoreUnavailable
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+OUTAGE_WAITS = (0.5, 1.0, 2.0, 5.0, 10.0, 30.0)
+CONFLICT_WAITS = (180.0, 300.0, 600.0)
+_POLL_SECONDS = 30  # well within aiogram's timeout of 60
+_MOST_IN_HAND = 200
+_OFFSET_SECONDS = 24 * 3600  # Telegram keeps an update no longer
+
+
+async def poll(telegram: Telegram, database: Database, router: ChatRouter) -> None:
+    """Runs until it is cancelled. Raises BadToken if Telegram refuses the token."""
+    await _Poller(telegram, database, router).run()
+
+
+def conflict_advice(detail: str) -> str:
+    rival = "has set a webhook for" if "webhook" in detail.lower() else "is polling"
+    return (
+        f"another program {rival} this bot, so commands and buttons don't reach us: stop it, "
+        "give calldebug a bot of its own, or set TELEGRAM_POLLING=0"
+    )
+
+
+class _Poller:
+    def __init__(self, telegram: Telegram, database: Database, router: ChatRouter) -> None:
+        self._bot = telegram.bot
+        self._database = database
+        self._router = router
+        self._offset_name = f"polling offset {telegram.bot.id}"
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._room = asyncio.Semaphore(_MOST_IN_HAND)
+        self._conflicts = 0
+
+    async def run(self) -> None:
+        username = (await self._persist(GetMe())).username or ""
+        offset = await self._stored_offset()
+        self._tasks.add(asyncio.create_task(self._offer_pairing(username)))
+        try:
+            await self._set_menu()
+            while True:
+                fetch = RawUpdates(offset=offset, timeout=_POLL_SECONDS, allowed_updates=WANTED)
+                batch = await self._persist(fetch)
+                offset = next_offset(batch)
+                if offset is not None:
+                    # Before the updates are handled: a lost command beats one that is done twice.
+                    await self._note(self._offset_name, str(offset), _OFFSET_SECONDS)
+                for update in await asyncio.to_thread(readable, batch):
+                    await self._room.acquire()
+                    task = asyncio.create_task(self._handle(update, username))
+                    self._tasks.add(task)
+                    task.add_done_callback(self._tasks.discard)
+        finally:
+            await cancel_all(list(self._tasks))
+
+    async def _handle(self, update: Update, username: str) -> None:
+        try:
+            await self._router.handle(update, username)
+        except Exception:
+            log.exception("update %d from Telegram was not handled", update.update_id)
+        finally:
+            self._room.release()
+
+    async def _persist(self, method: TelegramMethod[T]) -> T:
+        outages = 0
+        while True:
+            try:
+                return await self._bot(method)
+            except Exception as error:
+                failure = classify(error)
+            if failure.kind is Kind.BAD_TOKEN:
+                raise BadToken
+            if failure.kind is Kind.CONFLICT:
+                await self._give_way(failure)
+                continue
+            if not outages:
+                log.warning(
+                    "can't fetch commands from Telegram, and will retry: %s", failure.detail
+                )
+            wait = OUTAGE_WAITS[min(outages, len(OUTAGE_WAITS) - 1)]
+            outages += 1
+            await asyncio.sleep(max(wait, failure.retry_after))
+
+    async def _give_way(self, failure: Failure) -> None:
+        """To poll again at once would knock the other program out in turn."""
+        advice = conflict_advice(failure.detail)
+        if not self._conflicts:
+            log.warning("%s. Sending goes on, and polling is retried every few minutes", advice)
+        wait = CONFLICT_WAITS[min(self._conflicts, len(CONFLICT_WAITS) - 1)]
+        self._conflicts += 1
+        # For `doctor`, which can't poll to find out without becoming a rival itself.
+        await self._note(state.POLLING_CONFLICT, advice, wait + _POLL_SECONDS)
+        await asyncio.sleep(wait)
+
+    async def _set_menu(self) -> None:
+        menu = [BotCommand(command=name, description=what) for name, _, what in MENU]
+        try:
+            await self._bot(SetMyCommands(commands=menu), request_timeout=10)
+        except Exception as error:  # commands work without it
+            log.warning("the command menu was not set: %s", classify(error).detail)
+
+    async def _offer_pairing(self, username: str) -> None:
+        while True:
+            try:
+                secret = await self._router.pairing_code()
+            except StoreUnavailable:
+                await asyncio.sleep(OUTAGE_WAITS[-1])
+                continue
+            if secret is None:
+                return
+            print_link(start_link(username, secret), sys.stderr)
+            await asyncio.sleep(PAIRING_SECONDS)
+
+    async def _stored_offset(self) -> int | None:
+        with contextlib.suppress(StoreUnavailable):
+            await self._database.write(state.forget, state.POLLING_CONFLICT)
+            if stored := await self._database.read(state.get, self._offset_name, time.time()):
+                return int(stored)
+        return None
+
+    async def _note(self, name: str, value: str, seconds: float) -> None:
+        with contextlib.suppress(StoreUnavailable):  # polling is worth more than the note
+            await self._database.write(state.put, name, value, time.time(), seconds)

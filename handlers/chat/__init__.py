@@ -1,0 +1,1 @@
+"""Commands and button presses that come from Telegram chats."""

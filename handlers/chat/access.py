@@ -1,0 +1,109 @@
+"""Who is asking, where, and what that lets them read and change."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from store import destinations, members
+from store.destinations import Destination
+from store.members import Member
+from store.rows import Address, Scope
+
+
+class Refused(Exception):
+    """A request that is not carried out. The text is HTML that says why."""
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What Telegram says about where a command or a press came from."""
+
+    address: Address
+    user: int | None  # None for an anonymous admin, or a post in a channel's name
+    name: str = ""
+    is_private: bool = False
+    is_forum: bool = False
+
+
+@dataclass(frozen=True)
+class Access:
+    origin: Origin
+    member: Member | None
+    in_chat: list[Destination]
+
+    @property
+    def is_stranger(self) -> bool:
+        return self.member is None and not self.in_chat
+
+    @property
+    def scope(self) -> Scope:
+        """What may be shown here. It is the chat's, since everyone in a group sees the answer."""
+        if not self.in_chat and self.member and self.origin.is_private:
+            return self.member.scope
+        return _union(destination.scope for destination in self.in_chat)
+
+    @property
+    def here(self) -> list[Destination]:
+        """The destinations whose messages land where the request was made."""
+        thread, is_forum = self.origin.address.thread, self.origin.is_forum
+        return [
+            one
+            for one in self.in_chat
+            if one.address.thread == thread or (not thread and (one.topic_gone or not is_forum))
+        ]
+
+    @property
+    def place(self) -> str:
+        return "topic" if self.origin.address.thread else "chat"
+
+    def require_member(self) -> Member:
+        if self.member is None:
+            raise Refused(
+                "Only owners and the people they invite can change this. "
+                f"Your id is <code>{self.origin.user}</code>."
+            )
+        return self.member
+
+    def require_owner(self) -> Member:
+        if not (member := self.require_member()).is_owner:
+            raise Refused("Only an owner can do that.")
+        return member
+
+    def require_here(self) -> list[Destination]:
+        if not self.here:
+            raise Refused(f"This {self.place} is not subscribed: send /subscribe first.")
+        return self.here
+
+    def changeable(self) -> list[Destination]:
+        """Someone invited to one project must not silence the others."""
+        member = self.require_member()
+        if not all(covers(member.scope, one.scope) for one in self.require_here()):
+            raise Refused(f"This {self.place} gets projects that you weren't invited to.")
+        return self.here
+
+
+def load_access(connection: Connection, origin: Origin, owners: frozenset[int]) -> Access:
+    member = None
+    if origin.user in owners:
+        member = Member(origin.user, origin.name, is_owner=True)
+    elif origin.user is not None:
+        member = members.find(connection, origin.user)
+    return Access(origin, member, destinations.active(connection, origin.address.chat))
+
+
+def includes(scope: Scope, project: str) -> bool:
+    return scope is None or project in scope
+
+
+def covers(scope: Scope, other: Scope) -> bool:
+    return scope is None or (other is not None and other <= scope)
+
+
+def _union(scopes: Iterable[Scope]) -> Scope:
+    projects: set[str] = set()
+    for scope in scopes:
+        if scope is None:
+            return None
+        projects |= scope
+    return frozenset(projects)

@@ -1,0 +1,66 @@
+"""The command menu, the help, and phrases that several replies share."""
+
+from datetime import UTC, datetime
+
+from formatters.html import code
+from store.rows import Level, Scope
+
+MENU = (
+    ("runs", "", "Recent runs"),
+    ("errors", "", "Recent failures"),
+    ("get", "N [PATH] [as FORMAT]", "Open a call or a run by its number"),
+    ("find", "text", "Search names and payloads"),
+    ("status", "", "Backlog, last event, last delivery error"),
+    ("level", "", "Choose calls, runs or errors"),
+    ("mute", "[30m]", "Pause messages for a time"),
+    ("unmute", "", "Resume messages"),
+    ("subscribe", "[project]", "Get one project here, or all"),
+    ("unsubscribe", "[project]", "Stop getting them"),
+    ("invite", "[project]", "Let someone in; “/invite list” shows who is in"),
+    ("help", "", "What each command does"),
+)
+HELP = "\n".join(
+    [
+        *(" ".join(filter(None, (f"/{name}", usage, "—", what))) for name, usage, what in MENU),
+        "",
+        "For example: <code>/get 187 .output.items as table</code>",
+    ]
+)
+LEVELS: dict[Level, str] = {
+    "calls": "every event as a block",
+    "runs": "one live card per run, and digests",
+    "errors": "only failures and alerts",
+}
+_MOST_NAMED = 10
+
+
+def projects_text(scope: Scope) -> str:
+    if scope is None:
+        return "all projects"
+    names = [code(project, 40) for project in sorted(scope)[:_MOST_NAMED]]
+    rest = len(scope) - len(names)
+    return ", ".join(names) + (f" and {rest:,} more" if rest else "")
+
+
+def moment(epoch: float) -> str:
+    """Drawn in the reader's time zone; the text is for clients that can't."""
+    text = datetime.fromtimestamp(epoch, UTC).strftime("%b %d %H:%M UTC")
+    return f'<tg-time unix="{int(epoch)}" format="dt">{text}</tg-time>'
+
+
+def ago(epoch: float, now: float) -> str:
+    seconds = max(0, int(now - epoch))
+    for unit, size in (("d", 86400), ("h", 3600), ("m", 60)):
+        if seconds >= size * 2:
+            return f"{seconds // size}{unit} ago"
+    return f"{seconds}s ago"
+
+
+def start_link(bot_username: str, secret: str) -> str:
+    return f"https://t.me/{bot_username}?start={secret}"
+
+
+def typed_project(argument: str) -> str:
+    """A project as someone typed it: in quotes if it looks like a keyword, or `*` for all."""
+    is_quoted = len(argument) > 1 and argument[0] in "\"'“‘«" and argument[-1] in "\"'”’»"
+    return argument[1:-1] if is_quoted else "" if argument == "*" else argument
