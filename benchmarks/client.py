@@ -5,8 +5,9 @@ that are delivered between the timings. The baseline is httpx posting the same e
 kept-alive loopback connection. The webhook is a minimal server in another process, which stores
 nothing, so the baseline is faster than a real bot would be.
 
-The scripted run is the OpenAI Agents SDK's: a parent calls a child as a tool, and the child calls
-two plain tools. Its models answer at once, so nothing hides the client's cost. One process takes
+The scripted run is the OpenAI Agents SDK's: a parent calls a child as a tool, and the child makes
+two calls, which comes to 13 events. They go to a stdio MCP server as in the demo, or, as the worst
+case, to a function that returns 1 KB at once. The models answer at once too. One process takes
 turns: a run with the SDK's own functions, then one with the instrumented ones. The figure compares
 the median times, after charging all of the sender thread's CPU time to the instrumented runs.
 """
@@ -17,9 +18,11 @@ import json
 import multiprocessing
 import os
 import statistics
+import sys
 import time
 import timeit
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import httpx
 
@@ -35,7 +38,8 @@ PAYLOAD = {
 }
 BURST = 200
 ROUNDS = 21
-PAIRS_OF_RUNS = 500
+PAIRS_OF_RUNS = 300
+SERVER = Path(__file__).parents[1] / "examples" / "orders_server.py"
 
 
 class Webhook(BaseHTTPRequestHandler):
@@ -68,13 +72,15 @@ def process(target, *args):
 
 def time_runs(pipe, url):
     import agents.tool
+    import mcp
     from agents import Agent, Runner, function_tool, set_tracing_disabled
+    from agents.mcp import MCPServerStdio
     from agents.run import AgentRunner
     from agents.run_internal import tool_execution
     from agents.testing import ScriptedModel, assistant_message, function_call
 
     set_tracing_disabled(True)
-    owners = AgentRunner, tool_execution, agents.tool
+    owners = AgentRunner, tool_execution, agents.tool, mcp.Client, mcp.ClientSession
     before = {owner: dict(vars(owner)) for owner in owners}
     calldebug.configure(url=url)
     calldebug.instrument()
@@ -87,34 +93,43 @@ def time_runs(pipe, url):
     assert seams
 
     @function_tool
-    async def search(query: str) -> dict:
+    async def search(order_id: str) -> dict:
         return PAYLOAD
 
-    def triage():
-        searches = [[function_call("search", {"query": "kettle"}, call_id=c)] for c in "ab"]
-        done = [assistant_message("Found it.")]
-        clerk = Agent(name="Clerk", tools=[search], model=ScriptedModel([*searches, done]))
-        model = ScriptedModel([[function_call("ask", {"input": "Find it"}, call_id="c")], done])
-        return Agent(name="Triage", tools=[clerk.as_tool("ask", "Ask.")], model=model)
-
-    async def timed(instrumented):
+    async def timed(instrumented, tool_name, equipment):
         for owner, name, versions in seams:
             setattr(owner, name, versions[instrumented])
-        agent = triage()
+        lookups = [[function_call(tool_name, {"order_id": "A-1"}, call_id=c)] for c in "ab"]
+        done = [assistant_message("Found it.")]
+        clerk = Agent(name="Clerk", model=ScriptedModel([*lookups, done]), **equipment)
+        model = ScriptedModel([[function_call("ask", {"input": "Find it"}, call_id="c")], done])
+        triage = Agent(name="Triage", tools=[clerk.as_tool("ask", "Ask.")], model=model)
         started = time.perf_counter()
-        await Runner.run(agent, "Where is my kettle?")
+        await Runner.run(triage, "Where is my kettle?")
         return time.perf_counter() - started
 
-    async def compare(count):
+    async def compare(count, *run):
         sender_started = time.process_time() - time.thread_time()
-        pairs = [(await timed(False), await timed(True)) for _ in range(count)]
+        pairs = [(await timed(False, *run), await timed(True, *run)) for _ in range(count)]
         assert calldebug.flush(10)
         sender = (time.process_time() - time.thread_time() - sender_started) / count
         bare, instrumented = map(statistics.median, zip(*pairs, strict=True))
         return bare, instrumented + sender
 
-    asyncio.run(compare(10))  # loads httpx
-    pipe.send(asyncio.run(compare(PAIRS_OF_RUNS)))
+    async def compare_both():
+        command = {"command": sys.executable, "args": [str(SERVER)]}
+        async with MCPServerStdio(
+            command, cache_tools_list=True, client_session_timeout_seconds=60
+        ) as orders:
+            runs = {
+                "MCP tools": ("get_order", {"mcp_servers": [orders]}),
+                "instant tools": ("search", {"tools": [search]}),
+            }
+            for run in runs.values():
+                await compare(5, *run)  # loads httpx, and fills the SDK's caches
+            return {name: await compare(PAIRS_OF_RUNS, *run) for name, run in runs.items()}
+
+    pipe.send(asyncio.run(compare_both()))
 
 
 def emit_figures(url):
@@ -145,10 +160,12 @@ def time_when_off(pipe):
 
 def run_figures(url):
     with process(time_runs, url) as worker:
-        bare, instrumented = worker.recv()
-    extra = instrumented / bare - 1
-    yield Figure("Bare scripted run", f"{bare * 1e3:.1f} ms")
-    yield Figure("Instrumented scripted run", f"{extra:+.1%}", "under 5% slower", extra < 0.05)
+        results = worker.recv()
+    for name, (bare, instrumented) in results.items():
+        extra = instrumented / bare - 1
+        measured = f"{extra:+.1%}, {(instrumented - bare) * 1e3:+.2f} ms"
+        yield Figure(f"Bare scripted run, {name}", f"{bare * 1e3:.1f} ms")
+        yield Figure(f"Instrumented run, {name}", measured, "under 5% slower", extra < 0.05)
 
 
 def figures():

@@ -3,6 +3,7 @@
 import atexit
 import contextlib
 import itertools
+import logging  # noqa: F401  (see the fork handlers)
 import os
 import time
 from collections.abc import Callable
@@ -212,6 +213,8 @@ def _in_forked_child() -> None:
 
 
 atexit.register(_close)
+# httpx imports `logging`, whose own fork handlers must be older than these: otherwise they would
+# take its lock while the sender needs it, or appear halfway through a fork.
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
         before=_before_fork, after_in_parent=_after_fork, after_in_child=_in_forked_child
