@@ -14,7 +14,7 @@ from bot.failures import BadToken, Failure, Kind, classify
 from bot.pairing import print_link
 from bot.tasks import cancel_all
 from bot.telegram import Telegram
-from bot.updates import WANTED, RawUpdates, next_offset, readable
+from bot.updates import WANTED, RawUpdates, conflict_advice, next_offset, readable
 from handlers.chat.invites import PAIRING_SECONDS
 from handlers.chat.router import ChatRouter
 from handlers.chat.wording import MENU, start_link
@@ -35,14 +35,6 @@ _OFFSET_SECONDS = 24 * 3600  # Telegram keeps an update no longer
 async def poll(telegram: Telegram, database: Database, router: ChatRouter) -> None:
     """Runs until it is cancelled. Raises BadToken if Telegram refuses the token."""
     await _Poller(telegram, database, router).run()
-
-
-def conflict_advice(detail: str) -> str:
-    rival = "has set a webhook for" if "webhook" in detail.lower() else "is polling"
-    return (
-        f"another program {rival} this bot, so commands and buttons don't reach us: stop it, "
-        "give calldebug a bot of its own, or set TELEGRAM_POLLING=0"
-    )
 
 
 class _Poller:

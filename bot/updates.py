@@ -41,3 +41,11 @@ def readable(batch: list[dict[str, Any]]) -> list[Update]:
                 "update %r from Telegram can't be read, and is skipped", raw.get("update_id")
             )
     return updates
+
+
+def conflict_advice(detail: str) -> str:
+    rival = "has set a webhook for" if "webhook" in detail.lower() else "is polling"
+    return (
+        f"another program {rival} this bot, so commands and buttons don't reach us: stop it, "
+        "give calldebug a bot of its own, or set TELEGRAM_POLLING=0"
+    )

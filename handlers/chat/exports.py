@@ -60,7 +60,7 @@ def _bar(call: Call, agent: str) -> Bar:
 
 
 def _within_budget(request: Request, run: Run) -> tuple[list[tuple[int, list[Event]]], str]:
-    """When not all fit, failures are kept first, then the run's input and result, then the latest."""
+    """If not all fit, failures come first, then the run's input and result, then the latest."""
     outline = lists.outline_of_run(request.connection, run.number)
     outline.sort(key=lambda row: (row[2] != "error", row[1] not in ("run", "digest"), -row[0]))
     numbers = [number for number, _, _ in outline]

@@ -210,14 +210,12 @@ class ChatRouter:
         return answer.toast
 
     async def _access(self, chat: Chat, origin: Origin) -> Access:
-        """A command is also a sign that its chat and topic work."""
+        """A command is also a sign that its topic works."""
         await self._adopt(chat)
         access = await self._database.read(load_access, origin, self._owners)
         is_gone = (one.topic_gone for one in access.in_chat if one.address == origin.address)
         if any(is_gone):
             await self._database.write(destinations.regain_topic, origin.address)
-        if not access.is_stranger:
-            self._replies.resume(origin.address.chat)
         return access
 
     async def _adopt(self, chat: Chat) -> None:

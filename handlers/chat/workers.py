@@ -1,4 +1,4 @@
-"""Runs jobs off the event loop, so that neither the webhook nor a quick job waits for a slow one."""
+"""Runs jobs off the event loop, so that the webhook and quick jobs don't wait for slow ones."""
 
 import asyncio
 from collections import Counter

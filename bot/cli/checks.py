@@ -1,0 +1,121 @@
+"""The checks of `doctor` that concern this machine."""
+
+import errno
+import socket
+import time
+from collections.abc import AsyncIterator
+from dataclasses import replace
+
+from sqlalchemy import Connection
+
+from bot.cli.findings import Finding, StoreFacts
+from bot.cli.probes import ask_webhook, running_bot_health
+from bot.settings import Settings, SettingsError, load_settings
+from handlers.chat.wording import ago
+from handlers.masking import Masker
+from store import chats, destinations, events, members, state
+from store.database import Database, StoreUnavailable
+
+
+async def all_findings() -> AsyncIterator[Finding]:
+    try:
+        settings = load_settings()
+    except SettingsError as error:
+        yield _from_error("settings", error)
+        return
+    masker = Masker(settings.secrets)
+    async for finding in _findings(settings):
+        yield replace(finding, text=masker.mask_text(finding.text))
+
+
+async def _findings(settings: Settings) -> AsyncIterator[Finding]:
+    yield _settings(settings)
+    health = running_bot_health(settings)
+    yield _free_port(settings) if health is None else _running_bot(settings, health)
+    facts = StoreFacts()
+    try:
+        database = Database.open(settings.database_url)
+        try:
+            # As a write, which also shows that nothing holds the lock.
+            facts = await database.write(_store_facts, settings)
+        finally:
+            database.close()
+    except StoreUnavailable as error:
+        cure = "check CALL_DATABASE_URL, and that its server runs or its folder can be written to"
+        yield Finding("database", str(error), cure)
+    else:
+        yield Finding("database", str(database.sqlite_file or "PostgreSQL answers"))
+        yield _events(settings, facts)
+    if settings.telegram_token is None:
+        text = "none is set, so messages are drawn in the terminal"
+        yield Finding("token", text, "run `calldebug-bot init`")
+        return
+    from bot.cli.telegram_checks import telegram_findings  # aiogram takes seconds to import
+
+    is_running = health is not None or facts.has_leader
+    async for finding in telegram_findings(settings, settings.telegram_token, facts, is_running):
+        yield finding
+
+
+def _settings(settings: Settings) -> Finding:
+    from bot.rendering import build_renderer
+    from handlers.metrics import Metrics
+
+    try:
+        settings.require_safe_webhook()
+        build_renderer(settings, Metrics())  # which loads CALL_FORMATTERS
+    except SettingsError as error:
+        return _from_error("settings", error)
+    return Finding("settings", "all are valid")
+
+
+def _from_error(subject: str, error: SettingsError) -> Finding:
+    cause, _, cure = str(error).partition(": ")
+    return Finding(subject, cause, cure or "correct it")
+
+
+def _running_bot(settings: Settings, is_healthy: bool) -> Finding:
+    running = f"the bot is running at {settings.local_url}"
+    if not is_healthy:
+        return Finding("port", f"{running}, but can't store events", "see its log for the cause")
+    response = ask_webhook(settings, "/metrics")
+    if response is not None and response.status_code == 401:
+        text = f"{running}, but with another CALL_WEBHOOK_TOKEN"
+        return Finding("port", text, "restart it, so that it reads these settings")
+    return Finding("port", running)
+
+
+def _free_port(settings: Settings) -> Finding:
+    place = f"{settings.host}:{settings.port}"
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        socket.create_server((settings.host, settings.port), family=family).close()
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            return Finding("port", f"another program has {place}", "stop it, or change CALL_PORT")
+        text = f"can't listen on {place} ({error.strerror})"
+        return Finding("port", text, "change CALL_HOST or CALL_PORT")
+    return Finding("port", f"{place} is free, and no bot is running there")
+
+
+def _events(settings: Settings, facts: StoreFacts) -> Finding:
+    if facts.last_event_at is not None:
+        return Finding("events", f"the last came {ago(facts.last_event_at, time.time())}")
+    token = " and CALL_WEBHOOK_TOKEN" if settings.webhook_token else ""
+    return Finding(
+        "events",
+        "none is stored",
+        f"start `calldebug-bot serve`, and give your agent CALL_URL={settings.local_url}{token}",
+    )
+
+
+def _store_facts(connection: Connection, settings: Settings) -> StoreFacts:
+    now = time.time()
+    return StoreFacts(
+        last_event_at=events.last_arrival(connection),
+        moved={chat: chats.current_id(connection, chat) for chat, _ in settings.chats},
+        subscribed=[one.address for one in destinations.active(connection) if one.projects],
+        has_owner=any(member.is_owner for member in members.everyone(connection)),
+        has_leader=state.get(connection, state.LEASE, now) is not None,
+        conflict=state.get(connection, state.POLLING_CONFLICT, now),
+    )

@@ -1,0 +1,22 @@
+"""What `doctor` learns, and what its checks of Telegram need from the database."""
+
+from dataclasses import dataclass, field
+
+from store.rows import Address
+
+
+@dataclass(frozen=True)
+class Finding:
+    subject: str
+    text: str
+    cure: str = ""  # a failure has one
+
+
+@dataclass
+class StoreFacts:
+    last_event_at: float | None = None
+    moved: dict[str, str] = field(default_factory=dict)  # today's id of each configured chat
+    subscribed: list[Address] = field(default_factory=list)
+    has_owner: bool = False
+    has_leader: bool = False  # a replica holds the lease
+    conflict: str | None = None

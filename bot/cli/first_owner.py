@@ -1,0 +1,103 @@
+"""Show a one-time link, and wait in Telegram for whoever opens it."""
+
+import asyncio
+import contextlib
+import hmac
+import sys
+from collections.abc import Callable
+
+from aiogram.types import User
+
+from bot.failures import BadToken, Failure, Kind, classify
+from bot.pairing import print_link
+from bot.settings import Settings, SettingsError
+from bot.telegram import Telegram
+from bot.updates import WANTED, RawUpdates, next_offset, readable
+from formatters.visible import visible_line
+from handlers.chat.updates import author, read_command
+from handlers.chat.wording import start_link
+from handlers.outgoing import Outgoing
+from store.members import new_code
+from store.rows import Address
+
+PATIENCE_SECONDS = 900.0
+_RETRY_SECONDS = 1
+_WELCOME = (
+    "👋 You are this bot's owner, and your agents' calls will come to this chat.\n\n"
+    "Start <code>calldebug-bot serve</code>, then send /help."
+)
+
+
+async def wait_for_owner(token: str, settings: Settings, on_paired: Callable[[int], None]) -> None:
+    """`on_paired` gets the user's id, which is also that of their chat with the bot."""
+    telegram = Telegram(token, settings.telegram_api_url, settings.telegram_proxy)
+    try:
+        username, secret = await _username(telegram), new_code()
+        print_link(start_link(username, secret), sys.stdout)
+        try:
+            async with asyncio.timeout(PATIENCE_SECONDS):
+                user = await _whoever_sends(telegram, username, secret)
+        except TimeoutError:
+            raise SettingsError("Nobody opened the link in time: run init again.") from None
+        print(f"The owner is {visible_line(user.full_name, 64)}, with the id {user.id}.")
+        on_paired(user.id)
+        try:
+            await telegram.send(Address(str(user.id)), Outgoing(_WELCOME, rings=True))
+        except Exception as error:
+            raise SettingsError(
+                f"The first message was not sent ({classify(error).detail}): "
+                "run `calldebug-bot doctor`."
+            ) from None
+    finally:
+        await telegram.close()
+
+
+async def _username(telegram: Telegram) -> str:
+    try:
+        me = await telegram.bot.get_me(request_timeout=15)
+        webhook = await telegram.bot.get_webhook_info(request_timeout=15)
+    except Exception as error:
+        failure = classify(error)
+        _stop_if_lasting(failure)
+        raise SettingsError(
+            f"Can't reach Telegram ({failure.detail}): check the network, or set TELEGRAM_PROXY."
+        ) from None
+    if webhook.url:
+        raise SettingsError(
+            "Another program has set a webhook for this bot: make calldebug its own at @BotFather."
+        )
+    return me.username or ""
+
+
+async def _whoever_sends(telegram: Telegram, username: str, secret: str) -> User:
+    offset = None
+    while True:
+        try:
+            batch = await telegram.bot(
+                RawUpdates(offset=offset, timeout=30, allowed_updates=WANTED)
+            )
+        except Exception as error:
+            _stop_if_lasting(failure := classify(error))
+            await asyncio.sleep(max(_RETRY_SECONDS, failure.retry_after))
+            continue
+        offset = next_offset(batch)
+        for update in readable(batch):
+            message = update.message
+            if message is None or message.chat.type != "private":
+                continue
+            command, user = read_command(message, username), author(message)
+            offered = command.argument if command and command.name == "start" else ""
+            if user and hmac.compare_digest(offered.encode(errors="replace"), secret.encode()):
+                with contextlib.suppress(Exception):  # at worst, `serve` calls the link used
+                    await telegram.bot(RawUpdates(offset=update.update_id + 1))
+                return user
+
+
+def _stop_if_lasting(failure: Failure) -> None:
+    if failure.kind is Kind.BAD_TOKEN:
+        raise BadToken from None
+    if failure.kind is Kind.CONFLICT:
+        raise SettingsError(
+            "Another program is polling this bot. Stop it, be it `calldebug-bot serve` or "
+            "`docker compose`, and run init again."
+        ) from None

@@ -1,0 +1,22 @@
+"""`calldebug-bot init`: from a token to a first message."""
+
+from typing import Annotated
+
+import typer
+
+
+def init_command(
+    token: Annotated[
+        str | None,
+        typer.Option(help="The token from @BotFather. Else TELEGRAM_TOKEN, or you are asked."),
+    ] = None,
+) -> None:
+    """Check a bot's token, pair it with your Telegram account, and write .env."""
+    from bot.cli.output import fail
+    from bot.cli.setup import set_up
+    from bot.settings import SettingsError
+
+    try:
+        set_up(token)
+    except SettingsError as error:
+        fail(str(error))

@@ -1,0 +1,135 @@
+"""The checks of `doctor` that ask Telegram. None posts a message or takes an update away."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from urllib.parse import urlsplit
+
+from aiogram import Bot
+
+from bot.cli.findings import Finding, StoreFacts
+from bot.failures import Failure, Kind, classify
+from bot.settings import Settings
+from bot.telegram import Telegram
+from bot.updates import RawUpdates, conflict_advice
+from store.rows import Address
+
+# A poller that ours has knocked out is usually back within five seconds, and knocks ours out.
+LISTEN_SECONDS = 6
+_PATIENCE_SECONDS = 15
+
+
+async def telegram_findings(
+    settings: Settings, token: str, facts: StoreFacts, is_running: bool
+) -> AsyncIterator[Finding]:
+    if settings.telegram_proxy:
+        yield (finding := await _proxy(settings.telegram_proxy))
+        if finding.cure:
+            return
+    telegram = Telegram(token, settings.telegram_api_url, settings.telegram_proxy)
+    telegram.bot.session.timeout = _PATIENCE_SECONDS
+    try:
+        yield (finding := await _token(telegram.bot, settings))
+        if finding.cure:
+            return
+        configured = [
+            Address(facts.moved.get(chat, chat), thread) for chat, thread in settings.chats
+        ]
+        addresses = dict.fromkeys([*configured, *facts.subscribed])
+        for address in addresses:
+            yield await _chat(telegram.bot, address)
+        if not addresses:
+            has_owner = settings.owners or facts.has_owner
+            cure = "send /subscribe to the bot" if has_owner else "run `calldebug-bot init`"
+            yield Finding("chats", "none is configured or subscribed", cure)
+        elif not settings.owners and not facts.has_owner:
+            yield Finding("owners", "none in ALLOWED_USERS, so chats can read but change nothing")
+        yield await _polling(telegram.bot, settings, facts, is_running)
+    finally:
+        await telegram.close()
+
+
+async def _proxy(url: str) -> Finding:
+    parts = urlsplit(url)
+    place = f"{parts.hostname}:{parts.port}"
+    try:
+        async with asyncio.timeout(_PATIENCE_SECONDS):
+            _, writer = await asyncio.open_connection(parts.hostname, parts.port)
+    except OSError:
+        return Finding("proxy", f"nothing answers at {place}", "start it, or fix TELEGRAM_PROXY")
+    writer.close()
+    return Finding("proxy", f"{place} answers")
+
+
+async def _token(bot: Bot, settings: Settings) -> Finding:
+    try:
+        return Finding("token", f"it belongs to @{(await bot.get_me()).username}")
+    except Exception as error:
+        failure = classify(error)
+    if failure.kind is Kind.BAD_TOKEN:
+        cure = "copy TELEGRAM_TOKEN again from @BotFather, or run `calldebug-bot init`"
+        return Finding("token", "Telegram refuses it", cure)
+    cure = (
+        "check the scheme, user and password in TELEGRAM_PROXY"
+        if settings.telegram_proxy
+        else "check the network and TELEGRAM_API_URL; where Telegram is blocked, set TELEGRAM_PROXY"
+    )
+    return Finding("Telegram", f"can't be reached ({failure.detail})", cure)
+
+
+async def _chat(bot: Bot, address: Address) -> Finding:
+    subject = f"chat {address.chat}" + (f", topic {address.thread}" if address.thread else "")
+    thread = address.thread if address.thread > 1 else None  # 1 is General, which takes no id
+    try:
+        chat = await bot.get_chat(address.chat)
+        if thread and chat.type != "private" and not chat.is_forum:
+            cure = "turn topics on there, or take the thread's number out of the settings"
+            return Finding(subject, "the chat has no topics", cure)
+        if chat.type == "channel":
+            if not getattr(await bot.get_chat_member(chat.id, bot.id), "can_post_messages", False):
+                return Finding(subject, "the bot may not post", "make it an admin who can post")
+        else:
+            await bot.send_chat_action(chat.id, "typing", message_thread_id=thread)
+    except Exception as error:
+        failure = classify(error)
+        return Finding(subject, failure.detail, _chat_cure(address, failure))
+    return Finding(subject, f"the bot can reach {chat.full_name}")
+
+
+def _chat_cure(address: Address, failure: Failure) -> str:
+    if failure.kind is Kind.MOVED:
+        return f"the group's id is now {failure.moved_to}: put that in TELEGRAM_DEBUG_CHAT_ID"
+    if failure.kind is Kind.NO_TOPIC:
+        return "reopen the topic, or use the number that follows the chat's in a topic's link"
+    if failure.kind in (Kind.WAIT, Kind.OUTAGE):
+        return "try again in a moment"
+    if address.chat.isdigit():
+        return (
+            "open the bot from that account, unblock it and press Start; "
+            "if this is a group, its id starts with a minus"
+        )
+    return (
+        "add the bot to the chat and let it post; a supergroup's or channel's id starts with -100"
+    )
+
+
+async def _polling(bot: Bot, settings: Settings, facts: StoreFacts, is_running: bool) -> Finding:
+    if settings.telegram_polling is False:
+        return Finding("polling", "off, so the bot only sends")
+    try:
+        if (await bot.get_webhook_info()).url:
+            return _conflict(conflict_advice("webhook"))
+        if is_running:  # a poll of ours would knock out the bot's own
+            good = Finding("polling", "the running bot has met no other poller")
+            return _conflict(facts.conflict) if facts.conflict else good
+        await bot(RawUpdates(timeout=LISTEN_SECONDS))
+    except Exception as error:
+        failure = classify(error)
+        if failure.kind is Kind.CONFLICT:
+            return _conflict(conflict_advice(failure.detail))
+        return Finding("polling", failure.detail, "try again in a moment")
+    return Finding("polling", "no other poller or webhook was seen")
+
+
+def _conflict(advice: str) -> Finding:
+    cause, _, cure = advice.partition(": ")
+    return Finding("polling", cause, cure)
