@@ -100,7 +100,8 @@ def projects(connection: Connection, scope: Scope, limit: int) -> list[str]:
 
 
 def last_heard(connection: Connection, scope: frozenset[str]) -> float | None:
-    return connection.scalar(select(func.max(runs.c.last_heard)).where(runs.c.project.in_(scope)))
+    latest = connection.scalar(select(func.max(runs.c.last_heard)).where(runs.c.project.in_(scope)))
+    return None if latest is None else float(latest)
 
 
 def _within(project: ColumnElement[str], scope: Scope) -> ColumnElement[bool]:

@@ -11,7 +11,8 @@ POLLING_CONFLICT = "polling conflict"
 
 def get(connection: Connection, name: str, now: float) -> str | None:
     current = select(state.c.value).where(state.c.name == name, state.c.expires_at > now)
-    return connection.scalar(current)
+    value: str | None = connection.scalar(current)
+    return value
 
 
 def put(connection: Connection, name: str, value: str, now: float, seconds: float) -> None:

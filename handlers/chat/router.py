@@ -75,8 +75,7 @@ class ChatRouter:
             await self._answer(query.id, await self._on_press(query, bot_username))
         elif change := update.my_chat_member:
             await self._adopt(change.chat)
-            is_back = change.new_chat_member.status not in ("left", "kicked")
-            if is_back and await self._database.read(destinations.active, str(change.chat.id)):
+            if change.new_chat_member.status not in ("left", "kicked"):
                 self._replies.resume(str(change.chat.id))
 
     async def _on_message(self, message: Message, bot_username: str) -> None:
@@ -175,7 +174,7 @@ class ChatRouter:
     async def _confirm(self, asking: _Asking, key: int) -> str:
         asking.access.require_member()
         command = self._confirmations.find(asking.access.origin.address.chat, key, self._clock())
-        job = command and command_job(command.name, command.argument)
+        job = command_job(command.name, command.argument) if command else None
         if job is None:
             raise Refused("That request has expired: send the command again.")
         in_place = replace(job, serve=lambda request: replace(job.serve(request), in_place=True))

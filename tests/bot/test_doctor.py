@@ -1,0 +1,130 @@
+import asyncio
+from pathlib import Path
+
+import pytest
+import typer
+from typer.testing import CliRunner
+
+from bot.cli import telegram_checks
+from bot.cli.doctor import doctor_command
+from store import state
+from tests.support.chatting import GROUP, OWNER, call, chatting
+from tests.support.proxy import Proxy
+from tests.support.running_bot import environment, free_port
+from tests.support.telegram import TOKEN, FakeTelegram
+
+
+@pytest.fixture
+async def telegram(monkeypatch):
+    monkeypatch.setattr(telegram_checks, "LISTEN_SECONDS", 0)
+    async with FakeTelegram(flood_limits=False) as fake:
+        yield fake
+
+
+async def doctor(telegram, **stated):
+    """Its output. Every failure must be followed by a cure."""
+    app = typer.Typer()
+    app.command()(doctor_command)
+    settings = environment(telegram, **{"TELEGRAM_DEBUG_CHAT_ID": OWNER, **stated})
+    result = await asyncio.to_thread(CliRunner().invoke, app, env=settings, catch_exceptions=False)
+    assert result.output.count("FAIL") == result.output.count("Cure: ")
+    assert bool(result.exit_code) == ("FAIL" in result.output)
+    assert TOKEN not in result.output
+    return result.output
+
+
+def polls(telegram):
+    return [request for request in telegram.requests if request.method == "getUpdates"]
+
+
+async def test_a_healthy_bot_passes_and_is_not_disturbed(telegram):
+    telegram.add_chat(GROUP, topics={7})
+    telegram.add_chat(-1009, "channel", username="feed")
+    settings = {"CALL_PORT": free_port(), "TELEGRAM_DEBUG_CHAT_ID": f"{GROUP}:7,@feed"}
+    async with chatting(telegram, ALLOWED_USERS=OWNER, **settings) as chat:
+        await chat.store(call())
+        await chat.ask("/subscribe")
+        output = await doctor(telegram, **settings)
+        assert len(polls(telegram)) == 2
+    assert "FAIL" not in output
+    for subject in ("bot is running", f"chat {GROUP}, topic 7", "chat @feed", "chat 1:"):
+        assert subject in output
+    assert len(telegram.messages()) == 1
+
+
+async def test_with_no_bot_running_doctor_listens_but_takes_no_update(telegram):
+    telegram.say("/help")
+    output = await doctor(telegram)
+    assert output.count("FAIL") == 1
+    assert "FAIL events: none is stored" in output
+    assert [poll.params.get("offset") for poll in polls(telegram)] == [None]
+
+
+async def test_each_bad_chat_is_named_with_its_cure(telegram):
+    telegram.block(5)
+    telegram.remove_chat(-6)
+    telegram.migrate(-7, -1007)
+    telegram.add_chat(-1008, topics={2})
+    telegram.add_chat(-1009)
+    output = await doctor(telegram, TELEGRAM_DEBUG_CHAT_ID="5,-6,-7,-1008:3,-1009:3,-1008:2")
+    assert output.count("FAIL chat") == 5
+    for cure in ("press Start", "add the bot", "now -1007", "reopen the topic", "turn topics on"):
+        assert cure in output
+
+
+@pytest.mark.parametrize(
+    ("stated", "line"),
+    [
+        ({"CALL_LEVEL": "loud"}, "FAIL settings: CALL_LEVEL"),
+        ({"CALL_FORMATTERS": "empty.py"}, "FAIL settings: CALL_FORMATTERS"),
+        ({"TELEGRAM_TOKEN": None}, "FAIL token: none is set"),
+        ({"TELEGRAM_TOKEN": "42:revoked"}, "FAIL token: Telegram refuses it"),
+        ({"TELEGRAM_DEBUG_CHAT_ID": None}, "FAIL chats"),
+        ({"CALL_DATABASE_URL": "sqlite:///empty.py/bot.db"}, "FAIL database"),
+    ],
+)
+async def test_a_bad_setting_fails_its_check(telegram, stated, line):
+    Path("empty.py").touch()
+    assert line in await doctor(telegram, **stated)
+
+
+async def test_a_rival_is_a_failure_unless_polling_is_off(telegram):
+    telegram.fail(409, "Conflict: terminated by other getUpdates request", method="getUpdates")
+    assert "FAIL polling: another program is polling" in await doctor(telegram)
+    telegram.set_webhook("https://example.com/secret-path")
+    output = await doctor(telegram)
+    assert "FAIL polling: another program has set a webhook" in output
+    assert "secret-path" not in output
+    assert "FAIL polling" not in await doctor(telegram, TELEGRAM_POLLING=0)
+
+
+async def test_doctor_reports_what_is_wrong_with_the_running_bot(telegram):
+    telegram.fail(409, "Conflict: terminated by other getUpdates request", method="getUpdates")
+    port = free_port()
+    async with chatting(
+        telegram, ALLOWED_USERS=OWNER, CALL_PORT=port, CALL_WEBHOOK_TOKEN="old"
+    ) as chat:
+        async with asyncio.timeout(10):
+            while not await chat.bot.database.read(state.get, state.POLLING_CONFLICT, 0):
+                await asyncio.sleep(0.01)
+        output = await doctor(telegram, CALL_PORT=port, CALL_WEBHOOK_TOKEN="a-newer-token")
+    assert "FAIL polling: another program is polling" in output
+    assert "with another CALL_WEBHOOK_TOKEN" in output
+
+
+async def test_a_port_that_another_program_has_is_a_failure(telegram):
+    assert "FAIL port: another program has" in await doctor(telegram, CALL_PORT=telegram.port)
+
+
+async def test_the_proxy_is_used_and_a_dead_one_is_named_without_its_password(telegram):
+    with Proxy(telegram.url) as proxy:
+        assert "ok   token" in await doctor(telegram, TELEGRAM_PROXY=proxy.socks_url)
+        assert proxy.connections
+    output = await doctor(telegram, TELEGRAM_PROXY=f"http://me:hunter22@127.0.0.1:{proxy.port}")
+    assert "FAIL proxy: nothing answers" in output
+    assert "hunter22" not in output
+
+
+async def test_an_unreachable_telegram_suggests_a_proxy(telegram):
+    telegram.fail(502, "Bad Gateway", raw_body=f"<html>/bot{TOKEN}")
+    assert "set TELEGRAM_PROXY" in await doctor(telegram)
