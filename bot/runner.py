@@ -73,6 +73,8 @@ async def _deliver(service: Service) -> None:
 
 async def _run(command: list[str], url: str, settings: Settings) -> int:
     token = {"CALL_WEBHOOK_TOKEN": settings.webhook_token} if settings.webhook_token else {}
+    signals: asyncio.Queue[int] = asyncio.Queue()
+    on_signals(signals.put_nowait)
     try:
         child = await asyncio.create_subprocess_exec(
             *command, env={**os.environ, "CALL_URL": url, **token}
@@ -81,14 +83,16 @@ async def _run(command: list[str], url: str, settings: Settings) -> int:
         _say(f"can't run {command[0]}: {error.strerror}")
         return _NOT_FOUND if isinstance(error, FileNotFoundError) else _NOT_EXECUTABLE
 
-    def pass_on(number: int) -> None:
-        # The terminal sends Ctrl-C to the command too, and a second one often means "now".
-        if number != signal.SIGINT or not _is_in_foreground():
-            with contextlib.suppress(ProcessLookupError):
-                child.send_signal(number)
+    async def pass_signals_on() -> None:
+        while number := await signals.get():
+            # The terminal sends Ctrl-C to the command too, and a second one often means "now".
+            if number != signal.SIGINT or not _is_in_foreground():
+                with contextlib.suppress(ProcessLookupError):
+                    child.send_signal(number)
 
-    on_signals(pass_on)
+    passing = asyncio.create_task(pass_signals_on())
     code = await child.wait()
+    await cancel_all([passing])
     return code if code >= 0 else 128 - code
 
 

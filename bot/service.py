@@ -177,9 +177,8 @@ class Service:
         await run_together(*(keep_running(*work, fatal=SettingsError) for work in works.items()))
 
     async def _poll(self, telegram: "Telegram", dispatcher: "Dispatcher") -> None:
-        from handlers.chat.router import ChatRouter
-
         from bot.polling import poll
+        from handlers.chat.router import ChatRouter
 
         router = ChatRouter(
             database=self.database,

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import logging
-import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, Final
@@ -35,10 +34,11 @@ class Batch:
     masked: int = 0
 
 
-def prepare_batch(values: Iterable[Any], masker: Masker, *, project: str, deliver: bool) -> Batch:
+def prepare_batch(
+    values: Iterable[Any], masker: Masker, *, project: str, deliver: bool, now: float
+) -> Batch:
     """One bad value never costs the others their place."""
     batch = Batch()
-    now = time.time()
     for index, value in enumerate(values):
         if isinstance(value, Refusal):
             batch.rejections.append((index, value))

@@ -225,7 +225,9 @@ class _Routes:
             log.exception("A body could not be translated")
             message = "a fault in the bot kept it from reading this body: see the bot's log"
             raise Refusal("unreadable", message) from None
-        return prepare_batch(values, self._masker, project=project, deliver=deliver)
+        return prepare_batch(
+            values, self._masker, project=project, deliver=deliver, now=self._intake.clock()
+        )
 
     async def _store(self, batch: Batch) -> int:
         try:

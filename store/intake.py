@@ -30,7 +30,7 @@ class Intake:
     ) -> None:
         self._database = database
         self._rules = rules or Rules()
-        self._clock = clock
+        self.clock = clock
         self._on_stored = on_stored
         self._waiting: deque[_Request] = deque()
         self._committer: asyncio.Task[None] | None = None
@@ -69,7 +69,7 @@ class Intake:
     async def _commit(self, group: list[_Request]) -> None:
         events = [incoming for batch, _ in group for incoming in batch]
         try:
-            results = await self._database.write(record, events, self._rules, self._clock())
+            results = await self._database.write(record, events, self._rules, self.clock())
         except Exception as error:
             if len(group) > 1 and not isinstance(error, StoreUnavailable):
                 for request in group:  # one request's fault must not fail its neighbours

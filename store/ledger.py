@@ -1,6 +1,6 @@
 """Give events their numbers, and keep the totals of the calls and runs that they belong to."""
 
-import json
+import marshal
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -15,7 +15,6 @@ from store.statements import put_rows
 # Events with no run roll over to a new card after a pause, and daily.
 _LOOSE_IDLE_SECONDS = 3600
 _LOOSE_SECONDS = 24 * 3600
-_LARGE_BODY = 100_000
 
 
 def _by_pair(table: Table, first: str, second: str) -> Executable:
@@ -88,7 +87,7 @@ class Ledger:
         if event.kind == "model_call" and event.status != "error":
             self._branch(run, storable(event.parent_id))
             return None, 0
-        call = self._call_of(incoming, run)
+        call = self._call_of(event, run)
         has_ended = call.end_event is not None
         if has_ended or call.start_event is not None:
             self._count(run, call, -1)
@@ -96,7 +95,7 @@ class Ledger:
         self._count(run, call, +1)
         self._changed_calls[call.number] = call
         if event.kind in CALL_KINDS and run.run_id and call.end_event and not has_ended:
-            return call, self._repeats(incoming, run, call)
+            return call, self._repeats(event, run, call)
         return call, 0
 
     def enter_alert(self, run: Run, alert: Event, event_id: int) -> Call:
@@ -171,10 +170,9 @@ class Ledger:
         elif event.kind == "run" and run.ended is not None and event.time > run.ended:
             run.status, run.ended = "running", None  # resumed under the same id
 
-    def _call_of(self, incoming: Incoming, run: Run) -> Call:
-        event = incoming.event
+    def _call_of(self, event: Event, run: Run) -> Call:
         call_id = storable(event.call_id) if event.kind in CALL_KINDS else ""
-        input_hash = None if event.input is None else _hash(event.input, incoming.body)
+        input_hash = None if event.input is None else _hash(event.input)
         call = None
         if event.kind == "run" and run.run_id:
             call = self._changed_calls.get(run.number) or self._stored_call(run.number)
@@ -239,10 +237,9 @@ class Ledger:
         if call.status == "error" and step > 0:
             run.last_failure = call.number
 
-    def _repeats(self, incoming: Incoming, run: Run, call: Call) -> int:
-        event = incoming.event
-        outcome = [event.error, None if event.output is ABSENT else event.output]
-        signature = _hash([call.label, call.input_hash, call.status, _hash(outcome, incoming.body)])
+    def _repeats(self, event: Event, run: Run, call: Call) -> int:
+        output = None if event.output is ABSENT else event.output
+        signature = _hash([call.label, call.input_hash, call.status, event.error, output])
         branch = self._branch(run, call.parent_id)
         branch.repeats = branch.repeats + 1 if signature == branch.repeat_hash else 1
         branch.repeat_hash = signature
@@ -264,13 +261,6 @@ def _is_another_call(call: Call, event: Event, input_hash: int | None) -> bool:
     return is_taken and None not in (input_hash, call.input_hash) and input_hash != call.input_hash
 
 
-_encode = json.JSONEncoder(sort_keys=True, check_circular=False).encode
-
-
-def _hash(value: Any, body: str = "") -> int:
-    if len(body) <= _LARGE_BODY:
-        return zlib.crc32(_encode(value).encode())
-    # Serialising megabytes again would hold up the batch. Payloads end the body, after the ids.
-    starts = [body.find(f',"{field}":', 0, _LARGE_BODY) for field in ("input", "error", "output")]
-    start = min((place for place in starts if place >= 0), default=0)
-    return zlib.crc32(body[start:].encode("utf-8", "surrogatepass"))
+def _hash(value: Any) -> int:
+    # Several times faster than JSON, and version 2 gives equal values equal bytes.
+    return zlib.crc32(marshal.dumps(value, 2))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, insert, select
+from sqlalchemy import Connection, bindparam, select
 
 from calldebug._event import Event
 from store import alerts, tables
@@ -13,14 +13,13 @@ from store.alerts import Thresholds
 from store.ledger import Ledger
 from store.routing import Routing
 from store.rows import Incoming, Run, storable
+from store.statements import put_rows
 
 _ROW_OVERHEAD = 400  # bytes of an event's rows and index entries, beside its body
 
-_INSERT = insert(tables.events)
 _SEEN = select(tables.events.c.event_id).where(
     tables.events.c.project == bindparam("project"),
     tables.events.c.event_id.in_(bindparam("ids", expanding=True)),
-    tables.events.c.event_id.is_not(None),
 )
 
 
@@ -89,7 +88,7 @@ class _Recording:
 
     def save(self) -> None:
         if self._rows:
-            self._connection.execute(_INSERT, self._rows)
+            put_rows(self._connection, tables.events, self._rows)
             self._ledger.save()
             self._routing.save()
 

@@ -3,14 +3,14 @@
 from collections import Counter
 from typing import Any
 
-from sqlalchemy import Connection, insert
+from sqlalchemy import Connection
 
 from calldebug._event import Event
 from store import cards, destinations, notices, tables
 from store.destinations import Destination
 from store.rows import TERMINAL, Address, Level, Rank, Run
+from store.statements import put_rows
 
-_INSERT = insert(tables.outbox)
 _THE_TERMINAL = Destination(TERMINAL, is_configured=True)
 
 
@@ -51,8 +51,7 @@ class Routing:
                 )
 
     def save(self) -> None:
-        if self._rows:
-            self._connection.execute(_INSERT, self._rows)
+        put_rows(self._connection, tables.outbox, self._rows)
         cards.touch(self._connection, self._cards, self._now)
         for (address, until), count in self._missed.items():
             notices.add(self._connection, address, "missed", count, due_at=until)

@@ -153,7 +153,7 @@ class Parcels:
     def _buttons(self, shown: list[tuple[Block, Drawn]]) -> list[Button]:
         own: list[Button] = []
         links: list[Button] = []
-        is_shared = len(shown) > 1
+        is_shared = len({block[0].number for block, _ in shown}) > 1
         for block, drawn in shown:
             number = block[0].number
             tag = f" #{number}" * is_shared

@@ -1,0 +1,46 @@
+"""A SQLite file of a million events, made once and kept in the user's cache folder."""
+
+import json
+import time
+from contextlib import closing
+from itertools import islice
+from pathlib import Path
+
+import platformdirs
+
+from benchmarks.load import kilobyte_events
+from calldebug._event import parse_event
+from store import schema
+from store.database import Database
+from store.recording import Rules, record
+from store.rows import Incoming
+
+_EVENTS = 1_000_000
+_BATCH = 2000
+_FAILS_EVERY = 20
+
+
+def million_event_store() -> Path:
+    """Finished calls of 1 KB, a hundred to a run, stored without delivery. Copy it to write."""
+    folder = platformdirs.user_cache_path("calldebug-benchmarks", appauthor=False)
+    file = folder / f"million-{schema.REVISIONS[-1]}.db"
+    if not file.exists():
+        unfinished = file.with_suffix(".part")
+        for leftover in folder.glob(f"{unfinished.name}*"):
+            leftover.unlink()
+        _fill(unfinished)
+        unfinished.rename(file)
+    return file
+
+
+def _fill(file: Path) -> None:
+    bodies = enumerate(kilobyte_events())
+    with closing(Database.open(f"sqlite:///{file}")) as database:
+        for _ in range(_EVENTS // _BATCH):
+            now, batch = time.time(), []
+            for place, body in islice(bodies, _BATCH):
+                cause = "" if place % _FAILS_EVERY else "the warehouse timed out"
+                event = parse_event(json.loads(body) | {"error": cause}, now=now)
+                batch.append(Incoming(event, json.dumps(event.to_wire()), False, cause=cause))
+            with database.writing() as connection:
+                record(connection, batch, Rules(), now)

@@ -1,0 +1,133 @@
+"""Each alert, with the twin that must stay quiet."""
+
+from store.events import export_bodies
+from tests.support.agent_events import agent, calls, digest, end, start
+from tests.support.stepped_bot import PRIVATE, stepped_bot
+
+MINUTE = 60
+
+
+def alerting(**settings):
+    return stepped_bot(PRIVATE, CALL_LEVEL="errors", **settings)
+
+
+def polls(count, first=0, same=True, outcome=lambda call: "pending", **fields):
+    return [
+        event
+        for call in range(first, first + count)
+        for event in (
+            start(call, "job_status", input={"id": 5 if same else call}, **fields),
+            end(call, "job_status", output=outcome(call)),
+        )
+    ]
+
+
+def spend(run="r", **usage):
+    return {"kind": "model_call", "run_id": run, "usage": usage}
+
+
+async def test_a_hung_call_rings_once_and_names_the_innermost():
+    async with alerting() as bot:
+        await bot.post(agent("coder"), start(1, "scan", parent_id="coder"))
+        await bot.pass_time(9 * MINUTE, upkeep=True)
+        assert bot.texts() == []
+        await bot.restart()
+        await bot.pass_time(2 * MINUTE, upkeep=True)
+        await bot.restart()
+        await bot.pass_time(80 * MINUTE, upkeep=True)
+        [alert] = bot.telegram.messages()
+    assert alert.text == "⏱ Stuck for 10m00s: fs:scan #3\n/src/1.py\nin Run #1"
+    assert not alert.silent
+    assert [button["text"] for button in alert.buttons] == ["Open #3", "Run #1", "Mute run"]
+
+
+async def test_a_parent_that_waits_on_a_busy_child_is_not_stalled_until_the_child_stops():
+    async with alerting() as bot:
+        await bot.post(agent("boss"), agent("coder", parent_id="boss"))
+        for call in range(6):
+            await bot.post(*calls(1, first=call, parent_id="coder"))
+            await bot.pass_time(5 * MINUTE, upkeep=True)
+        assert bot.texts() == []
+        await bot.pass_time(30 * MINUTE, upkeep=True)
+        [alert] = bot.texts()
+    assert alert.startswith("⏱ Stuck for 10m00s: coder")
+
+
+async def test_calls_that_hang_together_are_one_episode_and_a_later_hang_is_another():
+    async with alerting(CALL_ALERT_STALL_SECONDS=60) as bot:
+        await bot.post(start(1), start(2))
+        await bot.pass_time(40, upkeep=True)
+        await bot.post(start(3))
+        await bot.pass_time(5 * MINUTE, upkeep=True)
+        assert len(bot.texts()) == 1
+        assert "and 1 other call" in bot.texts()[0]
+        await bot.post(start(4))
+        await bot.pass_time(5 * MINUTE, upkeep=True)
+        assert len(bot.texts()) == 2
+
+
+async def test_these_open_calls_are_no_stall():
+    async with alerting() as bot:
+        await bot.post(start(1, run="ended"), digest(run="ended"))
+        await bot.post(start(1, run="no id", call_id=None), start(1, run=None))
+        await bot.post(end(1, run="end first"), start(1, run="end first"))
+        await bot.pass_time(30 * MINUTE, upkeep=True)
+        assert bot.texts() == []
+
+
+async def test_a_call_repeated_ten_times_rings_once_across_a_restart():
+    async with alerting() as bot:
+        await bot.post(*polls(9))
+        await bot.pass_time(5)
+        assert bot.texts() == []
+        await bot.restart()
+        await bot.post(*polls(31, first=9))
+        await bot.pass_time(5)
+        assert bot.texts() == [
+            "🔁 10 times in a row: fs:job_status #11\n5\nsame input, same outcome, in Run #1"
+        ]
+        assert len(list(export_bodies(bot.database))) == 80
+
+
+async def test_different_inputs_or_outcomes_are_no_loop():
+    async with alerting() as bot:
+        await bot.post(*polls(40, same=False), *polls(40, first=40, outcome=lambda call: call))
+        await bot.pass_time(5)
+        assert bot.texts() == []
+
+
+async def test_a_loop_is_seen_beside_a_busy_sibling():
+    async with alerting() as bot:
+        for call in range(10):
+            await bot.post(*polls(1, call, parent_id="a"), *calls(1, 100 + call, parent_id="b"))
+        await bot.pass_time(5)
+        assert len(bot.texts()) == 1
+
+
+async def test_a_run_past_its_budget_rings_once_for_each_budget():
+    async with alerting(CALL_ALERT_COST_USD=1, CALL_ALERT_TOKENS=50_000) as bot:
+        await bot.post(spend(cost_usd=1, input_tokens=50_000), spend("other", cost_usd=0.9))
+        await bot.pass_time(5)
+        assert bot.texts() == []
+        await bot.post(spend(cost_usd=0.25), spend(output_tokens=1000))
+        await bot.restart()
+        await bot.post(spend(cost_usd=9, input_tokens=90_000))
+        await bot.pass_time(5)
+        assert bot.texts() == [
+            "💸 Run #1 is over budget\n$1.25 of $1.00",
+            "💸 Run #1 is over budget\n51.0k of 50.0k tokens",
+        ]
+
+
+async def test_zero_turns_an_alert_off():
+    async with alerting(CALL_ALERT_STALL_SECONDS=0, CALL_ALERT_REPEATS=0) as bot:
+        await bot.post(*polls(40), start("hung"), spend(cost_usd=1000, input_tokens=10**9))
+        await bot.pass_time(30 * MINUTE, upkeep=True)
+        assert bot.texts() == []
+
+
+async def test_attention_rings_with_no_run_and_a_failed_call_does_not():
+    async with alerting() as bot:
+        await bot.post(end(1, error="no"), {"kind": "attention", "input": "May I push?"})
+        await bot.pass_time(5)
+        assert [message.silent for message in bot.telegram.messages()] == [True, False]

@@ -1,0 +1,44 @@
+import contextlib
+import json
+
+import pytest
+
+from calldebug._event import parse_event
+from store.database import Database
+from store.recording import Rules, record
+from store.rows import Incoming
+from tests.support.postgres import postgres_database
+
+NOW = 1_800_000_000.0
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def url(request, tmp_path):
+    if request.param == "sqlite":
+        yield f"sqlite:///{tmp_path / 'a folder' / 'bot.db'}"
+    else:
+        with postgres_database() as address:
+            yield address
+
+
+@pytest.fixture
+def database(url):
+    with contextlib.closing(Database.open(url)) as opened:
+        yield opened
+
+
+def incoming(raw, now=NOW):
+    event = parse_event(raw, now=now)
+    return Incoming(event, json.dumps(event.to_wire(), ensure_ascii=False, separators=(",", ":")))
+
+
+@pytest.fixture
+def add(database):
+    """Store events, and return their numbers: False for a duplicate."""
+
+    def add(*events, now=NOW):
+        with database.writing() as connection:
+            results = record(connection, [incoming(raw, now) for raw in events], Rules(), now)
+        return [stored.number if stored else False for stored in results]
+
+    return add
