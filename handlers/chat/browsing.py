@@ -129,7 +129,7 @@ def fold(request: Request, first: int, last: int, which: int, offset: int) -> An
 
 
 def find(request: Request, text: str, before: int = 0) -> Answer:
-    if not 0 < len(text) <= _LONGEST_SEARCH or not text.replace("\n", "").isprintable():
+    if not 0 < len(text) <= _LONGEST_SEARCH:
         raise Refused(
             f"Give up to {_LONGEST_SEARCH} characters to look for: <code>/find timeout</code>"
         )

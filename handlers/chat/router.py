@@ -130,7 +130,8 @@ class ChatRouter:
         if job.work is Work.CHANGE and is_stale:
             asked = code(f"/{command.name} {command.argument}")
             raise Refused(
-                f"{asked} came while I was offline, so I left it. Send it again if needed."
+                f"{asked} is over {STALE_SECONDS // 60} minutes old, so I left it: send it again. "
+                "I was offline, or my machine's clock is wrong."
             )
         if job.work is Work.CHANGE and origin.user is None:
             self._ask_to_confirm(access, command)

@@ -22,6 +22,7 @@ _AMOUNT = re.compile(
     r"(s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:(?:ou)?rs?)?|d(?:ays?)?|w(?:eeks?)?) ?"
 )
 _MOST_PATTERNS = 10
+_RUN_MUTED = "Muted: only its digest will come, silently. Its card in /runs can undo this."
 
 
 def subscribe(request: Request, argument: str) -> Answer:
@@ -135,7 +136,7 @@ def mute_run(request: Request, number: int, muted: int) -> Answer:
         raise Refused("You weren't invited to this run's project.")
     for destination in access.require_here():
         destinations.mute_run(request.connection, destination.address, number, muted=bool(muted))
-    toast = "Muted: only its digest will come, silently." if muted else "The run is unmuted."
+    toast = _RUN_MUTED if muted else "The run is unmuted."
     # Delivery redraws a live card, but not a snapshot.
     is_snapshot = refresh_button(number).data in request.buttons
     redrawn = [snapshot(request, run, is_muted=bool(muted))] if is_snapshot else []

@@ -64,6 +64,7 @@ async def test_find_looks_in_names_and_payloads_however_json_spells_them(chat):
         "order_id": [5],
         "tool_call": [],
         "<b>": [],
+        "👩‍💻": [],
     }
     for text, numbers in wanted.items():
         reply = await chat.ask(f"/find {text}")
