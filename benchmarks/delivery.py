@@ -67,10 +67,10 @@ def _bot(telegram: FakeTelegram, chats: Sequence[int], **settings: str) -> Itera
 def _ours(name: str, chats: Sequence[int], count: int, limit: float) -> Iterator[Figure]:
     with FakeTelegram().in_thread() as telegram, _bot(telegram, chats) as bot:
         posted = _flood(count, lambda events: bot.post(*events))
-        with closing(Database.open(bot.env["CALL_DATABASE_URL"])) as database:
-            with database.reading() as connection:
-                wait_for(lambda: not outbox.waiting(connection), seconds=120)
-                stored = connection.execute(select(tables.events.c["id", "number"])).all()
+        database = Database.open(bot.env["CALL_DATABASE_URL"])
+        with closing(database), database.reading() as connection:
+            wait_for(lambda: not outbox.waiting(connection), seconds=120)
+            stored = connection.execute(select(tables.events.c["id", "number"])).all()
     by_chat = [telegram.messages(chat) for chat in chats]
     lost = sum(len(unaccounted(stored, messages)) for messages in by_chat)
     rings = [[one for one in messages if not one.silent] for messages in by_chat]

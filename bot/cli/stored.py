@@ -26,7 +26,7 @@ def show_command(
         int, typer.Option(min=0, help="Most lines or rows in markdown and table. 0 keeps all.")
     ] = 100,
 ) -> None:
-    """Print a stored call exactly, or a whole run. A run --as markdown is for pasting to a model."""
+    """Print a stored call, or a whole run. A run --as markdown is for pasting to a model."""
     from formatters.documents import call_document, run_document
     from store import events, runs
 
