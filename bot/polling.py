@@ -2,11 +2,9 @@
 
 import asyncio
 import contextlib
-import gc
 import logging
 import sys
 import time
-from functools import cache
 from typing import TypeVar
 
 from aiogram.methods import GetMe, SetMyCommands, TelegramMethod
@@ -36,17 +34,7 @@ _OFFSET_SECONDS = 24 * 3600  # Telegram keeps an update no longer
 
 async def poll(telegram: Telegram, database: Database, router: ChatRouter) -> None:
     """Runs until it is cancelled. Raises BadToken if Telegram refuses the token."""
-    _spare_the_collector()
     await _Poller(telegram, database, router).run()
-
-
-@cache
-def _spare_the_collector() -> None:
-    """Exporting a run sets off full collections, which stop every thread, the webhook's too.
-
-    Most of each would go on aiogram's classes, which live as long as the process.
-    """
-    gc.freeze()
 
 
 class _Poller:

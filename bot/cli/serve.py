@@ -24,6 +24,7 @@ def serve_command() -> None:
 
 async def _serve(settings: "Settings") -> None:
     import asyncio
+    import gc
     import logging
 
     from bot.service import open_service
@@ -31,6 +32,8 @@ async def _serve(settings: "Settings") -> None:
 
     log = logging.getLogger(__name__)
     async with open_service(settings, polls=settings.telegram_polling is not False) as service:
+        # A full collection stops every thread, and would go mostly on aiogram's classes.
+        gc.freeze()
         running = asyncio.create_task(service.run())
         on_signals(lambda _signal: running.cancel() if not running.cancelling() else None)
         log.info("taking events at %s/v1/events", settings.local_url)

@@ -22,6 +22,7 @@ def restored_logging():
 
 
 def configure(quiet=False, **values):
+    logging.getLogger().handlers.clear()  # pytest's can't report half a surrogate pair
     configure_logs(Settings(**values), lambda text: text.replace("hunter2", "***"), quiet=quiet)
 
 
