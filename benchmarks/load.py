@@ -15,6 +15,7 @@ from pathlib import Path
 
 from aiohttp import web
 
+from bot.service import tune_interpreter
 from handlers.masking import Masker
 from handlers.metrics import Metrics
 from handlers.webhook import build_webhook, start_webhook
@@ -135,6 +136,7 @@ def _serve_forever(database_file: Path | None, parent: Connection) -> None:
     async def serve() -> None:
         app = await _webhook(database_file) if database_file else _no_op()
         runner = await start_webhook(app, "127.0.0.1", 0)
+        tune_interpreter()
         parent.send(runner.addresses[0][1])
         await asyncio.Event().wait()
 

@@ -1,7 +1,7 @@
 """The webhook's rates and limits, on SQLite with full sync, masking and one subscribed chat.
 
 The server has a process of its own, with no delivery running. Rates: 32 kept-alive connections
-post 1 KB events, in three turns with a no-op aiohttp handler; each ratio is the median of the
+post 1 KB events, in seven turns with a no-op aiohttp handler; each ratio is the median of the
 turns. Hold-up: the longest that one connection waits for a refusal, which needs no database, and
 another for a stored 1 KB event, while a 16 MiB event is taken; against json.loads plus json.dumps
 of that event. Overload: 64 connections post 4 MiB events, twice over.
@@ -28,7 +28,7 @@ def _rate_figures(bot: Server, no_op: Server) -> Iterator[Figure]:
             post_for(2, bot.port, batches(1)).rate,
             post_for(2, bot.port, batches(100)).rate * 100,
         )
-        for _ in range(3)
+        for _ in range(7)
     ]
     rates = [statistics.median(column) for column in zip(*turns, strict=True)]
     yield Figure("no-op handler", f"{rates[0]:,.0f} requests/s")

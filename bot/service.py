@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import logging
 import sys
 import time
@@ -41,6 +42,17 @@ _FINISH_SECONDS = 20  # Telegram holds a throttled request for up to 8
 
 def build_masker(settings: Settings) -> Masker:
     return Masker(settings.secrets, settings.mask_patterns, enabled=settings.mask)
+
+
+def tune_interpreter() -> None:
+    """For a process of our own, once all is imported."""
+    # A collection stops every thread and finds little: aiogram's classes live as long as the
+    # process, and decoded JSON has no cycles.
+    gc.freeze()
+    gc.set_threshold(20_000)
+    # A commit asks for the GIL some thirty times, and a thread that is masking a large event
+    # would make it wait the default 5 ms each time.
+    sys.setswitchinterval(0.0005)
 
 
 @contextlib.asynccontextmanager

@@ -121,7 +121,8 @@ def _integer_or_text(text: str) -> int | str:
 
 
 # Not strict, as shell scripts put raw tabs and newlines into strings.
-_DECODER: Final = json.JSONDecoder(
+_DECODER: Final = json.JSONDecoder(parse_float=_float_or_text, strict=False)
+_SLOW_DECODER: Final = json.JSONDecoder(
     parse_float=_float_or_text, parse_int=_integer_or_text, strict=False
 )
 
@@ -185,7 +186,7 @@ def _array_at(text: str, position: int) -> tuple[list[Any], int]:
 
 def _value_at(text: str, position: int) -> tuple[Any, int]:
     try:
-        return _DECODER.raw_decode(text, position)
+        return _decode(text, position)
     except RecursionError:
         depth = 0
         for token in _STRING_OR_BRACKET.finditer(text, position):
@@ -194,6 +195,15 @@ def _value_at(text: str, position: int) -> tuple[Any, int]:
             if depth == 0:
                 return too_deep(), token.end()
     raise json.JSONDecodeError("Unclosed brackets", text, position)
+
+
+def _decode(text: str, position: int) -> tuple[Any, int]:
+    try:
+        return _DECODER.raw_decode(text, position)
+    except json.JSONDecodeError:
+        raise
+    except ValueError:  # an integer too long to convert
+        return _SLOW_DECODER.raw_decode(text, position)
 
 
 def _skip_gap(text: str, position: int) -> int:

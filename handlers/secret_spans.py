@@ -101,7 +101,13 @@ _NAME_HINTS: Final = tuple(
     (stem.encode(), re.compile(rf"{pattern}(?![a-z])".encode())) for stem, pattern in STEMS.items()
 )
 _SHORT_HINT: Final = re.compile(r"[=:>\[]|--|[rRcC] ")
-_OTHER_HINTS: Final = (b"bearer ", b"basic ", b" -u", b" --user", b"sig=", b"signature=", b"hooks")
+# Under a byte that they hold, since a search for one byte costs next to nothing.
+_OTHER_HINTS: Final = (
+    (b"b", (b"bearer ", b"basic ")),
+    (b"-", (b" -u", b" --user")),
+    (b"=", (b"sig=", b"signature=")),
+    (b"/", (b"hooks",)),
+)
 
 
 def chunks(text: str) -> Iterator[str]:
@@ -119,9 +125,11 @@ def looks_suspect(chunk: str) -> bool:
     for stem, pattern in _NAME_HINTS:
         if stem in lowered and pattern.search(lowered):
             return True
-    for hint in _OTHER_HINTS:
-        if hint in lowered:
-            return True
+    for byte, hints in _OTHER_HINTS:
+        if byte in lowered:
+            for hint in hints:
+                if hint in lowered:
+                    return True
     if b"@" in data and b"://" in data:
         return True
     for word in _LONG_WORD.finditer(data.translate(_KEY_CHARACTERS)):

@@ -39,6 +39,7 @@ _METHODS: Final = {
     "/metrics": "GET",
 }
 _HEADERS: Final = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
+_encode: Final = json.JSONEncoder(separators=(",", ":")).encode
 
 
 def build_webhook(
@@ -292,7 +293,7 @@ def _hook_events(tool: str, payloads: list[Any]) -> list[Any]:
 def _json_response(status: int, answer: dict[str, Any]) -> web.Response:
     return web.Response(
         status=status,
-        body=json.dumps(answer, separators=(",", ":")).encode(),
+        body=_encode(answer).encode(),
         content_type="application/json",
         headers=_HEADERS.get(status),
     )

@@ -1,11 +1,13 @@
 """Connections and transactions. Queries are plain functions of a connection, run in threads."""
 
 import asyncio
+import math
 import os
 import sqlite3
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Concatenate, ParamSpec, Self, TypeVar
 
@@ -17,6 +19,8 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 _LOCK_WAIT_SECONDS = 3
+_CHECKPOINT_SECONDS = 0.5
+_LOG_BYTES = 64 * 1024 * 1024
 _WRITE_LOCK = int.from_bytes(b"calldbug")
 # A replica that is paused inside a transaction must not keep the write lock from the others.
 _POSTGRES_OPTIONS = (
@@ -33,8 +37,11 @@ class Database:
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
+        is_sqlite = engine.dialect.name == "sqlite"
+        self.sqlite_file = Path(engine.url.database or "") if is_sqlite else None
         self._writer = ThreadPoolExecutor(1, "store-write")
         self._readers = ThreadPoolExecutor(4, "store-read")
+        self._checkpoint_at = 0.0
 
     @classmethod
     def open(cls, url: str, *, create: bool = True) -> Self:
@@ -51,11 +58,6 @@ class Database:
             raise
         return database
 
-    @property
-    def sqlite_file(self) -> Path | None:
-        url = self._engine.url
-        return Path(url.database or "") if url.get_backend_name() == "sqlite" else None
-
     async def read(
         self, query: Callable[Concatenate[Connection, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
@@ -70,7 +72,11 @@ class Database:
     ) -> T:
         def work() -> T:
             with self.writing() as connection:
-                return change(connection, *args, **kwargs)
+                result = change(connection, *args, **kwargs)
+            if self.sqlite_file and time.monotonic() > self._checkpoint_at:
+                self._checkpoint_at = math.inf
+                self._readers.submit(self._checkpoint)
+            return result
 
         return await asyncio.get_running_loop().run_in_executor(self._writer, work)
 
@@ -103,6 +109,14 @@ class Database:
         self._writer.shutdown()
         self._readers.shutdown()
         self._engine.dispose()
+
+    def _checkpoint(self) -> None:
+        """Left to itself, SQLite does this inside a commit, while requests wait."""
+        try:
+            with suppress(StoreUnavailable), self.reading() as connection:
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").all()
+        finally:
+            self._checkpoint_at = time.monotonic() + _CHECKPOINT_SECONDS
 
     def _prepare(self) -> None:
         try:
@@ -141,14 +155,21 @@ def _sqlite_engine(address: URL) -> Engine:
         raise StoreUnavailable(f"can't create {file}: {error.strerror}") from error
     engine = create_engine(
         address,
-        connect_args={"timeout": _LOCK_WAIT_SECONDS, "isolation_level": None},
+        connect_args={
+            "timeout": _LOCK_WAIT_SECONDS,
+            "isolation_level": None,
+            "cached_statements": 512,
+        },
         hide_parameters=True,
     )
 
     @event.listens_for(engine, "connect")
     def tune(connection: sqlite3.Connection, _record: object) -> None:
         connection.execute("PRAGMA synchronous = FULL")  # 202 must outlive a power cut
-        connection.execute(f"PRAGMA journal_size_limit = {64 * 1024 * 1024}")
+        connection.execute("PRAGMA temp_store = MEMORY")
+        # Under a steady flood the log restarts only when a commit itself finishes the checkpoint.
+        connection.execute(f"PRAGMA wal_autocheckpoint = {_LOG_BYTES // 4096}")
+        connection.execute(f"PRAGMA journal_size_limit = {_LOG_BYTES}")
 
     return engine
 

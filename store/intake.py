@@ -16,6 +16,8 @@ from store.rows import Incoming
 __all__ = ["Incoming", "Intake"]
 
 _GROUP_EVENTS = 2000
+_WORTH_A_COMMIT = 64
+_IDLE_TURNS = 4  # a request takes about three turns from its socket to here
 
 _Request = tuple[list[Incoming], "asyncio.Future[int]"]
 
@@ -59,12 +61,23 @@ class Intake:
 
     async def _commit_all(self) -> None:
         while self._waiting:
+            await self._let_others_join()
             group = [self._waiting.popleft()]
             events = len(group[0][0])
             while self._waiting and events < _GROUP_EVENTS:
                 group.append(self._waiting.popleft())
                 events += len(group[-1][0])
             await self._commit(group)
+
+    async def _let_others_join(self) -> None:
+        """While each turn of the loop brings more events, one larger commit is the cheaper."""
+        seen, idle_turns = 0, 0
+        while idle_turns < _IDLE_TURNS:
+            waiting = sum(len(batch) for batch, _ in self._waiting)
+            if waiting >= _WORTH_A_COMMIT:
+                return
+            seen, idle_turns = waiting, 0 if waiting > seen else idle_turns + 1
+            await asyncio.sleep(0)
 
     async def _commit(self, group: list[_Request]) -> None:
         events = [incoming for batch, _ in group for incoming in batch]

@@ -2,31 +2,20 @@
 
 import marshal
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Executable, Row, Table, bindparam, select, update
+from sqlalchemy import Connection, select, update
 
 from calldebug._event import ABSENT, CALL_KINDS, Event
 from store import tables
 from store.rows import Branch, Call, Incoming, Run, storable
-from store.statements import put_rows
+from store.statements import put_rows, rows_by_pair
 
 # Events with no run roll over to a new card after a pause, and daily.
 _LOOSE_IDLE_SECONDS = 3600
 _LOOSE_SECONDS = 24 * 3600
 
-
-def _by_pair(table: Table, first: str, second: str) -> Executable:
-    return select(table).where(
-        table.c[first].in_(bindparam("firsts", expanding=True)),
-        table.c[second].in_(bindparam("seconds", expanding=True)),
-    )
-
-
-_RUNS = _by_pair(tables.runs, "project", "run_id")
-_CALLS = _by_pair(tables.calls, "run", "call_id")
-_BRANCHES = _by_pair(tables.branches, "run", "parent_id")
 _SEQUENCE = select(tables.sequence)
 _ADVANCE = update(tables.sequence)
 
@@ -45,19 +34,26 @@ class Ledger:
         self._changed_branches: dict[tuple[int, str], Branch] = {}
 
         run_keys = [(storable(event.project), storable(event.run_id)) for event in events]
-        self._runs = {(row.project, row.run_id): Run(*row) for row in self._load(_RUNS, run_keys)}
+        self._runs = {
+            (row.project, row.run_id): Run(*row)
+            for row in rows_by_pair(connection, tables.runs, ("project", "run_id"), run_keys)
+        }
         known = [
             (self._runs[key].number, event)
             for key, event in zip(run_keys, events, strict=True)
             if key in self._runs
         ]
         call_keys = [(run, storable(event.call_id)) for run, event in known if event.call_id]
-        found = sorted(self._load(_CALLS, call_keys), key=lambda row: row.number)
+        found = sorted(
+            rows_by_pair(connection, tables.calls, ("run", "call_id"), call_keys),
+            key=lambda row: row.number,
+        )
         self._calls = {(row.run, row.call_id): Call(*row) for row in found}
         branch_keys = [(run, storable(event.parent_id)) for run, event in known]
         branch_keys += [(call.run, call.parent_id) for call in self._calls.values()]
         self._branches = {
-            (row.run, row.parent_id): Branch(*row) for row in self._load(_BRANCHES, branch_keys)
+            (row.run, row.parent_id): Branch(*row)
+            for row in rows_by_pair(connection, tables.branches, ("run", "parent_id"), branch_keys)
         }
 
     def next_event(self, run: Run, size: int) -> int:
@@ -117,19 +113,6 @@ class Ledger:
                 "stored_bytes": self._bytes,
             },
         )
-
-    def _load(
-        self, query: Executable, keys: Iterable[tuple[Any, str]]
-    ) -> Iterator[Row[*tuple[Any, ...]]]:
-        wanted: dict[Any, set[str]] = {}
-        for first, second in keys:
-            wanted.setdefault(first, set()).add(second)
-        firsts = list(wanted)
-        # Two IN lists probe the index for every pair, so only a few of the first go together.
-        for start in range(0, len(firsts), 16):
-            some = firsts[start : start + 16]
-            seconds = list(set().union(*(wanted[first] for first in some)))
-            yield from self._connection.execute(query, {"firsts": some, "seconds": seconds}).all()
 
     def _next_number(self) -> int:
         self._last_number += 1

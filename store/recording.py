@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection
 
 from calldebug._event import Event
 from store import alerts, tables
@@ -13,14 +13,9 @@ from store.alerts import Thresholds
 from store.ledger import Ledger
 from store.routing import Routing
 from store.rows import Incoming, Run, storable
-from store.statements import put_rows
+from store.statements import put_rows, rows_by_pair
 
 _ROW_OVERHEAD = 400  # bytes of an event's rows and index entries, beside its body
-
-_SEEN = select(tables.events.c.event_id).where(
-    tables.events.c.project == bindparam("project"),
-    tables.events.c.event_id.in_(bindparam("ids", expanding=True)),
-)
 
 
 @dataclass(frozen=True)
@@ -118,15 +113,9 @@ class _Recording:
 
 def _first_sightings(connection: Connection, batch: Sequence[Incoming]) -> list[bool]:
     keys = [(storable(item.event.project), storable(item.event.event_id)) for item in batch]
-    ids: dict[str, list[str]] = {}
-    for project, event_id in keys:
-        if event_id:
-            ids.setdefault(project, []).append(event_id)
-    seen = {
-        (project, event_id)
-        for project, some in ids.items()
-        for event_id in connection.scalars(_SEEN, {"project": project, "ids": some})
-    }
+    columns = ("project", "event_id")
+    stored = rows_by_pair(connection, tables.events, columns, (k for k in keys if k[1]), columns)
+    seen = set(map(tuple, stored))
     is_new = []
     for key in keys:
         is_new.append(not key[1] or key not in seen)

@@ -1,15 +1,21 @@
-"""Writing many rows at once, and the one statement that the two databases spell differently."""
+"""Statements over many rows, which are the webhook's hot path, and so are written as SQL.
 
-from collections.abc import Mapping, Sequence
+SQLAlchemy compiles a list of rows or values afresh each time, and `executemany` gives up the GIL
+and waits for it again on every row.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
-from sqlalchemy import Connection, Table
+from sqlalchemy import Connection, Row, Table
 
 if TYPE_CHECKING:
     from sqlalchemy.dialects import postgresql, sqlite
 
 _ROWS_A_STATEMENT = 250
+_FIRSTS_A_STATEMENT = 16
+_VALUES_A_STATEMENT = 1000
 
 
 def upsert(dialect: str, table: Table) -> "sqlite.Insert | postgresql.Insert":
@@ -24,11 +30,7 @@ def upsert(dialect: str, table: Table) -> "sqlite.Insert | postgresql.Insert":
 
 
 def put_rows(connection: Connection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
-    """Insert rows that have the same keys in the same order, or overwrite those columns.
-
-    This is the webhook's hot path. `executemany` gives up the GIL and waits for it again on every
-    row, and SQLAlchemy compiles a statement of many rows afresh each time, so we write the SQL.
-    """
+    """Insert rows that have the same keys in the same order, or overwrite those columns."""
     for start in range(0, len(rows), _ROWS_A_STATEMENT):
         some = rows[start : start + _ROWS_A_STATEMENT]
         values: list[Any] = []
@@ -38,11 +40,48 @@ def put_rows(connection: Connection, table: Table, rows: Sequence[Mapping[str, A
         connection.exec_driver_sql(sql, tuple(values))
 
 
+def rows_by_pair(
+    connection: Connection,
+    table: Table,
+    key: tuple[str, str],
+    pairs: Iterable[tuple[Any, Any]],
+    columns: tuple[str, ...] = (),
+) -> list[Row[*tuple[Any, ...]]]:
+    """The rows whose two indexed columns hold one of the pairs, and perhaps a few more."""
+    wanted: dict[Any, set[Any]] = {}
+    for first, second in pairs:
+        wanted.setdefault(first, set()).add(second)
+    firsts = list(wanted)
+    found: list[Row[*tuple[Any, ...]]] = []
+    # Two IN lists probe the index for every combination, so only a few of the first go together.
+    for start in range(0, len(firsts), _FIRSTS_A_STATEMENT):
+        some = firsts[start : start + _FIRSTS_A_STATEMENT]
+        seconds = list(set().union(*(wanted[first] for first in some)))
+        for part in range(0, len(seconds), _VALUES_A_STATEMENT):
+            others = seconds[part : part + _VALUES_A_STATEMENT]
+            sql = _select(connection.dialect.name, table, columns, key, len(some), len(others))
+            found += connection.exec_driver_sql(sql, (*some, *others)).all()
+    return found
+
+
+@lru_cache(maxsize=256)
+def _select(
+    dialect: str, table: Table, columns: tuple[str, ...], key: tuple[str, str], *counts: int
+) -> str:
+    names = ", ".join(f'"{name}"' for name in columns or table.c.keys())
+    tests = [f'"{name}" IN {_markers(dialect, n)}' for name, n in zip(key, counts, strict=True)]
+    return f'SELECT {names} FROM "{table.name}" WHERE {" AND ".join(tests)}'
+
+
+def _markers(dialect: str, count: int) -> str:
+    return f"({', '.join(['?' if dialect == 'sqlite' else '%s'] * count)})"
+
+
 @lru_cache(maxsize=256)
 def _put(dialect: str, table: Table, names: tuple[str, ...], rows: int) -> str:
     key = [f'"{column.name}"' for column in table.primary_key]
     columns = [f'"{table.c[name].name}"' for name in names]
-    row = f"({', '.join(['?' if dialect == 'sqlite' else '%s'] * len(columns))})"
+    row = _markers(dialect, len(columns))
     changes = ", ".join(f"{name} = excluded.{name}" for name in columns if name not in key)
     return (
         f'INSERT INTO "{table.name}" ({", ".join(columns)}) VALUES {", ".join([row] * rows)} '

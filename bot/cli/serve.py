@@ -24,16 +24,14 @@ def serve_command() -> None:
 
 async def _serve(settings: "Settings") -> None:
     import asyncio
-    import gc
     import logging
 
-    from bot.service import open_service
+    from bot.service import open_service, tune_interpreter
     from bot.tasks import on_signals
 
     log = logging.getLogger(__name__)
     async with open_service(settings, polls=settings.telegram_polling is not False) as service:
-        # A full collection stops every thread, and would go mostly on aiogram's classes.
-        gc.freeze()
+        tune_interpreter()
         running = asyncio.create_task(service.run())
         on_signals(lambda _signal: running.cancel() if not running.cancelling() else None)
         log.info("taking events at %s/v1/events", settings.local_url)
