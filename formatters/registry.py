@@ -1,7 +1,7 @@
 """Formatters that users give to their own tools."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any
@@ -22,7 +22,6 @@ class Registration:
 @dataclass(slots=True)
 class Registry:
     _registrations: list[Registration] = field(default_factory=list)
-    _matched: set[str] = field(default_factory=set)
 
     def add(self, pattern: str, function: ToolFormatter, side: str, language: str | None) -> None:
         if not isinstance(pattern, str) or not pattern:
@@ -46,10 +45,10 @@ class Registry:
         names = [name for name in (event.label, event.name) if name]
         for registration in self._registrations:
             if any(fnmatchcase(name, registration.pattern) for name in names):
-                self._matched.add(registration.pattern)
                 found[registration.side] = registration
         return found
 
-    def unmatched_patterns(self) -> list[str]:
+    def unmatched_patterns(self, labels: Iterable[str]) -> list[str]:
+        names = {name for label in labels for name in (label, label.partition(":")[2]) if name}
         patterns = dict.fromkeys(registration.pattern for registration in self._registrations)
-        return [pattern for pattern in patterns if pattern not in self._matched]
+        return [pattern for pattern in patterns if not any(fnmatchcase(n, pattern) for n in names)]

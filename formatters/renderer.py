@@ -2,7 +2,7 @@
 
 import pickle
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Final, Self
 
@@ -68,9 +68,9 @@ class Renderer:
         self._registry.add(pattern, fn, on, language)
         return self
 
-    def unmatched_patterns(self) -> list[str]:
-        """The registered patterns that no rendered event has matched: probably typing errors."""
-        return self._registry.unmatched_patterns()
+    def unmatched_patterns(self, labels: Iterable[str]) -> list[str]:
+        """The registered patterns that fit none of these tools: probably typing errors."""
+        return self._registry.unmatched_patterns(labels)
 
     def render(self, number: int, event: Event, figures: str = "") -> Rendered:
         """One event as one message. `figures` is HTML that goes under the first line."""

@@ -16,6 +16,7 @@ IS_TIMED = calls.c.kind.in_(sorted(CALL_KINDS)) & calls.c.duration_ms.is_not(Non
 IS_DIGEST_OR_ALERT = calls.c.kind.in_(["digest", "alert", "attention"]) | (
     (calls.c.kind == "run") & IS_FAILED
 )
+_LABELLED_CALLS = 20_000
 
 
 @dataclass(frozen=True)
@@ -97,6 +98,12 @@ def outline_of_run(connection: Connection, run: int) -> list[tuple[int, str, str
 def projects(connection: Connection, scope: Scope, limit: int) -> list[str]:
     query = select(runs.c.project).where(_within(runs.c.project, scope)).distinct()
     return list(connection.scalars(query.order_by(runs.c.project).limit(limit)))
+
+
+def recent_labels(connection: Connection) -> list[str]:
+    """What the latest calls were called."""
+    latest = select(calls.c.label).order_by(calls.c.number.desc()).limit(_LABELLED_CALLS).subquery()
+    return list(connection.scalars(select(latest.c.label).distinct()))
 
 
 def last_heard(connection: Connection, scope: frozenset[str]) -> float | None:

@@ -155,11 +155,12 @@ def status(request: Request, _argument: str) -> Answer:
     error = f"{ago(chat.last_error_at, now)}, {code(chat.last_error, 200)}"
     lines.append(f"Last delivery error: {error if chat.last_error else 'none'}")
     # The patterns name the tools of every project.
-    if scope is None and (patterns := request.renderer.unmatched_patterns()):
+    tools = lists.recent_labels(connection) if scope is None else None
+    if tools is not None and (patterns := request.renderer.unmatched_patterns(tools)):
         named = ", ".join(code(pattern) for pattern in patterns[:_MOST_PATTERNS])
         rest = len(patterns) - _MOST_PATTERNS
         more = f" and {rest} more" if rest > 0 else ""
-        lines.append(f"Formatters that have matched no tool since start-up: {named}{more}")
+        lines.append(f"Formatters that match no recent tool: {named}{more}")
     return say("\n".join(lines))
 
 

@@ -243,9 +243,8 @@ def test_a_bad_registration_fails_at_once(arguments, cause):
 
 def test_patterns_that_matched_no_tool_are_named():
     custom = Renderer().register("fs:raed_*", str).register("fs:*", str, on="input")
-    assert custom.unmatched_patterns() == ["fs:raed_*", "fs:*"]
-    custom.render(1, READ)
-    assert custom.unmatched_patterns() == ["fs:raed_*"]
+    assert custom.unmatched_patterns([]) == ["fs:raed_*", "fs:*"]
+    assert custom.unmatched_patterns([READ.label]) == ["fs:raed_*"]
 
 
 @pytest.mark.parametrize(

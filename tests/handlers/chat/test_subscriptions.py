@@ -99,7 +99,7 @@ async def test_status_names_only_the_formatters_that_matched_nothing(telegram, t
     file = tmp_path / "looks.py"
     file.write_text("def setup(r):\n    r.register('sea*', str).register('fs:raed_*', str)\n")
     async with chatting(telegram, TELEGRAM_DEBUG_CHAT_ID=OWNER, CALL_FORMATTERS=file) as chat:
-        await chat.delivered(OWNER, call("search"))
+        await chat.bot.post(call("search"), query="?deliver=0")  # as if folded: never drawn
         status = (await chat.ask("/status")).text
     assert "fs:raed_*" in status
     assert "sea*" not in status
