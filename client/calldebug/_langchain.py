@@ -19,6 +19,7 @@ from calldebug._client import (
     submit,
     submit_model_call,
 )
+from calldebug._langchain_messages import answer, question, tool_replies
 from calldebug._spans import Span
 from calldebug._warn import shielded
 
@@ -40,7 +41,8 @@ class _Step:
     """
 
     __slots__ = (
-        "ambient", "children", "interrupt", "model", "name", "parent", "payload", "span", "started",
+        "ambient", "children", "interrupt", "model", "name", "parent", "payload", "requests",
+        "span", "started",
     )  # fmt: skip
 
     def __init__(self, parent: "_Step | None", name: str, payload: Any) -> None:
@@ -53,6 +55,8 @@ class _Step:
         self.model: str | None = None
         self.children: set[UUID] = set()
         self.interrupt: Any = None
+        # On a root: the tool calls that a model has asked for and no tool has started on, by id.
+        self.requests: dict[str, dict[str, Any]] = {}
 
     def outer(self) -> Scope:
         # A changed variable means that the program has opened a run or a call since the parent.
@@ -68,7 +72,7 @@ class _Step:
 
     def report_as_agent(self) -> None:
         if self.span is None:
-            fields = {"input": _question(self.payload)}
+            fields = {"input": question(self.payload)}
             self.span = Span("run", self.name, fields, _LAYER).start(self.outer())
 
 
@@ -111,6 +115,25 @@ def _finish(run_id: UUID) -> _Step | None:
     return step
 
 
+def _claim_request(step: _Step, call_id: str | None) -> None:
+    """A node of the program's own may pass a tool its arguments alone, with no id."""
+    requests = step.root().requests
+    named = (key for key, request in requests.items() if request.get("name") == step.name)
+    requests.pop(call_id or next(named, ""), None)
+
+
+@shielded
+def _report_refused_calls(step: _Step, outputs: Any) -> None:
+    """A call of an unknown tool, or one that middleware stops, shows only in the model's reply."""
+    if not (requests := step.root().requests):
+        return
+    for reply in tool_replies(outputs):
+        request = requests.pop(reply.tool_call_id, None)
+        if request is not None and reply.status == "error":
+            call = {"kind": "tool_call", "name": request.get("name"), "input": request.get("args")}
+            submit({**call, "status": "error", "error": str(reply.text)}, step.inner())
+
+
 class _Handler(BaseCallbackHandler):
     run_inline = True  # in order, and with no hop to a thread
 
@@ -127,14 +150,16 @@ class _Handler(BaseCallbackHandler):
 
     @shielded
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **details: Any) -> None:
-        if (step := _finish(run_id)) is None or step.span is None:
+        if (step := _finish(run_id)) is None:
+            return
+        _report_refused_calls(step, outputs)
+        if step.span is None:
             return
         if step.interrupt is None:
-            step.span.output = _answer(outputs)
+            step.span.output = answer(outputs)
+            step.span.end()
         else:
-            step.span.output = waiting = {"waiting_for_input": step.interrupt}
-            submit({"kind": "attention", "name": "interrupt", "input": waiting}, step.inner())
-        step.span.end()
+            step.span.pause("question", {"waiting_for_input": step.interrupt})
 
     @shielded
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **details: Any) -> None:
@@ -155,6 +180,7 @@ class _Handler(BaseCallbackHandler):
         if not is_on():
             return
         step = _begin_work(serialized, details)
+        _claim_request(step, details.get("tool_call_id"))
         inputs = details.get("inputs")
         fields = {"input": input_str if inputs is None else inputs}
         # Metadata is inherited, so only the outermost tool that has it is the MCP tool.
@@ -209,6 +235,8 @@ class _Handler(BaseCallbackHandler):
             tokens = usage.get("input_tokens"), usage.get("output_tokens")
             outer = step.outer()
             submit_model_call(outer, outer.agent, step.model, step.started, tokens)
+            for name in ("tool_calls", "invalid_tool_calls"):
+                step.root().requests.update({c.get("id"): c for c in getattr(message, name, ())})
 
     @shielded
     def on_llm_error(self, error: BaseException, *, run_id: UUID, **details: Any) -> None:
@@ -219,37 +247,3 @@ class _Handler(BaseCallbackHandler):
 
 def _has_failed(mcp_result: Any) -> bool:
     return bool(getattr(mcp_result, "is_error", False))
-
-
-def _question(inputs: Any) -> Any:
-    if isinstance(inputs, dict) and inputs.keys() == {"messages"}:
-        messages = inputs["messages"]
-        if not isinstance(messages, list):
-            return _said(messages)
-        return _said(messages[0]) if len(messages) == 1 else [_turn(one) for one in messages]
-    return inputs
-
-
-def _answer(outputs: Any) -> Any:
-    if isinstance(outputs, dict):
-        if outputs.get("structured_response") is not None:
-            return outputs["structured_response"]
-        if (messages := outputs.get("messages")) and isinstance(messages, list):
-            return _said(messages[-1])
-    return _said(outputs) if _is_message(outputs) else outputs
-
-
-def _is_message(value: Any) -> bool:
-    return isinstance(value, sys.modules["langchain_core.messages.base"].BaseMessage)
-
-
-def _turn(message: Any) -> Any:
-    return {"role": message.type, "content": _said(message)} if _is_message(message) else message
-
-
-def _said(message: Any) -> Any:
-    if _is_message(message):
-        return str(message.text) or getattr(message, "tool_calls", None) or message.content
-    if isinstance(message, dict):
-        return message.get("content", message)
-    return message[1] if isinstance(message, tuple) and len(message) == 2 else message

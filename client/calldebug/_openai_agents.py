@@ -110,7 +110,8 @@ class _Run(RunHooksBase[Any, Any]):
     @shielded
     def _model_answered(self, context: Any, agent: Any, response: Any) -> None:
         model = self._model or agent.model
-        tokens = response.usage.input_tokens, response.usage.output_tokens
+        counts = response.usage.input_tokens, response.usage.output_tokens
+        tokens = counts if any(counts) else (None, None)  # the SDK's zeros mean "not reported"
         submit_model_call(
             self.scope, agent.name, getattr(model, "model", model), self._model_started, tokens
         )
@@ -153,9 +154,8 @@ class _Run(RunHooksBase[Any, Any]):
         self._span.output = result.final_output
         if result.interruptions:
             waiting = {"waiting_for_approval": [item.name for item in result.interruptions]}
-            self._span.output = waiting
-            submit({"kind": "attention", "name": "approval", "input": waiting}, self.scope)
-        if self._span.kind == "run":
+            self._span.pause("approval", waiting)
+        elif self._span.kind == "run":
             self._span.end(agent=result.last_agent.name)
         else:
             self._span.end()

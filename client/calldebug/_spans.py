@@ -99,7 +99,7 @@ class Span:
             status = status or "ok"
         event = {**self._fields, **fields, "duration_ms": duration_ms}
         if self.kind == "run":
-            event["kind"] = "digest"
+            event["kind"] = fields.get("kind", "digest")
         if output is not ABSENT:
             event["output"] = output
         stated = ("status", status), ("error", error), ("usage", self.usage), ("links", self.links)
@@ -109,6 +109,12 @@ class Span:
         submit(event, self._outer)
         # A cycle through `inner` would keep the agent's payloads until the next collection.
         self.inner = OUTSIDE
+
+    def pause(self, need: str, details: Any) -> None:
+        """End a run that stops for a person. It has no answer, so it gets no digest."""
+        submit({"kind": "attention", "name": need, "input": details}, self.inner)
+        self.output = "Paused for a person. Resuming it starts a new run."
+        self.end(kind=self.kind, status="cancelled")
 
     def __enter__(self) -> Self:
         if is_on():

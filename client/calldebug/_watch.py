@@ -12,9 +12,9 @@ Four forms are known, however the chunks split them:
 Between the tags stands JSON such as `{"name": "search", "arguments": {"q": "tea"}}`, a list of
 those, or Python calls with literal arguments, which are read and never run. Anything else is
 reported as raw text. Each call is one `tool_call`, in the run that reads the stream. It has no
-result, as `watch` sees only the request: `@calldebug.tool` reports the tool itself. A call that
-is never closed is reported when the stream ends. Of one call the first million characters are
-kept, and the rest counted; the text that passes through is never cut.
+result, as `watch` sees only the request. For results use `@calldebug.tool` instead: with both, a
+call counts twice. A call that is never closed is reported when the stream ends. Of one call the
+first million characters are kept, and the rest counted; the text that passes through is never cut.
 
 Chunks are strings, so pass `chunk.choices[0].delta.content`, not `chunk`. `None`, empty strings
 and other objects pass through unread.

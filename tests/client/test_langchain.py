@@ -11,7 +11,7 @@ from langchain_core.retrievers import BaseRetriever
 from langchain_core.tools import ToolException, tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, StateGraph
-from langgraph.types import interrupt
+from langgraph.types import Command, interrupt
 from mcp.server.mcpserver import MCPServer
 
 import calldebug
@@ -19,6 +19,7 @@ from tests.support.recorder import MODES
 from tests.support.reporting import outline
 
 USAGE = {"input_tokens": 100, "output_tokens": 10, "total_tokens": 110}
+THREAD = {"configurable": {"thread_id": "1"}}
 
 
 @pytest.fixture(autouse=True)
@@ -207,12 +208,41 @@ def test_a_graph_is_a_run_and_what_its_nodes_report_belongs_to_it(bot):
     assert (bot.events[0].input, bot.events[-1].output) == ({"text": "cup"}, {"text": "one cup"})
 
 
-def test_an_interrupt_asks_for_attention_and_is_no_failure(bot):
+def test_an_interrupt_asks_for_attention_once_and_neither_fails_nor_finishes(bot):
     flow = graph(lambda state: {"text": interrupt("Refund?")}, checkpointer=InMemorySaver())
-    flow.invoke({"text": ""}, {"configurable": {"thread_id": "1"}})
-    _, attention, digest = bot.flushed()
+    flow.invoke({"text": ""}, THREAD)
+    _, attention, end = bot.flushed()
     assert (attention.kind, attention.input) == ("attention", {"waiting_for_input": ["Refund?"]})
-    assert digest.status == "ok"
+    assert (end.kind, end.status, end.run_id) == ("run", "cancelled", attention.run_id)
+    assert end.output.startswith("Paused")
+    flow.invoke(Command(resume=False), THREAD)
+    resumed, digest = bot.flushed()[3:]
+    assert (resumed.input, digest.kind, digest.status) == ({"resume": False}, "digest", "ok")
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_a_call_of_a_tool_that_does_not_exist_is_one_failed_call(bot, way):
+    model = scripted(calls("serch", query="cup") + calls("search", query="cup"), "done")
+    WAYS[way](create_agent(model, [search], name="Triage"), {"messages": "help"})
+    events = bot.flushed()
+    [failed] = [event for event in events if event.status == "error"]
+    assert outline([failed]) == ["tool_call serch error by Triage"]
+    assert (failed.input, failed.run_id) == ({"query": "cup"}, events[0].run_id)
+    assert "not a valid tool" in failed.error
+
+
+def test_a_failure_of_an_earlier_turn_is_not_reported_again(bot):
+    model = scripted(calls("serch"), "sorry", "hello")
+    agent = create_agent(model, [search], checkpointer=InMemorySaver())
+    agent.invoke({"messages": "help"}, THREAD)
+    agent.invoke({"messages": "hi"}, THREAD)
+    assert [event.name for event in bot.flushed() if event.status == "error"] == ["serch"]
+
+
+def test_a_tool_that_ran_and_failed_is_not_reported_again_from_its_message(bot):
+    create_agent(scripted(calls("search", wrong=1), "done"), [search]).invoke({"messages": "help"})
+    statuses = [event.status for event in bot.flushed() if event.name == "search"]
+    assert statuses == ["running", "error"]
 
 
 def test_a_chain_is_a_run_only_if_it_calls_a_model_or_a_tool(bot):

@@ -219,11 +219,19 @@ async def test_waiting_for_approval_asks_for_attention_and_the_run_can_resume(bo
 
     cashier = agent("Cashier", calls("refund"), "done", tools=[refund])
     paused = await Runner.run(cashier, "help")
-    assert outline(bot.flushed())[1] == "attention approval ok by Cashier"
+    assert outline(bot.flushed())[1:] == [
+        "attention approval ok by Cashier",
+        "run Cashier cancelled by Cashier",
+    ]
     state = paused.to_state()
     state.approve(paused.interruptions[0])
     assert (await Runner.run(cashier, state)).final_output == "done"
     assert "tool_call refund ok by Cashier" in outline(bot.flushed())
+
+
+async def test_a_model_that_reports_no_usage_is_not_said_to_have_used_none(bot):
+    await Runner.run(Agent(name="Triage", model=ScriptedModel([[assistant_message("hi")]])), "hi")
+    assert [event.usage for event in bot.flushed() if event.kind == "model_call"] == [{}]
 
 
 async def test_hosted_and_shell_tools_are_reported(bot):
