@@ -23,7 +23,9 @@ _LAUNCH_TOOLS: Final = ("Agent", "Task")  # Task is the older name
 # Any other notification, a new kind too, is taken to need a person.
 _NEEDS_NOBODY: Final = (
     "auth_success", "agent_completed", "elicitation_complete", "elicitation_response",
+    "idle_prompt",  # it follows a finished turn, whose digest has rung already
 )  # fmt: skip
+_NEEDS: Final = {"permission_prompt": "permission", "elicitation_dialog": "question"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -231,11 +233,11 @@ def _interrupt(hook: _Hook) -> Wire | None:
 
 
 def _notification(hook: _Hook) -> Wire | None:
-    if hook.text("notification_type") in _NEEDS_NOBODY:
+    if (reason := hook.text("notification_type")) in _NEEDS_NOBODY:
         return None
     return {
         "kind": "attention",
-        "name": hook.text("notification_type"),
+        "name": reason and _NEEDS.get(reason, reason.replace("_", " ")),
         "input": hook.fields.get("message"),
         **hook.speaker,
     }
@@ -244,7 +246,7 @@ def _notification(hook: _Hook) -> Wire | None:
 def _permission_request(hook: _Hook) -> Wire:
     return {
         "kind": "attention",
-        "name": "permission_prompt",
+        "name": "permission",
         "input": {"tool": hook.text("tool_name"), "input": hook.fields.get("tool_input")},
         **hook.speaker,
     }

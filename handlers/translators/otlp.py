@@ -1,30 +1,7 @@
 """OpenTelemetry traces as events, for `POST /v1/traces`.
 
-Point any OTLP/HTTP exporter at the bot: `OTEL_EXPORTER_OTLP_TRACES_ENDPOINT` is
-`http://127.0.0.1:8787/v1/traces`, and a webhook token goes in `OTEL_EXPORTER_OTLP_HEADERS` as
-`Authorization=Bearer%20TOKEN`. Protobuf and JSON both work; gRPC does not. Spans under the GenAI,
-MCP and OpenInference conventions are read, and all others are ignored.
-
-What to expect:
-
-- A trace is a run, and `service.name` its project unless the URL has `?project=`. The outermost
-  agent's answer is the digest. Agents that run one after another under a span of your own share
-  its trace, and so one run, with a digest each.
-- A span is exported once it has ended, by default in batches every 5 seconds. So a call shows up
-  finished, a call that hangs doesn't show up, and an agent comes after the calls that it made.
-- Arguments and results appear only if the instrumentation records them; for many it is opt-in.
-- Tokens and cost are counted on model spans alone. Their prompts are not stored.
-- The layers of one MCP call are one call, and so are a tool and the agent that it merely wraps.
-
-Each request is read alone, so that any replica can take it. Spans that end together nearly always
-travel together; when a batch does part them, or a `SimpleSpanProcessor` sends them one by one:
-
-- An MCP call shows as a plain tool call, and a wrapped agent as a call under its tool.
-- A span of the MCP Python SDK or FastMCP, or a server's span, that has no arguments, no result and
-  no parent in the request is left out, as the span above it reports the call. For a program that
-  uses the MCP client directly, `calldebug.instrument()` shows more.
-- An agent whose parent is missing shows as an agent call, not a digest, unless that parent is in
-  another process or the span says that it is the outermost, as Pydantic AI's do.
+Each request is read alone, so that any replica can take it. docs/integrations.md lists what that
+costs when a batch parts the spans of one run.
 """
 
 import json
@@ -48,6 +25,7 @@ __all__ = ["OtlpError", "otlp_response", "otlp_status", "translate_traces"]
 def translate_traces(body: bytes, *, is_json: bool, project: str | None) -> list[dict[str, Any]]:
     """The wire events of one decompressed request, oldest first. A retry gives the same ids."""
     steps = _steps(read_spans(body, is_json=is_json))
+    _separate_runs(steps)
     for step in reversed(steps):
         _fold_into_owner(step)
     for step in steps:
@@ -163,6 +141,27 @@ def _step(span: Span, place: _Place) -> _Step | None:
     if role == "agent" or place.in_agent or place.missing_id:
         event.run_id = span.trace_id
     return _Step(span, role, place, event)
+
+
+def _separate_runs(steps: list[_Step]) -> None:
+    """Give each outermost agent of a trace its own run, where all of its spans can find it."""
+    first_to_end: dict[str, Span] = {}
+    for step in sorted(steps, key=lambda step: step.span.end_ns):
+        if step.event.kind == "digest":
+            first_to_end.setdefault(step.span.trace_id, step.span)
+    for step in steps:
+        span, event, owner = step.span, step.event, step.place.owner
+        if event.run_id is None:
+            continue
+        if owner and owner.event.run_id and event.kind != "digest":
+            event.run_id = owner.event.run_id
+        elif conversation := conventions.outermost_conversation(span):
+            event.run_id = f"{span.trace_id}:{conversation}"
+        elif event.kind == "digest":
+            # If it began after a span of this request ended, no earlier request had its calls.
+            first = first_to_end[span.trace_id]
+            if first is not span and first.end_ns <= span.start_ns:
+                event.run_id = f"{span.trace_id}:{span.span_id}"
 
 
 def _call(span: Span, kind: Kind) -> Event:

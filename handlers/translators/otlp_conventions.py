@@ -74,6 +74,13 @@ def says_it_is_outermost(span: Span) -> bool:
     return span.scope == "pydantic-ai" and "pydantic_ai.root_conversation_id" not in span.attributes
 
 
+def outermost_conversation(span: Span) -> str | None:
+    """Pydantic AI names it on every span of a run. Other instrumentations can't be relied on to."""
+    if span.scope != "pydantic-ai":
+        return None
+    return _first_text(span, "pydantic_ai.root_conversation_id", "gen_ai.conversation.id")
+
+
 def is_mcp_transport(span: Span) -> bool:
     """Whether this MCP span, as a rule, only repeats a call that a span above it describes."""
     return span.is_server or span.scope in ("mcp-python-sdk", "fastmcp")

@@ -144,6 +144,9 @@ def test_waiting_for_a_person_is_attention_and_other_news_is_not():
     assert (asked.kind, asked.input) == ("attention", "Allow Bash?")
     assert (codex.kind, codex.input["input"]) == ("attention", {"command": "rm x"})
     assert hook("Notification", notification_type="auth_success", message="Signed in") == []
+    assert hook("Notification", notification_type="idle_prompt", message="Waiting") == []
+    [new] = hook("Notification", notification_type="plan_review")
+    assert (asked.name, codex.name, new.name) == ("permission", "permission", "plan review")
 
 
 @pytest.mark.parametrize("payload", [None, [], "Stop", {}, {"hook_event_name": "SomethingNew"}])

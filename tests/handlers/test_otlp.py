@@ -132,6 +132,22 @@ def test_only_an_agent_known_to_be_outermost_ends_the_run(spans, kind):
     assert translated(*spans)[-1].kind == kind
 
 
+@pytest.mark.parametrize(("second_start", "runs"), [(20, 2), (12, 1)], ids=["after", "beside"])
+def test_a_second_agent_has_its_own_run_only_if_none_of_its_calls_can_have_come_before(
+    second_start, runs
+):
+    def timed(number, parent, attributes, start, end):
+        return span(number, parent, attributes, startTimeUnixNano=start, endTimeUnixNano=end)
+
+    events = translated(
+        timed(1, 0, {"http.route": "/"}, 1, 99),
+        *(timed(2, 1, AGENT, 10, 19), timed(3, 2, TOOL, 13, 14)),
+        *(timed(4, 1, AGENT, second_start, 29), timed(5, 4, TOOL, 23, 24)),
+    )
+    calls, digests = ([e.run_id for e in events if e.kind == k] for k in ("tool_call", "digest"))
+    assert (calls, digests[0], len(set(digests))) == (digests, TRACE, runs)
+
+
 def test_a_call_that_no_agent_made_opens_no_run():
     assert [event.run_id for event in translated(span(1, 0, TOOL), span(3, 2, TOOL))] == [
         TRACE,

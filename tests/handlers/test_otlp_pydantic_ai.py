@@ -96,3 +96,41 @@ async def test_a_crash_under_a_span_of_the_users_own_is_a_failed_run():
     assert digest.error["type"] == "ZeroDivisionError"
     assert "1 / amount" in digest.error["traceback"]
     assert {event.run_id for event in events} == {run.run_id}
+
+
+@pytest.mark.parametrize("processor", ["SimpleSpanProcessor", "BatchSpanProcessor"])
+async def test_two_runs_under_one_span_stay_apart_however_their_spans_are_batched(processor):
+    from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+    from opentelemetry.sdk.trace import TracerProvider, export
+    from pydantic_ai import Agent
+    from pydantic_ai.capabilities import Instrumentation
+    from pydantic_ai.models.instrumented import InstrumentationSettings
+    from pydantic_ai.models.test import TestModel
+
+    provider = TracerProvider(shutdown_on_exit=False)
+    reporting = [Instrumentation(InstrumentationSettings(tracer_provider=provider))]
+
+    async def ask() -> str:
+        return (await Agent(TestModel(), name="Clerk", capabilities=reporting).run("Go.")).output
+
+    async def serve():
+        triage = Agent(TestModel(), name="Triage", tools=[ask], capabilities=reporting)
+        with provider.get_tracer("web").start_as_current_span("POST /chat"):
+            await asyncio.gather(triage.run("One."), triage.run("Two."))
+        provider.shutdown()
+
+    async with collector() as (url, events):
+        provider.add_span_processor(
+            getattr(export, processor)(OTLPSpanExporter(f"{url}/v1/traces"))
+        )
+        await asyncio.to_thread(asyncio.run, serve())
+    first, second = (
+        sorted(event.kind for event in events if event.run_id == run_id)
+        for run_id in {event.run_id for event in events}
+    )
+    assert first == second
+    assert (first.count("digest"), first.count("agent_call"), first.count("model_call")) == (
+        1,
+        1,
+        3,
+    )
