@@ -61,6 +61,13 @@ _URL_SECRET: Final = re.compile(
 )
 _URL_TAIL: Final = re.compile(r"[\w%+/=.~-]*+", re.ASCII)
 _USER_FLAG: Final = re.compile(r" (?:-u|--user)[ =]['\"]?[\w.@-]{1,128}+:(?![\d]{1,5}\b|[/$])")
+# Elsewhere -p is a port or a path, so only a login's own options and registry may stand before it.
+_GAP: Final = r"(?: |\\\n){1,20}+"
+_REGISTRY_LOGIN: Final = re.compile(
+    rf"(?:docker|podman) login(?= )(?:{_GAP}(?:(?:-u|--username) [^\s;&|]{{1,128}}+"
+    rf"|--[^\s;&|]{{1,128}}+|[\"']?[\w-]{{0,64}}+[.:$][^\s;&|]{{1,128}}+)){{0,6}}"
+    rf"{_GAP}-p[ =](?!-)(?P<quote>\\{{0,15}}+[\"'])?"
+)
 _SCHEME: Final = re.compile(r"b(?:earer|asic) {1,4}+(?=[\w+/=.~-]{8})", re.ASCII)
 _PRIVATE_KEY: Final = re.compile(r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----")
 # The end line may have been cut off, so the key ends where its alphabet does.
@@ -100,11 +107,11 @@ _NUMBER: Final = re.compile(r"\d{1,64}+(?=\s{0,20}[,}])")
 _NAME_HINTS: Final = tuple(
     (stem.encode(), re.compile(rf"{pattern}(?![a-z])".encode())) for stem, pattern in STEMS.items()
 )
-_SHORT_HINT: Final = re.compile(r"[=:>\[]|--|[rRcC] ")
+_SHORT_HINT: Final = re.compile(r"[=:>\[]|-[-p]|[rRcC] ")
 # Under a byte that they hold, since a search for one byte costs next to nothing.
 _OTHER_HINTS: Final = (
     (b"b", (b"bearer ", b"basic ")),
-    (b"-", (b" -u", b" --user")),
+    (b"-", (b" -u", b" --user", b" login ")),
     (b"=", (b"sig=", b"signature=")),
     (b"/", (b"hooks",)),
 )
@@ -172,6 +179,7 @@ def find_secrets(text: str) -> Iterator[Span]:
     yield from scan(_URL_PASSWORD, text, lambda m: _unless_placeholder(text, *m.span(1)))
     yield from scan(_URL_SECRET, lowered, following(_URL_TAIL))
     yield from scan(_USER_FLAG, text, following(_BARE_TAIL))
+    yield from scan(_REGISTRY_LOGIN, text, _login_password)
     yield from scan(_PRIVATE_KEY, text, _private_key)
     yield from scan(_SCHEME, lowered, lambda match: _after_scheme(text, match))
     yield from scan(_ASSIGNMENT, lowered, lambda match: _assigned_value(text, match))
@@ -197,6 +205,17 @@ def _unless_placeholder(text: str, start: int, end: int) -> Span | None:
     if end - start < 100 and _PLACEHOLDER.fullmatch(text, start, end):
         return None
     return Span(start, end)
+
+
+def _login_password(match: re.Match[str]) -> Span | None:
+    text, start = match.string, match.end()
+    if text.startswith("$(", start):
+        return None
+    if match["quote"]:
+        return _quoted_value(text, start, match["quote"])
+    if _CODE.match(text, start, start + 100):
+        return None
+    return _unless_placeholder(text, start, _run(_BARE_TAIL, text, start))
 
 
 def _private_key(match: re.Match[str]) -> Span | None:
