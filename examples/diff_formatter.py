@@ -18,6 +18,10 @@ def edit_as_diff(arguments):
     else:
         return None
 
+    # Masking can leave both sides the same, and a file's name alone would hide that.
+    if not edits or any(old == new for old, new in edits):
+        return None
+
     lines = [str(arguments.get("file_path") or arguments.get("path") or "(no path)")]
     lines += [f"{name}: {arguments[name]}" for name in sorted(others)]
     for old, new in edits:

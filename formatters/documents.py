@@ -8,6 +8,7 @@ from calldebug._event import ABSENT, Event
 
 _NAMES = ("name", "server", "agent", "model")
 _IDS = ("project", "run_id", "call_id", "parent_id")
+_OUTCOME = ("name", "status", "input", "output", "error")
 
 
 def call_document(events: Sequence[Event]) -> dict[str, Any]:
@@ -38,16 +39,42 @@ def call_document(events: Sequence[Event]) -> dict[str, Any]:
 
 
 def run_document(calls: Iterable[tuple[int, Sequence[Event]]]) -> dict[str, Any]:
-    """Each call under its number, in the order given. What all of them share is said once."""
-    documents = [{"number": number, **call_document(events)} for number, events in calls if events]
-    shared = {}
+    """Each call under its number, in the order given. What all of them share is said once.
+
+    If they are of one run, its own name, status, input and result come first.
+    """
+    found = [(number, events) for number, events in calls if events]
+    documents = [{"number": number, **call_document(events)} for number, events in found]
+    outcomes = run_outcomes(event for _, events in found for event in events)
+    for document in documents:
+        if document["kind"] == "run" and "run_id" in document:
+            document["status"] = outcomes[document["project"], document["run_id"]]["status"]
+    shared: dict[str, Any] = {}
     for name in ("project", "run_id"):
         values = {document.get(name) for document in documents}
         if len(values) == 1 and None not in values:
             shared[name] = values.pop()
             for document in documents:
                 del document[name]
-    return {**shared, "calls": documents}
+    outcome = outcomes.get((shared.get("project", ""), shared.get("run_id", "")), {})
+    return {**shared, **outcome, "calls": documents}
+
+
+def run_outcomes(events: Iterable[Event]) -> dict[tuple[str, str], dict[str, Any]]:
+    """By project and run id: the name, status, input, output and error of each run that says."""
+    by_run: dict[tuple[str, str], list[Event]] = {}
+    for event in events:
+        if event.run_id and event.kind in ("run", "digest"):
+            by_run.setdefault((event.project, event.run_id), []).append(event)
+    return {key: _outcome(own) for key, own in by_run.items()}
+
+
+def _outcome(events: list[Event]) -> dict[str, Any]:
+    ordered = sorted(events, key=lambda event: (event.time, event.status != "running"))
+    # A run that starts again under the same id leaves its earlier ends behind.
+    starts = [index for index, event in enumerate(ordered) if event.status == "running"]
+    document = call_document(ordered[starts[-1] :] if len(starts) > 1 else ordered)
+    return {name: document[name] for name in _OUTCOME if name in document}
 
 
 def _first(events: Sequence[Event], name: str) -> Any:

@@ -14,6 +14,7 @@ from formatters.shaping import (
     CONTENT_NOTE,
     ESCAPES_NOTE,
     JSON_NOTE,
+    PROTOCOL_NOTE,
     REPEAT_NOTE,
     Node,
     Shaper,
@@ -22,7 +23,14 @@ from formatters.shaping import (
 
 BLANK_LINES_NOTE: Final = "blank lines removed"
 CUT_NOTE: Final = "cut to fit"
-_SHAPING_NOTES: Final = (JSON_NOTE, ESCAPES_NOTE, REPEAT_NOTE, CONTENT_NOTE, BASE64_NOTE)
+_SHAPING_NOTES: Final = (
+    JSON_NOTE,
+    ESCAPES_NOTE,
+    REPEAT_NOTE,
+    CONTENT_NOTE,
+    BASE64_NOTE,
+    PROTOCOL_NOTE,
+)
 
 
 @dataclass(frozen=True, slots=True)

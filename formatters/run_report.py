@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Final
 
 from calldebug._event import CALL_KINDS, Event
-from formatters.documents import call_document
+from formatters.documents import call_document, run_outcomes
 from formatters.durations import duration_text
 from formatters.readable import readable_view
 from formatters.tables import cell
@@ -15,14 +15,14 @@ _Document = dict[str, Any]
 _CAPS: Final = (4000, 2000, 1000, 500, 200)
 _PARTS: Final = ("error", "input", "output")
 _SECTION_ROOM: Final = 100  # a section's heading, and its line about what was left out
-_STATUS_WORDS: Final = {"error": "failed", "running": "still running"}
+_STATUS_WORDS: Final = {"error": "failed", "running": "still running", "unfinished": "unfinished"}
 
 
 def run_markdown(
     title: str, calls: Iterable[tuple[int, Sequence[Event]]], budget: int = 60_000
 ) -> str:
     """At most `budget` characters, if that is 1,000 or more. What is cut or left out is said."""
-    documents = [{"number": number, **call_document(events)} for number, events in calls if events]
+    documents = _documents(calls)
     sections: dict[str, list[_Document]] = {
         "Failures": [],
         "Input and result": [],
@@ -40,6 +40,22 @@ def run_markdown(
     return text
 
 
+def _documents(calls: Iterable[tuple[int, Sequence[Event]]]) -> list[_Document]:
+    """Only a call that can still end keeps the status `running`."""
+    found = [(number, events) for number, events in calls if events]
+    outcomes = run_outcomes(event for _, events in found for event in events)
+    has_ended = any(outcome["status"] != "running" for outcome in outcomes.values())
+    documents = [{"number": number, **call_document(events)} for number, events in found]
+    for document in documents:
+        if document["status"] != "running" or document["kind"] == "run":
+            continue
+        if "call_id" not in document:  # nothing could be paired with it
+            document["status"] = "no result reported"
+        elif has_ended:
+            document["status"] = "unfinished"
+    return documents
+
+
 def _section_name(document: _Document) -> str | None:
     if document["status"] == "error":
         return "Failures"
@@ -47,7 +63,7 @@ def _section_name(document: _Document) -> str | None:
         return "Input and result"
     if document["kind"] == "model_call":
         return None  # these are only summed
-    return "Unfinished calls" if document["status"] == "running" else "Other calls"
+    return "Unfinished calls" if document["status"] in ("running", "unfinished") else "Other calls"
 
 
 def _summary(documents: list[_Document]) -> str:
@@ -96,9 +112,9 @@ def _fitting(entries: Iterable[str], room: int) -> list[str]:
 def _heading(document: _Document) -> str:
     label = ":".join(document[part] for part in ("server", "name") if part in document)
     facts = [cell(label or document["kind"], markdown=True, limit=80)]
-    if "agent" in document:
+    if document.get("agent", label) != label:
         facts.append("from " + cell(document["agent"], markdown=True, limit=40))
-    if document["kind"] != "run":
+    if (document["kind"], document["status"]) != ("run", "running"):
         status: str = document["status"]
         facts.append(_STATUS_WORDS.get(status, status))
     if "duration_ms" in document:

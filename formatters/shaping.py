@@ -17,6 +17,7 @@ ESCAPES_NOTE: Final = "escapes decoded"
 CONTENT_NOTE: Final = "content left out"
 REPEAT_NOTE: Final = "duplicate content left out"
 BASE64_NOTE: Final = "base64 left out"
+PROTOCOL_NOTE: Final = "protocol fields left out"
 
 # Reading JSON is the one step whose cost follows a string's size, so a capped view rations it.
 _MOST_JSON_CHARACTERS: Final = 2_000_000
@@ -25,6 +26,10 @@ _MOST_TEXT_CHARACTERS: Final = 200_000
 _GLANCE: Final = 256
 _MOST_CONTENT_BLOCKS: Final = 1000
 _LONGEST_COMPARED: Final = 20_000
+_SERVER_INFO: Final = "io.modelcontextprotocol/serverInfo"
+# Each as the wire spells it, and as the Python SDK does.
+_META_KEYS: Final = ("_meta", "meta")
+_RESULT_TYPE_KEYS: Final = ("resultType", "result_type")
 # Colours and cursor moves; then titles and hyperlinks.
 _TERMINAL_CODE: Final = re.compile(
     r"\x1b\[[0-9;:?]*[A-HJKSTfhlmsu]|\x1b\([AB0]|\x1b\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)"
@@ -67,7 +72,9 @@ class Shaper:
         data = plain(value)
         if type(data) is str:
             data = self._string(data, declared_type)
-        return self._without_content(data) if type(data) is dict and "content" in data else data
+        if type(data) is dict and "content" in data:
+            return self._without_content(self._without_protocol_fields(data))
+        return data
 
     def text(self, text: str, *, decode: bool = False) -> Text:
         reach = self._reach(text)
@@ -115,6 +122,21 @@ class Shaper:
             self.notes.add(JSON_NOTE)
         return structure
 
+    def _without_protocol_fields(self, result: dict[Any, Any]) -> dict[Any, Any]:
+        """Every MCP result repeats these two, and they push what it says off a phone's screen."""
+        if type(result["content"]) is not list:
+            return result
+        for key in _META_KEYS:
+            if type(meta := result.get(key)) is dict and _SERVER_INFO in meta:
+                self.notes.add(PROTOCOL_NOTE)
+                rest = _without(meta, _SERVER_INFO)
+                result = result | {key: rest} if rest else _without(result, key)
+        for key in _RESULT_TYPE_KEYS:
+            if type(result_type := result.get(key)) is str and result_type == "complete":
+                self.notes.add(PROTOCOL_NOTE)
+                result = _without(result, key)
+        return result
+
     def _without_content(self, result: dict[Any, Any]) -> dict[Any, Any]:
         structured = result.get("structuredContent") or result.get("structured_content")
         blocks = result["content"]
@@ -138,7 +160,11 @@ class Shaper:
         self.notes.add(REPEAT_NOTE if _repeats(texts, structured) else CONTENT_NOTE)
         if kept:
             return result | {"content": kept}
-        return {key: member for key, member in result.items() if key != "content"}
+        return _without(result, "content")
+
+
+def _without(mapping: dict[Any, Any], unwanted: str) -> dict[Any, Any]:
+    return {key: member for key, member in mapping.items() if key != unwanted}
 
 
 def _repeats(texts: list[Any], structured: object) -> bool:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any, Final
@@ -9,7 +10,7 @@ from typing import Any, Final
 from formatters.visible import visible_line
 
 LONGEST_CELL: Final = 200
-_WIDEST_PADDING: Final = 40  # one long cell must not widen every row
+_WIDEST_PADDING: Final = 40  # in Markdown, whose reader aligns the columns itself
 _MOST_COLUMNS: Final = 50
 # An underscore inside a word is no markup, and snake_case is too common to litter.
 _MARKUP: Final = re.compile(r"[\\`*\[<~|$]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
@@ -29,7 +30,7 @@ def table(rows: list[Any], max_rows: int, *, markdown: bool) -> str:
         [cell(row[key], markdown=markdown) if key in row else "" for key in columns]
         for row in shown
     ]
-    lines = list(_aligned(grid))
+    lines = list(_aligned(grid, _WIDEST_PADDING if markdown else sys.maxsize))
     notes = []
     if len(shown) < len(rows):
         notes.append(f"The first {len(shown):,} of {len(rows):,} rows.")
@@ -62,9 +63,9 @@ def _json_start(value: Any, limit: int) -> str:
     return text
 
 
-def _aligned(grid: list[list[str]]) -> Iterator[str]:
+def _aligned(grid: list[list[str]], widest: int) -> Iterator[str]:
     widths = [[_width(text) for text in row] for row in grid]
-    columns = [max(3, min(_WIDEST_PADDING, max(column))) for column in zip(*widths, strict=True)]
+    columns = [max(3, min(widest, max(column))) for column in zip(*widths, strict=True)]
     for index, row in enumerate(grid):
         cells = zip(row, widths[index], columns, strict=True)
         yield "| " + " | ".join(text + " " * (room - used) for text, used, room in cells) + " |"

@@ -99,3 +99,8 @@ def test_a_cell_renders_as_the_text_that_it_holds(text):
     tokens = MARKDOWN.parse(convert([{"a": text, "b": "end"}], "markdown"))
     cells = [[(c.type, c.content) for c in t.children] for t in tokens if t.type == "inline"]
     assert cells[2:] == [[("text", text.strip())], [("text", "end")]]
+
+
+def test_a_table_stays_aligned_beside_a_long_cell():
+    rows = [{"text": "a b " * length, "n": 1} for length in (1, 15, 100)]
+    assert len({len(line) for line in convert(rows, "table").splitlines()}) == 1

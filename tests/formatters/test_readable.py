@@ -259,3 +259,34 @@ def test_no_cap_cuts_nothing():
     assert readable_view(json.dumps(value), None).text == readable_view(value, None).text
     assert not readable_view(value, None).cut
     assert "- 4999\n" in readable_view(value, None).text
+
+
+SERVER_INFO = {"io.modelcontextprotocol/serverInfo": {"name": "orders"}}
+
+
+@pytest.mark.parametrize(
+    ("fields", "kept"),
+    [
+        ({"_meta": SERVER_INFO, "resultType": "complete"}, {}),
+        ({"meta": SERVER_INFO | {"id": 7}, "result_type": "complete"}, {"meta": {"id": 7}}),
+        ({"_meta": SERVER_INFO, "resultType": "task"}, {"resultType": "task"}),
+    ],
+)
+def test_what_every_mcp_result_repeats_is_left_out_and_needs_no_file(fields, kept):
+    result = {"content": [TEXT_BLOCK], **fields}
+    stored = json.dumps(result)
+    assert shown(result) == ({"content": [TEXT_BLOCK], **kept}, ("protocol fields left out",))
+    assert not readable_view(result, 4000).hides_data
+    assert json.dumps(result) == stored
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        {"resultType": "complete"},
+        {"content": "an essay", "resultType": "complete"},
+        {"content": [], "_meta": {"id": 7}},
+    ],
+)
+def test_fields_that_only_resemble_the_protocols_stay(value):
+    assert shown(value) == (value, ())

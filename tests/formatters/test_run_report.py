@@ -17,7 +17,7 @@ def headings(text):
 def test_failures_come_first_and_a_payload_cannot_add_a_heading():
     calls = [
         call(1, output="```\n# injected"),
-        call(2, status="running"),
+        call(2, status="running", call_id="c"),
         call(3, status="error", error="refused", agent="coder"),
         (4, [Event("model_call", usage={"input_tokens": 1200, "cost_usd": 0.5})]),
         (5, [Event("digest", output="Done")]),
@@ -48,3 +48,21 @@ def test_a_long_run_keeps_the_cause_of_its_failure_and_says_what_it_left_out(bud
 def test_the_budget_holds_when_everything_fails(budget):
     calls = [call(n, status=("error", "running", "ok")[n % 3], output="`" * 900) for n in range(90)]
     assert len(run_markdown("*" * 999, calls, budget)) <= budget
+
+
+def test_an_ended_run_has_unfinished_calls_and_a_call_with_no_id_is_not_one():
+    own = {"run_id": "r", "name": "Triage", "agent": "Triage"}
+    calls = [
+        (1, [Event("run", "running", **own)]),
+        call(2, status="running", call_id="c", run_id="r"),
+        call(3, status="running", run_id="r"),
+        (4, [Event("digest", output="Done", **own)]),
+    ]
+    text = run_markdown("run", calls)
+    assert headings(text)[1:] == [
+        *("Input and result", "#1 Triage", "#4 Triage · ok"),
+        *("Unfinished calls", "#2 tool2 · unfinished"),
+        *("Other calls", "#3 tool3 · no result reported"),
+    ]
+    assert "2 calls · 1 unfinished · started" in text
+    assert "2 calls · 1 still running · started" in run_markdown("run", calls[:3])
