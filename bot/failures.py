@@ -37,6 +37,7 @@ class Failure:
     detail: str
     retry_after: float = 0
     moved_to: str = ""
+    message_id: int | None = None
 
 
 # By part of the description, since several of these come as 400 and as 403.
@@ -80,7 +81,9 @@ def classify(error: Exception) -> Failure:
         return Failure(Kind.OUTAGE, f"{detail}: check TELEGRAM_API_URL")
     if isinstance(error, errors.ClientDecodeError):
         if isinstance(error.data, dict) and error.data.get("ok") is True:
-            return Failure(Kind.DONE, detail)
+            result = error.data.get("result")
+            posted = result.get("message_id") if isinstance(result, dict) else None
+            return Failure(Kind.DONE, detail, message_id=posted)
         return Failure(Kind.OUTAGE, "the answer was not Telegram's, but perhaps a proxy's")
     # The first is a network error to aiogram; the second is raised before anything is sent.
     if isinstance(error, errors.TelegramEntityTooLarge | UnicodeEncodeError):

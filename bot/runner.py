@@ -3,15 +3,19 @@
 import asyncio
 import contextlib
 import os
+import secrets
 import signal
 import sys
 from pathlib import Path
+from typing import Any
 
 import aiohttp
 
+from bot.abandoned import last_words
 from bot.service import Service, open_service
 from bot.settings import Settings, SettingsError
 from bot.tasks import cancel_all, on_signals
+from calldebug._event import MAX_BATCH_EVENTS
 from formatters.summaries import plural
 from formatters.visible import visible_text
 from store.database import StoreUnavailable
@@ -35,10 +39,16 @@ async def run_with_bot(settings: Settings, command: list[str]) -> int:
             if not await _becomes_bot(settings.local_url):
                 raise
             return await _run(command, settings.local_url, settings)
+        if not settings.telegram_token:
+            _say(
+                "no TELEGRAM_TOKEN in the environment or this folder's .env, so messages come here"
+            )
         running = asyncio.create_task(_deliver(service))
         stack.push_async_callback(cancel_all, [running])
         code = await _run(command, settings.local_url, settings)
         await _drain(service, running)
+        if settings.telegram_token and settings.telegram_polling:
+            _say("buttons and commands in the chat answer only while `calldebug-bot serve` runs")
         return code
 
 
@@ -73,11 +83,12 @@ async def _deliver(service: Service) -> None:
 
 async def _run(command: list[str], url: str, settings: Settings) -> int:
     token = {"CALL_WEBHOOK_TOKEN": settings.webhook_token} if settings.webhook_token else {}
+    command_id = secrets.token_hex(4)
     signals: asyncio.Queue[int] = asyncio.Queue()
     on_signals(signals.put_nowait)
     try:
         child = await asyncio.create_subprocess_exec(
-            *command, env={**os.environ, "CALL_URL": url, **token}
+            *command, env={**os.environ, "CALL_URL": url, "CALL_COMMAND_ID": command_id, **token}
         )
     except OSError as error:
         _say(f"can't run {command[0]}: {error.strerror}")
@@ -93,7 +104,20 @@ async def _run(command: list[str], url: str, settings: Settings) -> int:
     passing = asyncio.create_task(pass_signals_on())
     code = await child.wait()
     await cancel_all([passing])
+    if code and (
+        digests := await asyncio.to_thread(last_words, settings.database_url, command_id, code)
+    ):
+        await _post(digests[:MAX_BATCH_EVENTS], url, settings.webhook_token)
     return code if code >= 0 else 128 - code
+
+
+async def _post(events: list[dict[str, Any]], url: str, token: str | None) -> None:
+    headers = {"Authorization": f"Bearer {token}"} if token else {}
+    try:
+        async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=5)) as http:
+            await http.post(f"{url}/v1/events", json=events, headers=headers, raise_for_status=True)
+    except (aiohttp.ClientError, TimeoutError):
+        _say(f"{plural(len(events), 'run')} that the command left open could not be ended")
 
 
 async def _drain(service: Service, running: asyncio.Task[None]) -> None:

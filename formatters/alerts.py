@@ -32,6 +32,8 @@ def notice_html(kind: str, amount: int, thread: int) -> str:
     events = plural(amount, "event")
     if kind == "missed":
         return f"🔔 The mute has ended. {events} came meanwhile: see /runs and /errors."
+    if kind == "quiet_runs":
+        return f"💤 {plural(amount, 'run')} went silent with no card here: see /runs."
     if kind == "expired":
         return (
             f"🗑 {events} expired before delivery to this chat. To keep more, raise "

@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from typing import Protocol
 
 from formatters.durations import duration_text
 from formatters.html import code
 from formatters.summaries import (
+    INDENT,
     CallFacts,
     RunFacts,
     both_ends,
     call_counts,
     icon,
+    moment,
     plural,
     run_title,
     spending,
@@ -84,10 +85,12 @@ def card_html(overview: Overview, now: float) -> str:
     if spent := spending(run):
         lines.append(" · ".join(spent))
     if run.ended is None and not live:
-        lines.append(f"silent since {_moment(run.last_heard)}")
+        lines.append(f"silent since {moment(run.last_heard)}")
+    if run.went_on:
+        lines.append("went on after it ended")
     lines += _tree_lines(overview, agent_now)
     if failure := overview.last_failure:
-        cause = f"\n      {code(failure.cause, 80)}" if failure.cause else ""
+        cause = f"\n{INDENT}{code(failure.cause, 80)}" if failure.cause else ""
         lines.append(f"❌ #{failure.number} {code(failure.label or failure.kind, 32)}{cause}")
     return "\n".join(lines)
 
@@ -171,9 +174,3 @@ def _open_line(call: CallFacts, agent_now: float | None) -> str:
 def _seconds_text(seconds: float) -> str:
     """Whole seconds, since a card is seconds old by the time that it is read."""
     return f"{max(0, seconds):.0f}s" if seconds < 10 else duration_text(seconds * 1000)
-
-
-def _moment(epoch: float) -> str:
-    """Drawn in the reader's time zone; the text is for clients that can't."""
-    text = datetime.fromtimestamp(epoch, UTC).strftime("%b %d %H:%M UTC")
-    return f'<tg-time unix="{int(epoch)}" format="dt">{text}</tg-time>'

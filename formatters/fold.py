@@ -66,7 +66,9 @@ def _own_event(call: CallFacts) -> str:
 
 
 def _tool_line(tool: ToolFacts) -> str:
-    name = code(tool.label, 32) if tool.label else tool.kind.replace("_", " ")
+    name = code(tool.label, 32) if tool.label else ""
+    if not name or not tool.kind.endswith("_call"):
+        name = f"{tool.kind.replace('_', ' ')} {name}".strip()
     failed = f"  {tool.failed:,} ❌" if tool.failed else ""
     running = f"  {tool.running:,} ⏳" if tool.running else ""
     return f"{tool.calls:,} × {name}{failed}{running}"

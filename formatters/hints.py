@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Any
 
 from calldebug._event import Event
+from formatters.colours import without_colours
 
 _LENGTH = 80
 _SCANNED = 2000
@@ -14,8 +15,18 @@ _TELLING_KEYS = (
     "command", "cmd", "query", "q", "sql", "pattern", "file_path", "path", "url", "uri",
     "description", "title", "name", "id", "input", "prompt", "message", "text",
 )  # fmt: skip
-_CAUSE_KEYS = ("message", "error", "stderr", "detail", "content", "text", "result", "output")
-_COLOUR = re.compile(r"\x1b\[[0-9;]{0,20}[A-Za-z]")
+# An API's "errors" say more than the "message" above them.
+_CAUSE_KEYS = (
+    "errors",
+    "message",
+    "error",
+    "stderr",
+    "detail",
+    "content",
+    "text",
+    "result",
+    "output",
+)
 _LEADING_CD = re.compile(r"\Acd \S+ (?:&&|;) ")
 
 
@@ -27,21 +38,20 @@ def failure_cause(event: Event) -> str:
     """The last line of the error, since that is where tracebacks and test runs put the cause."""
     if event.status != "error":
         return ""
-    text = _text(event.error, depth=3) or _text(event.output, depth=4)
-    lines = _COLOUR.sub("", text[-_SCANNED:]).strip().splitlines()
+    text = _text(event.error, depth=6) or _text(event.output, depth=8)
+    lines = without_colours(text[-_SCANNED:]).strip().splitlines()
     cause = next((line for line in reversed(lines) if any(map(str.isalnum, line))), "")
-    if not cause and isinstance(event.error, dict):
-        cause = _text(event.error.get("type") or event.error.get("code"), depth=0)
+    named = event.error if isinstance(event.error, dict) else {}
+    kind = _text(named.get("type") or named.get("code"), depth=0)[:_LENGTH]
+    if kind and len(lines) <= 1 and kind not in cause:  # a KeyError's message is only the key
+        cause = f"{kind}: {cause}" if cause else kind
     return _shortened(cause)
 
 
 def _argument(value: Any, depth: int) -> str:
     if isinstance(value, str):
-        if value.startswith("{") and len(value) < _SCANNED and depth:
-            try:
-                return _argument(json.loads(value), depth - 1)
-            except (ValueError, RecursionError):
-                pass
+        if depth and (inner := _decoded(value)):
+            return _argument(inner, depth - 1)
         return value if len(value) <= _SCANNED else f"{value[:_LENGTH]}…{value[-_LENGTH:]}"
     if isinstance(value, int | float) and not isinstance(value, bool):
         return str(value)
@@ -49,13 +59,15 @@ def _argument(value: Any, depth: int) -> str:
         return ""
     if isinstance(value, list):
         return " ".join(filter(None, (_argument(item, depth - 1) for item in value[:6])))
-    for key in _TELLING_KEYS:
+    for key in (*_TELLING_KEYS, *islice(value, 8)):
         if key in value and (found := _argument(value[key], depth - 1)):
-            return found
-    return next(filter(None, (_argument(v, depth - 1) for v in islice(value.values(), 8))), "")
+            return f"{key[:_LENGTH]}: {found}" if found.isdigit() else found
+    return ""
 
 
 def _text(value: Any, depth: int) -> str:
+    if isinstance(value, str) and depth and (inner := _text(_decoded(value), depth - 1)):
+        return inner
     if isinstance(value, str | int | float) and not isinstance(value, bool):
         return str(value)
     if not depth or not isinstance(value, dict | list):
@@ -64,9 +76,17 @@ def _text(value: Any, depth: int) -> str:
     return next(filter(None, (_text(part, depth - 1) for part in parts)), "")
 
 
+def _decoded(text: str) -> Any:
+    """The object that a short text holds as JSON, or None."""
+    try:
+        return json.loads(text) if text.startswith("{") and len(text) < _SCANNED else None
+    except (ValueError, RecursionError):
+        return None
+
+
 def _shortened(text: str) -> str:
     """Both ends stay: a path or a command says most at its end."""
     text = " ".join(text.split())
     if not text.isprintable():
-        text = "".join(char if char.isprintable() else " " for char in _COLOUR.sub("", text))
+        text = "".join(char if char.isprintable() else " " for char in without_colours(text))
     return text if len(text) <= _LENGTH else f"{text[: _LENGTH // 2]}…{text[1 - _LENGTH // 2 :]}"

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, Final
 
+from formatters.colours import without_colours
 from formatters.escapes import decode_escapes, escaped_twice
 from formatters.exact import MAX_DEPTH, TOO_DEEP
 from formatters.html import TAB_WIDTH
@@ -30,10 +31,6 @@ _SERVER_INFO: Final = "io.modelcontextprotocol/serverInfo"
 # Each as the wire spells it, and as the Python SDK does.
 _META_KEYS: Final = ("_meta", "meta")
 _RESULT_TYPE_KEYS: Final = ("resultType", "result_type")
-# Colours and cursor moves; then titles and hyperlinks.
-_TERMINAL_CODE: Final = re.compile(
-    r"\x1b\[[0-9;:?]*[A-HJKSTfhlmsu]|\x1b\([AB0]|\x1b\][^\x07\x1b\n]{0,2000}(?:\x07|\x1b\\)"
-)
 _BLANK_LINES: Final = re.compile(r"\n(?:[ \t]*\n)+")
 _JSON_START: Final = re.compile(r"\ufeff?\s{0,100}[\[{]")
 
@@ -93,9 +90,7 @@ class Shaper:
     def _cleaned(self, text: str, decode: bool) -> str:
         if decode:
             text = decode_escapes(text)
-        if "\x1b" in text:
-            text = _TERMINAL_CODE.sub("", text)
-        text = text.replace("\r\n", "\n")
+        text = without_colours(text).replace("\r\n", "\n")
         return text.expandtabs(TAB_WIDTH) if self.cap is not None and "\t" in text else text
 
     def _string(self, text: str, declared_type: str | None) -> object:

@@ -1,5 +1,6 @@
 """Calls and runs in a line each, for folded messages, lists and cards."""
 
+from datetime import UTC, datetime
 from typing import Protocol
 
 from formatters.durations import duration_text
@@ -7,6 +8,7 @@ from formatters.html import code
 
 _STATUS_ICONS = {"running": "⏳", "ok": "✅", "error": "❌", "cancelled": "🚫"}
 _KIND_ICONS = {"digest": "📰", "note": "📝", "attention": "🔔", "alert": "🔔", "run": "▶️"}
+INDENT = "      "
 
 
 class CallFacts(Protocol):
@@ -37,6 +39,9 @@ class RunFacts(Protocol):
     tokens: float | None
     cost_usd: float | None
 
+    @property
+    def went_on(self) -> bool: ...
+
 
 def icon(kind: str, status: str) -> str:
     is_ordinary = status in ("ok", "running")
@@ -47,17 +52,18 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def call_line(call: CallFacts) -> str:
+def call_line(call: CallFacts, when: str = "") -> str:
     """Number, name, outcome, duration, and the cause of a failure or else the telling argument."""
     never_ends = call.status == "running" and call.call_id is None and call.kind != "run"
     parts = ["🛠️" if never_ends else icon(call.kind, call.status), f"#{call.number}"]
     parts.append(code(call.label, 32) if call.label else call.kind.replace("_", " "))
     if call.duration_ms is not None:
         parts.append(duration_text(call.duration_ms))
-    if call.cause:
-        parts += ["·", code(call.cause, 80)]
-    elif call.hint:
-        parts += ["·", code(both_ends(call.hint, 40), 80)]
+    parts += ["·", when] if when else []
+    if call.cause:  # on a line of its own, since a phone would wrap it anyway
+        return f"{' '.join(parts)}\n{INDENT}{code(call.cause, 80)}"
+    if call.hint:
+        parts += ["·", code(both_ends(call.hint, 32), 64)]
     return " ".join(parts)
 
 
@@ -77,7 +83,7 @@ def call_counts(run: RunFacts) -> list[str]:
     if run.failed:
         counts.append(f"{run.failed:,} failed")
     if run.running:
-        counts.append(f"{run.running:,} {'running' if run.ended is None else 'never ended'}")
+        counts.append(f"{run.running:,} {'running' if run.ended is None else 'unfinished'}")
     return counts
 
 
@@ -88,10 +94,19 @@ def spending(run: RunFacts) -> list[str]:
 
 
 def run_figures(run: RunFacts) -> str:
-    """The line under a digest's outcome."""
     seconds = (run.latest if run.ended is None else run.ended) - run.started
     duration = [duration_text(seconds * 1000)] if seconds > 0 else []
     return " · ".join([*(call_counts(run) if run.calls else []), *duration, *spending(run)])
+
+
+def digest_figures(run: RunFacts, last_failure: CallFacts | None) -> str:
+    """What goes under a digest's outcome. The run's number is the one that opens all of it."""
+    figures = " · ".join(filter(None, [f"run #{run.number}" * bool(run.calls), run_figures(run)]))
+    if last_failure is None:
+        return figures
+    name = code(last_failure.label or last_failure.kind, 32)
+    cause = f"\n{INDENT}{code(last_failure.cause, 80)}" if last_failure.cause else ""
+    return f"{figures}\nlast failure: #{last_failure.number} {name}{cause}"
 
 
 def tokens_text(tokens: float) -> str:
@@ -102,3 +117,9 @@ def tokens_text(tokens: float) -> str:
 
 def dollars_text(dollars: float) -> str:
     return f"${dollars:.4f}" if 0 < dollars < 0.1 else f"${dollars:,.2f}"
+
+
+def moment(epoch: float) -> str:
+    """Drawn in the reader's time zone; the text is for clients that can't."""
+    text = datetime.fromtimestamp(epoch, UTC).strftime("%b %d %H:%M UTC")
+    return f'<tg-time unix="{int(epoch)}" format="dt">{text}</tg-time>'

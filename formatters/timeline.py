@@ -55,6 +55,7 @@ class Bar:
     started: float
     ended: float | None
     status: str
+    is_agent: bool = False
 
 
 def draw_timeline(title: str, bars: Sequence[Bar], now: float) -> bytes:
@@ -164,7 +165,9 @@ class _Picture:
         self._left = _MARGIN + _NAME_COLUMN * self._named
         self._right = _WIDTH - _MARGIN
         self._first, self._last = _time_range(bars)
-        self._slowest = sorted(bars, key=lambda bar: bar.started - _end(bar))[:_LISTED]
+        # An agent is always slower than its own calls, and so says nothing.
+        tools = [bar for bar in bars if not bar.is_agent] or bars
+        self._slowest = sorted(tools, key=lambda bar: bar.started - _end(bar))[:_LISTED]
 
     def heading(self, title: str) -> None:
         title = self._fitted(title, _WIDTH - 2 * _MARGIN, self._title_font)

@@ -61,7 +61,10 @@ def run_buttons(run: Run) -> list[Button]:
 def link_buttons(links: Iterable[dict[str, str]]) -> list[Button]:
     """The links that Telegram will take. One that it refuses would sink the whole message."""
     usable = [link for link in links if is_button_url(link["url"])]
-    return [Button(_label(link["label"]), url=link["url"]) for link in usable[:_MOST_LINKS]]
+    return [
+        Button(short_label(link["label"], 32) or "Link", url=link["url"])
+        for link in usable[:_MOST_LINKS]
+    ]
 
 
 def is_button_url(url: str) -> bool:
@@ -76,6 +79,6 @@ def is_button_url(url: str) -> bool:
     return is_plain and parts.scheme in ("http", "https") and "." in host.strip(".")
 
 
-def _label(text: str) -> str:
+def short_label(text: str, limit: int) -> str:
     shown = " ".join("".join(char if char.isprintable() else " " for char in text[:200]).split())
-    return (shown if len(shown) <= 32 else f"{shown[:31]}…") or "Link"
+    return shown if len(shown) <= limit else f"{shown[: limit - 1]}…"

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, Final
 from urllib.parse import quote
 
+from formatters.colours import without_colours
 from handlers.secret_names import is_secret_name
 from handlers.secret_spans import (
     CHUNK,
@@ -24,7 +25,7 @@ _LARGEST_PARSED_STRING: Final = 256 * 1024
 _MOST_PASSES: Final = 4
 _SCHEMA_TYPES: Final = ("string", "integer", "number", "boolean", "object", "array")
 # JSON may spell any character as an escape, which would hide it from the pre-check.
-_NEEDLESS_ESCAPE: Final = re.compile(r"\\(?:/|u00[2-7])")
+_NEEDLESS_ESCAPE: Final = re.compile(r"\\(?:/|u00[2-7]|u001[bB])")
 _JSON_START: Final = re.compile(r"\s{0,100}[\[{]")
 _HEADER: Final = re.compile(r"(?i)x-[\w-]+|api-key|(?:proxy-)?authorization|(?:set-)?cookie")
 
@@ -118,6 +119,15 @@ class Masker:
         return name if named and "=" not in name and is_secret_name(name) else None
 
     def _string(self, text: str) -> tuple[str, int]:
+        masked, count = self._plain_string(text)
+        if "\x1b" in text:
+            # A colour code inside a key, as from grep, hides it here but not in a message.
+            uncoloured, found = self._plain_string(without_colours(text))
+            if found and uncoloured != without_colours(masked):
+                return uncoloured, found
+        return masked, count
+
+    def _plain_string(self, text: str) -> tuple[str, int]:
         if not self._suspect(text, escapes=True):
             return text, 0
         text, count = self._text(text)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, select, update
 
 from calldebug._event import Event
-from store.rows import Branch, Call, Run
+from store.rows import STRAGGLER_SECONDS, Branch, Call, Run
 from store.tables import branches, calls, runs
 
 
@@ -63,13 +63,14 @@ def find_stalls(
         stalled = []
         for call in overdue:
             since = call.watched_since or now
-            busy_at = _busy_at(connection, call, now) if run.ended is None else None
+            is_awaited = run.ended is None or call.started > run.ended + STRAGGLER_SECONDS
+            busy_at = _busy_at(connection, call, now) if is_awaited else None
             if busy_at is not None and busy_at > now - limits.stall_seconds:
                 _watch(connection, call, busy_at)
                 continue
             _watch(connection, call, None)
             # A call that was already open at the last alert belongs to that episode.
-            if run.ended is None and since > run.stall_alert_at:
+            if is_awaited and since > run.stall_alert_at:
                 stalled.append((call, now - max(since, busy_at or 0)))
         if stalled:
             run.stall_alert_at = now

@@ -71,7 +71,7 @@ def mark_deleted(connection: Connection, card: Card) -> None:
 
 
 def discard(connection: Connection, card: Card) -> None:
-    connection.execute(delete(cards).where(_is(card)))
+    connection.execute(delete(cards).where(_is(card), cards.c.version == card.version))
 
 
 def _is(card: Card) -> ColumnElement[bool]:

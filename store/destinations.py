@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Table, and_, delete, select, update
+from sqlalchemy import ColumnElement, Connection, Table, and_, delete, exists, select, update
 
 from store import chats, notices, tables
 from store.rows import Address, Level, Rank, Scope, storable
 from store.statements import put_rows
-from store.tables import destinations, subscriptions
+from store.tables import calls, destinations, subscriptions
 
 ALL_PROJECTS = ""
 _MUTED_RUNS_KEPT = 50
@@ -147,10 +147,11 @@ def mute_run(connection: Connection, address: Address, run: int, *, muted: bool 
     redraw = update(cards).where(is_at(cards, address), cards.c.run == run)
     connection.execute(redraw.values(version=cards.c.version + 1, due_at=0))
     if muted:
-        is_routine = outbox.c.rank >= int(Rank.FAILED)
-        connection.execute(
-            delete(outbox).where(is_at(outbox, address), outbox.c.run == run, is_routine)
-        )
+        of_run = is_at(outbox, address), outbox.c.run == run
+        is_digest = exists().where(calls.c.number == outbox.c.number, calls.c.kind == "digest")
+        connection.execute(delete(outbox).where(*of_run, ~is_digest))
+        ringing = update(outbox).where(*of_run, outbox.c.rank == int(Rank.URGENT))
+        connection.execute(ringing.values(rank=int(Rank.QUIET_DIGEST)))
 
 
 def lose_topic(connection: Connection, address: Address, now: float) -> None:

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, select, update
 
 from calldebug._event import ABSENT, CALL_KINDS, Event
 from store import tables
-from store.rows import Branch, Call, Incoming, Run, storable
+from store.rows import STRAGGLER_SECONDS, Branch, Call, Incoming, Run, storable
 from store.statements import put_rows, rows_by_pair
 
 # Events with no run roll over to a new card after a pause, and daily.
@@ -149,7 +149,10 @@ class Ledger:
         name = storable(event.name or event.agent)
         run.name = (name or run.name) if event.kind == "run" else (run.name or name)
         if event.status != "running":
-            run.status, run.ended = event.status, event.time
+            # When both a `run` event and a digest end it, the worse of the two is the truth.
+            is_same_ending = run.ended is not None and event.time < run.ended + STRAGGLER_SECONDS
+            run.status = run.status if is_same_ending and event.status == "ok" else event.status
+            run.ended = max(event.time, run.ended or 0)
         elif event.kind == "run" and run.ended is not None and event.time > run.ended:
             run.status, run.ended = "running", None  # resumed under the same id
 
@@ -236,12 +239,13 @@ def _start_time(event: Event) -> float:
 
 
 def _is_another_call(call: Call, event: Event, input_hash: int | None) -> bool:
-    """Ids get reused, such as JSON-RPC's after a reconnect. A repeated event is no new call."""
-    is_start = event.status == "running"
-    if is_start and call.start_event is not None and call.end_event is not None:
-        return True
-    is_taken = (call.start_event if is_start else call.end_event) is not None
-    return is_taken and None not in (input_hash, call.input_hash) and input_hash != call.input_hash
+    """Ids get reused: by a retry, or by JSON-RPC after a reconnect. No outcome may be lost."""
+    has_ended = call.end_event is not None
+    if event.status != "running":
+        # Hooks tell of a subagent's end twice: as its own, and as the result of its tool.
+        return has_ended and not (event.kind == "agent_call" and event.status == call.status)
+    is_other_input = None not in (input_hash, call.input_hash) and input_hash != call.input_hash
+    return call.start_event is not None and (has_ended or is_other_input)
 
 
 def _hash(value: Any) -> int:

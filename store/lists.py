@@ -12,6 +12,7 @@ from store.tables import calls, events, runs
 # What a run's totals count. A model call has a number only if it failed.
 COUNTED_KINDS = CALL_KINDS | {"model_call"}
 IS_CALL = calls.c.kind.in_(sorted(COUNTED_KINDS))
+IS_CALL_OR_NOTE = calls.c.kind.in_(sorted({*COUNTED_KINDS, "note"}))
 IS_TIMED = calls.c.kind.in_(sorted(CALL_KINDS)) & calls.c.duration_ms.is_not(None)
 IS_DIGEST_OR_ALERT = calls.c.kind.in_(["digest", "alert", "attention"]) | (
     (calls.c.kind == "run") & IS_FAILED

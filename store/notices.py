@@ -9,7 +9,7 @@ from store.rows import Address
 from store.statements import put_rows
 from store.tables import notices
 
-Kind = Literal["missed", "expired", "topic_gone"]
+Kind = Literal["missed", "expired", "topic_gone", "quiet_runs"]
 
 
 @dataclass(frozen=True)

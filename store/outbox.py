@@ -36,6 +36,7 @@ class Pending:
     at: float
     kind: str
     is_start: bool
+    has_failed: bool = False
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,7 @@ def _earliest(column: Column[Any]) -> ColumnElement[Any]:
 
 _PENDING = (
     select(outbox.c.rank, outbox.c.event, outbox.c.number, outbox.c.run, outbox.c.at)
-    .add_columns(calls.c.kind, calls.c.start_event)
+    .add_columns(calls.c.kind, calls.c.start_event, calls.c.status)
     .join_from(outbox, calls, calls.c.number == outbox.c.number)
 )
 _IS_SUBSCRIBED = (
@@ -142,19 +143,22 @@ def starts_of(connection: Connection, address: Address, ends: list[Pending]) -> 
 
 def _pending(rows: Iterable[Row[*tuple[Any, ...]]]) -> list[Pending]:
     found = [
-        Pending(Rank(rank), event, number, run, at, kind, is_start=event == start_event)
-        for rank, event, number, run, at, kind, start_event in rows
+        Pending(Rank(rank), event, number, run, at, kind, event == start_event, status == "error")
+        for rank, event, number, run, at, kind, start_event, status in rows
     ]
     return sorted(found, key=lambda row: row.event)
 
 
-def remove(connection: Connection, address: Address, rows: Iterable[Pending]) -> None:
+def remove(connection: Connection, address: Address, rows: Iterable[Pending]) -> set[int]:
+    """Returns the events that were still there: a mute or retention may have come first."""
     by_rank: dict[int, list[int]] = {}
     for row in rows:
         by_rank.setdefault(int(row.rank), []).append(row.event)
+    removed: set[int] = set()
     for rank, ids in by_rank.items():
-        these = and_(outbox.c.rank == rank, outbox.c.event.in_(ids))
-        connection.execute(delete(outbox).where(is_at(outbox, address), these))
+        these = is_at(outbox, address), outbox.c.rank == rank, outbox.c.event.in_(ids)
+        removed.update(connection.scalars(delete(outbox).where(*these).returning(outbox.c.event)))
+    return removed
 
 
 def owe_files(connection: Connection, address: Address, rows: Iterable[Pending]) -> None:

@@ -39,12 +39,14 @@ def prune(connection: Connection, retention: Retention, now: float) -> int:
     connection.execute(update(sequence).values(stored_bytes=sequence.c.stored_bytes - freed))
     numbers = {row.number for row in doomed} - {None}
     has_events = exists().where(events.c.number == calls.c.number)
-    connection.execute(delete(calls).where(calls.c.number.in_(numbers), ~has_events))
+    # An open call stays while its run does, so that its end is still counted as the same call.
+    is_over = ~has_events & (calls.c.status != "running")
+    connection.execute(delete(calls).where(calls.c.number.in_(numbers), is_over))
     emptied = delete(runs).where(runs.c.number.in_({row.run for row in doomed}))
     gone = connection.scalars(
         emptied.where(runs.c.last_event <= last).returning(runs.c.number)
     ).all()
-    for table in (branches, cards):
+    for table in (calls, branches, cards):
         connection.execute(delete(table).where(table.c.run.in_(gone)))
     return len(doomed)
 

@@ -2,6 +2,7 @@
 
 import enum
 import hashlib
+import re
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -11,7 +12,9 @@ Level = Literal["calls", "runs", "errors"]
 Scope = frozenset[str] | None
 """The projects that a query may see; None is all of them."""
 
+STRAGGLER_SECONDS = 3  # events this close to a run's end are part of that ending
 _LONGEST_KEY = 200  # PostgreSQL refuses index entries of a few kilobytes
+_UNSTORABLE = re.compile("[\x00-\x1f\ud800-\udfff]")
 
 
 class Address(NamedTuple):
@@ -91,6 +94,11 @@ class Run:
     over_tokens: bool = False
     stall_alert_at: float = 0
 
+    @property
+    def went_on(self) -> bool:
+        """Whether it worked after its end, as background subagents and later turns do."""
+        return self.ended is not None and self.latest > self.ended + STRAGGLER_SECONDS
+
 
 @dataclass
 class Branch:
@@ -108,8 +116,9 @@ class Branch:
 
 def storable(text: str | None) -> str:
     """Short text that both databases take. Different texts stay different, so ids can use it."""
-    if not text or (len(text) <= _LONGEST_KEY and text.isprintable()):
-        return text or ""
+    if not text:
+        return ""
+    if len(text) <= _LONGEST_KEY and (text.isprintable() or not _UNSTORABLE.search(text)):
+        return text
     digest = hashlib.sha256(text.encode("utf-8", "surrogatepass")).hexdigest()[:16]
-    shown = "".join(char if char.isprintable() else " " for char in text[:160])
-    return f"{shown}…{digest}"
+    return f"{_UNSTORABLE.sub(' ', text[:160])}…{digest}"

@@ -40,6 +40,11 @@ def find_runs(connection: Connection, numbers: Collection[int]) -> dict[int, Run
     return {row.number: Run(*row) for row in rows}
 
 
+def open_runs(connection: Connection, id_prefix: str) -> list[Run]:
+    query = select(runs).where(runs.c.ended.is_(None), runs.c.run_id.startswith(id_prefix))
+    return [Run(*row) for row in connection.execute(query)]
+
+
 def find_call(connection: Connection, number: int) -> Call | None:
     return find_calls(connection, [number]).get(number)
 

@@ -105,7 +105,7 @@ def _events(settings: Settings, facts: StoreFacts) -> Finding:
     return Finding(
         "events",
         "none is stored",
-        f"start `calldebug-bot serve`, and give your agent CALL_URL={settings.local_url}{token}",
+        f"while `calldebug-bot serve` runs, give your agent CALL_URL={settings.local_url}{token}",
     )
 
 

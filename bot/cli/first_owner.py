@@ -24,7 +24,8 @@ PATIENCE_SECONDS = 900.0
 _RETRY_SECONDS = 1
 _WELCOME = (
     "👋 You are this bot's owner, and your agents' calls will come to this chat.\n\n"
-    "Start <code>calldebug-bot serve</code>, then send /help."
+    "Start <code>calldebug-bot serve</code>, then send /help. "
+    "Every call gets a silent message; /level can change that to one card per run."
 )
 
 

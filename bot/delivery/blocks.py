@@ -12,7 +12,7 @@ from formatters.alerts import alert_html
 from formatters.html import Size, measure
 from formatters.images import has_image
 from formatters.renderer import Rendered, Renderer
-from formatters.summaries import run_figures
+from formatters.summaries import digest_figures
 from handlers.buttons import link_buttons
 from handlers.outgoing import Button
 from store import events, runs
@@ -44,10 +44,14 @@ class Blocks:
         last = block[-1]
         is_of_run = last.kind in ("digest", "alert") or (last.kind == "run" and not last.is_start)
         run = runs.find_run(connection, last.run) if is_of_run and last.run > 0 else None
-        key = (*(row.event for row in block), run and run_figures(run))
+        failure = (
+            runs.find_call(connection, run.last_failure or 0) if run and last.has_failed else None
+        )
+        figures = digest_figures(run, failure) if run else ""
+        key = (*(row.event for row in block), figures)
         with self._lock:
             if key not in self._kept:
-                self._kept[key] = self._render(connection, block, run)
+                self._kept[key] = self._render(connection, block, run, figures)
                 if len(self._kept) > _KEPT_BLOCKS:
                     self._kept.popitem(last=False)
             return self._kept[key]
@@ -56,7 +60,9 @@ class Blocks:
         drawn = self.draw(connection, block)
         return drawn.size if drawn else None
 
-    def _render(self, connection: Connection, block: Block, run: Run | None) -> Drawn | None:
+    def _render(
+        self, connection: Connection, block: Block, run: Run | None, figures: str
+    ) -> Drawn | None:
         stored = events.by_id(connection, [row.event for row in block])
         if len(stored) < len(block):
             return None
@@ -70,7 +76,7 @@ class Blocks:
             rendered = self._renderer.render_call(number, parts[0], parts[1])
         else:
             event = parts[0] if block[0].is_start else _completed(connection, number, parts[0], run)
-            rendered = self._renderer.render(number, event, run_figures(run) if run else "")
+            rendered = self._renderer.render(number, event, figures)
         if rendered is None:
             return None
         links = list({link["url"]: link for part in parts for link in part.links}.values())

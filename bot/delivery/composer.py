@@ -77,7 +77,7 @@ class Composer:
         if rows := [*backlog.failed[:1], *backlog.routine[:1]]:
             due.append((min(row.at for row in rows), planned))
         if owed := outbox.oldest(connection, address, {Rank.FILE: _FILES_TOGETHER}):
-            due.append((owed[0].at, partial(parcels.of_files, connection, address, owed)))
+            due.append((owed[0].at, partial(parcels.of_files, connection, destination, owed)))
         card = cards.next_due(connection, address)
         if card and max(card.due_at, destination.muted_until) <= now:
             due.append((card.due_at, partial(parcels.of_card, connection, destination, card, now)))

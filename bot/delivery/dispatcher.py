@@ -61,7 +61,7 @@ class Dispatcher:
             queued = [*self._new_replies, *(p for one in self._lanes.values() for p in one.replies)]
             if sum(parcel.is_routine for parcel in queued) >= _MOST_STRANGERS:
                 return False
-        # A stranger's answer is routine, so it can't touch the room that is kept for digests.
+        # A stranger's answer is routine, so that it leaves digests their room over all chats.
         self._new_replies.append(Parcel(address, message, is_routine=to_stranger))
         self.resume(address.chat)
         return True

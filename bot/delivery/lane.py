@@ -1,6 +1,7 @@
 """One chat's requests: one in flight at a time, each followed by what its answer calls for."""
 
 import asyncio
+import contextlib
 import logging
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -12,7 +13,7 @@ from bot.delivery.composer import Composer, Room
 from bot.delivery.pacer import ChatPacer, GlobalPacer, Pace
 from bot.delivery.parcels import Parcel
 from bot.delivery.planner import URGENT_RANKS, Turn
-from bot.delivery.repairs import Form, in_form
+from bot.delivery.repairs import Form, in_form, simpler
 from bot.failures import BadToken, Failure, Kind, classify
 from bot.telegram import Sent, Telegram
 from handlers.metrics import Metrics
@@ -64,6 +65,7 @@ class Lane:
         self._turns: dict[Address, Turn] = {}
         self._served_at: dict[Address, float] = {}
         self._failures = 0
+        self._was_reachable = False
         self._retry_at = 0.0
 
     @property
@@ -118,7 +120,7 @@ class Lane:
         if isinstance(outcome, Sent):
             await self._succeeded(parcel, form, outcome)
         elif outcome.kind == Kind.DONE:
-            await self._succeeded(parcel, form, Sent(address.chat, message.edits))
+            await self._succeeded(parcel, form, Sent(address.chat, outcome.message_id))
         else:
             await self._failed(parcel, form, outcome)
 
@@ -136,7 +138,7 @@ class Lane:
     async def _succeeded(self, parcel: Parcel, form: Form, sent: Sent) -> None:
         if self.state.paused or self._failures:
             log.info("chat %s takes messages again", self.state.chat)
-        self.state.paused, self._failures = False, 0
+        self.state.paused, self._failures, self._was_reachable = False, 0, False
         outcome = "sent" if form == Form.WHOLE else "stub" if form == Form.STUB else "repaired"
         self._shared.metrics.messages.labels(outcome).inc()
         if parcel.turn is not None:
@@ -158,7 +160,7 @@ class Lane:
             log.warning(
                 "chat %s: Telegram asks for %d s of silence", state.chat, failure.retry_after
             )
-            state.silent_until = now + failure.retry_after
+            state.silent_until, state.paused = now + failure.retry_after, False
             self._send_again(parcel)
         elif kind == Kind.MOVED:
             log.warning(
@@ -172,7 +174,7 @@ class Lane:
         elif kind == Kind.NO_MESSAGE and parcel.message and parcel.message.edits:
             await self._post_anew(parcel)
         elif kind in (Kind.OUTAGE, Kind.CONFLICT):
-            await self._wait_out(parcel, form, failure)
+            await self._wait_out(parcel, failure)
         elif kind == Kind.PAUSE or form == Form.STUB:
             self._pause(failure)
         else:
@@ -200,7 +202,7 @@ class Lane:
         elif parcel.message:
             self._send_again(replace(parcel, message=replace(parcel.message, edits=None)))
 
-    async def _wait_out(self, parcel: Parcel, form: Form, failure: Failure) -> None:
+    async def _wait_out(self, parcel: Parcel, failure: Failure) -> None:
         if not self._failures:
             log.warning(
                 "chat %s: %s; trying again until it passes", self.state.chat, failure.detail
@@ -210,11 +212,17 @@ class Lane:
             if self._failures < _REPLY_ATTEMPTS:
                 self._send_again(parcel)
             return
-        # Telegram's server can choke on one message for ever while it takes all others.
-        is_suspect = self._failures % _FAILURES_BEFORE_PROBE == 0 and form == Form.WHOLE
-        if is_suspect and await self._shared.telegram.can_reach(self.state.chat):
+        # Telegram's server can choke on one message for ever while it takes all others. The sign
+        # is a failure between two good probes: after only one, an outage may just have ended.
+        was_reachable, self._was_reachable = self._was_reachable, False
+        if was_reachable or self._failures % _FAILURES_BEFORE_PROBE == 0:
+            if not await self._shared.telegram.can_reach(self.state.chat):
+                return
             self._retry_at = 0
-            self._simplify(parcel, Form.PLAIN, Kind.REFUSED)
+            if was_reachable:
+                self._simplify(parcel, Form.PLAIN, Kind.REFUSED)
+            else:
+                self._was_reachable = True
 
     def _pause(self, failure: Failure) -> None:
         if not self.state.paused:
@@ -235,7 +243,7 @@ class Lane:
         elif kind == Kind.BAD_BUTTONS and form == Form.WHOLE:
             self._repair = parcel, Form.NO_LINKS
         else:
-            self._repair = parcel, Form.PLAIN if form < Form.PLAIN else Form.STUB
+            self._repair = parcel, simpler(parcel, form)
 
     async def _move(self, new: str) -> None:
         await self._write(lambda connection: chats.move(connection, self.state.chat, new))
@@ -249,6 +257,9 @@ class Lane:
 
         if parcel.settle:
             await self._write(settle)
+        elif not parcel.is_routine:  # a stranger's chat gets no row
+            with contextlib.suppress(StoreUnavailable):
+                await self._shared.database.write(settle)
 
     def _save_state(self, connection: Connection) -> None:
         chats.save(connection, replace(self.state, recent_sends=list(self.pacer.sends)))

@@ -8,21 +8,22 @@ from sqlalchemy import Connection
 from bot.delivery.blocks import Blocks, Drawn
 from bot.delivery.planner import URGENT_RANKS, Block, Step, Turn
 from formatters.alerts import notice_html
-from formatters.card import is_live
+from formatters.card import SILENT_SECONDS, is_live
 from formatters.fold import MOST_LINES, MOST_SECTIONS, fold_html
-from handlers.buttons import Action, Folded, button, in_rows, run_buttons
+from handlers.buttons import Action, Folded, button, in_rows, run_buttons, short_label
 from handlers.outgoing import Button, Outgoing
-from handlers.views import calls_file, card_message, text_file
+from handlers.views import calls_file, card_message, run_caption, text_file, trace_file
 from store import cards, events, notices, outbox, runs
 from store.destinations import Destination
 from store.outbox import Pending
-from store.rows import Address, Rank
+from store.rows import Address, Rank, Run
 
 _CARD_REFRESH_SECONDS = 30
 _CAPTION_UNITS = 1024
 _FILE_EVENTS = 3000
 _FILE_BYTES = 4 * 1024 * 1024
 _MOST_LINKS = 8
+_GATHER_SECONDS = 15
 
 Settle = Callable[[Connection, int | None, float], None]
 """Called with the sent message's id and the time, in the transaction that follows a send."""
@@ -36,6 +37,7 @@ class Parcel:
     is_routine: bool = True
     without_thread: bool = False
     numbers: Sequence[int] = ()  # of the calls that it shows whole
+    folded: int = 0  # how many it only lists or counts
     last_event: int = 0
     turn: Turn | None = None
     card: cards.Card | None = None
@@ -59,12 +61,13 @@ class Parcels:
         owed = [
             block[-1]
             for block, drawn in shown
-            if drawn.is_cut and (wants_files or block[0].kind == "digest")
+            if (drawn.is_cut and (wants_files or block[0].kind == "digest"))
+            or (block[0].kind == "digest" and self._needs_trace(destination, drawn.run))
         ]
 
         def settle(connection: Connection, _message_id: int | None, _now: float) -> None:
-            outbox.remove(connection, address, rows)
-            outbox.owe_files(connection, address, owed)
+            removed = outbox.remove(connection, address, rows)
+            outbox.owe_files(connection, address, [row for row in owed if row.event in removed])
 
         message = Outgoing(
             "\n\n".join(drawn.html for _, drawn in shown),
@@ -81,17 +84,24 @@ class Parcels:
             turn=step.turn,
         )
 
-    def of_files(self, connection: Connection, address: Address, owed: list[Pending]) -> Parcel:
-        """The whole of blocks that were sent cut: a digest alone, and calls together."""
-        is_digest = owed[0].kind == "digest"
+    def of_files(
+        self, connection: Connection, destination: Destination, owed: list[Pending]
+    ) -> Parcel:
+        """The whole of what was sent cut: a digest alone, and calls together."""
+        address, is_digest = destination.address, owed[0].kind == "digest"
         rows = owed[:1] if is_digest else [row for row in owed if row.kind != "digest"]
         numbers = sorted({row.number for row in rows})
         stored = events.by_id(connection, [rows[0].event]).get(rows[0].event) if is_digest else None
-        if stored and isinstance(prose := stored.event.output, str) and not stored.event.error:
+        run = runs.find_run(connection, rows[0].run) if is_digest else None
+        caption = f"The whole of {listed(numbers)}"
+        if run and self._needs_trace(destination, run):
+            file, note = trace_file(connection, run)
+            caption = run_caption(run, note)
+        elif stored and isinstance(prose := stored.event.output, str) and not stored.event.error:
             file = text_file(f"digest-{numbers[0]}.md", prose)
         else:
             file = calls_file(connection, numbers)
-        message = Outgoing(f"📎 The whole of {listed(numbers)}", attachment=file)
+        message = Outgoing(f"📎 {caption}", attachment=file)
 
         def settle(connection: Connection, _message_id: int | None, _now: float) -> None:
             outbox.remove(connection, address, rows)
@@ -102,11 +112,14 @@ class Parcels:
         self, connection: Connection, destination: Destination, card: cards.Card, now: float
     ) -> Parcel:
         overview = runs.overview(connection, card.run)
-        if overview is None or (card.message_id is None and overview.run.ended is not None):
-            return Parcel(
-                card.address, None, lambda connection, *_: cards.discard(connection, card)
-            )
+        if overview is None:
+            return _unposted(card)
         run = overview.run
+        if card.message_id is None and run.ended is not None and not run.went_on:
+            return _unposted(card)
+        # After a mute or an outage, cards of runs long silent would queue ahead of the live ones.
+        if card.message_id is None and now - run.last_heard >= SILENT_SECONDS:
+            return _unposted(card, is_counted=True)
         drawn = card_message(overview, now, is_muted=run.number in destination.muted_runs)
         buttons = drawn.buttons if self._has_buttons else []
         # Its clocks tick while it is live, and the last refresh says that it has gone silent.
@@ -129,7 +142,8 @@ class Parcels:
         span = outbox.span(connection, destination.address, step.folds)
         file, buttons = None, []
         if self._has_buttons:
-            which = Folded.FAILURES if destination.level == "errors" else Folded.EVERYTHING
+            has_routine = outbox.oldest(connection, span.address, {Rank.ROUTINE: 1})
+            which = Folded.EVERYTHING if has_routine else Folded.FAILURES
             which = Folded.DIGESTS_AND_ALERTS if step.folds == URGENT_RANKS else which
             buttons.append(button("Open these", Action.FOLD, span.first, span.last, which, 0))
         else:
@@ -147,8 +161,13 @@ class Parcels:
             Outgoing(html, in_rows(buttons), file, rings) if sections else None,
             lambda connection, *_: outbox.remove_span(connection, span),
             is_routine=not step.is_urgent,
+            folded=sum(tool.calls for section in sections for tool in section.tools),
             turn=step.turn,
         )
+
+    def _needs_trace(self, destination: Destination, run: Run | None) -> bool:
+        """With neither blocks nor buttons, a file is the only way to a run's calls."""
+        return not self._has_buttons and destination.level == "runs" and bool(run and run.calls)
 
     def _buttons(self, shown: list[tuple[Block, Drawn]]) -> list[Button]:
         own: list[Button] = []
@@ -168,12 +187,27 @@ class Parcels:
             if (run := drawn.run) is None:
                 continue
             if is_shared or block[0].kind == "alert":
-                own.append(button(f"Run #{run.number}", Action.CARD, run.number))
+                own.append(
+                    button(
+                        f"{short_label(run.name, 14) or 'Run'} #{run.number}",
+                        Action.CARD,
+                        run.number,
+                    )
+                )
             elif run.calls:
                 own += run_buttons(run)
             if block[0].kind == "alert" and not is_shared and run.ended is None:
                 own.append(button("Mute run", Action.MUTE_RUN, run.number, 1))
         return list(dict.fromkeys(own * self._has_buttons + links))
+
+
+def _unposted(card: cards.Card, *, is_counted: bool = False) -> Parcel:
+    def settle(connection: Connection, _message_id: int | None, now: float) -> None:
+        cards.discard(connection, card)
+        if is_counted:
+            notices.add(connection, card.address, "quiet_runs", 1, due_at=now + _GATHER_SECONDS)
+
+    return Parcel(card.address, None, settle)
 
 
 def listed(numbers: Sequence[int]) -> str:

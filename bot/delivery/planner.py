@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
+from typing import Any
 
 from formatters.html import MAX_BYTES, MAX_ENTITIES, MAX_UNITS, Size
 from store.outbox import Pending
@@ -71,17 +73,17 @@ def plan(backlog: Backlog, size_of: SizeOf, turn: Turn, *, may_be_routine: bool)
     is_starving = bool(rest) and may_be_routine and turn.urgent_in_a_row >= _URGENT_IN_A_ROW
     if backlog.urgent and not is_starving:
         after = replace(turn, urgent_in_a_row=turn.urgent_in_a_row + 1, was_overtaken=bool(rest))
-        blocks = _first_of(backlog.urgent, size_of, turn) or _first_of(
-            backlog.urgent, size_of, turn, share_urgent=True
-        )
+        # What needs a person goes first, as a lock screen shows only the start of a message.
+        urgent = partial(_first_of, backlog.urgent, size_of, turn, order=_is_good_news)
+        blocks = urgent() or urgent(share_urgent=True)
         return Step(after, blocks) if blocks else Step(after, folds=URGENT_RANKS)
 
     # Failures get one message of whole blocks for each fold, so that neither starves the other.
     if backlog.failed and not turn.showed_failures:
-        blocks = _first_of(
-            [*backlog.failed, *backlog.failed_starts], size_of, turn, ends_first=True
-        )
-        if blocks:
+        # The latest failure is the likeliest to be why a run failed; the fold lists the others.
+        rows = [*backlog.failed, *backlog.failed_starts]
+        if blocks := _first_of(rows, size_of, turn, order=_latest_failure_first):
+            blocks.sort(key=lambda block: block[0].event)
             after = replace(turn, urgent_in_a_row=0, was_overtaken=True, showed_failures=True)
             return Step(after, blocks)
     return Step(Turn(), folds=ROUTINE_RANKS)
@@ -108,6 +110,14 @@ def blocks_of(rows: Iterable[Pending], size_of: SizeOf) -> Iterator[tuple[Block,
         yield (row,), size_of((row,)) or Size()
 
 
+def _is_good_news(block: Block) -> bool:
+    return block[0].kind == "digest" and not block[0].has_failed
+
+
+def _latest_failure_first(block: Block) -> tuple[bool, int]:
+    return block[-1].rank != Rank.FAILED, -block[-1].event
+
+
 def _may_join(one: Pending, other: Pending, distance: int) -> bool:
     if one.is_start == other.is_start or min(one.rank, other.rank) in URGENT_RANKS:
         return False
@@ -122,14 +132,14 @@ def _first_of(
     limit: int = IN_ORDER_MESSAGES,
     *,
     share_urgent: bool = False,
-    ends_first: bool = False,
+    order: Callable[[Block], Any] | None = None,
 ) -> list[Block]:
     """The first message's blocks, if all the rows fit `limit` messages."""
     if len(rows) > WINDOW:
         return []
     blocks = blocks_of(rows, size_of)
-    if ends_first:  # of a failed call too large for one message, the failure matters more
-        blocks = (pair for pair in blocks if pair[0][-1].rank == Rank.FAILED)
+    if order is not None:
+        blocks = iter(sorted(blocks, key=lambda sized: order(sized[0])))
     messages = list(islice(_packed(blocks, share_urgent), limit + 1))
     if not 0 < len(messages) <= limit:
         return []

@@ -4,7 +4,7 @@ import enum
 from dataclasses import replace
 
 from bot.delivery.parcels import Parcel, listed
-from formatters.html import fits
+from formatters.summaries import plural
 from handlers.outgoing import Outgoing
 
 
@@ -12,27 +12,40 @@ class Form(enum.IntEnum):
     WHOLE = 0
     NO_LINKS = 1
     PLAIN = 2
-    STUB = 3  # holds nothing of the agent's: if this is refused too, the fault is the chat's
+    NO_FILE = 3  # for a summary in a chat that forbids files
+    STUB = 4  # holds nothing of the agent's: if this is refused too, the fault is the chat's
+
+
+def simpler(parcel: Parcel, form: Form) -> Form:
+    if form < Form.PLAIN:
+        return Form.PLAIN
+    has_file = parcel.message is not None and parcel.message.attachment is not None
+    return Form.NO_FILE if form == Form.PLAIN and has_file and parcel.folded else Form.STUB
 
 
 def in_form(parcel: Parcel, message: Outgoing, form: Form) -> Outgoing:
-    if form == Form.WHOLE:
-        return message
-    buttons = [[one for one in row if one.url is None] for row in message.buttons]
-    if form == Form.NO_LINKS and buttons != message.buttons:
-        return replace(message, buttons=buttons)
-    if form == Form.NO_LINKS:
-        return replace(message, buttons=[])
-    if form == Form.PLAIN:
-        return replace(message, buttons=buttons)
-    if parcel.numbers:
-        what = "the file of " * bool(message.attachment) + listed(parcel.numbers[:20])
-        number = parcel.numbers[0]
-        cure = f"<code>/get {number}</code> or <code>calldebug-bot show {number}</code>"
-        html = f"⚠️ Telegram refused {what}. It is stored: use {cure}."
-    else:
-        html = "⚠️ Telegram refused a message. The bot's log says why."
-        # A fold that only its file has sunk, as in a chat that forbids files, still counts.
-        if message.attachment and parcel.settle and fits(message.html, 3000):
+    own_buttons = [[one for one in row if one.url is None] for row in message.buttons]
+    match form:
+        case Form.WHOLE:
+            return message
+        case Form.NO_LINKS:
+            return replace(message, buttons=own_buttons if own_buttons != message.buttons else [])
+        case Form.PLAIN:
+            return replace(message, buttons=own_buttons)
+        case Form.NO_FILE:
             html = f"{message.html}\n\n⚠️ Telegram refused the file of these."
-    return Outgoing(html, rings=message.rings, edits=message.edits)
+            return replace(message, html=html, attachment=None)
+        case Form.STUB:
+            buttons = own_buttons if parcel.folded else []
+            return Outgoing(_stub(parcel, message), buttons, None, message.rings, message.edits)
+
+
+def _stub(parcel: Parcel, message: Outgoing) -> str:
+    if parcel.folded:
+        return f"⚠️ Telegram refused a summary of {plural(parcel.folded, 'call')}. All are stored."
+    if not parcel.numbers:
+        return "⚠️ Telegram refused a message. The bot's log says why."
+    what = "the file of " * bool(message.attachment) + listed(parcel.numbers[:20])
+    number = parcel.numbers[0]
+    cure = f"<code>/get {number}</code> or <code>calldebug-bot show {number}</code>"
+    return f"⚠️ Telegram refused {what}. It is stored: use {cure}."

@@ -42,6 +42,11 @@ OUTSIDE: Final = Scope()
 scope: Final = ContextVar("calldebug_scope", default=OUTSIDE)
 
 
+def _new_id_prefix() -> str:
+    # By this, `calldebug-bot run` finds the runs that its command left open when it died.
+    return os.environ.get("CALL_COMMAND_ID", "")[:32] + os.urandom(8).hex()
+
+
 class _State:
     def __init__(self) -> None:
         self.configured = False
@@ -52,7 +57,7 @@ class _State:
         self.when_on: Callable[[], None] | None = None
         # For a framework whose callbacks can't set `scope`.
         self.find_scope: Callable[[], Scope | None] | None = None
-        self.id_prefix = os.urandom(8).hex()
+        self.id_prefix = _new_id_prefix()
 
 
 state: Final = _State()
@@ -207,7 +212,7 @@ def _after_fork() -> None:
 def _in_forked_child() -> None:
     _after_fork()
     # The parent keeps its queue, its socket and its ids.
-    state.id_prefix = os.urandom(8).hex()
+    state.id_prefix = _new_id_prefix()
     if state.sender is not None:
         state.sender = Sender(state.sender.url, state.sender.token)
 

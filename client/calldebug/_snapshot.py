@@ -223,7 +223,17 @@ def _simplified(value: Any) -> Any:
 
 
 def _described(error: BaseException) -> dict[str, str]:
-    described = {"type": type(error).__name__, "message": str(error)}
-    if error.__traceback__ is not None:
-        described["traceback"] = "".join(traceback.format_exception(error))
+    cause = error
+    while isinstance(cause, BaseExceptionGroup) and len(cause.exceptions) == 1:
+        cause = cause.exceptions[0]  # a task group's own message says nothing
+    described = {"type": type(cause).__name__, "message": str(cause)}
+    if (frames := error.__traceback__) is not None:
+        while frames.tb_next and frames.tb_frame.f_globals.get("__package__") == __package__:
+            frames = frames.tb_next
+        lines = "".join(traceback.format_exception(type(error), error, frames)).split("\n")
+        # The carets under a line of code point at nothing once a phone has wrapped it.
+        kept = (
+            line for line in lines if "^" not in line or line.strip(" |~^") or line in str(cause)
+        )
+        described["traceback"] = "\n".join(kept)
     return described

@@ -6,14 +6,14 @@ from dataclasses import replace
 
 from sqlalchemy import ColumnElement, true
 
-from formatters.card import run_icon
+from formatters.card import is_live, run_icon
 from formatters.html import code
-from formatters.summaries import call_line, run_figures, run_title
+from formatters.summaries import call_line, moment, run_figures, run_title
 from handlers.buttons import Action, Folded, button, in_rows
 from handlers.chat.access import Refused
 from handlers.chat.controls import Control, control, key_of
 from handlers.chat.request import Answer, Request, say
-from handlers.chat.wording import ago, moment
+from handlers.chat.wording import ago
 from handlers.outgoing import Button, Keyboard, Outgoing
 from handlers.views import card_message
 from store import lists, runs, search, state
@@ -25,8 +25,8 @@ _SHORT_PAGE = 10
 _MOST_RUNS = 1000
 _LONGEST_SEARCH = 200
 _FOLDED: dict[int, tuple[str, ColumnElement[bool]]] = {
-    Folded.EVERYTHING: ("📦 Folded calls", true()),
-    Folded.FAILURES: ("❌ Folded failures", runs.IS_FAILED),
+    Folded.EVERYTHING: ("📦 Calls of that period", true()),
+    Folded.FAILURES: ("❌ Failures of that period", runs.IS_FAILED),
     Folded.DIGESTS_AND_ALERTS: ("📰 Folded digests and alerts", lists.IS_DIGEST_OR_ALERT),
 }
 
@@ -53,7 +53,8 @@ def recent_runs(request: Request, offset: int) -> Answer:
 def _run_line(run: Run, now: float, names_project: bool) -> str:
     project = [code(run.project, 24)] if names_project and run.number > 0 else []
     facts = [f"{run_icon(run, now)} {run_title(run)}", *project, ago(run.last_heard, now)]
-    figures = run_figures(run)
+    elapsed = now - run.last_heard if is_live(run, now) and run.number > 0 else 0
+    figures = run_figures(replace(run, latest=run.latest + elapsed))
     return " · ".join(facts) + (f"\n      {figures}" if figures else "")
 
 
@@ -80,7 +81,7 @@ def recent_failures(request: Request, before: int) -> Answer:
     shown = found[:_SHORT_PAGE]
     if not shown:
         return say("No older failures are stored." if before else "No failures are stored.")
-    lines = [f"{call_line(call)} · {ago(call.started, request.now)}" for call in shown]
+    lines = [call_line(call, ago(call.started, request.now)) for call in shown]
     steps = [control("« Newest", Control.FAILURES, 0)] if before else []
     if len(found) > len(shown):
         steps.append(control("Older ›", Control.FAILURES, shown[-1].number))
@@ -88,11 +89,13 @@ def recent_failures(request: Request, before: int) -> Answer:
 
 
 def run_errors(request: Request, number: int, offset: int) -> Answer:
-    return _run_page(request, number, offset, "Errors", runs.IS_FAILED, Control.ERRORS)
+    return _run_page(
+        request, number, offset, "Errors", runs.IS_FAILED & lists.IS_CALL, Control.ERRORS
+    )
 
 
 def run_calls(request: Request, number: int, offset: int) -> Answer:
-    return _run_page(request, number, offset, "Calls", true(), Control.CALLS)
+    return _run_page(request, number, offset, "Calls", lists.IS_CALL_OR_NOTE, Control.CALLS)
 
 
 def run_slowest(request: Request, number: int, offset: int) -> Answer:

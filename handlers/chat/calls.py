@@ -20,7 +20,7 @@ from handlers.chat import browsing, exports
 from handlers.chat.access import Refused
 from handlers.chat.request import Answer, Request
 from handlers.outgoing import Attachment, Outgoing
-from handlers.views import call_file, text_file
+from handlers.views import call_file, text_file, whole_run
 from store import events
 
 _NUMBER = re.compile(r"#?([0-9]{1,15})(?![0-9])(.*)", re.DOTALL)
@@ -51,7 +51,7 @@ def get(request: Request, argument: str) -> Answer:
     if run is None:
         value, note = call_document(_events(request, number)), ""
     else:
-        value, note = exports.whole_run(request, run)
+        value, note = whole_run(request.connection, run)
     title = f"#{number} {code(path, 100)}" if path else f"#{number}"
     title += f"\n<i>{note}</i>" if note else ""
     name = f"{'call' if run is None else 'run'}-{number}{'-part' if path else ''}"

@@ -3,14 +3,14 @@
 from sqlalchemy import Connection
 
 from formatters.html import code
-from formatters.summaries import plural
+from formatters.summaries import moment, plural
 from handlers.buttons import in_rows
 from handlers.chat.access import Refused
 from handlers.chat.controls import Control, control, key_of
 from handlers.chat.request import Answer, Request, say
-from handlers.chat.wording import HELP, moment, projects_text, start_link, typed_project
+from handlers.chat.wording import HELP, projects_text, start_link, typed_project
 from handlers.outgoing import Button, Outgoing
-from store import destinations, members
+from store import destinations, lists, members
 from store.destinations import ALL_PROJECTS
 from store.members import Invite, Member
 from store.rows import Scope
@@ -53,8 +53,10 @@ def invite(request: Request, argument: str) -> Answer:
             raise Refused("Send <code>/invite revoke USER_ID</code>, or <code>/invite list</code>.")
     project, expires_at = typed_project(argument), request.now + _INVITE_SECONDS
     secret = members.invite(request.connection, project, owner.user, expires_at)
+    is_unknown = project and not lists.projects(request.connection, frozenset({project}), 1)
+    warning = f"No event has come for a project {code(project)} yet.\n\n" if is_unknown else ""
     return say(
-        f"This link lets one person read and subscribe to "
+        f"{warning}This link lets one person read and subscribe to "
         f"{code(project) if project else 'all projects'}. It works once, until "
         f"{moment(expires_at)}:\n{start_link(request.bot_username, secret)}\n\n"
         "To take it back, send <code>/invite list</code>."

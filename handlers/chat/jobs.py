@@ -28,7 +28,11 @@ class Job:
 
 def _help(request: Request, _argument: str) -> Answer:
     access = request.access
-    return say(HELP if access.here else f"This {access.place} is not subscribed yet.\n\n{HELP}")
+    return say(
+        HELP
+        if access.here
+        else f"This {access.place} is not subscribed yet: send /subscribe.\n\n{HELP}"
+    )
 
 
 _COMMANDS: dict[str, tuple[Work, Callable[[Request, str], Answer]]] = {

@@ -124,7 +124,11 @@ class ChatRouter:
         if access.is_stranger and origin.user is not None:
             raise Refused(your_id)
         if job is None:
-            raise Refused("I don't know that command: see /help.")
+            raise Refused(
+                "I don't know that command: see /help."
+                if command.name
+                else "I take only commands: see /help."
+            )
         if access.is_stranger and command.name != "subscribe":
             return None
         if job.work is Work.CHANGE and is_stale:

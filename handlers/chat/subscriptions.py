@@ -3,12 +3,12 @@
 import re
 
 from formatters.html import code
-from formatters.summaries import plural
+from formatters.summaries import moment, plural
 from handlers.chat.access import Refused, includes
 from handlers.chat.browsing import refresh_button, snapshot
 from handlers.chat.controls import Control, control
 from handlers.chat.request import Answer, Request, say
-from handlers.chat.wording import LEVELS, ago, moment, projects_text, typed_project
+from handlers.chat.wording import LEVELS, ago, projects_text, typed_project
 from handlers.outgoing import Outgoing
 from store import chats, destinations, events, lists, outbox
 from store.destinations import ALL_PROJECTS, Destination
@@ -44,6 +44,8 @@ def subscribe(request: Request, argument: str) -> Answer:
         lines.append("For this project alone, send /unsubscribe and then subscribe again.")
     elif project and not lists.projects(connection, frozenset({project}), 1):
         lines.append(f"No event has come for {code(project)} yet.")
+        if project in LEVELS:
+            lines.append(f"If you meant the level, send <code>/level {project}</code>.")
         # A group may not learn the names of projects that it doesn't get.
         if access.origin.is_private and (known := lists.projects(connection, member.scope, 10)):
             lines.append(f"Projects so far: {projects_text(frozenset(known))}.")

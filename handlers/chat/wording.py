@@ -1,7 +1,5 @@
 """The command menu, the help, and phrases that several replies share."""
 
-from datetime import UTC, datetime
-
 from formatters.html import code
 from store.rows import Level, Scope
 
@@ -40,12 +38,6 @@ def projects_text(scope: Scope) -> str:
     names = [code(project, 40) for project in sorted(scope)[:_MOST_NAMED]]
     rest = len(scope) - len(names)
     return ", ".join(names) + (f" and {rest:,} more" if rest else "")
-
-
-def moment(epoch: float) -> str:
-    """Drawn in the reader's time zone; the text is for clients that can't."""
-    text = datetime.fromtimestamp(epoch, UTC).strftime("%b %d %H:%M UTC")
-    return f'<tg-time unix="{int(epoch)}" format="dt">{text}</tg-time>'
 
 
 def ago(epoch: float, now: float) -> str:

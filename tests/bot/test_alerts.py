@@ -84,7 +84,7 @@ async def test_a_call_repeated_ten_times_rings_once_across_a_restart():
         await bot.post(*polls(31, first=9))
         await bot.pass_time(5)
         assert bot.texts() == [
-            "🔁 10 times in a row: fs:job_status #11\n5\nsame input, same outcome, in Run #1"
+            "🔁 10 times in a row: fs:job_status #11\nid: 5\nsame input, same outcome, in Run #1"
         ]
         assert len(list(export_bodies(bot.database))) == 80
 

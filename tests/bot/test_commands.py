@@ -33,6 +33,19 @@ def test_run_draws_on_stderr_and_exits_with_the_commands_code():
     assert "[bot][PAYLOAD]" in result.stderr
 
 
+def test_run_ends_the_runs_of_a_killed_command_and_no_others():
+    child = (
+        "import calldebug, os\n"
+        "calldebug.emit('run', name='another', run_id='not-ours')\n"
+        "with calldebug.run('done'): pass\n"
+        "with calldebug.run('hungry'): calldebug.flush(); os.kill(os.getpid(), 9)"
+    )
+    result = run_bot_command("run", "--", sys.executable, "-c", child, env=environment())
+    assert (result.returncode, result.stderr.count("❌")) == (137, 1)
+    assert "❌ hungry failed" in result.stderr
+    assert "killed by SIGKILL" in result.stderr
+
+
 def test_run_passes_sigterm_on():
     child = "import time; print(flush=True); time.sleep(60)"
     command = [*COMMAND, "run", "--", sys.executable, "-c", child]

@@ -136,3 +136,20 @@ def test_a_wrong_call_raises_the_functions_own_error(bot):
     with pytest.raises(TypeError, match="takes 0 positional"):
         calldebug.tool(lambda: None)(1)
     assert bot.flushed()[-1].status == "error"
+
+
+def test_a_traceback_is_the_agents_own_and_a_lone_task_failure_is_named(bot):
+    @calldebug.tool
+    def lookup(fields):
+        return len(fields) + fields["pr_url"]
+
+    with pytest.raises(ExceptionGroup), calldebug.run("Triage"):
+        try:
+            lookup({})
+        except KeyError as error:
+            raise ExceptionGroup("unhandled errors in a TaskGroup", [error]) from None
+    call, run = (event.error for event in bot.flushed() if event.error)
+    assert (run["type"], run["message"]) == ("KeyError", "'pr_url'")
+    assert 'fields["pr_url"]' in call["traceback"]
+    assert "^" not in call["traceback"]
+    assert call["traceback"].count("File ") == 1

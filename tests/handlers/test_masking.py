@@ -199,3 +199,13 @@ def test_masking_is_idempotent_and_the_precheck_never_misses(value):
     assert masker.mask(masked) == (masked, 0)
     assert (count > 0) == (masked != value)
     assert not count or masker.may_hold_secret(json.dumps(value))
+
+
+@pytest.mark.parametrize("secret", ["ghp_" + "Zx9" * 12, "our-own-webhook-token"])
+def test_a_secret_split_by_colour_codes_is_masked_and_other_colours_stay(secret):
+    masker = Masker(["our-own-webhook-token"])
+    coloured = f"found \x1b[01;31m{secret[:4]}\x1b[m\x1b[K{secret[4:]}"
+    for value in (coloured, json.dumps({"stdout": coloured})):
+        assert masker.may_hold_secret(json.dumps(value))
+        assert secret[4:] not in masker.mask(value)[0]
+    assert masker.mask("\x1b[31mred\x1b[m") == ("\x1b[31mred\x1b[m", 0)

@@ -24,7 +24,8 @@ def test_a_call_id_pairs_only_within_its_project_and_run(add):
 def test_a_call_id_used_again_is_a_new_call(add):
     assert add(*calls(1), *calls(1)) == [2, 2, 3, 3]
     assert add(*calls(1)) == [4, 4]
-    assert add(end("x", input=1), end("x", input=1), end("x", input=2)) == [5, 5, 6]
+    assert add(start("x"), start("x"), end("x", error="first try"), end("x")) == [5, 5, 5, 6]
+    assert add(agent("a"), agent("a", output="stopped"), agent("a", output="result")) == [7, 7, 7]
 
 
 def test_an_event_id_is_taken_once_in_a_project(add):

@@ -59,3 +59,13 @@ def test_a_chat_is_told_how_many_undelivered_events_expired(add, database):
     with database.reading() as connection:
         notice = notices.next_due(connection, CHAT)
         assert (notice.kind, notice.amount, outbox.backlog(connection)[0]) == ("expired", 1500, 1)
+
+
+def test_an_open_call_whose_start_has_expired_still_ends_as_one_call(add, database):
+    add(start(1))
+    add(*calls(1, first=2), now=NOW + 10 * DAY)
+    prune_all(database, NOW + 15 * DAY)
+    add(end(1), now=NOW + 15 * DAY)
+    with database.reading() as connection:
+        run = runs.find_run(connection, 1)
+    assert (run.calls, run.running) == (2, 0)

@@ -3,6 +3,9 @@
 import pytest
 import yaml
 
+from store import destinations
+from store.retention import Retention, prune
+from store.rows import Address
 from tests.support.agent_events import agent, calls, digest, end, note, start
 from tests.support.stepped_bot import GROUP, PRIVATE, stepped_bot
 
@@ -77,7 +80,7 @@ async def test_a_digest_overtakes_a_backlog_then_failures_then_one_summary():
         first, second, third = bot.telegram.messages()
         assert await bot.backlog() == 0
         assert await bot.unaccounted(GROUP) == []
-    assert first.text.startswith("📰 release-bot finished #302\n300 calls · 1 failed")
+    assert first.text.startswith("📰 release-bot finished #302\nrun #1 · 300 calls · 1 failed")
     assert labels(first)[:2] == ["Errors 1", "Calls"]
     assert "path: /src/x.py" in second.text
     assert "OSError: disk full" in second.text
@@ -109,7 +112,7 @@ async def test_a_storm_of_failures_folds_and_never_rings():
         await bot.pass_time(30)
         [text] = bot.texts()
     assert "300 × fs:read  300 ❌" in text
-    assert "❌ #301 fs:read 12ms · no such file" in text
+    assert "❌ #301 fs:read 12ms\n      no such file" in text
     assert audible(bot) == []
 
 
@@ -217,3 +220,63 @@ async def test_topics_share_their_chats_budget_and_take_turns():
     assert len(threads) <= 15
     assert abs(threads.count(7) - threads.count(8)) <= 1
     assert bot.telegram.floods == 0
+
+
+async def test_of_failures_that_overtake_the_latest_is_shown_whole_and_named_in_the_digest():
+    async with stepped_bot() as bot:
+        harmless = calls(3, error="not there\n" * 120)
+        fatal = [start("pr", "create_pr"), end("pr", "create_pr", error="no commits\n" * 120)]
+        await bot.post(*harmless, *calls(200, first=3), *fatal, digest(None, error="KeyError"))
+        await bot.pass_time(10)
+        first, failures, fold = bot.texts()
+    assert first.splitlines()[2:4] == ["last failure: #205 fs:create_pr", "      no commits"]
+    assert "path: /src/pr.py" in failures
+    assert "❌ #2 fs:read" in fold
+
+
+async def test_a_shared_ringing_message_opens_with_what_needs_a_person():
+    async with stepped_bot() as bot:
+        await bot.post(
+            *(digest(run=n) for n in range(3)), digest(run="x", agent="sync", error="no")
+        )
+        await bot.pass_time(10)
+        [message] = bot.telegram.messages()
+    assert message.text.startswith("❌ sync failed")
+    assert labels(message)[0] == "sync #7"
+
+
+async def test_without_polling_a_run_at_level_runs_ends_with_its_calls_as_a_file():
+    async with stepped_bot(CALL_LEVEL="runs", TELEGRAM_POLLING=0) as bot:
+        await bot.post(*calls(30), digest())
+        await bot.pass_time(10)
+        _, trace = bot.telegram.messages()
+    assert (trace.file_name, trace.file.count(b"path: /src/")) == ("run-1.yaml", 30)
+
+
+async def test_a_folds_button_covers_what_waited_before_the_level_changed():
+    async with stepped_bot() as bot:
+        await bot.post(*calls(300))
+        await bot.database.write(destinations.set_level, Address(str(GROUP)), "errors")
+        await bot.pass_time(0)
+        assert bot.telegram.messages()[0].buttons[0]["callback_data"] == "f:1:600:0:0"
+
+
+async def test_an_event_pruned_while_it_is_sent_leaves_no_file_owed():
+    async with stepped_bot() as bot:
+        await bot.post(digest("word " * 2000))
+        bot.telegram.hold(GROUP)
+        await bot.dispatcher.tick()
+        await bot.telegram.until(lambda: bot.telegram.requests)
+        await bot.database.write(prune, Retention(days=1), bot.clock() + 2 * 86400)
+        bot.telegram.release(GROUP)
+        await bot.dispatcher.finish()
+        assert await bot.backlog() == 0
+
+
+async def test_muting_a_run_silences_what_was_already_waiting():
+    async with stepped_bot() as bot:
+        await bot.post(*calls(1), {"kind": "attention", "run_id": "r"}, digest())
+        await bot.database.write(destinations.mute_run, Address(str(GROUP)), 1)
+        await bot.pass_time(30)
+        [message] = bot.telegram.messages()
+    assert (message.text[0], message.silent) == ("📰", True)

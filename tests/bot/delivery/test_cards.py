@@ -179,7 +179,7 @@ async def test_a_failed_run_ends_on_its_true_state():
         await bot.post(digest(None, error="boom"))
         await bot.pass_time(5)
         card, _ = bot.texts()
-    assert card.startswith("❌ release-bot #1 · 5s\n1 call · 1 never ended")
+    assert card.startswith("❌ release-bot #1 · 5s\n1 call · 1 unfinished")
 
 
 async def test_events_with_no_run_share_a_rolling_card_per_project():
@@ -204,3 +204,39 @@ async def test_a_muted_run_keeps_its_card_and_ends_without_a_sound():
         messages = bot.telegram.messages()
     assert [message.text[0] for message in messages] == ["✅", "📰", "📰", "📋"]
     assert [message.silent for message in messages] == [True, True, False, True]
+
+
+async def test_a_failed_run_stays_failed_when_a_digest_follows_but_not_a_later_turn():
+    async with at_runs() as bot:
+        await bot.post(RUN)
+        await bot.pass_time(5)
+        await bot.post(RUN | {"error": "boom"}, digest())
+        await bot.pass_time(60)
+        assert bot.texts()[0].startswith("❌")
+        await bot.post(digest())
+        await bot.pass_time(5)
+        assert bot.texts()[0].startswith("✅")
+
+
+async def test_work_after_an_early_digest_gets_a_card_and_a_stall_alert():
+    async with at_runs() as bot:
+        await bot.post(digest(), *calls(1))
+        await bot.pass_time(60)
+        assert len(bot.texts()) == 1
+        await bot.post(start(9))
+        await bot.pass_time(700, upkeep=True)
+        _, card, alert = bot.texts()
+    assert "went on after it ended" in card
+    assert alert.startswith("⏱")
+
+
+async def test_runs_that_went_silent_during_a_mute_are_counted_and_hold_up_no_live_card():
+    async with at_runs(GROUP) as bot:
+        await bot.database.write(destinations.mute, Address(str(GROUP)), bot.clock() + 600)
+        await bot.post(*(start(1, run=run) for run in range(40)))
+        await bot.pass_time(600)
+        await bot.post(RUN)
+        await bot.pass_time(25)
+        card, notice = bot.texts()
+    assert card.startswith("⏳ release-bot")
+    assert notice.startswith("💤 40 runs")

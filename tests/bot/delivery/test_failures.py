@@ -284,3 +284,44 @@ async def test_with_a_dead_proxy_nothing_goes_round_it_and_the_webhook_still_acc
                 assert not bot.task.done()
                 await asyncio.sleep(0.02)
         assert telegram.requests == []
+
+
+@pytest.mark.parametrize("failures", [5, 6, 12])
+async def test_an_outage_that_ends_at_any_moment_costs_no_detail(failures):
+    async with stepped_bot() as bot:
+        bot.telegram.fail(502, "Bad Gateway", times=failures)
+        await bot.post(*calls(300))
+        await bot.pass_time(600)
+        assert bot.texts() == ["📦 Run #1 · 300 calls\n300 × fs:read"]
+
+
+async def test_a_refused_fold_still_counts_its_calls_and_leads_to_them():
+    async with stepped_bot() as bot:
+        bot.telegram.fail(400, "Bad Request: no", containing="fs:read", times=None)
+        await bot.post(*calls(300))
+        await bot.pass_time(30)
+        assert "300 calls" in bot.texts()[0]
+        assert await bot.unaccounted(GROUP) == []
+
+
+async def test_a_429_to_a_paused_chat_also_outlives_a_restart():
+    async with stepped_bot() as bot:
+        bot.telegram.fail(403, "Forbidden: bot was kicked")
+        bot.telegram.fail(429, "Too Many Requests", retry_after=900)
+        await bot.post(note("kept"))
+        await bot.pass_time(PAUSE_SECONDS + 10)
+        await bot.restart()
+        await bot.pass_time(900)
+        assert (len(bot.texts()), bot.telegram.early_requests) == (1, 0)
+
+
+async def test_replies_count_against_the_budget_after_a_restart():
+    async with stepped_bot() as bot:
+        for _ in range(25):
+            bot.dispatcher.reply(Address(str(GROUP)), Outgoing("a reply"))
+            await bot.pass_time(2.5)
+        await bot.restart()
+        for run in range(5):
+            await bot.post(digest(run=run))
+            await bot.pass_time(1)
+        assert bot.telegram.floods == 0

@@ -4,7 +4,7 @@ import time
 import yaml
 from PIL import Image
 
-from handlers.chat import exports
+from handlers import views
 from store.retention import Retention, prune
 from tests.support.chatting import OWNER, call, labels, listed
 
@@ -47,9 +47,10 @@ async def test_errors_calls_and_slowest_open_beside_the_card(chat):
     assert listed(await chat.open(card, "Errors")) == [6]
     assert listed(await chat.open(card, "Slowest"))[:2] == [8, 15]
     page = await chat.open(card, "Calls")
-    assert "ship it" in (await chat.open(page, "#1")).text
-    assert listed(await chat.turn(page, "181…"))[0] == 181
-    assert listed(await chat.turn(page, "Last")) == [301]
+    assert page.text.startswith("Calls") and "of 300" in page.text
+    assert listed(page)[0] == 2
+    assert listed(await chat.turn(page, "166…"))[0] == 167
+    assert listed(await chat.turn(page, "Last"))[-1] == 301
     assert card.edits == []
 
 
@@ -83,7 +84,7 @@ async def test_a_runs_number_gives_the_whole_run(chat):
 
 
 async def test_a_run_over_the_budget_keeps_its_failures_and_names_what_it_lacks(chat, monkeypatch):
-    monkeypatch.setattr(exports, "BUDGET_MB", 1)
+    monkeypatch.setattr(views, "BUDGET_MB", 1)
     large = call(run_id="r", output="word " * 120_000)
     await chat.store(START, large | {"error": "boom"}, large, call(run_id="r"))
     card = await card_of_latest_run(chat)
