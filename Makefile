@@ -25,8 +25,9 @@ demo: $(VENV)/.demo
 run: $(VENV)/.bot
 	@$(BIN)/calldebug-bot serve
 
+# Tests spend a third of their time waiting, so three workers suit two cores.
 test: $(VENV)/.dev
-	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal
+	$(BIN)/python -m pytest -n 3 --dist worksteal
 
 check: $(VENV)/.dev
 	$(BIN)/ruff check

@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -19,6 +20,7 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+gc.set_threshold(20_000)
 
 
 @pytest.fixture(autouse=True)
@@ -29,3 +31,8 @@ def isolated_settings(monkeypatch, tmp_path):
             monkeypatch.delenv(name)
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
     monkeypatch.chdir(tmp_path)
+
+
+def pytest_collection_finish():
+    """The SDKs' classes live to the end, and each full collection would walk them all."""
+    gc.freeze()
