@@ -2,14 +2,17 @@
 
 Planning is reading the window of pending rows and choosing the next message; rendering is counting
 the calls that the chosen fold stands for. Memory is the process's growth from 1,000 pending events
-to 100,000, both planned and rendered. A card's update is storing one call and drawing the card.
+to 100,000, both planned and rendered. A card's update is storing one call and drawing the card,
+with the two runs taking turns.
 The flood is five minutes of 30 calls a second, posted each half second; in each of three such
 floods, 20 digests come at seeded random moments.
 """
 
 import asyncio
+import itertools
 import os
 import random
+import statistics
 import tempfile
 from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
@@ -65,25 +68,24 @@ async def _planning() -> list[Figure]:
 
 
 async def _card_updates() -> list[Figure]:
-    seconds = []
+    sizes, fresh = (100, 10_000), itertools.count(-1, -1)
     async with stepped_bot(CALL_LEVEL="runs") as bot:
-        for size in (100, 10_000):
+        for size in sizes:
             await bot.post(*(agent(f"worker {n}", run=size) for n in range(3)))
             for worker in range(4):
                 under = {"run": size, "parent_id": f"worker {worker % 3}"}
                 await bot.post(*calls(size // 4, first=worker * size, **under))
-            fresh = iter(range(-1, -1000, -1))
 
-            def update(size=size, fresh=fresh) -> None:
-                events = calls(1, first=next(fresh), run=size, parent_id="worker 0")
-                now = bot.clock()
-                batch = prepare_batch(events, Masker(), project="default", deliver=True, now=now)
-                with bot.database.writing() as connection:
-                    stored, _ = record(connection, batch.events, Rules(), now)
-                    run = runs.find_call(connection, stored.number).run
-                    card_message(runs.overview(connection, run), now, is_muted=False)
+        def update(size: int) -> None:
+            events, now = calls(1, first=next(fresh), run=size, parent_id="worker 0"), bot.clock()
+            batch = prepare_batch(events, Masker(), project="default", deliver=True, now=now)
+            with bot.database.writing() as connection:
+                stored, _ = record(connection, batch.events, Rules(), now)
+                run = runs.find_call(connection, stored.number).run
+                card_message(runs.overview(connection, run), now, is_muted=False)
 
-            seconds.append(median_seconds(update, 101))
+        turns = [[median_seconds(partial(update, size), 1) for size in sizes] for _ in range(31)]
+    seconds = [statistics.median(column) for column in zip(*turns, strict=True)]
     ratio = seconds[1] / seconds[0]
     measured = f"{ratio:.2f}× ({seconds[1] * 1000:.1f} ms)"
     return [Figure("a card's update, 10,000 calls against 100", measured, "≤ 2×", ratio <= 2)]

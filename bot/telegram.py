@@ -35,8 +35,10 @@ class Telegram:
     def __init__(self, token: str, api_url: str, proxy: str | None = None) -> None:
         # aiogram's timeout of 60 s stays: Telegram throttles by holding a request, and to give
         # up sooner would send it twice. No limit on connections, so jammed chats can't use them up.
-        session = AiohttpSession(api=TelegramAPIServer.from_base(api_url), proxy=proxy, limit=0)
-        self.bot = Bot(token, session=session)
+        self._session = AiohttpSession(
+            api=TelegramAPIServer.from_base(api_url), proxy=proxy, limit=0
+        )
+        self.bot = Bot(token, session=self._session)
 
     async def send(self, address: Address, message: Outgoing, *, plain: bool = False) -> Sent:
         """`plain` sends the text without its markup."""
@@ -82,7 +84,8 @@ class Telegram:
             log.debug("a button press was not answered: %s", classify(error).detail)
 
     async def close(self) -> None:
-        await self.bot.session.close()
+        # Not aiogram's close, which then sleeps for the sake of older versions of aiohttp.
+        await (await self._session.create_session()).close()
 
 
 def _text(message: Outgoing, plain: bool) -> tuple[str, dict[str, Any]]:

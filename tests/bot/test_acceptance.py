@@ -3,11 +3,14 @@
 import re
 import sys
 import threading
+from contextlib import closing
 from pathlib import Path
 
 import httpx
 import yaml
 
+from store import outbox
+from store.database import Database
 from tests.support.agent_events import agent, calls, digest, end, note, start
 from tests.support.bot_process import BotProcess, run_bot_command
 from tests.support.running_bot import environment
@@ -121,12 +124,12 @@ def test_after_a_kill_every_acknowledged_event_is_delivered_with_at_most_one_rep
             telegram.wait_until(lambda: bot.health() is None)
             telegram.release(CHAT)
             assert bot.process.wait(20) == 0
-            resumed = run_bot_command("run", "--", sys.executable, "-c", "pass", env=env)
 
     seen = [set(map(int, re.findall(r"<(\d+)>", content(one)))) for one in telegram.messages()]
     assert set(acknowledged) <= set().union(*seen)
     assert sum(map(len, seen[1:])) == len(set().union(*seen[1:]))
-    assert resumed.stderr == ""
+    with closing(Database.open(env["CALL_DATABASE_URL"])) as store, store.reading() as connection:
+        assert outbox.waiting(connection) == []  # so a restart would not send it again
     assert sum("finished in flight" in one.text for one in telegram.messages()) == 1
 
 

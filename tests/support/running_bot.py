@@ -2,7 +2,9 @@
 
 import asyncio
 import contextlib
+import functools
 import socket
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,9 +14,18 @@ from bot.delivery.pacer import TELEGRAM_PACE, Limits, Pace
 from bot.service import Service, open_service
 from bot.settings import Settings
 from bot.tasks import cancel_all
+from store.database import Database
 
 _UNLIMITED = Limits(0, 1, 0, 0, 1, 100_000, 100_000)
 UNPACED = Pace(_UNLIMITED, _UNLIMITED, 100_000, 100_000)
+
+
+@functools.cache
+def _migrated_database():
+    """Migrating is half the cost of starting a bot."""
+    with tempfile.TemporaryDirectory() as folder:
+        Database.open(f"sqlite:///{folder}/empty.db").close()
+        return Path(folder, "empty.db").read_bytes()
 
 
 def free_port():
@@ -59,6 +70,8 @@ class RunningBot:
 async def running_bot(telegram=None, *, fast=True, clock=None, started=True, **stated):
     """`fast` lifts the pacing. Unless `started`, only the webhook runs, and the test ticks."""
     settings = Settings(**environment(telegram, **stated))
+    if "CALL_DATABASE_URL" not in stated and not Path("bot.db").exists():
+        Path("bot.db").write_bytes(_migrated_database())
     options = {"pace": UNPACED if fast else TELEGRAM_PACE, **({"clock": clock} if clock else {})}
     polls = settings.telegram_polling is not False
     async with (
