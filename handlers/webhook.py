@@ -6,6 +6,7 @@ import logging
 import math
 import time
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any, Final
 
 from aiohttp import hdrs, web
@@ -201,7 +202,8 @@ class _Routes:
         project, deliver = _options(request)
         with Admission(self._capacity) as admission:
             data = await admission.read(request)
-            batch = await admission.run(lambda: self._prepare(translate, data, project, deliver))
+            batch = await admission.run(partial(self._prepare, translate, data, project, deliver))
+            del data  # a large body need not wait for the disk too
             new = await self._store(batch) if batch.events else 0
         self._metrics.accepted.inc(new)
         if new < len(batch.events):

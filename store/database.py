@@ -7,7 +7,7 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Concatenate, ParamSpec, Self, TypeVar
 
@@ -35,8 +35,10 @@ class StoreUnavailable(Exception):
 class Database:
     """Writes take one lock, on either database, so event ids commit in order."""
 
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Engine, write_engine: Engine) -> None:
         self._engine = engine
+        # Its own, as SQLite drops a connection's page cache whenever another has written.
+        self._write_engine = write_engine
         is_sqlite = engine.dialect.name == "sqlite"
         self.sqlite_file = Path(engine.url.database or "") if is_sqlite else None
         self._writer = ThreadPoolExecutor(1, "store-write")
@@ -50,7 +52,8 @@ class Database:
         is_sqlite = address.get_backend_name() == "sqlite"
         if is_sqlite and not create and not Path(address.database or "").exists():
             raise StoreUnavailable(f"{address.database} doesn't exist, so no bot has used it yet")
-        database = cls(_sqlite_engine(address) if is_sqlite else _postgres_engine(address))
+        connect = _sqlite_engine if is_sqlite else _postgres_engine
+        database = cls(connect(address), connect(address))
         try:
             database._prepare()
         except BaseException:
@@ -80,23 +83,14 @@ class Database:
 
         return await asyncio.get_running_loop().run_in_executor(self._writer, work)
 
-    @contextmanager
-    def reading(self) -> Iterator[Connection]:
+    def reading(self) -> AbstractContextManager[Connection]:
         """A connection on which each statement stands alone, so a slow reader holds nothing."""
-        try:
-            with self._engine.connect() as connection:
-                yield connection
-        except exc.DBAPIError as error:
-            if isinstance(error, exc.IntegrityError | exc.ProgrammingError | exc.DataError):
-                raise
-            raise StoreUnavailable(" ".join(str(error.orig).split())) from error
-        except exc.TimeoutError as error:
-            raise StoreUnavailable("every database connection is busy") from error
+        return _connection(self._engine)
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
         """A transaction that holds the write lock."""
-        with self.reading() as connection:
+        with _connection(self._write_engine) as connection:
             # The drivers are in autocommit mode; closing the connection rolls back a failure.
             if self.sqlite_file:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
@@ -109,6 +103,7 @@ class Database:
         self._writer.shutdown()
         self._readers.shutdown()
         self._engine.dispose()
+        self._write_engine.dispose()
 
     def _checkpoint(self) -> None:
         """Left to itself, SQLite does this inside a commit, while requests wait."""
@@ -131,6 +126,19 @@ class Database:
             raise StoreUnavailable(
                 f"the database is from a newer release (schema {error}): upgrade calldebug-bot"
             ) from None
+
+
+@contextmanager
+def _connection(engine: Engine) -> Iterator[Connection]:
+    try:
+        with engine.connect() as connection:
+            yield connection
+    except exc.DBAPIError as error:
+        if isinstance(error, exc.IntegrityError | exc.ProgrammingError | exc.DataError):
+            raise
+        raise StoreUnavailable(" ".join(str(error.orig).split())) from error
+    except exc.TimeoutError as error:
+        raise StoreUnavailable("every database connection is busy") from error
 
 
 def _address(url: str) -> URL:
@@ -158,7 +166,7 @@ def _sqlite_engine(address: URL) -> Engine:
         connect_args={
             "timeout": _LOCK_WAIT_SECONDS,
             "isolation_level": None,
-            "cached_statements": 512,
+            "cached_statements": 256,
         },
         hide_parameters=True,
     )

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Any
 
 from sqlalchemy import Connection
@@ -15,6 +16,7 @@ from store.routing import Routing
 from store.rows import Incoming, Run, storable
 from store.statements import put_rows, rows_by_pair
 
+_LARGE_EVENT = 16 * 1024
 _ROW_OVERHEAD = 400  # bytes of an event's rows and index entries, beside its body
 
 
@@ -83,7 +85,10 @@ class _Recording:
 
     def save(self) -> None:
         if self._rows:
-            put_rows(self._connection, tables.events, self._rows)
+            # A large body goes alone, or statements of every length would each keep some.
+            for is_large, rows in groupby(self._rows, lambda row: row["size"] > _LARGE_EVENT):
+                for some in ([row] for row in rows) if is_large else [list(rows)]:
+                    put_rows(self._connection, tables.events, some)
             self._ledger.save()
             self._routing.save()
 

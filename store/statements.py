@@ -13,7 +13,8 @@ from sqlalchemy import Connection, Row, Table
 if TYPE_CHECKING:
     from sqlalchemy.dialects import postgresql, sqlite
 
-_ROWS_A_STATEMENT = 250
+# Few lengths, since SQLite keeps each prepared statement, with the values last bound to it.
+_LONG_STATEMENTS = (256, 128, 64, 32)
 _FIRSTS_A_STATEMENT = 16
 _VALUES_A_STATEMENT = 1000
 
@@ -31,8 +32,9 @@ def upsert(dialect: str, table: Table) -> "sqlite.Insert | postgresql.Insert":
 
 def put_rows(connection: Connection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
     """Insert rows that have the same keys in the same order, or overwrite those columns."""
-    for start in range(0, len(rows), _ROWS_A_STATEMENT):
-        some = rows[start : start + _ROWS_A_STATEMENT]
+    while rows:
+        count = next((size for size in _LONG_STATEMENTS if size <= len(rows)), len(rows))
+        some, rows = rows[:count], rows[count:]
         values: list[Any] = []
         for row in some:
             values += row.values()
