@@ -3,6 +3,8 @@
 import asyncio
 import contextlib
 import functools
+import itertools
+import os
 import socket
 import tempfile
 from dataclasses import dataclass
@@ -18,6 +20,9 @@ from store.database import Database
 
 _UNLIMITED = Limits(0, 1, 0, 0, 1, 100_000, 100_000)
 UNPACED = Pace(_UNLIMITED, _UNLIMITED, 100_000, 100_000)
+_PORTS_EACH = 700
+_FIRST_PORT = 20_000 + int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % 16 * _PORTS_EACH
+_PORTS = itertools.cycle(range(_FIRST_PORT, _FIRST_PORT + _PORTS_EACH))
 
 
 @functools.cache
@@ -29,9 +34,12 @@ def _migrated_database():
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """Not one from the system, which could give it to any connection before the bot listens."""
+    for port in itertools.islice(_PORTS, _PORTS_EACH):
+        with socket.socket() as probe, contextlib.suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port
+    raise OSError("none of this worker's ports is free")
 
 
 def environment(telegram=None, **stated):
