@@ -65,7 +65,12 @@ async def test_one_bad_event_never_sinks_its_batch(webhook):
         ("kind=note", 400, "unreadable", "send a JSON object"),
         ('{"kind":"note"', 400, "unreadable", "stops before it is closed"),
         ("", 400, "unreadable", "empty"),
-        ("[" * 5000 + "]" * 5000, 413, "too_deep", "nested over 200"),
+        (
+            '{"kind":"note","input":' + "[" * 5000 + "]" * 5000 + "}",
+            413,
+            "too_deep",
+            "nested over 200",
+        ),
     ],
     ids=lambda value: str(value)[:16],
 )
