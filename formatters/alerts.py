@@ -3,7 +3,8 @@
 from calldebug._event import Event
 from formatters.durations import duration_text
 from formatters.html import code
-from formatters.summaries import RunFacts, dollars_text, plural, run_title, tokens_text
+from formatters.nouns import plural
+from formatters.summaries import RunFacts, dollars_text, run_title, tokens_text
 
 
 def alert_html(alert: Event, run: RunFacts) -> str:

@@ -6,15 +6,15 @@ from typing import Protocol
 
 from formatters.durations import duration_text
 from formatters.html import code
+from formatters.nouns import plural
 from formatters.summaries import (
-    INDENT,
     CallFacts,
     RunFacts,
     both_ends,
     call_counts,
+    failure_text,
     icon,
     moment,
-    plural,
     run_title,
     spending,
 )
@@ -90,8 +90,7 @@ def card_html(overview: Overview, now: float) -> str:
         lines.append("went on after it ended")
     lines += _tree_lines(overview, agent_now)
     if failure := overview.last_failure:
-        cause = f"\n{INDENT}{code(failure.cause, 80)}" if failure.cause else ""
-        lines.append(f"❌ #{failure.number} {code(failure.label or failure.kind, 32)}{cause}")
+        lines.append(f"❌ {failure_text(failure)}")
     return "\n".join(lines)
 
 

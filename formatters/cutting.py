@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Final
 
 from formatters.html import utf16_length
+from formatters.nouns import plural
 from formatters.shaping import Text
 
 HEAD_SHARE: Final = 0.6
@@ -12,10 +13,6 @@ _ROOM_FOR_OWN_LINE: Final = 160
 _LONGEST_WORD: Final = 12
 _NUMBER_AT_END: Final = re.compile(r"[0-9][0-9.,]{0,40}\Z")
 _NUMBER_AT_START: Final = re.compile(r"[0-9.,]{0,40}[0-9]")
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def cut_text(
@@ -29,13 +26,13 @@ def cut_text(
     while keep > 0:
         head = _head(text.head, int(keep * head_share))
         tail = _tail(ending, keep - int(keep * head_share))
-        marker = f"... {counted(length - len(head) - len(tail), 'more character')} ..."
+        marker = f"... {plural(length - len(head) - len(tail), 'more character')} ..."
         parts = (head.removesuffix("\n"), marker, tail.removeprefix("\n"))
         written = write(gap.join(part for part in parts if part))
         if (size := utf16_length(written)) <= room:
             return written
         keep = min(keep * room // size, keep - 8)
-    return write(f"... {counted(length, 'character')}")
+    return write(f"... {plural(length, 'character')}")
 
 
 def _head(text: str, length: int) -> str:

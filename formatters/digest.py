@@ -4,11 +4,11 @@ import re
 from dataclasses import replace
 from typing import Final
 
-from formatters.cutting import counted
 from formatters.escapes import decode_escapes, escaped_twice
 from formatters.html import measure, utf16_length, visible
 from formatters.images import base64_summary
 from formatters.markdown import markdown_spans
+from formatters.nouns import plural
 from formatters.plain import json_structure
 from formatters.readable import CUT_NOTE, readable_view
 from formatters.shaping import ESCAPES_NOTE, Shaper
@@ -52,7 +52,7 @@ def digest_prose(text: str, cap: int) -> tuple[str, bool] | None:
         kept = first_units(spans, cap - _MARKER_ROOM)
         missing = unread + _length(spans) - _length(kept)
         gap = "" if kept and kept[-1].text.endswith("\n") else "\n"
-        spans = [*kept, Span(f"{gap}... {counted(missing, 'more character')}")]
+        spans = [*kept, Span(f"{gap}... {plural(missing, 'more character')}")]
         notes.append(CUT_NOTE)
     html = _within_entity_limits(guarded(spans))
     if html is None:

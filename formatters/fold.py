@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from formatters.html import code, fits
-from formatters.summaries import CallFacts, RunFacts, call_line, icon, plural, run_title
+from formatters.nouns import plural
+from formatters.summaries import CallFacts, RunFacts, call_line, icon, run_title
 
 MOST_LINES = 30
 MOST_SECTIONS = 30

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from html import unescape
 from typing import Final
 
+from formatters.visible import UNSHOWABLE
+
 MAX_UNITS: Final = 4096
 MAX_ENTITIES: Final = 100  # Telegram silently drops any more
 MAX_BYTES: Final = 32768  # of the raw text, markup included
 TAB_WIDTH: Final = 4
 
 # Telegram deletes these or makes them spaces, a terminal obeys them, or they reorder the text.
-_UNSHOWABLE: Final = re.compile(
-    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufeff\ufffe\uffff]"
-)
+_UNSHOWABLE: Final = re.compile(f"[{UNSHOWABLE}]")
 # Telegram deletes three combining marks, which would turn the å of a Mac's file name into a.
 _DELETED_MARK: Final = re.compile("[AaUu]?[\u030a\u0333\u033f]")
 _TAG: Final = re.compile(r"<[^>]*>")
@@ -30,6 +30,9 @@ class Size:
     units: int = 0
     entities: int = 0
     bytes: int = 0
+
+    def fits(self, units: int = MAX_UNITS) -> bool:
+        return self.units <= units and self.entities <= MAX_ENTITIES and self.bytes <= MAX_BYTES
 
     def __add__(self, other: "Size") -> "Size":
         return Size(
@@ -101,5 +104,4 @@ def measure(html: str) -> Size:
 
 
 def fits(html: str, units: int = MAX_UNITS) -> bool:
-    size = measure(html)
-    return size.units <= units and size.entities <= MAX_ENTITIES and size.bytes <= MAX_BYTES
+    return measure(html).fits(units)

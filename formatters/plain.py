@@ -79,6 +79,21 @@ def safe_repr(value: object) -> str:
         return f"<unprintable {type(value).__name__}>"
 
 
+def is_deeper_than(value: Any, levels: int) -> bool:
+    """Whether decoded JSON has more than so many objects and arrays inside one another."""
+    level = [value] if type(value) in (dict, list) else []
+    for _ in range(levels):
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if type(parent) is dict else parent)
+            if type(child) is dict or type(child) is list
+        ]
+        if not level:
+            return False
+    return True
+
+
 def json_structure(text: str) -> dict[str, Any] | list[Any] | None:
     """The object or array that `text` wholly is. None if reading it would lose a repeated key."""
     text = text.strip().removeprefix("\ufeff")
@@ -91,11 +106,11 @@ def json_structure(text: str) -> dict[str, Any] | list[Any] | None:
     return structure
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     members = dict(pairs)
     if len(members) < len(pairs):
         raise ValueError("a key is repeated")
     return members
 
 
-_DECODER: Final = json.JSONDecoder(object_pairs_hook=_without_repeats, parse_float=Number)
+_DECODER: Final = json.JSONDecoder(object_pairs_hook=without_repeats, parse_float=Number)

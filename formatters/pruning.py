@@ -6,8 +6,9 @@ Every piece of text here is whole lines, with their indentation and their last n
 from dataclasses import dataclass
 from typing import Any, Final
 
-from formatters.cutting import HEAD_SHARE, counted, cut_text
+from formatters.cutting import HEAD_SHARE, cut_text
 from formatters.html import clip, utf16_length
+from formatters.nouns import plural
 from formatters.scalars import key_label, scalar, text_scalar
 from formatters.shaping import Node, Text
 
@@ -201,9 +202,9 @@ class Pruner:
             if body is not None:
                 return _nested(label, body, entry.in_mapping)
             noun = "key" if type(node.data) is dict else "item"
-            return f"{label} ... {counted(len(node.data), noun)}\n"
+            return f"{label} ... {plural(len(node.data), noun)}\n"
         if type(node.data) is not Text:
-            return f"{label} ... {counted(len(scalar(node.data, 0)) - 1, 'digit')}\n"
+            return f"{label} ... {plural(len(scalar(node.data, 0)) - 1, 'digit')}\n"
         shown = cut_text(
             self._text(node),
             after_label,
@@ -233,15 +234,15 @@ def _short_key(key: Any, room: int) -> Any:
     if not isinstance(key, str) or len(key) <= longest:
         return key
     head = clip(key, _LONGEST_KEY - 20)
-    return f"{head} ... {counted(len(key) - len(head), 'more character')}"
+    return f"{head} ... {plural(len(key) - len(head), 'more character')}"
 
 
 def _marker(node: Node, indent: int, missing: int) -> str:
     if not missing:
         return ""
     if type(node.data) is list:
-        return f"{' ' * indent}- ... {counted(missing, 'more item')}\n"
+        return f"{' ' * indent}- ... {plural(missing, 'more item')}\n"
     dots = "..."
     while dots in node.data:
         dots += "."
-    return f"{' ' * indent}{dots}: {counted(missing, 'more key')}\n"
+    return f"{' ' * indent}{dots}: {plural(missing, 'more key')}\n"

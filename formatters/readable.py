@@ -4,9 +4,10 @@ import math
 from dataclasses import dataclass, replace
 from typing import Final
 
-from formatters.cutting import HEAD_SHARE, counted, cut_text
+from formatters.cutting import HEAD_SHARE, cut_text
 from formatters.fallback import fallback_text
 from formatters.html import utf16_length
+from formatters.nouns import plural
 from formatters.pruning import Pruner
 from formatters.scalars import double_quoted, scalar
 from formatters.shaping import (
@@ -77,7 +78,7 @@ def _view(node: Node, cap: int | None, head_share: float) -> View:
         return _text_view(node.data, cap, head_share)
     text = scalar(node.data, 2)
     if cap is not None and len(text) > cap:
-        return View(f"'... {counted(len(text) - 1, 'digit')}'\n", "yaml", (CUT_NOTE,), cut=True)
+        return View(f"'... {plural(len(text) - 1, 'digit')}'\n", "yaml", (CUT_NOTE,), cut=True)
     return View(text, "yaml")
 
 
@@ -89,7 +90,7 @@ def _branch_view(node: Node, cap: int | None, head_share: float) -> View:
     pruner = Pruner(collapse_blank_lines=True, head_share=head_share)
     if (text := pruner.whole(node, 0, cap)) is not None:
         return View(text, "yaml", (BLANK_LINES_NOTE,), cut=True)
-    summary = f"'... {counted(len(node.data), 'key' if type(node.data) is dict else 'item')}'\n"
+    summary = f"'... {plural(len(node.data), 'key' if type(node.data) is dict else 'item')}'\n"
     text = pruner.pruned(node, 0, cap) or summary
     return View(text, "yaml", _cut_notes(pruner.removed_blank_lines), cut=True)
 

@@ -6,6 +6,7 @@ from typing import Any, Final
 from calldebug._event import CALL_KINDS, Event
 from formatters.documents import call_document, run_outcomes
 from formatters.durations import duration_text
+from formatters.nouns import plural
 from formatters.readable import readable_view
 from formatters.tables import cell
 from formatters.value_markdown import fenced
@@ -68,7 +69,7 @@ def _section_name(document: _Document) -> str | None:
 
 def _summary(documents: list[_Document]) -> str:
     statuses = [document["status"] for document in documents if document["kind"] in CALL_KINDS]
-    facts = [f"{len(statuses):,} call{'s' * (len(statuses) != 1)}"]
+    facts = [plural(len(statuses), "call")]
     for status, word in _STATUS_WORDS.items():
         if status in statuses:
             facts.append(f"{statuses.count(status):,} {word}")

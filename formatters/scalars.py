@@ -14,17 +14,15 @@ from yaml.emitter import Emitter
 from yaml.resolver import Resolver
 
 from formatters.plain import Number, plain, safe_repr
+from formatters.visible import UNSHOWABLE
 
 LONGEST_INLINE_TEXT: Final = 100
 # A YAML scanner looks no further than 1,024 characters for a key's colon.
 _LONGEST_SIMPLE_KEY: Final = 1000
 
 # What YAML forbids or takes for a line break, and the controls that reorder text on a screen.
-_ESCAPED_RANGES: Final = (
-    "\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufeff\ufffe\uffff"
-)
-_NEEDS_ESCAPE: Final = re.compile(f"[{_ESCAPED_RANGES}]")
-_ESCAPED_IN_QUOTES: Final = re.compile(f'[{_ESCAPED_RANGES}\t\n"\\\\]')
+_NEEDS_ESCAPE: Final = re.compile(f"[{UNSHOWABLE}]")
+_ESCAPED_IN_QUOTES: Final = re.compile(f'[{UNSHOWABLE}\t\n"\\\\]')
 _NOT_PLAIN: Final = re.compile(r"""\A(?:[-?:,\[\]{}#&*!|>'"%@`\s]|\.\.\.)|: | #|\t|[:\s]\Z""")
 _YAML_12_NUMBER: Final = re.compile(
     r"[-+]?(?:(?:[0-9][0-9_]*(?:\.[0-9_]*)?|\.[0-9_]+)(?:[eE][-+]?[0-9]+)?|0o[0-7_]+)|[-+][0-9_]+"

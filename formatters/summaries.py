@@ -5,6 +5,7 @@ from typing import Protocol
 
 from formatters.durations import duration_text
 from formatters.html import code
+from formatters.nouns import plural
 
 _STATUS_ICONS = {"running": "⏳", "ok": "✅", "error": "❌", "cancelled": "🚫"}
 _KIND_ICONS = {"digest": "📰", "note": "📝", "attention": "🔔", "alert": "🔔", "run": "▶️"}
@@ -46,10 +47,6 @@ class RunFacts(Protocol):
 def icon(kind: str, status: str) -> str:
     is_ordinary = status in ("ok", "running")
     return _KIND_ICONS[kind] if is_ordinary and kind in _KIND_ICONS else _STATUS_ICONS[status]
-
-
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def call_line(call: CallFacts, when: str = "") -> str:
@@ -104,9 +101,12 @@ def digest_figures(run: RunFacts, last_failure: CallFacts | None) -> str:
     figures = " · ".join(filter(None, [f"run #{run.number}" * bool(run.calls), run_figures(run)]))
     if last_failure is None:
         return figures
-    name = code(last_failure.label or last_failure.kind, 32)
-    cause = f"\n{INDENT}{code(last_failure.cause, 80)}" if last_failure.cause else ""
-    return f"{figures}\nlast failure: #{last_failure.number} {name}{cause}"
+    return f"{figures}\nlast failure: {failure_text(last_failure)}"
+
+
+def failure_text(call: CallFacts) -> str:
+    cause = f"\n{INDENT}{code(call.cause, 80)}" if call.cause else ""
+    return f"#{call.number} {code(call.label or call.kind, 32)}{cause}"
 
 
 def tokens_text(tokens: float) -> str:

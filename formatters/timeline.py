@@ -11,6 +11,7 @@ from typing import Final
 from PIL import Image, ImageDraw, ImageFont
 
 from formatters.durations import duration_text
+from formatters.nouns import plural
 from formatters.visible import visible_line
 
 # A phone shows this at about 0.4 of its size, which leaves the text at 11 points.
@@ -121,7 +122,7 @@ def _failures(bars: list[Bar]) -> int:
 
 
 def _calls_text(bars: list[Bar]) -> str:
-    return f"{len(bars):,} call{'s' * (len(bars) != 1)}"
+    return plural(len(bars), "call")
 
 
 def _lanes(bars: list[Bar], most: int) -> list[list[Bar]]:

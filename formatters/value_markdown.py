@@ -5,6 +5,7 @@ from itertools import islice
 from typing import Any, Final
 
 from formatters.exact import exact_yaml
+from formatters.nouns import plural
 from formatters.tables import LONGEST_CELL, cell, is_records, table
 from formatters.visible import visible_text
 
@@ -40,7 +41,7 @@ def _block(value: Any, max_lines: int, depth: int) -> str:
 def _text(text: str, max_lines: int, language: str = "") -> str:
     text = text.removesuffix("\n")
     total = text.count("\n") + 1 if text else 0
-    heading = f"{total:,} line{'s' * (total != 1)}"
+    heading = plural(total, "line")
     if 0 < max_lines < total:
         text = "\n".join(text.split("\n", max_lines)[:max_lines])
         heading = f"The first {max_lines:,} of {heading}"

@@ -5,8 +5,9 @@ from typing import Final
 
 # Controls, line separators, overrides of the writing direction, the BOM and half surrogate pairs.
 ACTIVE: Final = r"\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufeff\ufffe\uffff"
+UNSHOWABLE: Final = rf"\x00-\x08\x0b-\x1f{ACTIVE}"  # with every C0 control but tab and newline
 _IN_A_LINE: Final = re.compile(rf"[\x00-\x1f{ACTIVE}]")
-_IN_TEXT: Final = re.compile(rf"[\x00-\x08\x0b-\x1f{ACTIVE}]")
+_IN_TEXT: Final = re.compile(f"[{UNSHOWABLE}]")
 
 
 def visible_text(text: str) -> str:

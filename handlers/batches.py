@@ -11,6 +11,7 @@ from pydantic_core import PydanticSerializationError, to_json
 
 from calldebug._event import ABSENT, MAX_NESTING, Event, EventError, parse_event
 from formatters.hints import failure_cause, telling_argument
+from formatters.plain import is_deeper_than
 from handlers.bodies import too_deep
 from handlers.masking import Masker
 from handlers.refusals import Refusal
@@ -66,7 +67,7 @@ def _body(event: Event) -> str:
     """Depth is measured on the stored form, so that whatever is exported is taken back."""
     wire = event.to_wire()
     body = _serialise(wire)
-    if body.count("[") + body.count("{") > MAX_NESTING and _is_too_deep(wire):
+    if body.count("[") + body.count("{") > MAX_NESTING and is_deeper_than(wire, MAX_NESTING + 1):
         raise RecursionError
     return body
 
@@ -76,20 +77,6 @@ def _serialise(wire: dict[str, Any]) -> str:
         return to_json(wire, inf_nan_mode="constants").decode()
     except PydanticSerializationError:  # it is faster, but refuses half a surrogate pair
         return json.dumps(wire, ensure_ascii=False, separators=(",", ":"))
-
-
-def _is_too_deep(wire: dict[str, Any]) -> bool:
-    level: list[Any] = [wire]
-    for _ in range(MAX_NESTING + 1):
-        level = [
-            child
-            for parent in level
-            for child in (parent.values() if type(parent) is dict else parent)
-            if type(child) is dict or type(child) is list
-        ]
-        if not level:
-            return False
-    return True
 
 
 def _masked(event: Event, masker: Masker) -> Event | None:

@@ -37,7 +37,8 @@ class Folded(enum.IntEnum):
     DIGESTS_AND_ALERTS = 2
 
 
-def button(label: str, action: Action, *numbers: int) -> Button:
+def button(label: str, action: enum.StrEnum, *numbers: int) -> Button:
+    """`action` is an `Action`, or under a reply a `Control`."""
     return Button(label, data=":".join([action, *(str(int(number)) for number in numbers)]))
 
 

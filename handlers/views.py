@@ -10,7 +10,8 @@ from calldebug._event import Event
 from formatters.card import card_html
 from formatters.documents import call_document, run_document
 from formatters.exact import exact_yaml
-from formatters.summaries import plural, run_title
+from formatters.nouns import plural
+from formatters.summaries import run_title
 from handlers.buttons import Action, button, in_rows, run_buttons
 from handlers.outgoing import Attachment, Outgoing
 from store import lists, runs

@@ -7,7 +7,7 @@ from functools import cache
 from sqlalchemy import ColumnElement, Connection, Executable, and_, case, delete, select, update
 
 from store.rows import Address
-from store.statements import upsert
+from store.statements import is_at, upsert
 from store.tables import cards
 
 # A run that ends sooner needs no card, and a change waits at most this long for its edit.
@@ -49,7 +49,7 @@ def next_due(connection: Connection, address: Address) -> Card | None:
     """The card that has waited longest, so that concurrent runs take turns."""
     query = (
         select(cards)
-        .where(cards.c.chat == address.chat, cards.c.thread == address.thread)
+        .where(is_at(cards, address))
         .where(cards.c.due_at.is_not(None))
         .order_by(cards.c.due_at)
         .limit(1)
@@ -75,5 +75,4 @@ def discard(connection: Connection, card: Card) -> None:
 
 
 def _is(card: Card) -> ColumnElement[bool]:
-    chat, thread = card.address
-    return and_(cards.c.chat == chat, cards.c.thread == thread, cards.c.run == card.run)
+    return and_(is_at(cards, card.address), cards.c.run == card.run)

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Table, and_, delete, exists, select, update
+from sqlalchemy import Connection, and_, delete, exists, select, update
 
 from store import chats, notices, tables
 from store.rows import Address, Level, Rank, Scope, storable
-from store.statements import put_rows
+from store.statements import is_at, put_rows
 from store.tables import calls, destinations, subscriptions
 
 ALL_PROJECTS = ""
@@ -43,10 +43,6 @@ class Destination:
 
     def hears(self, project: str) -> bool:
         return self.is_configured or ALL_PROJECTS in self.projects or project in self.projects
-
-
-def is_at(table: Table, address: Address) -> ColumnElement[bool]:
-    return and_(table.c.chat == address.chat, table.c.thread == address.thread)
 
 
 def active(connection: Connection, chat: str | None = None) -> list[Destination]:
@@ -95,12 +91,10 @@ def subscribe(connection: Connection, address: Address, project: str, user: int 
     put_rows(connection, subscriptions, [row])
 
 
-def unsubscribe(connection: Connection, address: Address, project: str | None = None) -> int:
-    """End one subscription or all, and drop what was waiting because of them. Returns how many."""
+def unsubscribe(connection: Connection, address: Address, project: str) -> int:
+    """End a subscription and drop what was waiting because of it. Returns how many ended."""
     query = delete(subscriptions).where(is_at(subscriptions, address))
-    if project is not None:
-        query = query.where(subscriptions.c.project == storable(project))
-    ended = connection.execute(query).rowcount
+    ended = connection.execute(query.where(subscriptions.c.project == storable(project))).rowcount
     destination = find(connection, address)
     scope = destination.scope if destination else frozenset()
     if scope is not None:

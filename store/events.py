@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, Connection, select
 
@@ -14,24 +13,15 @@ _PAGE_EVENTS = 500
 _PAGE_BYTES = 8 * 1024 * 1024
 
 
-@dataclass(frozen=True)
-class StoredEvent:
-    id: int
-    number: int | None
-    run: int
-    project: str  # as the store and a scope spell it
-    event: Event
-
-
-def by_id(connection: Connection, ids: Collection[int]) -> dict[int, StoredEvent]:
-    return {stored.id: stored for stored in _load(connection, events.c.id.in_(ids))}
+def by_id(connection: Connection, ids: Collection[int]) -> dict[int, Event]:
+    return {event_id: event for event_id, _, event in _load(connection, events.c.id.in_(ids))}
 
 
 def of_calls(connection: Connection, numbers: Collection[int]) -> dict[int, list[Event]]:
     """Each call's events, its start first."""
     found: dict[int, list[Event]] = {}
-    for stored in _load(connection, events.c.number.in_(numbers)):
-        found.setdefault(stored.number or 0, []).append(stored.event)
+    for _, number, event in _load(connection, events.c.number.in_(numbers)):
+        found.setdefault(number, []).append(event)
     for parts in found.values():
         parts.sort(key=lambda event: event.status != "running")
     return found
@@ -62,7 +52,7 @@ def export_bodies(database: Database) -> Iterator[str]:
         after = last
 
 
-def _load(connection: Connection, wanted: ColumnElement[bool]) -> Iterator[StoredEvent]:
+def _load(connection: Connection, wanted: ColumnElement[bool]) -> Iterator[tuple[int, int, Event]]:
+    """Each event after its id and its number."""
     for row in connection.execute(select(events).where(wanted).order_by(events.c.id)).all():
-        event = parse_event(json.loads(row.body), now=row.at)
-        yield StoredEvent(row.id, row.number, row.run, row.project, event)
+        yield row.id, row.number, parse_event(json.loads(row.body), now=row.at)

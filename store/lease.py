@@ -8,6 +8,7 @@ from pathlib import Path
 from sqlalchemy import Connection, delete, extract, func
 
 from store.database import StoreUnavailable
+from store.state import LEASE
 from store.statements import upsert
 from store.tables import state
 
@@ -24,7 +25,7 @@ def claim(connection: Connection, holder: str) -> bool:
     mine = {"value": holder, "expires_at": now + LEASE_SECONDS}
     query = (
         upsert("postgresql", state)
-        .values(name="lease", **mine)
+        .values(name=LEASE, **mine)
         .on_conflict_do_update(
             index_elements=[state.c.name],
             set_=mine,
@@ -36,7 +37,7 @@ def claim(connection: Connection, holder: str) -> bool:
 
 
 def release(connection: Connection, holder: str) -> None:
-    connection.execute(delete(state).where(state.c.name == "lease", state.c.value == holder))
+    connection.execute(delete(state).where(state.c.name == LEASE, state.c.value == holder))
 
 
 @contextmanager

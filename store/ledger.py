@@ -10,6 +10,7 @@ from sqlalchemy import Connection, select, update
 from calldebug._event import ABSENT, CALL_KINDS, Event
 from store import tables
 from store.rows import STRAGGLER_SECONDS, Branch, Call, Incoming, Run, storable
+from store.runs import find_call
 from store.statements import put_rows, rows_by_pair
 
 # Events with no run roll over to a new card after a pause, and daily.
@@ -161,7 +162,7 @@ class Ledger:
         input_hash = None if event.input is None else _hash(event.input)
         call = None
         if event.kind == "run" and run.run_id:
-            call = self._changed_calls.get(run.number) or self._stored_call(run.number)
+            call = self._changed_calls.get(run.number) or find_call(self._connection, run.number)
         elif call_id:
             call = self._calls.get((run.number, call_id))
             if call is not None and _is_another_call(call, event, input_hash):
@@ -175,11 +176,6 @@ class Ledger:
         if call.input_hash is None:
             call.input_hash = input_hash
         return call
-
-    def _stored_call(self, number: int) -> Call | None:
-        query = select(tables.calls).where(tables.calls.c.number == number)
-        row = self._connection.execute(query).first()
-        return Call(*row) if row else None
 
     def _update_call(self, call: Call, incoming: Incoming, event_id: int) -> None:
         event = incoming.event

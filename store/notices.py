@@ -6,7 +6,7 @@ from typing import Literal
 from sqlalchemy import ColumnElement, Connection, and_, delete, select
 
 from store.rows import Address
-from store.statements import put_rows
+from store.statements import is_at, put_rows
 from store.tables import notices
 
 Kind = Literal["missed", "expired", "topic_gone", "quiet_runs"]
@@ -32,9 +32,7 @@ def take(connection: Connection, address: Address, kind: Kind) -> int:
 
 
 def next_due(connection: Connection, address: Address) -> Notice | None:
-    query = select(notices).where(
-        notices.c.chat == address.chat, notices.c.thread == address.thread
-    )
+    query = select(notices).where(is_at(notices, address))
     row = connection.execute(query.order_by(notices.c.due_at).limit(1)).first()
     return Notice(address, row.kind, row.amount, row.due_at) if row else None
 
@@ -47,6 +45,4 @@ def mark_told(connection: Connection, notice: Notice) -> None:
 
 
 def _is(address: Address, kind: Kind) -> ColumnElement[bool]:
-    return and_(
-        notices.c.chat == address.chat, notices.c.thread == address.thread, notices.c.kind == kind
-    )
+    return and_(is_at(notices, address), notices.c.kind == kind)

@@ -20,10 +20,9 @@ from sqlalchemy import (
 )
 
 from store import tables
-from store.destinations import is_at
 from store.rows import Address, Call, Rank, Run
 from store.runs import find_runs, load_calls
-from store.statements import put_rows
+from store.statements import is_at, put_rows
 from store.tables import calls, destinations, events, outbox
 
 

@@ -86,11 +86,6 @@ def overview(connection: Connection, number: int) -> Overview | None:
     )
 
 
-def numbers_of_run(connection: Connection, run: int) -> list[int]:
-    query = select(calls.c.number).where(calls.c.run == run, calls.c.kind != "alert")
-    return sorted(connection.scalars(query))
-
-
 def with_events(
     connection: Connection, numbers: list[int], budget: float = float("inf")
 ) -> Iterator[tuple[int, list[Event]]]:

@@ -1,4 +1,4 @@
-"""Statements over many rows, which are the webhook's hot path, and so are written as SQL.
+"""The pieces of SQL that queries share. Those over many rows, the webhook's hot path, are text.
 
 SQLAlchemy compiles a list of rows or values afresh each time, and `executemany` gives up the GIL
 and waits for it again on every row.
@@ -8,7 +8,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
-from sqlalchemy import Connection, Row, Table
+from sqlalchemy import ColumnElement, Connection, Row, Table, and_
+
+from store.rows import Address
 
 if TYPE_CHECKING:
     from sqlalchemy.dialects import postgresql, sqlite
@@ -17,6 +19,10 @@ if TYPE_CHECKING:
 _LONG_STATEMENTS = (256, 128, 64, 32)
 _FIRSTS_A_STATEMENT = 16
 _VALUES_A_STATEMENT = 1000
+
+
+def is_at(table: Table, address: Address) -> ColumnElement[bool]:
+    return and_(table.c.chat == address.chat, table.c.thread == address.thread)
 
 
 def upsert(dialect: str, table: Table) -> "sqlite.Insert | postgresql.Insert":

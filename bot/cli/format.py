@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from bot.cli.output import fail, print_text, print_value, selected, warn
+from bot.cli.output import FormatOption, LinesOption, fail, print_text, print_value, selected, warn
 
 
 def format_command(
@@ -16,16 +16,12 @@ def format_command(
     path: Annotated[
         str | None, typer.Option(help="The part to show: .a.b[0], or JSONPath such as $..name.")
     ] = None,
-    format: Annotated[
-        str | None, typer.Option("--as", help="yaml, json, toml, markdown or table.")
-    ] = None,
+    format: FormatOption = None,
     cap: Annotated[
         int | None,
         typer.Option(min=200, max=4000, help="Preview a chat's block of this many characters."),
     ] = None,
-    lines: Annotated[
-        int, typer.Option(min=0, help="Most lines or rows in markdown and table. 0 keeps all.")
-    ] = 100,
+    lines: LinesOption = 100,
 ) -> None:
     """Convert JSON, JSON Lines, YAML or TOML. The output is YAML, or TOML for TOML input."""
     from bot.cli.reading import ReadError, read_value

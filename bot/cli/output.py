@@ -1,13 +1,20 @@
 """Writes a value to stdout: coloured on a terminal, plain in a pipe."""
 
 import sys
-from typing import Any, Final, NoReturn
+from typing import Annotated, Any, Final, NoReturn
 
 import typer
 
 from formatters.visible import visible_text
 
 _LONGEST_COLOURED: Final = 200_000  # colouring more would take seconds
+
+FormatOption = Annotated[
+    str | None, typer.Option("--as", help="yaml, json, toml, markdown or table.")
+]
+LinesOption = Annotated[
+    int, typer.Option(min=0, help="Most lines or rows in markdown and table. 0 keeps all.")
+]
 
 
 def print_value(

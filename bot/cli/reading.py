@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Final
 
 from calldebug._event import MAX_NESTING
+from formatters.plain import is_deeper_than
 
 _BY_SUFFIX: Final = {
     ".json": "JSON",
@@ -53,12 +54,13 @@ def read_value(data: bytes, suffix: str = "") -> Reading:
         repeated_keys: list[str] = []
         try:
             value = _parse(syntax, text, repeated_keys)
-            _check_depth(value)
         except RecursionError:
             raise ReadError(_TOO_DEEP) from None
         except ValueError as error:
             problems[syntax] = str(error).partition(": value has")[0]
         else:
+            if is_deeper_than(value, MAX_NESTING):
+                raise ReadError(_TOO_DEEP)
             return Reading(value, syntax, repeated_keys)
     syntax = "JSON" if "JSON" in problems and text.lstrip()[0] in "{[" else [*problems][-1]
     syntax = "TOML" if "TOML" in problems else syntax
@@ -157,17 +159,3 @@ def _json_values(text: str, repeated_keys: list[str]) -> list[Any]:
     except json.JSONDecodeError as error:
         raise ValueError(f"line {error.lineno}, column {error.colno}: {error.msg}") from None
     return values
-
-
-def _check_depth(value: Any) -> None:
-    level = [value]
-    for _ in range(MAX_NESTING + 1):
-        containers = [item for item in level if isinstance(item, dict | list)]
-        if not containers:
-            return
-        level = [
-            item
-            for container in containers
-            for item in (container.values() if isinstance(container, dict) else container)
-        ]
-    raise RecursionError

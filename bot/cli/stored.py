@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from bot.cli.errors import explained
-from bot.cli.output import fail, print_text, print_value
+from bot.cli.output import FormatOption, LinesOption, fail, print_text, print_value
 
 if TYPE_CHECKING:
     from store.database import Database
@@ -19,16 +19,12 @@ def show_command(
     path: Annotated[
         str | None, typer.Argument(help="The part to show, such as .output.items[0].")
     ] = None,
-    format: Annotated[
-        str | None, typer.Option("--as", help="yaml, json, toml, markdown or table.")
-    ] = None,
-    lines: Annotated[
-        int, typer.Option(min=0, help="Most lines or rows in markdown and table. 0 keeps all.")
-    ] = 100,
+    format: FormatOption = None,
+    lines: LinesOption = 100,
 ) -> None:
     """Print a stored call, or a whole run. A run --as markdown is for pasting to a model."""
     from formatters.documents import call_document, run_document
-    from store import events, runs
+    from store import events, lists, runs
 
     digits = number.strip().removeprefix("#")
     if not (digits.isascii() and digits.isdigit() and len(digits) < 19):
@@ -36,7 +32,8 @@ def show_command(
     wanted = int(digits)
     with _database() as database, database.reading() as connection:
         if run := runs.find_run(connection, wanted):
-            calls = runs.with_events(connection, runs.numbers_of_run(connection, wanted))
+            numbers = sorted(number for number, _, _ in lists.outline_of_run(connection, wanted))
+            calls = runs.with_events(connection, numbers)
             if path is None and (format or "").lower() in ("markdown", "md"):
                 from formatters.run_report import run_markdown
 

@@ -66,7 +66,7 @@ class Blocks:
         stored = events.by_id(connection, [row.event for row in block])
         if len(stored) < len(block):
             return None
-        parts = [stored[row.event].event for row in block]
+        parts = [stored[row.event] for row in block]
         number = block[0].number
         if block[0].kind == "alert" and run:
             html = alert_html(parts[0], run)

@@ -13,6 +13,7 @@ from bot.delivery.lane import Lane, Shared, is_urgent
 from bot.delivery.pacer import TELEGRAM_PACE, GlobalPacer, Pace
 from bot.delivery.parcels import Parcel
 from bot.failures import BadToken
+from bot.tasks import cancel_all
 from bot.telegram import Telegram
 from handlers.metrics import Metrics
 from handlers.outgoing import Outgoing
@@ -133,9 +134,7 @@ class Dispatcher:
         """Let the requests in flight end, and give up those that take longer."""
         if tasks := list(self._in_flight.values()):
             _, late = await asyncio.wait(tasks, timeout=timeout)
-            for task in late:
-                task.cancel()
-            await asyncio.gather(*late, return_exceptions=True)
+            await cancel_all(list(late))
 
     def forget(self) -> None:
         """Another replica has sent meanwhile, so what we remember of the chats is out of date."""

@@ -97,7 +97,7 @@ class Parcels:
         if run and self._needs_trace(destination, run):
             file, note = trace_file(connection, run)
             caption = run_caption(run, note)
-        elif stored and isinstance(prose := stored.event.output, str) and not stored.event.error:
+        elif stored and isinstance(prose := stored.output, str) and not stored.error:
             file = text_file(f"digest-{numbers[0]}.md", prose)
         else:
             file = calls_file(connection, numbers)

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from formatters.html import MAX_BYTES, MAX_ENTITIES, MAX_UNITS, Size
+from formatters.html import MAX_ENTITIES, Size
 from store.outbox import Pending
 from store.rows import Rank
 
@@ -154,14 +154,10 @@ def _packed(blocks: Iterable[tuple[Block, Size]], share_urgent: bool) -> Iterato
         # An urgent block opens its own message, since a lock screen shows only the first lines.
         is_alone = block[0].rank in URGENT_RANKS and not share_urgent
         total += _BETWEEN_BLOCKS + size
-        if message and (is_alone or is_closed or not _fits(total)):
+        if message and (is_alone or is_closed or not total.fits()):
             yield message
             message, total = [], size
         message.append(block)
         is_closed = is_alone
     if message:
         yield message
-
-
-def _fits(size: Size) -> bool:
-    return size.units <= MAX_UNITS and size.entities <= MAX_ENTITIES and size.bytes <= MAX_BYTES

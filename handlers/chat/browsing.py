@@ -11,7 +11,7 @@ from formatters.html import code
 from formatters.summaries import call_line, moment, run_figures, run_title
 from handlers.buttons import Action, Folded, button, in_rows
 from handlers.chat.access import Refused
-from handlers.chat.controls import Control, control, key_of
+from handlers.chat.controls import Control, key_of
 from handlers.chat.request import Answer, Request, say
 from handlers.chat.wording import ago
 from handlers.outgoing import Button, Keyboard, Outgoing
@@ -43,9 +43,9 @@ def recent_runs(request: Request, offset: int) -> Answer:
         button(f"#{run.number}" if run.number > 0 else "📋", Action.CARD, run.number)
         for run in shown
     ]
-    steps = [control("‹ Newer", Control.RUNS, offset - _SHORT_PAGE)] if offset else []
+    steps = [button("‹ Newer", Control.RUNS, offset - _SHORT_PAGE)] if offset else []
     if len(found) > len(shown) and offset < _MOST_RUNS:
-        steps.append(control("Older ›", Control.RUNS, offset + _SHORT_PAGE))
+        steps.append(button("Older ›", Control.RUNS, offset + _SHORT_PAGE))
     keyboard = _opener_rows(openers) + in_rows(steps)
     return Answer([Outgoing("\n".join(["<b>Recent runs</b>", *lines]), keyboard)], in_place=True)
 
@@ -73,7 +73,7 @@ def snapshot(request: Request, run: Run, *, is_muted: bool) -> Outgoing:
 
 
 def refresh_button(run: int) -> Button:
-    return control("Refresh", Control.CARD, run)
+    return button("Refresh", Control.CARD, run)
 
 
 def recent_failures(request: Request, before: int) -> Answer:
@@ -82,9 +82,9 @@ def recent_failures(request: Request, before: int) -> Answer:
     if not shown:
         return say("No older failures are stored." if before else "No failures are stored.")
     lines = [call_line(call, ago(call.started, request.now)) for call in shown]
-    steps = [control("« Newest", Control.FAILURES, 0)] if before else []
+    steps = [button("« Newest", Control.FAILURES, 0)] if before else []
     if len(found) > len(shown):
-        steps.append(control("Older ›", Control.FAILURES, shown[-1].number))
+        steps.append(button("Older ›", Control.FAILURES, shown[-1].number))
     return _listing(["<b>Recent failures</b>", *lines], shown, in_rows(steps))
 
 
@@ -117,7 +117,7 @@ def _run_page(
     if not page.calls:
         raise Refused("No stored call has a duration." if by_duration else "None is stored.")
     heading = f"<b>{title}</b> · {run_title(run)}"
-    return _paged(heading, page, lambda label, to: control(label, which, number, to))
+    return _paged(heading, page, lambda label, to: button(label, which, number, to))
 
 
 def fold(request: Request, first: int, last: int, which: int, offset: int) -> Answer:
@@ -127,7 +127,7 @@ def fold(request: Request, first: int, last: int, which: int, offset: int) -> An
     if not page.calls:
         raise Refused("Those calls have expired, or are not this chat's.")
     return _paged(
-        title, page, lambda label, to: control(label, Control.FOLD, first, last, which, to)
+        title, page, lambda label, to: button(label, Control.FOLD, first, last, which, to)
     )
 
 
@@ -150,7 +150,7 @@ def find(request: Request, text: str, before: int = 0) -> Answer:
     reached = findings.reached_time
     lines.append(f"Looked back to {moment(reached)}, {ago(reached, request.now)}.")
     key = key_of(hashlib.sha256(text.encode()).hexdigest())
-    older = control("Older ›", Control.FIND, key, findings.resume_before)
+    older = button("Older ›", Control.FIND, key, findings.resume_before)
     return replace(_listing(lines, shown, [[older]]), search=(_search_name(request, key), text))
 
 

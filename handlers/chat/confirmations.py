@@ -5,7 +5,8 @@ from collections import deque
 from dataclasses import dataclass
 
 from formatters.html import code
-from handlers.chat.controls import Control, control
+from handlers.buttons import button
+from handlers.chat.controls import Control
 from handlers.chat.updates import Command
 from handlers.outgoing import Outgoing
 
@@ -33,7 +34,7 @@ class Confirmations:
         asked = code(f"/{command.name} {command.argument}", 300)
         return Outgoing(
             f"I can't see who sent {asked}. An owner, or someone they invited, can confirm it.",
-            [[control("Confirm", Control.CONFIRM, waiting.key)]],
+            [[button("Confirm", Control.CONFIRM, waiting.key)]],
         )
 
     def find(self, chat: str, key: int, now: float) -> Command | None:

@@ -3,8 +3,6 @@
 import enum
 import re
 
-from handlers.outgoing import Button
-
 _DATA = re.compile(r"([A-Za-z])((?::-?[0-9]{1,15}){0,4})")
 
 
@@ -27,10 +25,6 @@ class Control(enum.StrEnum):
     PEOPLE = "P"  # offset
     REVOKE = "D"  # user
     WITHDRAW = "W"  # an invite's key
-
-
-def control(label: str, which: Control, *numbers: int) -> Button:
-    return Button(label, data=":".join([which, *(str(int(number)) for number in numbers)]))
 
 
 def read_data(data: str) -> tuple[str, list[int]]:

@@ -3,10 +3,11 @@
 from sqlalchemy import Connection
 
 from formatters.html import code
-from formatters.summaries import moment, plural
-from handlers.buttons import in_rows
+from formatters.nouns import plural
+from formatters.summaries import moment
+from handlers.buttons import button, in_rows
 from handlers.chat.access import Refused
-from handlers.chat.controls import Control, control, key_of
+from handlers.chat.controls import Control, key_of
 from handlers.chat.request import Answer, Request, say
 from handlers.chat.wording import HELP, projects_text, start_link, typed_project
 from handlers.outgoing import Button, Outgoing
@@ -70,10 +71,10 @@ def people(request: Request, offset: int, news: str = "") -> Answer:
     offset = offset if 0 <= offset < len(entries) else 0
     page = entries[offset : offset + _PAGE]
     lines = [line for line, _ in page] or ["Nobody has been invited, and no link is open."]
-    buttons = in_rows([button for _, button in page], 2)
+    buttons = in_rows([revoke for _, revoke in page], 2)
     if len(entries) > _PAGE:
         lines.append(f"{offset + 1}–{offset + len(page)} of {len(entries)}")
-        buttons.append([control("Next ›", Control.PEOPLE, offset + _PAGE)])
+        buttons.append([button("Next ›", Control.PEOPLE, offset + _PAGE)])
     html = "\n".join([news, "", *lines] if news else lines)
     return Answer([Outgoing(html, buttons)], in_place=True)
 
@@ -113,10 +114,10 @@ def _scope(one: Invite) -> Scope:
 def _member_entry(member: Member) -> tuple[str, Button]:
     rights = "owner" if member.is_owner else projects_text(member.scope)
     line = f"👤 {code(member.name, 32)} <code>{member.user}</code> · {rights}"
-    return line, control(f"Revoke {member.user}", Control.REVOKE, member.user)
+    return line, button(f"Revoke {member.user}", Control.REVOKE, member.user)
 
 
 def _invite_entry(one: Invite) -> tuple[str, Button]:
     name = one.code_hash[:4]
     line = f"🔗 Link {name} · {projects_text(_scope(one))} · until {moment(one.expires_at)}"
-    return line, control(f"Revoke link {name}", Control.WITHDRAW, key_of(one.code_hash))
+    return line, button(f"Revoke link {name}", Control.WITHDRAW, key_of(one.code_hash))

@@ -3,10 +3,12 @@
 import re
 
 from formatters.html import code
-from formatters.summaries import moment, plural
+from formatters.nouns import plural
+from formatters.summaries import moment
+from handlers.buttons import button
 from handlers.chat.access import Refused, includes
 from handlers.chat.browsing import refresh_button, snapshot
-from handlers.chat.controls import Control, control
+from handlers.chat.controls import Control
 from handlers.chat.request import Answer, Request, say
 from handlers.chat.wording import LEVELS, ago, projects_text, typed_project
 from handlers.outgoing import Outgoing
@@ -95,7 +97,7 @@ def choose_level(request: Request, place: int) -> Answer:
 def _level_message(current: Level) -> Outgoing:
     lines = [f"Level: <b>{current}</b>", *(f"{name} — {what}" for name, what in LEVELS.items())]
     buttons = [
-        control(f"✓ {level}" if level == current else level, Control.LEVEL, place)
+        button(f"✓ {level}" if level == current else level, Control.LEVEL, place)
         for place, level in enumerate(LEVELS)
     ]
     return Outgoing("\n".join(lines), [buttons])

@@ -5,6 +5,7 @@ import math
 from typing import Any, Final, Literal
 
 from calldebug._event import ABSENT, MAX_NESTING, Status, is_mcp_error
+from formatters.plain import is_deeper_than, without_repeats
 from handlers.translators.otlp_spans import Span
 
 Role = Literal["agent", "chain", "tool", "mcp", "model"]
@@ -187,23 +188,11 @@ def _structured(value: object) -> Any:
         return value
     try:
         decoded = json.loads(
-            value, object_pairs_hook=_unique_keys, parse_float=_finite, parse_constant=_finite
+            value, object_pairs_hook=without_repeats, parse_float=_finite, parse_constant=_finite
         )
     except (ValueError, RecursionError):
         return value
-    level = [decoded]
-    for _ in range(_DEEPEST_PAYLOAD):
-        inner = (each.values() if isinstance(each, dict) else each for each in level)
-        level = [item for items in inner for item in items if isinstance(item, dict | list)]
-        if not level:
-            return decoded
-    return value
-
-
-def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(mapping := dict(pairs)) < len(pairs):
-        raise ValueError("a key is repeated")
-    return mapping
+    return value if is_deeper_than(decoded, _DEEPEST_PAYLOAD) else decoded
 
 
 def _finite(text: str) -> float:
