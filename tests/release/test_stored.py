@@ -1,0 +1,86 @@
+"""What users stored with a release opens, whole: its database, exports, links and buttons."""
+
+import contextlib
+import json
+import sqlite3
+import time
+from pathlib import Path
+
+import pytest
+
+from tests.support.bot_process import run_bot_command
+from tests.support.chatting import GROUP, GUEST, OWNER, STRANGER, chatting
+from tests.support.postgres import postgres_database
+from tests.support.telegram import FakeTelegram
+
+FILES = Path(__file__).with_name("0001")
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def old(request):
+    """The facts that `record.py` noted, and the URL of a copy of its database."""
+    facts = json.loads((FILES / "facts.json").read_text())[request.param]
+    script = (FILES / f"{request.param}.sql").read_text()
+    if request.param == "sqlite":
+        with contextlib.closing(sqlite3.connect("old.db")) as connection:
+            connection.executescript(f"PRAGMA journal_mode = WAL; {script}")
+        yield facts | {"url": "sqlite:///old.db"}
+        return
+    with postgres_database() as url:
+        import psycopg
+
+        with psycopg.connect(url) as connection:
+            connection.execute(script)
+        yield facts | {"url": url}
+
+
+@pytest.fixture
+async def chat(old):
+    """Today's bot on that database, a moment after the release has stopped."""
+    behind = time.time() - old["now"]
+    settings = {"CALL_DATABASE_URL": old["url"], "ALLOWED_USERS": OWNER}
+    async with (
+        FakeTelegram(flood_limits=False) as telegram,
+        chatting(telegram, clock=lambda: time.time() - behind, **settings) as phone,
+    ):
+        for chat_id in (OWNER, GROUP):
+            await telegram.until(lambda c=chat_id: "Books closed." in said(telegram, c))
+        yield phone
+
+
+def said(telegram, chat_id):
+    return "\n".join(message.text for message in telegram.messages(chat_id))
+
+
+async def test_the_backlog_subscriptions_and_invitations_carry_on(chat, old):
+    await chat.telegram.until(lambda: "left waiting" in said(chat.telegram, GROUP))
+    assert said(chat.telegram, GUEST) == ""
+    assert "KeyError" in (await chat.ask("/errors", user=GUEST)).text
+    assert "this chat gets shop" in (await chat.ask(old["invitation"], user=STRANGER)).text
+    ending = {"kind": "mcp_call", "project": "bank", "run_id": "open", "call_id": "open"}
+    assert "transfer" in (await chat.delivered(GROUP, ending | {"output": "sent"})).text
+
+
+async def test_the_old_runs_keep_their_totals(chat):
+    card = (await chat.open(await chat.ask("/help"), data="c:1")).text
+    assert "nightly" in card and "17 calls" in card and "150 tokens" in card
+
+
+async def test_every_old_button_still_does_something(chat, old):
+    message = await chat.ask("/help")
+    # The last two would end the guest's rights, and the open invitation.
+    for data in sorted(old["buttons"], key=lambda data: data[0] in "DW"):
+        before = len(chat.telegram.messages(OWNER))
+        toast = await chat.toast(message, data=data)
+        assert not toast or data[0] in "VDWu", (data, toast)
+        if not toast:
+            await chat.telegram.until(lambda n=before: len(chat.telegram.messages(OWNER)) > n)
+    assert "failed. The bot's log" not in said(chat.telegram, OWNER)
+
+
+async def test_an_export_is_as_it_was_and_can_be_sent_again(chat, old):
+    exported = run_bot_command("export", env={"CALL_DATABASE_URL": old["url"]}).stdout
+    events = [json.loads(line) for line in old["export"]]
+    assert [json.loads(line) for line in exported.splitlines()] == events
+    await chat.store(*(event | {"project": f"{event['project']}-again"} for event in events))
+    assert (await chat.ask("/runs")).text.count("nightly") == 2
