@@ -5,6 +5,7 @@ COPY bot bot
 COPY handlers handlers
 COPY store store
 COPY formatters formatters
+COPY domain domain
 COPY client/calldebug client/calldebug
 RUN python3 -m venv /app/venv \
     && /app/venv/bin/pip install --quiet --no-cache-dir --constraint constraints.txt .

@@ -22,7 +22,7 @@ from benchmarks.load import resident_mb
 from bot.delivery.blocks import Blocks
 from bot.delivery.composer import Composer, Room, read_backlog
 from bot.delivery.planner import Turn, plan
-from formatters.renderer import Renderer
+from formatters.telegram.renderer import Renderer
 from handlers.batches import prepare_batch
 from handlers.masking import Masker
 from handlers.views import card_message

@@ -31,7 +31,7 @@ from benchmarks.figure import Figure
 from benchmarks.load import batches, kilobyte_events, post_for, post_while
 from benchmarks.stores import million_event_store
 from calldebug._event import parse_event
-from formatters.renderer import Renderer
+from formatters.telegram.renderer import Renderer
 from handlers.chat.router import ChatRouter
 from store import runs, tables
 from store.database import Database

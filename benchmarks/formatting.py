@@ -14,8 +14,8 @@ from typing import Any
 import yaml
 
 from benchmarks.figure import Figure, median_seconds
-from formatters.exact import exact_yaml
-from formatters.readable import readable_view
+from formatters.yaml_view.exact import exact_yaml
+from formatters.yaml_view.readable import readable_view
 
 CAP = 4000
 KB, MB = 1000, 1000_000

@@ -23,8 +23,8 @@ from typing import Any
 
 from benchmarks.figure import Figure, median_seconds
 from calldebug._event import MAX_BODY_BYTES, Event
-from formatters.formats import FORMATS, convert
-from formatters.timeline import Bar, draw_timeline
+from formatters.export.formats import FORMATS, convert
+from formatters.export.timeline import Bar, draw_timeline
 from handlers.masking import Masker
 from store.database import Database
 from store.recording import Rules, record

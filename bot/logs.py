@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 
 from bot.settings import Settings
 
-_OUR_PACKAGES = ("bot", "handlers", "store", "formatters", "calldebug")
+_OUR_PACKAGES = ("bot", "handlers", "store", "formatters", "domain", "calldebug")
 # Controls, line separators, direction overrides and lone surrogates.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 

@@ -7,7 +7,7 @@ from importlib.machinery import SourceFileLoader
 from pathlib import Path
 
 from bot.settings import Settings, SettingsError
-from formatters.renderer import Renderer
+from formatters.telegram.renderer import Renderer
 from handlers.metrics import Metrics
 
 log = logging.getLogger(__name__)

@@ -16,8 +16,8 @@ from bot.service import Service, open_service
 from bot.settings import Settings, SettingsError
 from bot.tasks import cancel_all, on_signals
 from calldebug._event import MAX_BATCH_EVENTS
-from formatters.nouns import plural
-from formatters.visible import visible_text
+from formatters.text.nouns import plural
+from formatters.text.visible import visible_text
 from store.database import StoreUnavailable
 from store.lease import InUse
 

@@ -16,7 +16,7 @@ from aiogram.types import (
 )
 
 from bot.failures import classify
-from formatters.html import clip, plain_text, utf16_length
+from formatters.text.html import clip, plain_text, utf16_length
 from handlers.outgoing import Keyboard, Outgoing
 from store.rows import Address
 

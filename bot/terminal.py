@@ -8,10 +8,10 @@ from rich.syntax import Syntax
 from rich.text import Text
 
 from calldebug._event import ABSENT, Event
-from formatters.durations import duration_text
-from formatters.errors import readable_error
-from formatters.html import visible
-from formatters.readable import readable_view
+from formatters.telegram.errors import readable_error
+from formatters.text.durations import duration_text
+from formatters.text.html import visible
+from formatters.yaml_view.readable import readable_view
 
 _STYLES: Final = {"b": "bold", "i": "dim italic", "s": "strike", "u": "underline", "code": "cyan"}
 _PREFIXES: Final = {

@@ -10,8 +10,8 @@ from typing import Any, Final
 from pydantic_core import PydanticSerializationError, to_json
 
 from calldebug._event import ABSENT, MAX_NESTING, Event, EventError, parse_event
-from formatters.hints import failure_cause, telling_argument
-from formatters.plain import is_deeper_than
+from domain.hints import failure_cause, telling_argument
+from formatters.text.plain import is_deeper_than
 from handlers.bodies import too_deep
 from handlers.masking import Masker
 from handlers.refusals import Refusal

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, Final
 from urllib.parse import quote
 
-from formatters.colours import without_colours
+from domain.colours import without_colours
 from handlers.secret_names import is_secret_name
 from handlers.secret_spans import (
     CHUNK,

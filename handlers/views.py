@@ -7,11 +7,11 @@ from typing import Any
 from sqlalchemy import Connection
 
 from calldebug._event import Event
-from formatters.card import card_html
-from formatters.documents import call_document, run_document
-from formatters.exact import exact_yaml
-from formatters.nouns import plural
-from formatters.summaries import run_title
+from formatters.export.documents import call_document, run_document
+from formatters.telegram.card import card_html
+from formatters.telegram.summaries import run_title
+from formatters.text.nouns import plural
+from formatters.yaml_view.exact import exact_yaml
 from handlers.buttons import Action, button, in_rows, run_buttons
 from handlers.outgoing import Attachment, Outgoing
 from store import lists, runs

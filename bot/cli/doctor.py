@@ -8,7 +8,7 @@ def doctor_command() -> None:
     import asyncio
 
     from bot.cli.checks import all_findings
-    from formatters.visible import visible_line
+    from formatters.text.visible import visible_line
 
     async def report() -> int:
         failures = 0

@@ -13,7 +13,7 @@ from bot.pairing import print_link
 from bot.settings import Settings, SettingsError
 from bot.telegram import Telegram
 from bot.updates import WANTED, RawUpdates, next_offset, readable
-from formatters.visible import visible_line
+from formatters.text.visible import visible_line
 from handlers.chat.updates import author, read_command
 from handlers.chat.wording import start_link
 from handlers.outgoing import Outgoing

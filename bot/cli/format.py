@@ -49,7 +49,7 @@ def format_command(
 
 
 def _preview(value: Any, cap: int) -> None:
-    from formatters.readable import readable_view
+    from formatters.yaml_view.readable import readable_view
     from handlers.masking import Masker
 
     masked, secrets = Masker().mask(value)

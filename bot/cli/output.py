@@ -5,7 +5,7 @@ from typing import Annotated, Any, Final, NoReturn
 
 import typer
 
-from formatters.visible import visible_text
+from formatters.text.visible import visible_text
 
 _LONGEST_COLOURED: Final = 200_000  # colouring more would take seconds
 
@@ -24,7 +24,7 @@ def print_value(
 
     With no `format`, `default` is used, and gives way to JSON if it can't hold the value.
     """
-    from formatters.formats import FormatError, convert, format_name
+    from formatters.export.formats import FormatError, convert, format_name
 
     value = selected(value, path)
     names = [default, "json", "yaml"] if format is None else [format]
@@ -45,7 +45,7 @@ def print_value(
 def selected(value: Any, path: str | None) -> Any:
     if path is None:
         return value
-    from formatters.paths import PathError, select
+    from formatters.paths.selection import PathError, select
 
     try:
         return select(value, path, bounded=False)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Final
 
 from calldebug._event import MAX_NESTING
-from formatters.plain import is_deeper_than
+from formatters.text.plain import is_deeper_than
 
 _BY_SUFFIX: Final = {
     ".json": "JSON",

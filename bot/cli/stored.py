@@ -23,7 +23,7 @@ def show_command(
     lines: LinesOption = 100,
 ) -> None:
     """Print a stored call, or a whole run. A run --as markdown is for pasting to a model."""
-    from formatters.documents import call_document, run_document
+    from formatters.export.documents import call_document, run_document
     from store import events, lists, runs
 
     digits = number.strip().removeprefix("#")
@@ -35,7 +35,7 @@ def show_command(
             numbers = sorted(number for number, _, _ in lists.outline_of_run(connection, wanted))
             calls = runs.with_events(connection, numbers)
             if path is None and (format or "").lower() in ("markdown", "md"):
-                from formatters.run_report import run_markdown
+                from formatters.export.run_report import run_markdown
 
                 print_text(run_markdown(f"{run.name or 'Run'} #{wanted}", calls), "markdown")
                 return
@@ -51,7 +51,7 @@ def show_command(
 
 def export_command() -> None:
     """Print every stored event as JSON Lines, which the webhook takes back."""
-    from formatters.visible import visible_text
+    from formatters.text.visible import visible_text
     from store.events import export_bodies
 
     with _database() as database:

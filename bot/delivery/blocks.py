@@ -8,11 +8,11 @@ from sqlalchemy import Connection
 
 from bot.delivery.planner import Block
 from calldebug._event import Event
-from formatters.alerts import alert_html
-from formatters.html import Size, measure
-from formatters.images import has_image
-from formatters.renderer import Rendered, Renderer
-from formatters.summaries import digest_figures
+from formatters.telegram.alerts import alert_html
+from formatters.telegram.renderer import Rendered, Renderer
+from formatters.telegram.summaries import digest_figures
+from formatters.text.html import Size, measure
+from formatters.yaml_view.images import has_image
 from handlers.buttons import link_buttons
 from handlers.outgoing import Button
 from store import events, runs

@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 from bot.delivery.blocks import Blocks
 from bot.delivery.parcels import Parcel, Parcels
 from bot.delivery.planner import ROUTINE_RANKS, URGENT_RANKS, WINDOW, Backlog, Turn, plan
-from formatters.renderer import Renderer
+from formatters.telegram.renderer import Renderer
 from store import cards, destinations, notices, outbox
 from store.destinations import Destination
 from store.rows import Address, Rank

@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 from bot.delivery.blocks import Blocks
 from bot.delivery.planner import blocks_of
 from bot.terminal import draw
-from formatters.renderer import Renderer
+from formatters.telegram.renderer import Renderer
 from store import outbox
 from store.database import Database, StoreUnavailable
 from store.outbox import Pending

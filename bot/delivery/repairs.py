@@ -4,7 +4,7 @@ import enum
 from dataclasses import replace
 
 from bot.delivery.parcels import Parcel, listed
-from formatters.nouns import plural
+from formatters.text.nouns import plural
 from handlers.outgoing import Outgoing
 
 

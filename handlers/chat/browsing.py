@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from sqlalchemy import ColumnElement, true
 
-from formatters.card import is_live, run_icon
-from formatters.html import code
-from formatters.summaries import call_line, moment, run_figures, run_title
+from formatters.telegram.card import is_live, run_icon
+from formatters.telegram.summaries import call_line, moment, run_figures, run_title
+from formatters.text.html import code
 from handlers.buttons import Action, Folded, button, in_rows
 from handlers.chat.access import Refused
 from handlers.chat.controls import Control, key_of

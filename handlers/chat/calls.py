@@ -8,13 +8,13 @@ from typing import Any
 from PIL import Image
 
 from calldebug._event import Event
-from formatters.alerts import alert_html
-from formatters.documents import call_document
-from formatters.formats import FormatError, convert, format_name
-from formatters.html import MAX_UNITS, code, fits, pre
-from formatters.images import first_images, has_image
-from formatters.paths import PathError, select
-from formatters.readable import readable_view
+from formatters.export.documents import call_document
+from formatters.export.formats import FormatError, convert, format_name
+from formatters.paths.selection import PathError, select
+from formatters.telegram.alerts import alert_html
+from formatters.text.html import MAX_UNITS, code, fits, pre
+from formatters.yaml_view.images import first_images, has_image
+from formatters.yaml_view.readable import readable_view
 from handlers.buttons import Action, button, in_rows, link_buttons
 from handlers.chat import browsing, exports
 from handlers.chat.access import Refused

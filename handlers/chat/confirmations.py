@@ -4,7 +4,7 @@ import secrets
 from collections import deque
 from dataclasses import dataclass
 
-from formatters.html import code
+from formatters.text.html import code
 from handlers.buttons import button
 from handlers.chat.controls import Control
 from handlers.chat.updates import Command

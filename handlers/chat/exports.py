@@ -1,8 +1,8 @@
 """A whole run as a file or a picture: Trace, Markdown and Timeline."""
 
-from formatters.card import is_live
-from formatters.run_report import run_markdown
-from formatters.timeline import Bar, draw_timeline
+from formatters.export.run_report import run_markdown
+from formatters.export.timeline import Bar, draw_timeline
+from formatters.telegram.card import is_live
 from handlers.chat.access import Refused
 from handlers.chat.request import Answer, Request
 from handlers.outgoing import Attachment, Outgoing

@@ -2,9 +2,9 @@
 
 from sqlalchemy import Connection
 
-from formatters.html import code
-from formatters.nouns import plural
-from formatters.summaries import moment
+from formatters.telegram.summaries import moment
+from formatters.text.html import code
+from formatters.text.nouns import plural
 from handlers.buttons import button, in_rows
 from handlers.chat.access import Refused
 from handlers.chat.controls import Control, key_of

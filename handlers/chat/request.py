@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from sqlalchemy import Connection
 
-from formatters.renderer import Renderer
+from formatters.telegram.renderer import Renderer
 from handlers.chat.access import Access, Refused, includes
 from handlers.outgoing import Outgoing
 from store import runs

@@ -11,8 +11,8 @@ from weakref import WeakValueDictionary
 from aiogram.types import CallbackQuery, Chat, Message, Update
 from sqlalchemy import Connection
 
-from formatters.html import code, plain_text
-from formatters.renderer import Renderer
+from formatters.telegram.renderer import Renderer
+from formatters.text.html import code, plain_text
 from handlers.buttons import Action
 from handlers.chat import invites
 from handlers.chat.access import Access, Origin, Refused, load_access

@@ -2,9 +2,9 @@
 
 import re
 
-from formatters.html import code
-from formatters.nouns import plural
-from formatters.summaries import moment
+from formatters.telegram.summaries import moment
+from formatters.text.html import code
+from formatters.text.nouns import plural
 from handlers.buttons import button
 from handlers.chat.access import Refused, includes
 from handlers.chat.browsing import refresh_button, snapshot

@@ -5,7 +5,7 @@ import math
 from typing import Any, Final, Literal
 
 from calldebug._event import ABSENT, MAX_NESTING, Status, is_mcp_error
-from formatters.plain import is_deeper_than, without_repeats
+from formatters.text.plain import is_deeper_than, without_repeats
 from handlers.translators.otlp_spans import Span
 
 Role = Literal["agent", "chain", "tool", "mcp", "model"]

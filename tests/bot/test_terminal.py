@@ -7,7 +7,7 @@ import pytest
 
 from bot.terminal import draw, dump_event
 from calldebug._event import parse_event
-from formatters.renderer import Renderer
+from formatters.telegram.renderer import Renderer
 
 COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 HOSTILE = "\x1b]0;title\x1b[2J\x1bc\x9b31m\r\x08[red]:smile:\ud83d"

@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 from calldebug._event import parse_event
-from formatters.exact import exact_yaml
-from formatters.fallback import fallback_text
-from formatters.renderer import Renderer
+from formatters.telegram.renderer import Renderer
+from formatters.yaml_view.exact import exact_yaml
+from formatters.yaml_view.fallback import fallback_text
 from tests.formatters.awkward import load_11, load_12
 from tests.support.tdlib import parse_html
 

@@ -10,8 +10,8 @@ from typer.testing import CliRunner
 
 from bot.cli.app import app
 from calldebug._event import Event
-from formatters.documents import call_document, run_document
-from formatters.renderer import Renderer
+from formatters.export.documents import call_document, run_document
+from formatters.telegram.renderer import Renderer
 from tests.support.tdlib import parse_html
 
 DOCS = Path(__file__).parents[2] / "docs"

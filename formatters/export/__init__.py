@@ -1,0 +1,1 @@
+"""Calls and runs as files and pictures."""

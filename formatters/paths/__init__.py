@@ -1,0 +1,1 @@
+"""Pick a part of a value by a path."""

@@ -1,0 +1,1 @@
+"""Events, runs and alerts as Telegram messages."""

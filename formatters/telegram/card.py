@@ -1,0 +1,175 @@
+"""A run at a glance: its state, its agents as a tree, what is open and what last failed."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from formatters.telegram.summaries import (
+    CallFacts,
+    RunFacts,
+    both_ends,
+    call_counts,
+    failure_text,
+    icon,
+    moment,
+    run_title,
+    spending,
+)
+from formatters.text.durations import duration_text
+from formatters.text.html import code
+from formatters.text.nouns import plural
+
+SILENT_SECONDS = 300
+_MOST_AGENTS = 10
+_MOST_OPEN_CALLS = 5
+_DEEPEST_INDENT = 3
+
+
+class BranchFacts(Protocol):
+    parent_id: str
+    calls: int
+    failed: int
+
+
+class Overview(Protocol):
+    @property
+    def run(self) -> RunFacts: ...
+    @property
+    def agents(self) -> Sequence[CallFacts]: ...
+    @property
+    def has_more_agents(self) -> bool: ...
+    @property
+    def branches(self) -> Sequence[BranchFacts]: ...
+    @property
+    def open_calls(self) -> Sequence[CallFacts]: ...
+    @property
+    def last_failure(self) -> CallFacts | None: ...
+
+
+@dataclass(eq=False)
+class _Node:
+    call: CallFacts
+    parent: "_Node | None" = None
+    calls: int = 0  # with everything below it
+    failed: int = 0
+    open_calls: list[CallFacts] = field(default_factory=list)
+
+    def ancestors(self) -> Iterator["_Node"]:
+        node = self.parent
+        while node is not None:
+            yield node
+            node = node.parent
+
+
+def is_live(run: RunFacts, now: float) -> bool:
+    return run.ended is None and now - run.last_heard < SILENT_SECONDS
+
+
+def run_icon(run: RunFacts, now: float) -> str:
+    if run.number < 0:
+        return "📋"
+    return "💤" if run.ended is None and not is_live(run, now) else icon("", run.status)
+
+
+def card_html(overview: Overview, now: float) -> str:
+    run = overview.run
+    live = is_live(run, now)
+    # The agent's clock may differ from ours, so its time is carried forward from its last event.
+    agent_now = run.latest + now - run.last_heard if live else None
+    seconds = (agent_now or run.ended or run.latest) - run.started
+    elapsed = [_seconds_text(seconds)] if run.number > 0 else []
+    lines = [
+        " · ".join([f"{run_icon(run, now)} {run_title(run)}", *elapsed]),
+        " · ".join(call_counts(run)),
+    ]
+    if spent := spending(run):
+        lines.append(" · ".join(spent))
+    if run.ended is None and not live:
+        lines.append(f"silent since {moment(run.last_heard)}")
+    if run.went_on:
+        lines.append("went on after it ended")
+    lines += _tree_lines(overview, agent_now)
+    if failure := overview.last_failure:
+        lines.append(f"❌ {failure_text(failure)}")
+    return "\n".join(lines)
+
+
+def _tree_lines(overview: Overview, agent_now: float | None) -> list[str]:
+    nodes = _nodes(overview)
+    shown = _most_telling(nodes)
+    by_id = {node.call.call_id: node for node in shown}
+    unplaced: list[CallFacts] = []
+    for call in overview.open_calls[:_MOST_OPEN_CALLS]:
+        (by_id[call.parent_id].open_calls if call.parent_id in by_id else unplaced).append(call)
+
+    def branch(parent: _Node | None, indent: str, depth: int, tail: list[str]) -> Iterator[str]:
+        children = [node for node in shown if node.parent is parent]
+        for place, node in enumerate(children, 1):
+            is_last = place == len(children) and not tail
+            yield f"{indent}{'└' if is_last else '├'} {_agent_line(node, agent_now)}"
+            below = indent + ("     " if is_last else "│   ") * (depth < _DEEPEST_INDENT)
+            yield from (below + _open_line(call, agent_now) for call in node.open_calls)
+            yield from branch(node, below, depth + 1, [])
+        for place, line in enumerate(tail, 1):
+            yield f"{'└' if place == len(tail) else '├'} {line}"
+
+    tail = [_open_line(call, agent_now) for call in unplaced]
+    if hidden := len(nodes) - len(shown):
+        tail.append(
+            f"{hidden}+ more agents" if overview.has_more_agents else plural(hidden, "more agent")
+        )
+    return list(branch(None, "", 0, tail))
+
+
+def _nodes(overview: Overview) -> list[_Node]:
+    nodes = [_Node(call) for call in overview.agents]
+    by_id = {node.call.call_id: node for node in nodes}
+    for node in nodes:
+        parent = by_id.get(node.call.parent_id)
+        # A missing parent leaves the node at the top, and so does the link that would close a loop.
+        if parent is not None and node is not parent and node not in parent.ancestors():
+            node.parent = parent
+    for branch in overview.branches:
+        if owner := by_id.get(branch.parent_id):
+            for node in (owner, *owner.ancestors()):
+                node.calls += branch.calls
+                node.failed += branch.failed
+    return nodes
+
+
+def _most_telling(nodes: list[_Node]) -> list[_Node]:
+    """Running agents, then those with failures, then the newest; each with the path to it."""
+
+    def interest(node: _Node) -> tuple[bool, bool, int]:
+        call = node.call
+        return call.status == "running", call.status == "error" or node.failed > 0, call.number
+
+    chosen: set[_Node] = set()
+    for node in sorted(nodes, key=interest, reverse=True):
+        if len(with_path := chosen | {node, *node.ancestors()}) <= _MOST_AGENTS:
+            chosen = with_path
+    return [node for node in nodes if node in chosen]
+
+
+def _agent_line(node: _Node, agent_now: float | None) -> str:
+    call = node.call
+    is_unknown = call.status == "running" and (agent_now is None or call.call_id is None)
+    parts = [f"{'❔' if is_unknown else icon('', call.status)} {code(call.label or 'agent', 18)}"]
+    if node.calls:
+        parts.append(plural(node.calls, "call"))
+    if node.failed:
+        parts.append(f"{node.failed} ❌")
+    elif call.duration_ms is not None:
+        parts.append(duration_text(call.duration_ms))
+    return "  ".join(parts)
+
+
+def _open_line(call: CallFacts, agent_now: float | None) -> str:
+    what = code(f"{both_ends(call.label or call.kind, 20)} {both_ends(call.hint, 20)}".strip(), 44)
+    age = "no end" if agent_now is None else f"{_seconds_text(agent_now - call.started)}…"
+    return f"{what}  {age}"
+
+
+def _seconds_text(seconds: float) -> str:
+    """Whole seconds, since a card is seconds old by the time that it is read."""
+    return f"{max(0, seconds):.0f}s" if seconds < 10 else duration_text(seconds * 1000)

@@ -1,0 +1,103 @@
+"""A run's final text as prose: Markdown, with any tool calls left in it shown as YAML."""
+
+import re
+from dataclasses import replace
+from typing import Final
+
+from formatters.telegram.markdown import markdown_spans
+from formatters.telegram.spans import Span, first_units, guarded, spans_html
+from formatters.text.html import measure, utf16_length, visible
+from formatters.text.nouns import plural
+from formatters.text.plain import json_structure
+from formatters.yaml_view.escapes import decode_escapes, escaped_twice
+from formatters.yaml_view.images import base64_summary
+from formatters.yaml_view.readable import CUT_NOTE, readable_view
+from formatters.yaml_view.shaping import ESCAPES_NOTE, Shaper
+
+# What is left of a message's entities and link data beside a header and three other blocks.
+_MOST_ENTITIES: Final = 75
+_MOST_LINK_BYTES: Final = 6000
+_MARKER_ROOM: Final = 40
+_LOOKS_LIKE_JSON: Final = re.compile(r'\s*(?:\{\s*(?:\\?["\'}]|$)|\[\s*(?:[{"\]]|\[\s*[\d{"\[]))')
+_TOOL_CALL: Final = re.compile(
+    r"(?<!`)<\|?(?P<tag>tool_call|function_call)\|?>(?P<body>.*?)"
+    r"(?:</?\|?/?(?:end_)?(?P=tag)(?:_end)?\|?>(?!\s*\{)|</\|?(?P=tag)\|?>|<\|/(?P=tag)\|>"
+    r"|(?=<\|?(?P=tag)\|?>)|(?P<unclosed>\Z))"
+    r"|^```tool_code[ \t]*\n(?P<fenced>.*?)(?:\n```[ \t]*$|\Z)",
+    re.DOTALL | re.MULTILINE,
+)
+_FENCE: Final = re.compile(r"^ {0,3}(?:```|~~~)", re.MULTILINE)
+
+
+def digest_prose(text: str, cap: int) -> tuple[str, bool] | None:
+    """HTML of at most `cap` units, and whether any text is missing from it.
+
+    None if the text is better shown as a block: it is JSON, whole or broken, or would lose
+    something as Markdown.
+    """
+    reach = cap * 3  # markup takes no room, so more source than `cap` may be shown
+    source, unread = text[:reach].removeprefix("\ufeff"), max(len(text) - reach, 0)
+    if _is_data(text, source):
+        return None
+    notes = []
+    if escaped_twice(source):
+        source = decode_escapes(source)
+        notes.append(ESCAPES_NOTE)
+    source = visible(Shaper(None).text(source).head)
+    source, hides_data = _with_tool_calls_as_yaml(source, notes)
+    spans = markdown_spans(source)
+    if not spans or not any(map(str.isalnum, "".join(span.text for span in spans))):
+        return None
+    if unread or sum(utf16_length(span.text) for span in spans) > cap:
+        kept = first_units(spans, cap - _MARKER_ROOM)
+        missing = unread + _length(spans) - _length(kept)
+        gap = "" if kept and kept[-1].text.endswith("\n") else "\n"
+        spans = [*kept, Span(f"{gap}... {plural(missing, 'more character')}")]
+        notes.append(CUT_NOTE)
+    html = _within_entity_limits(guarded(spans))
+    if html is None:
+        return None
+    line = f"\n<i>{' · '.join(dict.fromkeys(notes))}</i>" if notes else ""
+    return html + line, hides_data or CUT_NOTE in notes
+
+
+def _is_data(text: str, start: str) -> bool:
+    if _LOOKS_LIKE_JSON.match(start) or base64_summary(text):
+        return True
+    is_cut_array = len(text) > len(start) and re.match(r"\s*\[\s*-?\d[\d.]*\s*,", start)
+    return bool(is_cut_array) or json_structure(start) is not None
+
+
+def _length(spans: list[Span]) -> int:
+    return sum(len(span.text) for span in spans)
+
+
+def _within_entity_limits(spans: list[Span]) -> str | None:
+    """Emphasis is given up first. The `code` that guards a mention never is."""
+    if sum(len(span.detail or "") for span in spans if span.tag == "a") > _MOST_LINK_BYTES:
+        return None
+    for attempt in (spans, [replace(span, styles=()) for span in spans]):
+        if measure(html := spans_html(attempt)).entities <= _MOST_ENTITIES:
+            return html
+    return None
+
+
+def _with_tool_calls_as_yaml(source: str, notes: list[str]) -> tuple[str, bool]:
+    """Local models write calls into their text, and sometimes nothing has taken them out."""
+    hides_data = False
+
+    def as_yaml(match: re.Match[str]) -> str:
+        nonlocal hides_data
+        body = (match["body"] or match["fenced"] or "").strip()
+        call = json_structure(body)
+        in_fence = len(_FENCE.findall(source, 0, match.start())) % 2
+        only_mentioned = match["unclosed"] is not None and not body.startswith(("{", "["))
+        if in_fence or only_mentioned or not body:
+            return match[0]
+        view = readable_view({"tool_call": body if call is None else call}, None)
+        notes.extend(view.notes)
+        hides_data |= view.hides_data
+        fence = "`" * max([2, *map(len, re.findall("`+", view.text))]) + "`"
+        return f"\n\n{fence}yaml\n{view.text}{fence}\n\n"
+
+    return _TOOL_CALL.sub(as_yaml, source), hides_data

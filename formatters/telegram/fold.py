@@ -1,0 +1,87 @@
+"""One message for a backlog: a line per call while they are few, else counts per tool."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from formatters.telegram.summaries import CallFacts, RunFacts, call_line, icon, run_title
+from formatters.text.html import code, fits
+from formatters.text.nouns import plural
+
+MOST_LINES = 30
+MOST_SECTIONS = 30
+
+
+class ToolFacts(Protocol):
+    label: str
+    kind: str
+    calls: int
+    failed: int
+    running: int
+
+
+class Section(Protocol):
+    @property
+    def run(self) -> RunFacts: ...
+    @property
+    def tools(self) -> Sequence[ToolFacts]: ...
+    @property
+    def listed(self) -> Sequence[CallFacts]: ...
+
+
+def fold_html(sections: Sequence[Section], units: int = 4096) -> str:
+    """As much detail as fits. Whatever isn't named is still counted."""
+    attempts = [(len(sections), 12, True), (len(sections), 4, True), (8, 4, False), (3, 3, False)]
+    for shown, tools, may_list in attempts:
+        html = _fold(sections, min(shown, MOST_SECTIONS), tools, may_list)
+        if fits(html, units):
+            return html
+    return _fold(sections, 0, 0, may_list=False)
+
+
+def _fold(sections: Sequence[Section], shown: int, tools: int, may_list: bool) -> str:
+    parts = [_section(section, tools, may_list) for section in sections[:shown]]
+    if rest := sections[shown:]:
+        runs = plural(len(rest), "more run" if shown else "run")
+        parts.append(f"📦 {runs} · {_totals([tool for one in rest for tool in one.tools])}")
+    return "\n\n".join(parts)
+
+
+def _section(section: Section, most_tools: int, may_list: bool) -> str:
+    tools = section.tools
+    if may_list and len(section.listed) == sum(tool.calls for tool in tools) == 1:
+        [call] = section.listed
+        if call.kind in ("digest", "run", "alert", "attention"):
+            return f"{icon(call.kind, call.status)} {_own_event(call)} · {run_title(section.run)}"
+    lines = [f"📦 {run_title(section.run)} · {_totals(tools)}"]
+    if may_list and len(section.listed) == sum(tool.calls for tool in tools):
+        return "\n".join([*lines, *map(call_line, section.listed)])
+    lines += [_tool_line(tool) for tool in tools[:most_tools]]
+    if rest := tools[most_tools:]:
+        lines.append(f"{sum(tool.calls for tool in rest):,} × {plural(len(rest), 'other tool')}")
+    failures = [call for call in section.listed if call.status == "error"]
+    return "\n".join([*lines, *map(call_line, failures[-min(4, most_tools // 3) :])])
+
+
+def _own_event(call: CallFacts) -> str:
+    return f"#{call.number} {call.kind}" + (f" {code(call.cause, 60)}" if call.cause else "")
+
+
+def _tool_line(tool: ToolFacts) -> str:
+    name = code(tool.label, 32) if tool.label else ""
+    if not name or not tool.kind.endswith("_call"):
+        name = f"{tool.kind.replace('_', ' ')} {name}".strip()
+    failed = f"  {tool.failed:,} ❌" if tool.failed else ""
+    running = f"  {tool.running:,} ⏳" if tool.running else ""
+    return f"{tool.calls:,} × {name}{failed}{running}"
+
+
+def _totals(tools: Sequence[ToolFacts]) -> str:
+    calls = sum(tool.calls for tool in tools if tool.kind.endswith("_call"))
+    others = sum(tool.calls for tool in tools) - calls
+    failed = sum(tool.failed for tool in tools)
+    parts = [
+        plural(calls, "call") if calls else "",
+        plural(others, "other event" if calls else "event") if others else "",
+        f"{failed:,} failed" if failed else "",
+    ]
+    return " · ".join(filter(None, parts))

@@ -1,0 +1,62 @@
+"""The lines that open a message: what happened, to what, and for whom."""
+
+from typing import Final
+
+from calldebug._event import CALL_KINDS, Event
+from formatters.text.durations import duration_text
+from formatters.text.html import code
+
+_ICONS: Final = {"running": "🛠️", "ok": "✅", "error": "❌", "cancelled": "🚫"}
+_RUN_ICONS: Final = _ICONS | {"running": "▶️", "ok": "📰"}
+_RUN_VERBS: Final = {
+    "running": "started",
+    "ok": "finished",
+    "error": "failed",
+    "cancelled": "cancelled",
+}
+
+
+def header(number: int, event: Event, figures: str = "") -> str:
+    """One to three lines of HTML. `figures` replaces the event's own duration and usage."""
+    first = _first_line(number, event)
+    if event.duration_ms is not None and not figures:
+        first += f" · {duration_text(event.duration_ms)}"
+    details = []
+    if event.agent and event.agent != _subject(event):
+        details.append(f"from {code(event.agent)}")
+    if event.model and event.model != _subject(event):
+        details.append(code(event.model))
+    if not figures:
+        details += _usage(event)
+    return "\n".join(line for line in (first, figures, " · ".join(details)) if line)
+
+
+def _subject(event: Event) -> str:
+    if event.kind == "model_call":
+        return event.label or event.model or ""
+    return event.label or ("" if event.kind in CALL_KINDS else event.agent or "")
+
+
+def _first_line(number: int, event: Event) -> str:
+    name = code(subject) if (subject := _subject(event)) else ""
+    if event.kind in ("digest", "run"):
+        # The outcome leads, as a lock screen shows only the start of a message.
+        return f"{_RUN_ICONS[event.status]} {name or 'Run'} {_RUN_VERBS[event.status]} #{number}"
+    if event.kind == "attention":
+        return f"🔔 Waiting for you{': ' if name else ''}{name} #{number}"
+    icon = _ICONS[event.status]
+    if event.kind == "note" and event.status in ("ok", "running"):
+        icon = "📝"
+    kind = event.kind.replace("_", " ").capitalize().replace("Mcp", "MCP")
+    if event.kind == "model_call" and name:
+        name = f"{kind} {name}"
+    return f"{icon} {name or kind} #{number}{' · cancelled' if event.status == 'cancelled' else ''}"
+
+
+def _usage(event: Event) -> list[str]:
+    parts = []
+    if tokens := event.usage.get("input_tokens", 0) + event.usage.get("output_tokens", 0):
+        parts.append(f"{tokens:,.0f} tokens")
+    if cost := event.usage.get("cost_usd"):
+        parts.append(f"${cost:,.2f}" if cost >= 0.1 else f"${cost:.2g}")
+    return parts

@@ -1,0 +1,251 @@
+"""Events as Telegram messages."""
+
+import pickle
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import Final, Self
+
+from calldebug._event import ABSENT, Event
+from formatters.telegram.digest import digest_prose
+from formatters.telegram.errors import ERROR_HEAD_SHARE, readable_error
+from formatters.telegram.headers import header
+from formatters.telegram.registry import Registration, Registry, ToolFormatter
+from formatters.text.html import MAX_BYTES, MAX_ENTITIES, MAX_UNITS, measure, pre
+from formatters.text.plain import safe_repr
+from formatters.yaml_view.readable import View, readable_view, text_view
+
+# Delivery may add a line or two of its own to any message.
+MESSAGE_UNITS: Final = MAX_UNITS - 150
+MESSAGE_ENTITIES: Final = MAX_ENTITIES - 5
+MESSAGE_BYTES: Final = MAX_BYTES - 1000
+CUSTOM_NOTE: Final = "custom view"
+_EXTRA_CAP: Final = 300
+_SMALLEST_CAP: Final = 200
+_NOTE_ROOM: Final = 36  # for the notes that a block gains by being cut
+
+
+@dataclass(frozen=True, slots=True)
+class Rendered:
+    """A finished message. `cut` says that the event holds something that it doesn't show."""
+
+    html: str
+    cut: bool
+
+
+@dataclass(frozen=True, slots=True)
+class _Section:
+    """One payload of a message, which can be drawn at any cap."""
+
+    title: str
+    cap: int
+    draw: Callable[[int], Rendered]
+    titled: bool = True
+
+
+class Renderer:
+    """Turns events into messages that Telegram accepts. Rendering never raises."""
+
+    def __init__(
+        self,
+        input_cap: int = 1500,
+        output_cap: int = 4000,
+        on_fallback: Callable[[str], None] | None = None,
+    ) -> None:
+        self._input_cap = input_cap
+        self._output_cap = output_cap
+        self._on_fallback = on_fallback or (lambda reason: None)
+        self._registry = Registry()
+
+    def register(
+        self, pattern: str, fn: ToolFormatter, on: str = "output", language: str | None = None
+    ) -> Self:
+        """Let `fn` show the input or output of the tools that match, such as `fs:read_*`.
+
+        `fn(payload)` returns a string (shown as text in `language`), another value (shown as
+        YAML) or None (the default view). Of several that match, the last registered wins.
+        """
+        self._registry.add(pattern, fn, on, language)
+        return self
+
+    def unmatched_patterns(self, labels: Iterable[str]) -> list[str]:
+        """The registered patterns that fit none of these tools: probably typing errors."""
+        return self._registry.unmatched_patterns(labels)
+
+    def render(self, number: int, event: Event, figures: str = "") -> Rendered:
+        """One event as one message. `figures` is HTML that goes under the first line."""
+        try:
+            top, sections = header(number, event, figures), self._sections(event)
+            return _squeezed(top, sections, [section.draw(section.cap) for section in sections])
+        except Exception as error:
+            return self._last_resort(number, event, error)
+
+    def render_call(
+        self, number: int, start: Event | None, end: Event | None, squeeze: bool = False
+    ) -> Rendered | None:
+        """A call's start and end under one header.
+
+        None if they don't fit together at their caps, unless `squeeze` allows smaller ones.
+        """
+        event = _joined(start, end) if start and end else start or end
+        if event is None:
+            return None
+        if squeeze or not (start and end):
+            return self.render(number, event)
+        try:
+            sections = self._sections(event)
+            bodies = [section.draw(section.cap) for section in sections]
+            message = _assembled(header(number, event), sections, bodies)
+        except Exception as error:
+            return self._last_resort(number, event, error)
+        return message if _fits(message.html) else None
+
+    def _sections(self, event: Event) -> list[_Section]:
+        custom = self._registry.matches(event)
+        sections = []
+        if event.input is not None:
+            # A note's input is all that it has to say, so it gets the larger cap.
+            cap = self._output_cap if event.kind == "note" else self._input_cap
+            sections.append(self._payload("input", event.input, cap, custom.get("input")))
+        if event.error is not None:
+            error = readable_error(event.error)
+            sections.append(
+                self._block(
+                    "error",
+                    self._output_cap,
+                    lambda cap: readable_view(error, cap, head_share=ERROR_HEAD_SHARE),
+                )
+            )
+        if event.output is not ABSENT and not (event.output is None and event.error is not None):
+            sections.append(self._output(event, custom.get("output")))
+        if event.kind == "digest":  # the answer or the failure comes before the question
+            sections.sort(key=lambda section: section.title == "input")
+        # The header says what a lone payload is, unless it is the input of something that ended.
+        ended = event.status != "running" and event.kind not in ("note", "attention")
+        if len(sections) == 1 and not (ended and sections[0].title == "input"):
+            sections = [replace(sections[0], titled=False)]
+        if event.extra:
+            cap = _EXTRA_CAP if sections else self._input_cap
+            sections.append(self._payload("extra", event.extra, cap, None))
+        return sections
+
+    def _output(self, event: Event, custom: Registration | None) -> _Section:
+        block = self._payload("output", event.output, self._output_cap, custom)
+        if event.kind != "digest" or custom or not isinstance(event.output, str):
+            return block
+
+        def draw(cap: int) -> Rendered:
+            try:
+                prose = digest_prose(event.output, cap)
+            except Exception as error:
+                self._on_fallback(f"Markdown raised {type(error).__name__}; shown as text")
+                prose = None
+            return block.draw(cap) if prose is None else Rendered(*prose)
+
+        return replace(block, draw=draw)
+
+    def _payload(
+        self, title: str, value: object, cap: int, custom: Registration | None
+    ) -> _Section:
+        shown = self._formatted(value, custom) if custom else None
+        if custom is None or shown is None:
+            return self._block(title, cap, lambda cap: readable_view(value, cap))
+
+        def custom_view(cap: int) -> View:
+            if isinstance(shown, str):
+                view = text_view(shown, cap, custom.language)
+            else:
+                view = readable_view(shown, cap)
+            return replace(view, notes=(CUSTOM_NOTE, *view.notes), cut=True)
+
+        return self._block(title, cap, custom_view)
+
+    def _formatted(self, value: object, custom: Registration) -> object:
+        try:
+            # A formatter that changes its argument must not change the default view or the file.
+            return custom.function(pickle.loads(pickle.dumps(value)))
+        except (Exception, SystemExit) as error:
+            self._on_fallback(
+                f"the {custom.side} formatter for {custom.pattern!r} raised "
+                f"{safe_repr(error)[:300]}; the default view was sent"
+            )
+            return None
+
+    def _block(self, title: str, cap: int, view_at: Callable[[int], View]) -> _Section:
+        def draw(cap: int) -> Rendered:
+            view = view_at(cap)
+            if view.fallback:
+                self._on_fallback(view.fallback)
+            notes = f"\n<i>{' · '.join(view.notes)}</i>" if view.notes else ""
+            return Rendered(pre(view.text, view.language) + notes, view.hides_data)
+
+        return _Section(title, cap, draw)
+
+    def _last_resort(self, number: int, event: Event, error: Exception) -> Rendered:
+        self._on_fallback(f"rendering #{number} raised {type(error).__name__}; shown as repr")
+        kind = re.sub(r"\W", "", str(event.kind))[:20]
+        text = text_view(safe_repr(event), self._input_cap // 2).text
+        return Rendered(f"⚠️ {kind} #{number}\n\n{pre(text)}", cut=True)
+
+
+def _joined(start: Event, end: Event) -> Event:
+    """The end of a call, with whatever only its start said."""
+    duration = end.duration_ms
+    if duration is None and end.time > start.time > 0:
+        duration = (end.time - start.time) * 1000
+    extra = start.extra | end.extra
+    if any(extra[key] != value for key, value in start.extra.items()):
+        extra = {"start": start.extra, "end": end.extra}
+    return replace(
+        end,
+        name=end.name or start.name,
+        server=end.server or start.server,
+        agent=end.agent or start.agent,
+        model=end.model or start.model,
+        input=end.input if start.input is None else start.input,
+        duration_ms=duration,
+        extra=extra,
+    )
+
+
+def _fits(html: str) -> bool:
+    size = measure(html)
+    return (
+        size.units <= MESSAGE_UNITS
+        and size.entities <= MESSAGE_ENTITIES
+        and size.bytes <= MESSAGE_BYTES
+    )
+
+
+def _assembled(top: str, sections: list[_Section], bodies: list[Rendered]) -> Rendered:
+    parts = [top]
+    for section, body in zip(sections, bodies, strict=True):
+        title = f"<b>{section.title}</b>\n" if section.titled else ""
+        parts.append(title + body.html)
+    return Rendered("\n\n".join(parts), any(body.cut for body in bodies))
+
+
+def _squeezed(top: str, sections: list[_Section], bodies: list[Rendered]) -> Rendered:
+    """The message, with its largest blocks lowered to one common cap until it fits."""
+    ceiling = MESSAGE_UNITS
+    while not _fits((message := _assembled(top, sections, bodies)).html):
+        if ceiling == _SMALLEST_CAP:
+            raise ValueError("the header leaves no room")
+        sizes = [measure(body.html).units for body in bodies]
+        room = sum(sizes) - (measure(message.html).units - MESSAGE_UNITS)
+        level = _common_cap(sizes, room) - _NOTE_ROOM
+        ceiling = max(min(level, ceiling - _NOTE_ROOM), _SMALLEST_CAP)
+        bodies = [
+            section.draw(min(section.cap, ceiling)) if size > ceiling else body
+            for section, body, size in zip(sections, bodies, sizes, strict=True)
+        ]
+    return message
+
+
+def _common_cap(sizes: list[int], room: int) -> int:
+    """The highest cap under which blocks of these sizes share `room`."""
+    for done, size in enumerate(sorted(sizes)):
+        if size > (share := room // (len(sizes) - done)):
+            return share
+        room -= size
+    return max(sizes, default=0)

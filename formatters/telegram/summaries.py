@@ -1,0 +1,125 @@
+"""Calls and runs in a line each, for folded messages, lists and cards."""
+
+from datetime import UTC, datetime
+from typing import Protocol
+
+from formatters.text.durations import duration_text
+from formatters.text.html import code
+from formatters.text.nouns import plural
+
+_STATUS_ICONS = {"running": "⏳", "ok": "✅", "error": "❌", "cancelled": "🚫"}
+_KIND_ICONS = {"digest": "📰", "note": "📝", "attention": "🔔", "alert": "🔔", "run": "▶️"}
+INDENT = "      "
+
+
+class CallFacts(Protocol):
+    number: int
+    kind: str
+    status: str
+    started: float
+    call_id: str | None
+    parent_id: str
+    label: str
+    hint: str
+    cause: str
+    duration_ms: float | None
+
+
+class RunFacts(Protocol):
+    number: int
+    project: str
+    name: str
+    status: str
+    started: float
+    latest: float
+    last_heard: float
+    ended: float | None
+    calls: int
+    failed: int
+    running: int
+    tokens: float | None
+    cost_usd: float | None
+
+    @property
+    def went_on(self) -> bool: ...
+
+
+def icon(kind: str, status: str) -> str:
+    is_ordinary = status in ("ok", "running")
+    return _KIND_ICONS[kind] if is_ordinary and kind in _KIND_ICONS else _STATUS_ICONS[status]
+
+
+def call_line(call: CallFacts, when: str = "") -> str:
+    """Number, name, outcome, duration, and the cause of a failure or else the telling argument."""
+    never_ends = call.status == "running" and call.call_id is None and call.kind != "run"
+    parts = ["🛠️" if never_ends else icon(call.kind, call.status), f"#{call.number}"]
+    parts.append(code(call.label, 32) if call.label else call.kind.replace("_", " "))
+    if call.duration_ms is not None:
+        parts.append(duration_text(call.duration_ms))
+    parts += ["·", when] if when else []
+    if call.cause:  # on a line of its own, since a phone would wrap it anyway
+        return f"{' '.join(parts)}\n{INDENT}{code(call.cause, 80)}"
+    if call.hint:
+        parts += ["·", code(both_ends(call.hint, 32), 64)]
+    return " ".join(parts)
+
+
+def both_ends(text: str, limit: int) -> str:
+    head = limit // 3
+    return text if len(text) <= limit else f"{text[:head]}…{text[head + 1 - limit :]}"
+
+
+def run_title(run: RunFacts) -> str:
+    if run.number < 0:
+        return code(run.project, 32) if run.project != "default" else "No run"
+    return f"{code(run.name, 32) if run.name else 'Run'} #{run.number}"
+
+
+def call_counts(run: RunFacts) -> list[str]:
+    counts = [plural(run.calls, "call")]
+    if run.failed:
+        counts.append(f"{run.failed:,} failed")
+    if run.running:
+        counts.append(f"{run.running:,} {'running' if run.ended is None else 'unfinished'}")
+    return counts
+
+
+def spending(run: RunFacts) -> list[str]:
+    """Only what was reported: we keep no price list."""
+    spent = [] if run.tokens is None else [f"{tokens_text(run.tokens)} tokens"]
+    return spent if run.cost_usd is None else [*spent, dollars_text(run.cost_usd)]
+
+
+def run_figures(run: RunFacts) -> str:
+    seconds = (run.latest if run.ended is None else run.ended) - run.started
+    duration = [duration_text(seconds * 1000)] if seconds > 0 else []
+    return " · ".join([*(call_counts(run) if run.calls else []), *duration, *spending(run)])
+
+
+def digest_figures(run: RunFacts, last_failure: CallFacts | None) -> str:
+    """What goes under a digest's outcome. The run's number is the one that opens all of it."""
+    figures = " · ".join(filter(None, [f"run #{run.number}" * bool(run.calls), run_figures(run)]))
+    if last_failure is None:
+        return figures
+    return f"{figures}\nlast failure: {failure_text(last_failure)}"
+
+
+def failure_text(call: CallFacts) -> str:
+    cause = f"\n{INDENT}{code(call.cause, 80)}" if call.cause else ""
+    return f"#{call.number} {code(call.label or call.kind, 32)}{cause}"
+
+
+def tokens_text(tokens: float) -> str:
+    if tokens >= 999_950:
+        return f"{tokens / 1e6:,.2f}M"
+    return f"{tokens / 1000:.1f}k" if tokens >= 10_000 else f"{tokens:,.0f}"
+
+
+def dollars_text(dollars: float) -> str:
+    return f"${dollars:.4f}" if 0 < dollars < 0.1 else f"${dollars:,.2f}"
+
+
+def moment(epoch: float) -> str:
+    """Drawn in the reader's time zone; the text is for clients that can't."""
+    text = datetime.fromtimestamp(epoch, UTC).strftime("%b %d %H:%M UTC")
+    return f'<tg-time unix="{int(epoch)}" format="dt">{text}</tg-time>'

@@ -1,0 +1,1 @@
+"""What every view needs: safe text, measured HTML, durations and counts."""

@@ -1,0 +1,1 @@
+"""A value as YAML: exact for files, readable and cut to size for a screen."""

@@ -1,0 +1,248 @@
+"""Writing a value as YAML within a size, at a cost that follows the size and not the value.
+
+Every piece of text here is whole lines, with their indentation and their last newline.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Final
+
+from formatters.text.html import clip, utf16_length
+from formatters.text.nouns import plural
+from formatters.yaml_view.cutting import HEAD_SHARE, cut_text
+from formatters.yaml_view.scalars import key_label, scalar, text_scalar
+from formatters.yaml_view.shaping import Node, Text
+
+# Deeper than this, a phone shows little but indentation.
+MAX_SHOWN_DEPTH: Final = 20
+_SUMMARY_ROOM: Final = 32  # holds ` '... 999,999,999 characters'` and a newline
+_MARKER_ROOM: Final = 30  # holds `...: 999,999,999 more items` and a newline
+_SMALL_VALUE: Final = 72
+_LONGEST_KEY: Final = 60
+_SHARING_ROUNDS: Final = 5
+# These say how a call went, so they are looked for even in the middle of a huge mapping.
+_OUTCOME_KEYS: Final = ("isError", "is_error", "error", "ok", "success", "status", "exit_code")
+
+
+@dataclass(slots=True)
+class _Entry:
+    """A key and its value, or an item, while room is being shared out."""
+
+    position: int
+    label: str  # `  key:` or `  -`
+    node: Node
+    in_mapping: bool
+    floor: int  # the least room worth giving it, if it can't be whole
+    text: str | None = None
+
+    @property
+    def cost(self) -> int:
+        return self.floor if self.text is None else utf16_length(self.text)
+
+
+@dataclass(slots=True)
+class Pruner:
+    """Writes a mapping or a list, whole or pruned."""
+
+    collapse_blank_lines: bool = False
+    max_depth: float = MAX_SHOWN_DEPTH
+    head_share: float = HEAD_SHARE
+    removed_blank_lines: bool = False
+
+    def whole(self, node: Node, indent: int, room: float) -> str | None:
+        """All of a branch, or None as soon as it is known not to fit."""
+        if node.depth >= self.max_depth:
+            return None
+        in_mapping = type(node.data) is dict
+        dash = " " * indent + "-"
+        pieces = []
+        for key in node.data if in_mapping else range(len(node.data)):
+            if type(key) is str and len(key) > room:
+                return None
+            label = key_label(key, indent) if in_mapping else dash
+            piece = self._whole_entry(label, node.child(key), in_mapping, indent, room)
+            if piece is None:
+                return None
+            pieces.append(piece)
+            room -= utf16_length(piece)
+        return "".join(pieces)
+
+    def _whole_entry(
+        self, label: str, node: Node, in_mapping: bool, indent: int, room: float
+    ) -> str | None:
+        if node.is_branch:
+            inner_room = room - (utf16_length(label) + 1 if in_mapping else 0)
+            body = self.whole(node, _inner_indent(node, in_mapping, indent), inner_room)
+            return None if body is None else _nested(label, body, in_mapping)
+        value = node.data
+        if type(value) is Text:
+            if value.skipped or len((value := self._text(node)).head) > room:
+                return None
+            value = value.head
+        piece = f"{label} {scalar(value, indent + 2)}"
+        return piece if utf16_length(piece) <= room else None
+
+    def _text(self, node: Node) -> Text:
+        text: Text = node.data
+        if not self.collapse_blank_lines:
+            return text
+        collapsed = text.without_blank_lines()
+        self.removed_blank_lines |= collapsed != text
+        return collapsed
+
+    def pruned(self, node: Node, indent: int, room: int) -> str | None:
+        """The best part of a branch, or None if there is no room for even one of its entries."""
+        if node.depth >= self.max_depth:
+            return None
+        in_mapping = type(node.data) is dict
+        choose = self._chosen_keys if in_mapping else self._chosen_items
+        entries = sorted(choose(node, indent, room), key=lambda entry: entry.position)
+        if not entries:
+            return None
+        marker = _marker(node, indent, len(node.data) - len(entries))
+        self._share_out(entries, indent, room - len(marker))
+        pieces = [entry.text or "" for entry in entries]
+        gaps = (index for index, entry in enumerate(entries) if entry.position != index)
+        pieces.insert(next(gaps, len(pieces)), marker)
+        return "".join(pieces)
+
+    def _chosen_items(self, node: Node, indent: int, room: int) -> list[_Entry]:
+        """An unbroken head and tail. A few items that can be read beat many stumps."""
+        count = len(node.data)
+        label = " " * indent + "-"
+        least = len(label) + _SUMMARY_ROOM
+        left = room - (indent + _MARKER_ROOM if count > 1 else 0)
+        floor = min(max(room // 5, least + _SMALL_VALUE), left)
+        entries: list[_Entry] = []
+        while len(entries) < count and floor >= least:
+            position = _outside_in(len(entries), count)
+            entry = _Entry(position, label, node.child(position), False, floor)
+            entry.text = self._whole_entry(label, entry.node, False, indent, floor)
+            if entry.cost > left:
+                break
+            left -= entry.cost
+            entries.append(entry)
+        return entries
+
+    def _chosen_keys(self, node: Node, indent: int, room: int) -> list[_Entry]:
+        """Every key if possible. Else the small entries first, from both ends."""
+        candidates = self._candidates(node, indent, room)
+        if len(candidates) == len(node.data):
+            if sum(entry.cost for entry in candidates) <= room:
+                return candidates
+            # Naming a bulky value's key and size is better than leaving the key out.
+            for entry in candidates:
+                entry.floor -= _SMALL_VALUE - _SUMMARY_ROOM
+            if sum(entry.cost for entry in candidates) <= room:
+                return candidates
+        left = room - len(_marker(node, indent, len(node.data)))
+        bulky = [entry for entry in candidates if entry.text is None]
+        kept_for_bulky = min(sum(entry.floor for entry in bulky), left // 3)
+        entries = []
+        for entry in candidates:
+            if entry.text is not None and entry.cost <= left - kept_for_bulky:
+                left -= entry.cost
+                entries.append(entry)
+            elif entry.text is not None and len(entries) > len(_OUTCOME_KEYS):
+                break
+        for entry in bulky:
+            entry.floor = max(entry.floor, min(room // 8, left))
+            if entry.floor <= left:
+                left -= entry.floor
+                entries.append(entry)
+        return entries
+
+    def _candidates(self, node: Node, indent: int, room: int) -> list[_Entry]:
+        """As many of a mapping's entries as could be shown, the most wanted first."""
+        keys = node.end_keys(room // 6 + 3)
+        outcome_keys = [key for key in _OUTCOME_KEYS if key in node.data]
+        if len(keys) < len(node.data):
+            middle = len(keys) - len(keys) // 3
+            unseen = [key for key in outcome_keys if key not in keys]
+            keys[middle:middle] = unseen
+        else:
+            middle = len(keys)
+        order = [keys.index(key) for key in outcome_keys]
+        order += (_outside_in(turn, len(keys)) for turn in range(len(keys)))
+        entries: dict[str, _Entry] = {}
+        for index in dict.fromkeys(order):
+            label = key_label(_short_key(keys[index], room), indent)
+            floor = utf16_length(label) + _SMALL_VALUE
+            entry = _Entry(index + (index >= middle), label, node.child(keys[index]), True, floor)
+            entry.text = self._whole_entry(label, entry.node, True, indent, floor)
+            entries.setdefault(label, entry)  # two clipped keys may be alike
+        return list(entries.values())
+
+    def _share_out(self, entries: list[_Entry], indent: int, room: int) -> None:
+        """Gives the bulky entries equal shares, and what one doesn't need to the others."""
+        bulky = [entry for entry in entries if entry.text is None]
+        spare = room - sum(entry.cost for entry in entries)
+        for _ in range(_SHARING_ROUNDS):
+            share = spare // max(len(bulky), 1)
+            for entry in bulky:
+                entry.text = self._whole_entry(
+                    entry.label, entry.node, entry.in_mapping, indent, entry.floor + share
+                )
+                spare += entry.floor - entry.cost
+            if all(entry.text is None for entry in bulky):
+                break
+            bulky = [entry for entry in bulky if entry.text is None]
+        for done, entry in enumerate(bulky):
+            own_room = entry.floor + spare // (len(bulky) - done)
+            entry.text = self._whole_entry(
+                entry.label, entry.node, entry.in_mapping, indent, own_room
+            ) or self._pruned_entry(entry, indent, own_room)
+            spare += entry.floor - entry.cost
+
+    def _pruned_entry(self, entry: _Entry, indent: int, room: int) -> str:
+        node, label = entry.node, entry.label
+        after_label = room - utf16_length(label) - 1
+        if node.is_branch:
+            inner_indent = _inner_indent(node, entry.in_mapping, indent)
+            body = self.pruned(node, inner_indent, after_label if entry.in_mapping else room)
+            if body is not None:
+                return _nested(label, body, entry.in_mapping)
+            noun = "key" if type(node.data) is dict else "item"
+            return f"{label} ... {plural(len(node.data), noun)}\n"
+        if type(node.data) is not Text:
+            return f"{label} ... {plural(len(scalar(node.data, 0)) - 1, 'digit')}\n"
+        shown = cut_text(
+            self._text(node),
+            after_label,
+            lambda text: text_scalar(text, indent + 2),
+            self.head_share,
+        )
+        return f"{label} {shown}"
+
+
+def _outside_in(turn: int, count: int) -> int:
+    """The position to take on this turn: the first, the last, then two from the head for one."""
+    rounds, step = divmod(turn, 3)
+    return count - 1 - rounds if step == 1 else rounds * 2 + step // 2
+
+
+def _inner_indent(node: Node, in_mapping: bool, indent: int) -> int:
+    # A list sits level with its key, which saves a phone two columns.
+    return indent if in_mapping and type(node.data) is list else indent + 2
+
+
+def _nested(label: str, body: str, in_mapping: bool) -> str:
+    return f"{label}\n{body}" if in_mapping else label + body[len(label) :]
+
+
+def _short_key(key: Any, room: int) -> Any:
+    longest = max(room // 4, _LONGEST_KEY)
+    if not isinstance(key, str) or len(key) <= longest:
+        return key
+    head = clip(key, _LONGEST_KEY - 20)
+    return f"{head} ... {plural(len(key) - len(head), 'more character')}"
+
+
+def _marker(node: Node, indent: int, missing: int) -> str:
+    if not missing:
+        return ""
+    if type(node.data) is list:
+        return f"{' ' * indent}- ... {plural(missing, 'more item')}\n"
+    dots = "..."
+    while dots in node.data:
+        dots += "."
+    return f"{' ' * indent}{dots}: {plural(missing, 'more key')}\n"

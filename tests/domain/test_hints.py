@@ -1,0 +1,38 @@
+import json
+
+import pytest
+
+from calldebug._event import Event
+from domain.hints import failure_cause, telling_argument
+
+API_ERROR = {"message": "Validation Failed", "errors": [{"message": "No commits between"}]}
+
+
+@pytest.mark.parametrize(
+    ("payload", "hint"),
+    [
+        ({"timeout": 5, "command": "cd /srv/" + "pkg/" * 80 + " && make deploy"}, "make deploy"),
+        ({"input": json.dumps({"query": "late\norders"})}, "late orders"),
+        ({"job": 1}, "job: 1"),
+        ({"verbose": True}, ""),
+        ("a" * 5000 + "/the/end", "a" * 40 + "…" + "a" * 31 + "/the/end"),
+    ],
+    ids=range(5),
+)
+def test_the_telling_argument_is_the_one_that_sets_a_call_apart(payload, hint):
+    assert telling_argument(Event("tool_call", input=payload)) == hint
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"error": "noise\n" * 5000 + "\x1b[31mKeyError: 'x'\x1b[m\n=====\n"}, "KeyError: 'x'"),
+        ({"error": {"type": "KeyError", "message": "'pr_url'"}}, "KeyError: 'pr_url'"),
+        ({"error": {"type": "TimeoutError", "message": ""}}, "TimeoutError"),
+        ({"output": {"content": [{"text": json.dumps(API_ERROR)}]}}, "No commits between"),
+        ({"status": "ok", "output": "fine"}, ""),
+    ],
+    ids=range(5),
+)
+def test_a_failures_cause_is_its_most_specific_line(fields, cause):
+    assert failure_cause(Event("tool_call", **{"status": "error", **fields})) == cause
