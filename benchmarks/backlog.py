@@ -26,9 +26,9 @@ from formatters.telegram.renderer import Renderer
 from handlers.batches import prepare_batch
 from handlers.masking import Masker
 from handlers.views import card_message
-from store import runs
-from store.recording import Rules, record
+from store.read import runs
 from store.rows import Address
+from store.write.recording import Rules, record
 from tests.support.agent_events import agent, calls, digest
 from tests.support.stepped_bot import GROUP, PRIVATE, stepped_bot
 

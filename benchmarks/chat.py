@@ -33,10 +33,11 @@ from benchmarks.stores import million_event_store
 from calldebug._event import parse_event
 from formatters.telegram.renderer import Renderer
 from handlers.chat.router import ChatRouter
-from store import runs, tables
-from store.database import Database
-from store.recording import Rules, record
+from store.db import tables
+from store.db.database import Database
+from store.read import runs
 from store.rows import Incoming
+from store.write.recording import Rules, record
 from tests.support.running_bot import environment
 from tests.support.telegram import FakeTelegram
 

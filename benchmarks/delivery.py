@@ -22,8 +22,9 @@ import httpx
 from sqlalchemy import select
 
 from benchmarks.figure import Figure
-from store import outbox, tables
-from store.database import Database
+from store.chats import outbox
+from store.db import tables
+from store.db.database import Database
 from tests.support.agent_events import calls, digest, note
 from tests.support.bot_process import BotProcess, wait_for
 from tests.support.running_bot import environment

@@ -19,10 +19,10 @@ from bot.service import tune_interpreter
 from handlers.masking import Masker
 from handlers.metrics import Metrics
 from handlers.webhook import build_webhook, start_webhook
-from store import destinations
-from store.database import Database
-from store.intake import Intake
+from store.chats import destinations
+from store.db.database import Database
 from store.rows import Address
+from store.write.intake import Intake
 
 _LENGTH = re.compile(rb"Content-Length: (\d+)")
 _ROWS = [{"id": n, "title": f"Order {n} for the north warehouse", "open": True} for n in range(11)]

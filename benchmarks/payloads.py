@@ -26,9 +26,9 @@ from calldebug._event import MAX_BODY_BYTES, Event
 from formatters.export.formats import FORMATS, convert
 from formatters.export.timeline import Bar, draw_timeline
 from handlers.masking import Masker
-from store.database import Database
-from store.recording import Rules, record
+from store.db.database import Database
 from store.rows import Incoming
+from store.write.recording import Rules, record
 
 _MASKER = Masker(["the-webhooks-own-token"])
 _REPETITIVE = ("eyJ", "a", "token=", "sk-", "token: ", "://a:", "bearer ", "\\", "token=a ")

@@ -10,10 +10,10 @@ import platformdirs
 
 from benchmarks.load import kilobyte_events
 from calldebug._event import parse_event
-from store import schema
-from store.database import Database
-from store.recording import Rules, record
+from store.db import schema
+from store.db.database import Database
 from store.rows import Incoming
+from store.write.recording import Rules, record
 
 _EVENTS = 1_000_000
 _BATCH = 2000

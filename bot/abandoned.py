@@ -4,8 +4,8 @@ import signal
 from contextlib import closing
 from typing import Any
 
-from store import runs
-from store.database import Database, StoreUnavailable
+from store.db.database import Database, StoreUnavailable
+from store.read import runs
 
 
 def last_words(database_url: str, command_id: str, exit_code: int) -> list[dict[str, Any]]:

@@ -8,8 +8,8 @@ import time
 from collections.abc import Awaitable, Callable
 
 from bot.tasks import cancel_all
-from store import lease
-from store.database import Database, StoreUnavailable
+from store.db import lease
+from store.db.database import Database, StoreUnavailable
 
 log = logging.getLogger(__name__)
 

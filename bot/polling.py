@@ -18,8 +18,8 @@ from bot.updates import WANTED, RawUpdates, conflict_advice, next_offset, readab
 from handlers.chat.invites import PAIRING_SECONDS
 from handlers.chat.router import ChatRouter
 from handlers.chat.wording import MENU, start_link
-from store import state
-from store.database import Database, StoreUnavailable
+from store.db import state
+from store.db.database import Database, StoreUnavailable
 
 log = logging.getLogger(__name__)
 

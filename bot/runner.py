@@ -18,8 +18,8 @@ from bot.tasks import cancel_all, on_signals
 from calldebug._event import MAX_BATCH_EVENTS
 from formatters.text.nouns import plural
 from formatters.text.visible import visible_text
-from store.database import StoreUnavailable
-from store.lease import InUse
+from store.db.database import StoreUnavailable
+from store.db.lease import InUse
 
 DRAIN_SECONDS = 30
 _OTHER_BOT_SECONDS = 10  # it holds the database before it listens, and imports aiogram between

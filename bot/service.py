@@ -22,14 +22,14 @@ from bot.upkeep import Upkeep
 from handlers.masking import Masker
 from handlers.metrics import Metrics
 from handlers.webhook import build_webhook, start_webhook
-from store import destinations, outbox
-from store.alerts import Thresholds
-from store.database import Database, StoreUnavailable
-from store.intake import Intake
-from store.lease import sole_use
-from store.recording import Rules, Stored
-from store.retention import Retention
+from store.chats import destinations, outbox
+from store.db.database import Database, StoreUnavailable
+from store.db.lease import sole_use
 from store.rows import TERMINAL, Address, Incoming
+from store.write.alerts import Thresholds
+from store.write.intake import Intake
+from store.write.recording import Rules, Stored
+from store.write.retention import Retention
 
 if TYPE_CHECKING:
     from bot.delivery.dispatcher import Dispatcher

@@ -5,10 +5,10 @@ import contextlib
 import logging
 from collections.abc import Callable
 
-from store import alerts
-from store.database import Database, StoreUnavailable
-from store.recording import Rules, record_stalls
-from store.retention import Retention, prune
+from store.db.database import Database, StoreUnavailable
+from store.write import alerts
+from store.write.recording import Rules, record_stalls
+from store.write.retention import Retention, prune
 
 log = logging.getLogger(__name__)
 

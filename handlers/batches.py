@@ -15,7 +15,7 @@ from formatters.text.plain import is_deeper_than
 from handlers.bodies import too_deep
 from handlers.masking import Masker
 from handlers.refusals import Refusal
-from store.intake import Incoming
+from store.write.intake import Incoming
 
 log = logging.getLogger(__name__)
 

@@ -14,7 +14,7 @@ from formatters.text.nouns import plural
 from formatters.yaml_view.exact import exact_yaml
 from handlers.buttons import Action, button, in_rows, run_buttons
 from handlers.outgoing import Attachment, Outgoing
-from store import lists, runs
+from store.read import lists, runs
 from store.rows import Run
 
 BUDGET_MB = 16

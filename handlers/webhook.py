@@ -19,8 +19,8 @@ from handlers.masking import Masker
 from handlers.metrics import Metrics
 from handlers.refusals import Refusal
 from handlers.translators.hooks import HOOK_TOOLS, translate_hook
-from store.database import StoreUnavailable
-from store.intake import Intake
+from store.db.database import StoreUnavailable
+from store.write.intake import Intake
 
 log = logging.getLogger(__name__)
 

@@ -13,8 +13,10 @@ from bot.cli.probes import ask_webhook, running_bot_health
 from bot.settings import Settings, SettingsError, load_settings
 from handlers.chat.wording import ago
 from handlers.masking import Masker
-from store import chats, destinations, events, members, state
-from store.database import Database, StoreUnavailable
+from store.chats import destinations, members, states
+from store.db import state
+from store.db.database import Database, StoreUnavailable
+from store.read import events
 
 
 async def all_findings() -> AsyncIterator[Finding]:
@@ -113,7 +115,7 @@ def _store_facts(connection: Connection, settings: Settings) -> StoreFacts:
     now = time.time()
     return StoreFacts(
         last_event_at=events.last_arrival(connection),
-        moved={chat: chats.current_id(connection, chat) for chat, _ in settings.chats},
+        moved={chat: states.current_id(connection, chat) for chat, _ in settings.chats},
         subscribed=[one.address for one in destinations.active(connection) if one.projects],
         has_owner=any(member.is_owner for member in members.everyone(connection)),
         has_leader=state.get(connection, state.LEASE, now) is not None,

@@ -9,7 +9,7 @@ from bot.cli.output import fail
 @contextmanager
 def explained() -> Iterator[None]:
     from bot.settings import SettingsError
-    from store.database import StoreUnavailable
+    from store.db.database import StoreUnavailable
 
     try:
         yield

@@ -17,7 +17,7 @@ from formatters.text.visible import visible_line
 from handlers.chat.updates import author, read_command
 from handlers.chat.wording import start_link
 from handlers.outgoing import Outgoing
-from store.members import new_code
+from store.chats.members import new_code
 from store.rows import Address
 
 PATIENCE_SECONDS = 900.0

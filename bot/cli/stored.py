@@ -11,7 +11,7 @@ from bot.cli.errors import explained
 from bot.cli.output import FormatOption, LinesOption, fail, print_text, print_value
 
 if TYPE_CHECKING:
-    from store.database import Database
+    from store.db.database import Database
 
 
 def show_command(
@@ -24,7 +24,7 @@ def show_command(
 ) -> None:
     """Print a stored call, or a whole run. A run --as markdown is for pasting to a model."""
     from formatters.export.documents import call_document, run_document
-    from store import events, lists, runs
+    from store.read import events, lists, runs
 
     digits = number.strip().removeprefix("#")
     if not (digits.isascii() and digits.isdigit() and len(digits) < 19):
@@ -52,7 +52,7 @@ def show_command(
 def export_command() -> None:
     """Print every stored event as JSON Lines, which the webhook takes back."""
     from formatters.text.visible import visible_text
-    from store.events import export_bodies
+    from store.read.events import export_bodies
 
     with _database() as database:
         for body in export_bodies(database):
@@ -65,7 +65,7 @@ def export_command() -> None:
 def _database() -> Iterator["Database"]:
     with explained():
         from bot.settings import load_settings
-        from store.database import Database
+        from store.db.database import Database
 
         with closing(Database.open(load_settings().database_url, create=False)) as database:
             yield database

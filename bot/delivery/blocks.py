@@ -15,7 +15,7 @@ from formatters.text.html import Size, measure
 from formatters.yaml_view.images import has_image
 from handlers.buttons import link_buttons
 from handlers.outgoing import Button
-from store import events, runs
+from store.read import events, runs
 from store.rows import Run
 
 _KEPT_BLOCKS = 1000

@@ -10,8 +10,8 @@ from bot.delivery.blocks import Blocks
 from bot.delivery.parcels import Parcel, Parcels
 from bot.delivery.planner import ROUTINE_RANKS, URGENT_RANKS, WINDOW, Backlog, Turn, plan
 from formatters.telegram.renderer import Renderer
-from store import cards, destinations, notices, outbox
-from store.destinations import Destination
+from store.chats import cards, destinations, notices, outbox
+from store.chats.destinations import Destination
 from store.rows import Address, Rank
 
 _FILES_TOGETHER = 10

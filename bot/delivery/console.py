@@ -11,9 +11,9 @@ from bot.delivery.blocks import Blocks
 from bot.delivery.planner import blocks_of
 from bot.terminal import draw
 from formatters.telegram.renderer import Renderer
-from store import outbox
-from store.database import Database, StoreUnavailable
-from store.outbox import Pending
+from store.chats import outbox
+from store.chats.outbox import Pending
+from store.db.database import Database, StoreUnavailable
 from store.rows import TERMINAL, Rank
 
 _BATCH = 200

@@ -17,9 +17,9 @@ from bot.tasks import cancel_all
 from bot.telegram import Telegram
 from handlers.metrics import Metrics
 from handlers.outgoing import Outgoing
-from store import chats, outbox
-from store.database import Database, StoreUnavailable
-from store.outbox import Waiting
+from store.chats import outbox, states
+from store.chats.outbox import Waiting
+from store.db.database import Database, StoreUnavailable
 from store.rows import Address
 
 log = logging.getLogger(__name__)
@@ -101,7 +101,7 @@ class Dispatcher:
             by_chat.setdefault(work.address.chat, []).append(work)
         for chat in [*by_chat, *(parcel.address.chat for parcel in self._new_replies)]:
             if chat not in self._lanes:
-                state = await self._shared.database.read(chats.load, chat)
+                state = await self._shared.database.read(states.load, chat)
                 self._lanes[chat] = Lane(self._shared, state)
         replies, self._new_replies = self._new_replies, []
         for parcel in replies:

@@ -17,10 +17,10 @@ from bot.delivery.repairs import Form, in_form, simpler
 from bot.failures import BadToken, Failure, Kind, classify
 from bot.telegram import Sent, Telegram
 from handlers.metrics import Metrics
-from store import cards, chats, destinations
-from store.chats import ChatState
-from store.database import Database, StoreUnavailable
-from store.outbox import Waiting
+from store.chats import cards, destinations, states
+from store.chats.outbox import Waiting
+from store.chats.states import ChatState
+from store.db.database import Database, StoreUnavailable
 from store.rows import Address
 
 log = logging.getLogger(__name__)
@@ -246,7 +246,7 @@ class Lane:
             self._repair = parcel, simpler(parcel, form)
 
     async def _move(self, new: str) -> None:
-        await self._write(lambda connection: chats.move(connection, self.state.chat, new))
+        await self._write(lambda connection: states.move(connection, self.state.chat, new))
         self.moved_to = new
 
     async def _settle(self, parcel: Parcel, message_id: int | None) -> None:
@@ -262,7 +262,7 @@ class Lane:
                 await self._shared.database.write(settle)
 
     def _save_state(self, connection: Connection) -> None:
-        chats.save(connection, replace(self.state, recent_sends=list(self.pacer.sends)))
+        states.save(connection, replace(self.state, recent_sends=list(self.pacer.sends)))
 
     async def _write(self, change: Callable[[Connection], None]) -> None:
         """Wait for the database: to go on without it would send the same message again."""

@@ -13,9 +13,10 @@ from formatters.telegram.fold import MOST_LINES, MOST_SECTIONS, fold_html
 from handlers.buttons import Action, Folded, button, in_rows, run_buttons, short_label
 from handlers.outgoing import Button, Outgoing
 from handlers.views import calls_file, card_message, run_caption, text_file, trace_file
-from store import cards, events, notices, outbox, runs
-from store.destinations import Destination
-from store.outbox import Pending
+from store.chats import cards, notices, outbox
+from store.chats.destinations import Destination
+from store.chats.outbox import Pending
+from store.read import events, runs
 from store.rows import Address, Rank, Run
 
 _CARD_REFRESH_SECONDS = 30

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from formatters.text.html import MAX_ENTITIES, Size
-from store.outbox import Pending
+from store.chats.outbox import Pending
 from store.rows import Rank
 
 IN_ORDER_MESSAGES = 3

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
-from store import destinations, members
-from store.destinations import Destination
-from store.members import Member
+from store.chats import destinations, members
+from store.chats.destinations import Destination
+from store.chats.members import Member
 from store.rows import Address, Scope
 
 

@@ -16,7 +16,8 @@ from handlers.chat.request import Answer, Request, say
 from handlers.chat.wording import ago
 from handlers.outgoing import Button, Keyboard, Outgoing
 from handlers.views import card_message
-from store import lists, runs, search, state
+from store.db import state
+from store.read import lists, runs, search
 from store.rows import Call, Run
 
 SEARCH_SECONDS = 7 * 86400

@@ -21,7 +21,7 @@ from handlers.chat.access import Refused
 from handlers.chat.request import Answer, Request
 from handlers.outgoing import Attachment, Outgoing
 from handlers.views import call_file, text_file, whole_run
-from store import events
+from store.read import events
 
 _NUMBER = re.compile(r"#?([0-9]{1,15})(?![0-9])(.*)", re.DOTALL)
 _FORMAT = re.compile(r"\s(?:--|—)?as\s+([^\s\"'”’\]]+)$", re.IGNORECASE)

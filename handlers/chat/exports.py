@@ -7,7 +7,7 @@ from handlers.chat.access import Refused
 from handlers.chat.request import Answer, Request
 from handlers.outgoing import Attachment, Outgoing
 from handlers.views import expired_note, run_caption, run_stem, text_file, trace_file, within_budget
-from store import lists
+from store.read import lists
 from store.rows import Call, Run
 
 _MOST_BARS = 10_000

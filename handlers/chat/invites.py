@@ -11,9 +11,10 @@ from handlers.chat.controls import Control, key_of
 from handlers.chat.request import Answer, Request, say
 from handlers.chat.wording import HELP, projects_text, start_link, typed_project
 from handlers.outgoing import Button, Outgoing
-from store import destinations, lists, members
-from store.destinations import ALL_PROJECTS
-from store.members import Invite, Member
+from store.chats import destinations, members
+from store.chats.destinations import ALL_PROJECTS
+from store.chats.members import Invite, Member
+from store.read import lists
 from store.rows import Scope
 
 PAIRING_SECONDS = 3600

@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 from formatters.telegram.renderer import Renderer
 from handlers.chat.access import Access, Refused, includes
 from handlers.outgoing import Outgoing
-from store import runs
+from store.read import runs
 from store.rows import Call, Run
 
 

@@ -25,8 +25,9 @@ from handlers.chat.strangers import StrangerLimit
 from handlers.chat.updates import Command, author, button_data, origin_of, read_command
 from handlers.chat.workers import Workers
 from handlers.outgoing import Outgoing, Replies
-from store import chats, destinations, members, state
-from store.database import Database, StoreUnavailable
+from store.chats import destinations, members, states
+from store.db import state
+from store.db.database import Database, StoreUnavailable
 
 log = logging.getLogger(__name__)
 
@@ -231,7 +232,7 @@ class ChatRouter:
 
     async def _move(self, old: str, new: str) -> None:
         if await self._database.read(destinations.active, old):
-            await self._database.write(chats.move, old, new)
+            await self._database.write(states.move, old, new)
             self._replies.resume(new)
 
     def _turn(self, chat: Chat) -> asyncio.Lock:

@@ -12,8 +12,9 @@ from handlers.chat.controls import Control
 from handlers.chat.request import Answer, Request, say
 from handlers.chat.wording import LEVELS, ago, projects_text, typed_project
 from handlers.outgoing import Outgoing
-from store import chats, destinations, events, lists, outbox
-from store.destinations import ALL_PROJECTS, Destination
+from store.chats import destinations, outbox, states
+from store.chats.destinations import ALL_PROJECTS, Destination
+from store.read import events, lists
 from store.rows import Level, storable
 
 _DEFAULT_MUTE_SECONDS = 3600
@@ -155,7 +156,7 @@ def status(request: Request, _argument: str) -> Answer:
     scope = access.scope
     last = events.last_arrival(connection) if scope is None else lists.last_heard(connection, scope)
     lines.append(f"Last event: {'none yet' if last is None else ago(last, now)}")
-    chat = chats.load(connection, access.origin.address.chat)
+    chat = states.load(connection, access.origin.address.chat)
     error = f"{ago(chat.last_error_at, now)}, {code(chat.last_error, 200)}"
     lines.append(f"Last delivery error: {error if chat.last_error else 'none'}")
     # The patterns name the tools of every project.

@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 from handlers.chat.access import Refused
 from handlers.chat.jobs import Work
 from handlers.chat.request import Answer
-from store.database import Database
+from store.db.database import Database
 
 # Threads of our own, since the store's readers must stay free for delivery.
 _THREADS = {Work.QUICK: 2, Work.SLOW: 2}

@@ -9,8 +9,8 @@ from pathlib import Path
 import httpx
 import yaml
 
-from store import outbox
-from store.database import Database
+from store.chats import outbox
+from store.db.database import Database
 from tests.support.agent_events import agent, calls, digest, end, note, start
 from tests.support.bot_process import BotProcess, run_bot_command
 from tests.support.running_bot import environment

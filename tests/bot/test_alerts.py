@@ -1,6 +1,6 @@
 """Each alert, with the twin that must stay quiet."""
 
-from store.events import export_bodies
+from store.read.events import export_bodies
 from tests.support.agent_events import agent, calls, digest, end, start
 from tests.support.stepped_bot import PRIVATE, stepped_bot
 

@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 from bot.cli import telegram_checks
 from bot.cli.doctor import doctor_command
-from store import state
+from store.db import state
 from tests.support.chatting import GROUP, OWNER, call, chatting
 from tests.support.proxy import Proxy
 from tests.support.running_bot import environment, free_port

@@ -5,7 +5,7 @@ import pytest
 
 from bot import polling
 from bot.failures import BadToken
-from store import state
+from store.db import state
 from tests.support.chatting import GUEST, OWNER, call, chatting
 from tests.support.telegram import TOKEN, FakeTelegram
 

@@ -8,7 +8,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from handlers.masking import Masker
-from store import database
+from store.db import database
 from tests.handlers.webhook_rig import running_webhook
 
 NOTE = {"kind": "note", "input": "день"}

@@ -10,9 +10,9 @@ import aiohttp
 from handlers.masking import Masker
 from handlers.metrics import Metrics
 from handlers.webhook import build_webhook, start_webhook
-from store.database import Database
-from store.events import export_bodies
-from store.intake import Intake
+from store.db.database import Database
+from store.read.events import export_bodies
+from store.write.intake import Intake
 
 
 @dataclass

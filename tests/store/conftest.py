@@ -4,9 +4,9 @@ import json
 import pytest
 
 from calldebug._event import parse_event
-from store.database import Database
-from store.recording import Rules, record
+from store.db.database import Database
 from store.rows import Incoming
+from store.write.recording import Rules, record
 from tests.support.postgres import postgres_database
 
 NOW = 1_800_000_000.0

@@ -16,7 +16,7 @@ from bot.delivery.pacer import TELEGRAM_PACE, Limits, Pace
 from bot.service import Service, open_service
 from bot.settings import Settings
 from bot.tasks import cancel_all
-from store.database import Database
+from store.db.database import Database
 
 _UNLIMITED = Limits(0, 1, 0, 0, 1, 100_000, 100_000)
 UNPACED = Pace(_UNLIMITED, _UNLIMITED, 100_000, 100_000)

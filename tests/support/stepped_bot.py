@@ -5,7 +5,8 @@ import re
 
 from sqlalchemy import select
 
-from store import outbox, tables
+from store.chats import outbox
+from store.db import tables
 from tests.support.running_bot import running_bot
 from tests.support.telegram import FakeTelegram
 

@@ -3,9 +3,9 @@
 import pytest
 import yaml
 
-from store import destinations
-from store.retention import Retention, prune
+from store.chats import destinations
 from store.rows import Address
+from store.write.retention import Retention, prune
 from tests.support.agent_events import agent, calls, digest, end, note, start
 from tests.support.stepped_bot import GROUP, PRIVATE, stepped_bot
 

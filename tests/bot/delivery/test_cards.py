@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 
-from store import destinations
+from store.chats import destinations
 from store.rows import Address
 from tests.support.agent_events import agent, calls, digest, end, note, start
 from tests.support.stepped_bot import GROUP, PRIVATE, stepped_bot

@@ -7,7 +7,7 @@ import pytest
 from bot.delivery.lane import PAUSE_SECONDS
 from bot.failures import BadToken
 from handlers.outgoing import Outgoing
-from store import chats
+from store.chats import states
 from store.rows import Address
 from tests.support.agent_events import calls, digest, note
 from tests.support.proxy import Proxy
@@ -70,7 +70,7 @@ async def test_an_outage_backs_off_and_then_catches_up(fault, caplog):
         await bot.post(note("first"), digest())
         await bot.pass_time(600)
         attempts = len(sends(bot))
-        state = await bot.database.read(chats.load, str(GROUP))
+        state = await bot.database.read(states.load, str(GROUP))
         bot.telegram.heal()
         await bot.pass_time(35)
         first, second = bot.texts()
@@ -280,7 +280,7 @@ async def test_with_a_dead_proxy_nothing_goes_round_it_and_the_webhook_still_acc
             telegram, TELEGRAM_DEBUG_CHAT_ID=PRIVATE, TELEGRAM_PROXY=dead
         ) as bot:
             assert (await bot.post(note("kept")))["accepted"] == 1
-            while not (await bot.database.read(chats.load, str(PRIVATE))).last_error:
+            while not (await bot.database.read(states.load, str(PRIVATE))).last_error:
                 assert not bot.task.done()
                 await asyncio.sleep(0.02)
         assert telegram.requests == []

@@ -6,7 +6,7 @@ import time
 import yaml
 from PIL import Image
 
-from store.retention import Retention, prune
+from store.write.retention import Retention, prune
 from tests.support.chatting import OWNER, call, chatting, labels
 
 ROWS = [{"id": number, "name": f"row {number}"} for number in range(500)]

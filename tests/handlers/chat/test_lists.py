@@ -2,7 +2,7 @@ import json
 import threading
 
 from handlers.buttons import Action, Folded, button
-from store import search
+from store.read import search
 from tests.support.chatting import GROUP, OWNER, call, chatting, labels, listed
 
 

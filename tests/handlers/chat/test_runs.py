@@ -5,7 +5,7 @@ import yaml
 from PIL import Image
 
 from handlers import views
-from store.retention import Retention, prune
+from store.write.retention import Retention, prune
 from tests.support.chatting import OWNER, call, labels, listed
 
 START = {"kind": "run", "run_id": "r", "name": "release", "input": "ship it"}

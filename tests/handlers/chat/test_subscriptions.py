@@ -3,14 +3,14 @@ import time
 
 import pytest
 
-from store import chats, destinations
+from store.chats import destinations, states
 from store.rows import Address
 from tests.support.chatting import GROUP, OWNER, call, chatting, labels
 
 
 async def refusal_noted(chat):
     async with asyncio.timeout(10):
-        while not (await chat.bot.database.read(chats.load, str(OWNER))).paused:
+        while not (await chat.bot.database.read(states.load, str(OWNER))).paused:
             await asyncio.sleep(0.01)
 
 

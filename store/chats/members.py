@@ -1,0 +1,117 @@
+"""The people who may subscribe chats, and the one-time codes that let them in."""
+
+import hashlib
+import secrets
+from dataclasses import dataclass, field
+
+from sqlalchemy import Connection, delete, insert, select
+
+from store.chats import destinations
+from store.chats.destinations import ALL_PROJECTS
+from store.db.statements import put_rows
+from store.db.tables import invites, members, subscriptions
+from store.rows import Address, Scope, storable
+
+
+@dataclass
+class Member:
+    user: int
+    name: str = ""
+    is_owner: bool = False
+    projects: set[str] = field(default_factory=set)  # may hold ALL_PROJECTS
+
+    @property
+    def scope(self) -> Scope:
+        return None if self.is_owner or ALL_PROJECTS in self.projects else frozenset(self.projects)
+
+
+@dataclass(frozen=True)
+class Invite:
+    code_hash: str
+    project: str
+    makes_owner: bool
+    created_by: int | None
+    expires_at: float
+
+
+def everyone(connection: Connection, user: int | None = None) -> list[Member]:
+    """Those who came by a link, oldest first. The owners of the settings are not stored."""
+    query = select(members).order_by(members.c.added_at, members.c.user_id)
+    if user is not None:
+        query = query.where(members.c.user_id == user)
+    found: dict[int, Member] = {}
+    for row in connection.execute(query):
+        member = found.setdefault(row.user_id, Member(row.user_id, row.name))
+        member.is_owner |= row.is_owner
+        member.projects.add(row.project)
+    return list(found.values())
+
+
+def find(connection: Connection, user: int) -> Member | None:
+    return next(iter(everyone(connection, user)), None)
+
+
+def revoke(connection: Connection, user: int) -> int:
+    """Remove a member, their open invites and the subscriptions they added. Counts the last."""
+    connection.execute(delete(members).where(members.c.user_id == user))
+    connection.execute(delete(invites).where(invites.c.created_by == user))
+    added = connection.execute(select(subscriptions).where(subscriptions.c.added_by == user)).all()
+    for row in added:
+        destinations.unsubscribe(connection, Address(row.chat, row.thread), row.project)
+    return len(added)
+
+
+def new_code() -> str:
+    """128 bits, in the characters that a deep link may hold."""
+    return secrets.token_hex(16)
+
+
+def invite(
+    connection: Connection,
+    project: str,
+    created_by: int | None,
+    expires_at: float,
+    *,
+    makes_owner: bool = False,
+) -> str:
+    """Returns the code. Only its hash is kept, so a copy of the database lets nobody in."""
+    code = new_code()
+    row = Invite(_hash(code), storable(project), makes_owner, created_by, expires_at)
+    connection.execute(insert(invites), vars(row))
+    return code
+
+
+def open_invites(connection: Connection, now: float) -> list[Invite]:
+    query = select(invites).where(invites.c.expires_at > now).order_by(invites.c.expires_at)
+    return [Invite(*row) for row in connection.execute(query)]
+
+
+def find_invite(connection: Connection, code: str, now: float) -> Invite | None:
+    query = select(invites).where(invites.c.code_hash == _hash(code), invites.c.expires_at > now)
+    row = connection.execute(query).first()
+    return Invite(*row) if row else None
+
+
+def withdraw(connection: Connection, code_hash: str) -> None:
+    connection.execute(delete(invites).where(invites.c.code_hash == code_hash))
+
+
+def withdraw_owner_invites(connection: Connection) -> None:
+    connection.execute(delete(invites).where(invites.c.makes_owner))
+
+
+def accept(connection: Connection, used: Invite, user: int, name: str, now: float) -> None:
+    withdraw(connection, used.code_hash)
+    known = find(connection, user)
+    row = {
+        "user_id": user,
+        "project": used.project,
+        "is_owner": used.makes_owner or (known is not None and known.is_owner),
+        "name": storable(name),
+        "added_at": now,
+    }
+    put_rows(connection, members, [row])
+
+
+def _hash(code: str) -> str:
+    return hashlib.sha256(code.encode("utf-8", "replace")).hexdigest()

@@ -1,7 +1,0 @@
-"""Run by Alembic, inside the transaction that `store.schema` has opened and locked."""
-
-from alembic import context
-
-context.configure(connection=context.config.attributes["connection"])
-with context.begin_transaction():
-    context.run_migrations()

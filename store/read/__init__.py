@@ -1,0 +1,1 @@
+"""Read calls and runs back."""

@@ -1,0 +1,1 @@
+"""Store events in one transaction, with their totals, alerts and outbox rows."""

@@ -1,0 +1,249 @@
+"""Give events their numbers, and keep the totals of the calls and runs that they belong to."""
+
+import marshal
+import zlib
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import Connection, select, update
+
+from calldebug._event import ABSENT, CALL_KINDS, Event
+from store.db import tables
+from store.db.statements import put_rows, rows_by_pair
+from store.read.runs import find_call
+from store.rows import STRAGGLER_SECONDS, Branch, Call, Incoming, Run, storable
+
+# Events with no run roll over to a new card after a pause, and daily.
+_LOOSE_IDLE_SECONDS = 3600
+_LOOSE_SECONDS = 24 * 3600
+
+_SEQUENCE = select(tables.sequence)
+_ADVANCE = update(tables.sequence)
+
+
+class Ledger:
+    """The rows that one batch touches: loaded together, changed in memory, saved together."""
+
+    def __init__(self, connection: Connection, events: Sequence[Event], now: float) -> None:
+        self._connection = connection
+        self._now = now
+        self._last_event, self._last_number, self._bytes = map(
+            int, connection.execute(_SEQUENCE).one()
+        )
+        self._changed_runs: dict[int, Run] = {}
+        self._changed_calls: dict[int, Call] = {}
+        self._changed_branches: dict[tuple[int, str], Branch] = {}
+
+        run_keys = [(storable(event.project), storable(event.run_id)) for event in events]
+        self._runs = {
+            (row.project, row.run_id): Run(*row)
+            for row in rows_by_pair(connection, tables.runs, ("project", "run_id"), run_keys)
+        }
+        known = [
+            (self._runs[key].number, event)
+            for key, event in zip(run_keys, events, strict=True)
+            if key in self._runs
+        ]
+        call_keys = [(run, storable(event.call_id)) for run, event in known if event.call_id]
+        found = sorted(
+            rows_by_pair(connection, tables.calls, ("run", "call_id"), call_keys),
+            key=lambda row: row.number,
+        )
+        self._calls = {(row.run, row.call_id): Call(*row) for row in found}
+        branch_keys = [(run, storable(event.parent_id)) for run, event in known]
+        branch_keys += [(call.run, call.parent_id) for call in self._calls.values()]
+        self._branches = {
+            (row.run, row.parent_id): Branch(*row)
+            for row in rows_by_pair(connection, tables.branches, ("run", "parent_id"), branch_keys)
+        }
+
+    def next_event(self, run: Run, size: int) -> int:
+        self._last_event += 1
+        self._bytes += size
+        run.last_event = self._last_event
+        self._changed_runs[run.number] = run
+        return run.last_event
+
+    def run_of(self, event: Event) -> Run:
+        project, run_id = key = storable(event.project), storable(event.run_id)
+        run = self._runs.get(key)
+        if run is not None and not run_id and self._has_rolled_over(run):
+            run.run_id = None
+            put_rows(self._connection, tables.runs, [vars(run)])
+            run = None
+        if run is None:
+            number = self._next_number() if run_id else -(self._last_event + 1)
+            run = Run(number, project, run_id, event.time, event.time, self._now, self._now)
+            self._runs[key] = run
+        return run
+
+    def enter(self, incoming: Incoming, run: Run, event_id: int) -> tuple[Call | None, int]:
+        """Count the event. Returns its call, and how many times running that has now repeated."""
+        event = incoming.event
+        self._update_run(run, event)
+        if event.kind == "model_call" and event.status != "error":
+            self._branch(run, storable(event.parent_id))
+            return None, 0
+        call = self._call_of(event, run)
+        has_ended = call.end_event is not None
+        if has_ended or call.start_event is not None:
+            self._count(run, call, -1)
+        self._update_call(call, incoming, event_id)
+        self._count(run, call, +1)
+        self._changed_calls[call.number] = call
+        if event.kind in CALL_KINDS and run.run_id and call.end_event and not has_ended:
+            return call, self._repeats(event, run, call)
+        return call, 0
+
+    def enter_alert(self, run: Run, alert: Event, event_id: int) -> Call:
+        call = Call(self._next_number(), run.number, run.project, "alert", "ok", alert.time)
+        call.label, call.end_event = alert.label, event_id
+        self._changed_calls[call.number] = call
+        return call
+
+    def save(self) -> None:
+        connection = self._connection
+        put_rows(connection, tables.runs, [vars(run) for run in self._changed_runs.values()])
+        put_rows(connection, tables.calls, [vars(call) for call in self._changed_calls.values()])
+        put_rows(connection, tables.branches, [vars(b) for b in self._changed_branches.values()])
+        connection.execute(
+            _ADVANCE,
+            {
+                "last_event": self._last_event,
+                "last_number": self._last_number,
+                "stored_bytes": self._bytes,
+            },
+        )
+
+    def _next_number(self) -> int:
+        self._last_number += 1
+        return self._last_number
+
+    def _has_rolled_over(self, run: Run) -> bool:
+        is_idle = not run.running and self._now - run.last_heard > _LOOSE_IDLE_SECONDS
+        return is_idle or self._now - run.first_heard > _LOOSE_SECONDS
+
+    def _branch(self, run: Run, parent_id: str) -> Branch:
+        key = (run.number, parent_id)
+        if (branch := self._branches.get(key)) is None:
+            branch = self._branches[key] = Branch(*key)
+        branch.last_heard = self._now
+        self._changed_branches[key] = branch
+        return branch
+
+    def _update_run(self, run: Run, event: Event) -> None:
+        run.last_heard = self._now
+        run.started = min(run.started, _start_time(event))
+        run.latest = max(run.latest, event.time)
+        if usage := event.usage:
+            if "input_tokens" in usage or "output_tokens" in usage:
+                tokens = usage.get("input_tokens", 0) + usage.get("output_tokens", 0)
+                run.tokens = (run.tokens or 0) + tokens
+            if "cost_usd" in usage:
+                run.cost_usd = (run.cost_usd or 0) + usage["cost_usd"]
+        if not run.run_id:
+            return
+        if event.kind not in ("run", "digest"):
+            if not run.name and not event.parent_id:
+                run.name = storable(event.agent)
+            return
+        name = storable(event.name or event.agent)
+        run.name = (name or run.name) if event.kind == "run" else (run.name or name)
+        if event.status != "running":
+            # When both a `run` event and a digest end it, the worse of the two is the truth.
+            is_same_ending = run.ended is not None and event.time < run.ended + STRAGGLER_SECONDS
+            run.status = run.status if is_same_ending and event.status == "ok" else event.status
+            run.ended = max(event.time, run.ended or 0)
+        elif event.kind == "run" and run.ended is not None and event.time > run.ended:
+            run.status, run.ended = "running", None  # resumed under the same id
+
+    def _call_of(self, event: Event, run: Run) -> Call:
+        call_id = storable(event.call_id) if event.kind in CALL_KINDS else ""
+        input_hash = None if event.input is None else _hash(event.input)
+        call = None
+        if event.kind == "run" and run.run_id:
+            call = self._changed_calls.get(run.number) or find_call(self._connection, run.number)
+        elif call_id:
+            call = self._calls.get((run.number, call_id))
+            if call is not None and _is_another_call(call, event, input_hash):
+                call = None
+        if call is None:
+            number = run.number if event.kind == "run" and run.run_id else self._next_number()
+            call = Call(number, run.number, run.project, event.kind, event.status, event.time)
+            if call_id:
+                call.call_id = call_id
+                self._calls[run.number, call_id] = call
+        if call.input_hash is None:
+            call.input_hash = input_hash
+        return call
+
+    def _update_call(self, call: Call, incoming: Incoming, event_id: int) -> None:
+        event = incoming.event
+        is_start = event.status == "running"
+        # An end often leaves out what its start has said.
+        if is_start or not call.label:
+            call.label = storable(event.label or event.model) or call.label
+        call.agent = call.agent or storable(event.agent)
+        call.parent_id = call.parent_id or storable(event.parent_id)
+        call.hint = call.hint or storable(incoming.hint)
+        if not is_start:
+            call.status, call.cause, call.end_event = (
+                event.status,
+                storable(incoming.cause),
+                event_id,
+            )
+            call.watched_since = None
+            if call.start_event is None:
+                call.started = _start_time(event)
+            call.duration_ms = event.duration_ms
+            if call.duration_ms is None and call.start_event is not None:
+                call.duration_ms = max(0, event.time - call.started) * 1000
+        elif call.start_event is None:
+            if call.end_event is not None and call.duration_ms is None:
+                call.duration_ms = max(0, call.started - event.time) * 1000
+            call.started, call.start_event = event.time, event_id
+            if event.kind in CALL_KINDS:
+                call.kind = event.kind
+            if call.end_event is None and call.call_id and event.run_id and incoming.deliver:
+                call.watched_since = self._now
+
+    def _count(self, run: Run, call: Call, step: int) -> None:
+        if call.kind not in CALL_KINDS and call.kind != "model_call":
+            return
+        for totals in (run, self._branch(run, call.parent_id)):
+            totals.calls += step
+            if call.status == "error":
+                totals.failed += step
+            elif call.status == "running" and call.call_id:
+                totals.running += step
+        if call.status == "error" and step > 0:
+            run.last_failure = call.number
+
+    def _repeats(self, event: Event, run: Run, call: Call) -> int:
+        output = None if event.output is ABSENT else event.output
+        signature = _hash([call.label, call.input_hash, call.status, event.error, output])
+        branch = self._branch(run, call.parent_id)
+        branch.repeats = branch.repeats + 1 if signature == branch.repeat_hash else 1
+        branch.repeat_hash = signature
+        return branch.repeats
+
+
+def _start_time(event: Event) -> float:
+    if event.status == "running":
+        return event.time
+    return event.time - (event.duration_ms or 0) / 1000
+
+
+def _is_another_call(call: Call, event: Event, input_hash: int | None) -> bool:
+    """Ids get reused: by a retry, or by JSON-RPC after a reconnect. No outcome may be lost."""
+    has_ended = call.end_event is not None
+    if event.status != "running":
+        # Hooks tell of a subagent's end twice: as its own, and as the result of its tool.
+        return has_ended and not (event.kind == "agent_call" and event.status == call.status)
+    is_other_input = None not in (input_hash, call.input_hash) and input_hash != call.input_hash
+    return call.start_event is not None and (has_ended or is_other_input)
+
+
+def _hash(value: Any) -> int:
+    # Several times faster than JSON, and version 2 gives equal values equal bytes.
+    return zlib.crc32(marshal.dumps(value, 2))

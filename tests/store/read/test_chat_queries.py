@@ -1,0 +1,53 @@
+"""What the chat asks of the store gives the same on both databases."""
+
+from sqlalchemy import true
+
+from store.chats import destinations, members
+from store.db import state
+from store.read import lists, search
+from store.rows import Address
+from tests.store.conftest import NOW
+from tests.support.chatting import call
+
+SHOP = frozenset({"shop"})
+
+
+def numbers(rows):
+    return [row.number for row in rows]
+
+
+def test_lists_and_search_keep_to_their_scope(database, add):
+    add(
+        call(project="shop", run_id="r", duration_ms=5, error="Замок"),
+        call(project="shop", run_id="r", duration_ms=9),
+        call(project="shop", run_id="r"),
+    )
+    add(call(project="bank", error="замок"), now=NOW + 1)
+    with database.reading() as connection:
+        for scope, failures, runs in ((None, [5, 2], [-4, 1]), (SHOP, [2], [1])):
+            assert numbers(lists.recent_failures(connection, scope, 0, 9)) == failures
+            assert list(search.scan(connection, scope, "замок", 0, 9).excerpts) == failures
+            assert numbers(lists.recent_runs(connection, scope, 0, 9)) == runs
+        folded = lists.page_of_events(connection, SHOP, (2, 10**15), true(), 0, 9)
+        assert (numbers(folded.calls), folded.total) == ([3, 4], 2)
+        slowest = lists.page_of_run(connection, 1, lists.IS_TIMED, 0, 9, slowest_first=True)
+        assert numbers(slowest.calls) == [3, 2]
+        assert numbers(lists.page_of_run(connection, 1, true(), 10**15, 2).calls) == [4]
+        assert lists.projects(connection, None, 9) == ["bank", "shop"]
+        assert lists.last_heard(connection, SHOP) == NOW
+
+
+def test_members_come_by_invites_and_notes_expire(database):
+    user = 2**40
+    with database.writing() as connection:
+        code = members.invite(connection, "shop", 1, NOW + 10)
+        assert members.find_invite(connection, code, NOW + 11) is None
+        members.accept(connection, members.find_invite(connection, code, NOW), user, "A\0", NOW)
+        assert members.find_invite(connection, code, NOW) is None
+        assert members.find(connection, user).scope == SHOP
+        destinations.subscribe(connection, Address("5"), "shop", user)
+        assert members.revoke(connection, user) == 1
+        assert members.everyone(connection) == []
+
+        state.put(connection, "offset", "7", NOW, 10)
+        assert [state.get(connection, "offset", NOW + later) for later in (9, 11)] == ["7", None]
