@@ -23,9 +23,9 @@ from bot.delivery.blocks import Blocks
 from bot.delivery.composer import Composer, Room, read_backlog
 from bot.delivery.planner import Turn, plan
 from formatters.telegram.renderer import Renderer
-from handlers.batches import prepare_batch
-from handlers.masking import Masker
-from handlers.views import card_message
+from handlers.masking.masker import Masker
+from handlers.views.runs import card_message
+from handlers.webhook.batches import prepare_batch
 from store.read import runs
 from store.rows import Address
 from store.write.recording import Rules, record

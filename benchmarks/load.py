@@ -16,9 +16,9 @@ from pathlib import Path
 from aiohttp import web
 
 from bot.service import tune_interpreter
-from handlers.masking import Masker
-from handlers.metrics import Metrics
-from handlers.webhook import build_webhook, start_webhook
+from handlers.masking.masker import Masker
+from handlers.webhook.metrics import Metrics
+from handlers.webhook.routes import build_webhook, start_webhook
 from store.chats import destinations
 from store.db.database import Database
 from store.rows import Address

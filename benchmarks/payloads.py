@@ -25,7 +25,7 @@ from benchmarks.figure import Figure, median_seconds
 from calldebug._event import MAX_BODY_BYTES, Event
 from formatters.export.formats import FORMATS, convert
 from formatters.export.timeline import Bar, draw_timeline
-from handlers.masking import Masker
+from handlers.masking.masker import Masker
 from store.db.database import Database
 from store.rows import Incoming
 from store.write.recording import Rules, record

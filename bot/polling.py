@@ -15,7 +15,7 @@ from bot.pairing import print_link
 from bot.tasks import cancel_all
 from bot.telegram import Telegram
 from bot.updates import WANTED, RawUpdates, conflict_advice, next_offset, readable
-from handlers.chat.invites import PAIRING_SECONDS
+from handlers.chat.commands.invites import PAIRING_SECONDS
 from handlers.chat.router import ChatRouter
 from handlers.chat.wording import MENU, start_link
 from store.db import state

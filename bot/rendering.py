@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bot.settings import Settings, SettingsError
 from formatters.telegram.renderer import Renderer
-from handlers.metrics import Metrics
+from handlers.webhook.metrics import Metrics
 
 log = logging.getLogger(__name__)
 

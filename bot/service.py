@@ -19,9 +19,9 @@ from bot.settings import Settings, SettingsError
 from bot.tasks import keep_running, run_together
 from bot.terminal import dump_event
 from bot.upkeep import Upkeep
-from handlers.masking import Masker
-from handlers.metrics import Metrics
-from handlers.webhook import build_webhook, start_webhook
+from handlers.masking.masker import Masker
+from handlers.webhook.metrics import Metrics
+from handlers.webhook.routes import build_webhook, start_webhook
 from store.chats import destinations, outbox
 from store.db.database import Database, StoreUnavailable
 from store.db.lease import sole_use

@@ -17,7 +17,7 @@ from aiogram.types import (
 
 from bot.failures import classify
 from formatters.text.html import clip, plain_text, utf16_length
-from handlers.outgoing import Keyboard, Outgoing
+from handlers.views.outgoing import Keyboard, Outgoing
 from store.rows import Address
 
 log = logging.getLogger(__name__)

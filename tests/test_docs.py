@@ -10,7 +10,7 @@ import pytest
 from typer.main import get_command
 
 from bot.cli.app import app
-from handlers.metrics import Metrics
+from handlers.webhook.metrics import Metrics
 from tests.support.bot_process import run_bot_command
 from tests.support.running_bot import environment
 

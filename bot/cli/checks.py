@@ -12,7 +12,7 @@ from bot.cli.findings import Finding, StoreFacts
 from bot.cli.probes import ask_webhook, running_bot_health
 from bot.settings import Settings, SettingsError, load_settings
 from handlers.chat.wording import ago
-from handlers.masking import Masker
+from handlers.masking.masker import Masker
 from store.chats import destinations, members, states
 from store.db import state
 from store.db.database import Database, StoreUnavailable
@@ -61,7 +61,7 @@ async def _findings(settings: Settings) -> AsyncIterator[Finding]:
 
 def _settings(settings: Settings) -> Finding:
     from bot.rendering import build_renderer
-    from handlers.metrics import Metrics
+    from handlers.webhook.metrics import Metrics
 
     try:
         settings.require_safe_webhook()

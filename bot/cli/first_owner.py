@@ -16,7 +16,7 @@ from bot.updates import WANTED, RawUpdates, next_offset, readable
 from formatters.text.visible import visible_line
 from handlers.chat.updates import author, read_command
 from handlers.chat.wording import start_link
-from handlers.outgoing import Outgoing
+from handlers.views.outgoing import Outgoing
 from store.chats.members import new_code
 from store.rows import Address
 

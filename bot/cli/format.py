@@ -50,7 +50,7 @@ def format_command(
 
 def _preview(value: Any, cap: int) -> None:
     from formatters.yaml_view.readable import readable_view
-    from handlers.masking import Masker
+    from handlers.masking.masker import Masker
 
     masked, secrets = Masker().mask(value)
     view = readable_view(masked, cap)

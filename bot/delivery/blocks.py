@@ -13,8 +13,8 @@ from formatters.telegram.renderer import Rendered, Renderer
 from formatters.telegram.summaries import digest_figures
 from formatters.text.html import Size, measure
 from formatters.yaml_view.images import has_image
-from handlers.buttons import link_buttons
-from handlers.outgoing import Button
+from handlers.views.buttons import link_buttons
+from handlers.views.outgoing import Button
 from store.read import events, runs
 from store.rows import Run
 

@@ -15,8 +15,8 @@ from bot.delivery.parcels import Parcel
 from bot.failures import BadToken
 from bot.tasks import cancel_all
 from bot.telegram import Telegram
-from handlers.metrics import Metrics
-from handlers.outgoing import Outgoing
+from handlers.views.outgoing import Outgoing
+from handlers.webhook.metrics import Metrics
 from store.chats import outbox, states
 from store.chats.outbox import Waiting
 from store.db.database import Database, StoreUnavailable

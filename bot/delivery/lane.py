@@ -16,7 +16,7 @@ from bot.delivery.planner import URGENT_RANKS, Turn
 from bot.delivery.repairs import Form, in_form, simpler
 from bot.failures import BadToken, Failure, Kind, classify
 from bot.telegram import Sent, Telegram
-from handlers.metrics import Metrics
+from handlers.webhook.metrics import Metrics
 from store.chats import cards, destinations, states
 from store.chats.outbox import Waiting
 from store.chats.states import ChatState

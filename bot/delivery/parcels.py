@@ -10,9 +10,9 @@ from bot.delivery.planner import URGENT_RANKS, Block, Step, Turn
 from formatters.telegram.alerts import notice_html
 from formatters.telegram.card import SILENT_SECONDS, is_live
 from formatters.telegram.fold import MOST_LINES, MOST_SECTIONS, fold_html
-from handlers.buttons import Action, Folded, button, in_rows, run_buttons, short_label
-from handlers.outgoing import Button, Outgoing
-from handlers.views import calls_file, card_message, run_caption, text_file, trace_file
+from handlers.views.buttons import Action, Folded, button, in_rows, run_buttons, short_label
+from handlers.views.outgoing import Button, Outgoing
+from handlers.views.runs import calls_file, card_message, run_caption, text_file, trace_file
 from store.chats import cards, notices, outbox
 from store.chats.destinations import Destination
 from store.chats.outbox import Pending

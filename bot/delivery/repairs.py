@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from bot.delivery.parcels import Parcel, listed
 from formatters.text.nouns import plural
-from handlers.outgoing import Outgoing
+from handlers.views.outgoing import Outgoing
 
 
 class Form(enum.IntEnum):

@@ -5,10 +5,10 @@ from collections import deque
 from dataclasses import dataclass
 
 from formatters.text.html import code
-from handlers.buttons import button
 from handlers.chat.controls import Control
 from handlers.chat.updates import Command
-from handlers.outgoing import Outgoing
+from handlers.views.buttons import button
+from handlers.views.outgoing import Outgoing
 
 STALE_SECONDS = 300
 _MOST_WAITING = 500

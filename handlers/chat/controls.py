@@ -1,4 +1,4 @@
-"""The buttons under replies. Those under deliveries are in `handlers.buttons`."""
+"""The buttons under replies. Those under deliveries are in `handlers.views.buttons`."""
 
 import enum
 import re

@@ -4,11 +4,11 @@ import enum
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from handlers.buttons import Action
-from handlers.chat import browsing, calls, exports, invites, subscriptions
+from handlers.chat.commands import browsing, calls, exports, invites, subscriptions
 from handlers.chat.controls import Control
 from handlers.chat.request import Answer, Request, say
 from handlers.chat.wording import HELP
+from handlers.views.buttons import Action
 
 _LARGE_FOLD = 20_000
 

@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 
 from formatters.telegram.renderer import Renderer
 from handlers.chat.access import Access, Refused, includes
-from handlers.outgoing import Outgoing
+from handlers.views.outgoing import Outgoing
 from store.read import runs
 from store.rows import Call, Run
 

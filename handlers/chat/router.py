@@ -13,10 +13,9 @@ from sqlalchemy import Connection
 
 from formatters.telegram.renderer import Renderer
 from formatters.text.html import code, plain_text
-from handlers.buttons import Action
-from handlers.chat import invites
 from handlers.chat.access import Access, Origin, Refused, load_access
-from handlers.chat.browsing import SEARCH_SECONDS
+from handlers.chat.commands import invites
+from handlers.chat.commands.browsing import SEARCH_SECONDS
 from handlers.chat.confirmations import STALE_SECONDS, Confirmations
 from handlers.chat.controls import Control, read_data
 from handlers.chat.jobs import Job, Work, button_job, command_job
@@ -24,7 +23,8 @@ from handlers.chat.request import Answer, Request
 from handlers.chat.strangers import StrangerLimit
 from handlers.chat.updates import Command, author, button_data, origin_of, read_command
 from handlers.chat.workers import Workers
-from handlers.outgoing import Outgoing, Replies
+from handlers.views.buttons import Action
+from handlers.views.outgoing import Outgoing, Replies
 from store.chats import destinations, members, states
 from store.db import state
 from store.db.database import Database, StoreUnavailable

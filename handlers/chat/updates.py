@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from aiogram.types import InaccessibleMessage, Message, User
 
 from handlers.chat.access import Origin
-from handlers.chat.calls import is_bare_number
+from handlers.chat.commands.calls import is_bare_number
 from store.rows import Address
 
 _COMMAND = re.compile(r"/([A-Za-z0-9_]{1,32})(?:@(\w+))?(?:\s+(.*))?", re.DOTALL)

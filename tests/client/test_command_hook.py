@@ -9,7 +9,7 @@ from calldebug._commands import hook_memory
 from calldebug._commands.hook import _body
 from calldebug._commands.hook_memory import recall
 from calldebug._event import MAX_BODY_BYTES, parse_event
-from handlers.translators.hooks import translate_hook
+from handlers.translators.hooks.payloads import translate_hook
 from tests.support.recorder import MODES, Recorder
 
 STOP = {"hook_event_name": "Stop", "last_assistant_message": "день"}

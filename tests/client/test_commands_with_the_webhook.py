@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from calldebug._cli import main
-from tests.handlers.webhook_rig import running_webhook
+from tests.handlers.webhook.rig import running_webhook
 
 SAMPLES = Path(__file__).parent.parent / "samples"
 

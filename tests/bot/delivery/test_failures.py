@@ -6,7 +6,7 @@ import pytest
 
 from bot.delivery.lane import PAUSE_SECONDS
 from bot.failures import BadToken
-from handlers.outgoing import Outgoing
+from handlers.views.outgoing import Outgoing
 from store.chats import states
 from store.rows import Address
 from tests.support.agent_events import calls, digest, note

@@ -1,7 +1,7 @@
 import json
 import threading
 
-from handlers.buttons import Action, Folded, button
+from handlers.views.buttons import Action, Folded, button
 from store.read import search
 from tests.support.chatting import GROUP, OWNER, call, chatting, labels, listed
 

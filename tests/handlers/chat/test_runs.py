@@ -4,7 +4,7 @@ import time
 import yaml
 from PIL import Image
 
-from handlers import views
+from handlers.views import runs
 from store.write.retention import Retention, prune
 from tests.support.chatting import OWNER, call, labels, listed
 
@@ -84,7 +84,7 @@ async def test_a_runs_number_gives_the_whole_run(chat):
 
 
 async def test_a_run_over_the_budget_keeps_its_failures_and_names_what_it_lacks(chat, monkeypatch):
-    monkeypatch.setattr(views, "BUDGET_MB", 1)
+    monkeypatch.setattr(runs, "BUDGET_MB", 1)
     large = call(run_id="r", output="word " * 120_000)
     await chat.store(START, large | {"error": "boom"}, large, call(run_id="r"))
     card = await card_of_latest_run(chat)

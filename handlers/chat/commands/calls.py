@@ -1,0 +1,162 @@
+"""One call, opened: /get, the Full button and its pictures."""
+
+import io
+import mimetypes
+import re
+from typing import Any
+
+from PIL import Image
+
+from calldebug._event import Event
+from formatters.export.documents import call_document
+from formatters.export.formats import FormatError, convert, format_name
+from formatters.paths.selection import PathError, select
+from formatters.telegram.alerts import alert_html
+from formatters.text.html import MAX_UNITS, code, fits, pre
+from formatters.yaml_view.images import first_images, has_image
+from formatters.yaml_view.readable import readable_view
+from handlers.chat.access import Refused
+from handlers.chat.commands import browsing, exports
+from handlers.chat.request import Answer, Request
+from handlers.views.buttons import Action, button, in_rows, link_buttons
+from handlers.views.outgoing import Attachment, Outgoing
+from handlers.views.runs import call_file, text_file, whole_run
+from store.read import events
+
+_NUMBER = re.compile(r"#?([0-9]{1,15})(?![0-9])(.*)", re.DOTALL)
+_FORMAT = re.compile(r"\s(?:--|—)?as\s+([^\s\"'”’\]]+)$", re.IGNORECASE)
+_BLOCK_UNITS = 3400  # leaves room for the path above a block and the notes below it
+_TABLE_ROWS = (100, 60, 40, 25, 15, 10, 5, 3)
+_SUFFIXES = {"markdown": "md", "table": "txt"}
+# Telegram's limits for a photo.
+_PHOTO_BYTES = 10_000_000
+_PHOTO_SIDES = 10_000
+_PHOTO_RATIO = 20
+
+
+def is_bare_number(argument: str) -> bool:
+    return re.fullmatch(r"#?[0-9]{1,15}", argument) is not None
+
+
+def get(request: Request, argument: str) -> Answer:
+    number, path, format = _read_argument(argument)
+    run = request.find_run(number)
+    if not path and not format:
+        if run is None:
+            return show(request, number)
+        card = browsing.card(request, number)
+        return Answer(card.messages, sequel=lambda later: exports.trace(later, number))
+    if run is not None and not path and format == "markdown":
+        return exports.markdown(request, number)
+    if run is None:
+        value, note = call_document(_events(request, number)), ""
+    else:
+        value, note = whole_run(request.connection, run)
+    title = f"#{number} {code(path, 100)}" if path else f"#{number}"
+    title += f"\n<i>{note}</i>" if note else ""
+    name = f"{'call' if run is None else 'run'}-{number}{'-part' if path else ''}"
+    try:
+        value = select(value, path, bounded=True) if path else value
+        return _converted(title, name, value, format) if format else _readable(title, name, value)
+    except (PathError, FormatError) as error:
+        raise Refused(f"{title}\n{pre(str(error))}") from None  # it may quote the payload's keys
+
+
+def _read_argument(argument: str) -> tuple[int, str, str]:
+    if (found := _NUMBER.fullmatch(argument)) is None:
+        raise Refused(
+            "Give the number from a message: <code>/get 12</code>, or "
+            "<code>/get 12 .output.items as table</code>"
+        )
+    number, rest = int(found[1]), found[2]
+    if (named := _FORMAT.search(rest)) is None:
+        return number, rest.strip(), ""
+    try:
+        return number, rest[: named.start()].strip(), format_name(named[1])
+    except FormatError as error:
+        raise Refused(pre(str(error))) from None
+
+
+def _readable(title: str, name: str, value: Any) -> Answer:
+    view = readable_view(value, _BLOCK_UNITS)
+    notes = f"\n<i>{' · '.join(view.notes)}</i>" if view.notes else ""
+    messages = [Outgoing(f"{title}\n{pre(view.text, view.language)}{notes}")]
+    if view.hides_data:
+        messages.append(_file(title, name, convert(value, "yaml"), "yaml"))
+    return Answer(messages)
+
+
+def _converted(title: str, name: str, value: Any, format: str) -> Answer:
+    # A table says how many rows it shows, so it can give some up and stay in the chat.
+    for rows in _TABLE_ROWS if format == "table" else _TABLE_ROWS[:1]:
+        text = convert(value, format, max_lines=rows)
+        if len(text) <= MAX_UNITS and text.strip():
+            html = f"{title}\n{pre(text, None if format == 'table' else format)}"
+            if fits(html):
+                return Answer([Outgoing(html)])
+    text = convert(value, format) if format == "table" else text
+    return Answer([_file(title, name, text, format)])
+
+
+def _file(title: str, name: str, text: str, format: str) -> Outgoing:
+    return Outgoing(title, attachment=text_file(f"{name}.{_SUFFIXES.get(format, format)}", text))
+
+
+def show(request: Request, number: int) -> Answer:
+    call, parts = request.call(number), _events(request, number)
+    run = request.find_run(call.run)
+    of_run = [button(f"Run #{call.run}", Action.CARD, call.run)] if call.run > 0 else []
+    if call.kind == "alert" and run is not None:
+        return Answer([Outgoing(alert_html(parts[0], run), in_rows(of_run))])
+    start = parts[0] if parts[0].status == "running" else None
+    end = parts[-1] if parts[-1].status != "running" else None
+    rendered = request.renderer.render_call(number, start, end, squeeze=True)
+    if rendered is None:
+        raise request.missing(number)
+    buttons = [button("Full", Action.FULL, number)] if rendered.cut else []
+    if has_image(_payloads(parts)):
+        buttons.append(button("Image", Action.IMAGE, number))
+    links = {link["url"]: link for event in parts for link in event.links}
+    keyboard = in_rows([*buttons, *of_run, *link_buttons(links.values())])
+    has_lost_start = call.start_event is not None and start is None
+    note = "\n\n<i>The start of this call has expired.</i>" if has_lost_start else ""
+    return Answer([Outgoing(rendered.html + note, keyboard)])
+
+
+def full(request: Request, number: int) -> Answer:
+    whole = call_file(number, _events(request, number))
+    return Answer([Outgoing(f"#{number} in full", attachment=whole)])
+
+
+def images(request: Request, number: int) -> Answer:
+    found = first_images(_payloads(_events(request, number)))
+    if not found:
+        raise Refused(f"#{number} holds no image that can be decoded.")
+    messages = []
+    for place, (data, media_type) in enumerate(found, 1):
+        name = f"call-{number}-{place}{mimetypes.guess_extension(media_type) or '.bin'}"
+        messages.append(Outgoing(f"#{number}", attachment=Attachment(name, data, _is_photo(data))))
+    return Answer(messages)
+
+
+def _is_photo(data: bytes) -> bool:
+    """Whether Telegram will take it as one. Anything else goes as a file."""
+    try:
+        with Image.open(io.BytesIO(data), formats=("PNG", "JPEG", "GIF", "WEBP")) as picture:
+            short, long = sorted(picture.size)
+    except (OSError, ValueError, Image.DecompressionBombError):
+        return False
+    return (
+        len(data) <= _PHOTO_BYTES and short + long <= _PHOTO_SIDES and long <= short * _PHOTO_RATIO
+    )
+
+
+def _events(request: Request, number: int) -> list[Event]:
+    request.call(number)
+    if not (found := events.of_calls(request.connection, [number])):
+        raise request.missing(number)
+    return found[number]
+
+
+def _payloads(parts: list[Event]) -> list[object]:
+    return [payload for event in parts[::-1] for payload in (event.output, event.input)]

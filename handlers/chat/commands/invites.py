@@ -1,0 +1,124 @@
+"""Letting people in and out: /invite, and the link that it makes."""
+
+from sqlalchemy import Connection
+
+from formatters.telegram.summaries import moment
+from formatters.text.html import code
+from formatters.text.nouns import plural
+from handlers.chat.access import Refused
+from handlers.chat.controls import Control, key_of
+from handlers.chat.request import Answer, Request, say
+from handlers.chat.wording import HELP, projects_text, start_link, typed_project
+from handlers.views.buttons import button, in_rows
+from handlers.views.outgoing import Button, Outgoing
+from store.chats import destinations, members
+from store.chats.destinations import ALL_PROJECTS
+from store.chats.members import Invite, Member
+from store.read import lists
+from store.rows import Scope
+
+PAIRING_SECONDS = 3600
+_INVITE_SECONDS = 24 * 3600
+_PAGE = 6
+
+
+def pairing_code(connection: Connection, owners: frozenset[int], now: float) -> str | None:
+    """A code that makes its first user the owner, unless the bot already has an owner or a chat."""
+    members.withdraw_owner_invites(connection)
+    has_owner = owners or any(member.is_owner for member in members.everyone(connection))
+    if has_owner or destinations.active(connection):
+        return None
+    return members.invite(connection, ALL_PROJECTS, None, now + PAIRING_SECONDS, makes_owner=True)
+
+
+def accept(request: Request, secret: str) -> Answer:
+    origin, known = request.access.origin, request.access.member
+    used = members.find_invite(request.connection, secret, request.now)
+    if used is None or origin.user is None:
+        raise Refused("That link has expired or has been used.")
+    if known and known.is_owner:
+        return say("You are an owner already, so this link is still good for someone else.")
+    members.accept(request.connection, used, origin.user, origin.name, request.now)
+    destinations.subscribe(request.connection, origin.address, used.project, origin.user)
+    role = "You are this bot's owner" if used.makes_owner else "You are in"
+    return say(f"👋 {role}, and this chat gets {projects_text(_scope(used))}.\n\n{HELP}")
+
+
+def invite(request: Request, argument: str) -> Answer:
+    owner = _owner_in_private(request)
+    match argument.lower().split():
+        case ["list"]:
+            return people(request, 0)
+        case ["revoke", user] if user.isascii() and user.isdigit() and len(user) < 16:
+            return revoke(request, int(user))
+        case ["revoke", *_]:
+            raise Refused("Send <code>/invite revoke USER_ID</code>, or <code>/invite list</code>.")
+    project, expires_at = typed_project(argument), request.now + _INVITE_SECONDS
+    secret = members.invite(request.connection, project, owner.user, expires_at)
+    is_unknown = project and not lists.projects(request.connection, frozenset({project}), 1)
+    warning = f"No event has come for a project {code(project)} yet.\n\n" if is_unknown else ""
+    return say(
+        f"{warning}This link lets one person read and subscribe to "
+        f"{code(project) if project else 'all projects'}. It works once, until "
+        f"{moment(expires_at)}:\n{start_link(request.bot_username, secret)}\n\n"
+        "To take it back, send <code>/invite list</code>."
+    )
+
+
+def people(request: Request, offset: int, news: str = "") -> Answer:
+    _owner_in_private(request)
+    entries = [_member_entry(member) for member in members.everyone(request.connection)]
+    entries += map(_invite_entry, members.open_invites(request.connection, request.now))
+    offset = offset if 0 <= offset < len(entries) else 0
+    page = entries[offset : offset + _PAGE]
+    lines = [line for line, _ in page] or ["Nobody has been invited, and no link is open."]
+    buttons = in_rows([revoke for _, revoke in page], 2)
+    if len(entries) > _PAGE:
+        lines.append(f"{offset + 1}–{offset + len(page)} of {len(entries)}")
+        buttons.append([button("Next ›", Control.PEOPLE, offset + _PAGE)])
+    html = "\n".join([news, "", *lines] if news else lines)
+    return Answer([Outgoing(html, buttons)], in_place=True)
+
+
+def revoke(request: Request, user: int) -> Answer:
+    if _owner_in_private(request).user == user:
+        raise Refused("You can't revoke yourself.")
+    if (member := members.find(request.connection, user)) is None:
+        raise Refused(
+            f"Nobody with the id <code>{user}</code> came by a link. "
+            "Other owners are listed in <code>ALLOWED_USERS</code>."
+        )
+    ended = plural(members.revoke(request.connection, user), "subscription")
+    return people(request, 0, f"Revoked {code(member.name, 32)}, and ended their {ended}.")
+
+
+def withdraw(request: Request, key: int) -> Answer:
+    _owner_in_private(request)
+    for one in members.open_invites(request.connection, request.now):
+        if key_of(one.code_hash) == key:
+            members.withdraw(request.connection, one.code_hash)
+            return people(request, 0, "The link no longer works.")
+    return people(request, 0, "That link had expired or been used.")
+
+
+def _owner_in_private(request: Request) -> Member:
+    owner = request.access.require_owner()
+    if not request.access.origin.is_private:
+        raise Refused("Send /invite in a private chat with me: here, anyone could take the link.")
+    return owner
+
+
+def _scope(one: Invite) -> Scope:
+    return frozenset({one.project}) if one.project else None
+
+
+def _member_entry(member: Member) -> tuple[str, Button]:
+    rights = "owner" if member.is_owner else projects_text(member.scope)
+    line = f"👤 {code(member.name, 32)} <code>{member.user}</code> · {rights}"
+    return line, button(f"Revoke {member.user}", Control.REVOKE, member.user)
+
+
+def _invite_entry(one: Invite) -> tuple[str, Button]:
+    name = one.code_hash[:4]
+    line = f"🔗 Link {name} · {projects_text(_scope(one))} · until {moment(one.expires_at)}"
+    return line, button(f"Revoke link {name}", Control.WITHDRAW, key_of(one.code_hash))

@@ -1,0 +1,178 @@
+"""What a chat gets: /subscribe, /unsubscribe, /level, /mute, /unmute and /status."""
+
+import re
+
+from formatters.telegram.summaries import moment
+from formatters.text.html import code
+from formatters.text.nouns import plural
+from handlers.chat.access import Refused, includes
+from handlers.chat.commands.browsing import refresh_button, snapshot
+from handlers.chat.controls import Control
+from handlers.chat.request import Answer, Request, say
+from handlers.chat.wording import LEVELS, ago, projects_text, typed_project
+from handlers.views.buttons import button
+from handlers.views.outgoing import Outgoing
+from store.chats import destinations, outbox, states
+from store.chats.destinations import ALL_PROJECTS, Destination
+from store.read import events, lists
+from store.rows import Level, storable
+
+_DEFAULT_MUTE_SECONDS = 3600
+_LONGEST_MUTE_DAYS = 365
+_UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+_AMOUNT = re.compile(
+    r"([0-9]{1,9}(?:\.[0-9]{1,3})?) ?"
+    r"(s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:(?:ou)?rs?)?|d(?:ays?)?|w(?:eeks?)?) ?"
+)
+_MOST_PATTERNS = 10
+_RUN_MUTED = "Muted: only its digest will come, silently. Its card in /runs can undo this."
+
+
+def subscribe(request: Request, argument: str) -> Answer:
+    access, connection = request.access, request.connection
+    member, address = access.require_member(), access.origin.address
+    project = storable(typed_project(argument))
+    if project and not includes(member.scope, project):
+        raise Refused(f"You were invited to {projects_text(member.scope)} only.")
+    before = destinations.find(connection, address)
+    if before and before.is_configured:
+        return say(f"This {access.place} is in the bot's settings, so it gets all projects.")
+    for one in [project] if project or member.scope is None else member.scope:
+        # Taking over another's subscription would end it when this member is revoked.
+        if member.is_owner or before is None or one not in before.projects:
+            destinations.subscribe(connection, address, one, member.user)
+    after = destinations.find(connection, address) or Destination(address)
+    lines = [f"✅ This {access.place} gets {projects_text(after.scope)}, at level {after.level}."]
+    if project and after.scope is None:
+        lines.append("For this project alone, send /unsubscribe and then subscribe again.")
+    elif project and not lists.projects(connection, frozenset({project}), 1):
+        lines.append(f"No event has come for {code(project)} yet.")
+        if project in LEVELS:
+            lines.append(f"If you meant the level, send <code>/level {project}</code>.")
+        # A group may not learn the names of projects that it doesn't get.
+        if access.origin.is_private and (known := lists.projects(connection, member.scope, 10)):
+            lines.append(f"Projects so far: {projects_text(frozenset(known))}.")
+    if after.muted_until > request.now:
+        lines.append(f"It is muted until {moment(after.muted_until)}: /unmute ends that.")
+    return say("\n".join(lines))
+
+
+def unsubscribe(request: Request, argument: str) -> Answer:
+    access, connection = request.access, request.connection
+    member, project = access.require_member(), storable(typed_project(argument))
+    ended = 0
+    for destination in access.require_here():
+        for one in destination.projects:
+            if project in (ALL_PROJECTS, one) and includes(member.scope, one):
+                ended += destinations.unsubscribe(connection, destination.address, one)
+    left = [found for one in access.here if (found := destinations.find(connection, one.address))]
+    if not left:
+        return say(f"Unsubscribed. Nothing more will be sent to this {access.place}.")
+    if any(one.is_configured for one in left):
+        return say(
+            f"This {access.place} is in <code>TELEGRAM_DEBUG_CHAT_ID</code>, so it gets all "
+            "projects. Take it out there, or use /mute or /level."
+        )
+    outcome = "Unsubscribed." if ended else "You have no such subscription to end here."
+    return say(f"{outcome} This {access.place} still gets {projects_text(left[0].scope)}.")
+
+
+def show_level(request: Request) -> Answer:
+    return Answer([_level_message(request.access.require_here()[0].level)])
+
+
+def set_level(request: Request, argument: str) -> Answer:
+    changeable = request.access.changeable()
+    level = next((level for level in LEVELS if level == argument.lower()), None)
+    if level is None:
+        raise Refused(f"There is no level {code(argument)}: use calls, runs or errors.")
+    for destination in changeable:
+        destinations.set_level(request.connection, destination.address, level)
+    return Answer([_level_message(level)], toast=f"Level: {level}", in_place=True)
+
+
+def choose_level(request: Request, place: int) -> Answer:
+    return set_level(request, dict(enumerate(LEVELS)).get(place, "?"))
+
+
+def _level_message(current: Level) -> Outgoing:
+    lines = [f"Level: <b>{current}</b>", *(f"{name} — {what}" for name, what in LEVELS.items())]
+    buttons = [
+        button(f"✓ {level}" if level == current else level, Control.LEVEL, place)
+        for place, level in enumerate(LEVELS)
+    ]
+    return Outgoing("\n".join(lines), [buttons])
+
+
+def mute(request: Request, argument: str) -> Answer:
+    changeable = request.access.changeable()
+    until = request.now + (_seconds(argument) if argument else _DEFAULT_MUTE_SECONDS)
+    for destination in changeable:
+        destinations.mute(request.connection, destination.address, until)
+    return say(f"🔕 Muted until {moment(until)}. Events are still stored, and /unmute ends it.")
+
+
+def _seconds(argument: str) -> float:
+    text = " ".join(argument.lower().replace(",", ".").split())
+    text += "m" if text[-1].isdigit() else ""
+    seconds = sum(float(amount) * _UNIT_SECONDS[unit[0]] for amount, unit in _AMOUNT.findall(text))
+    if _AMOUNT.sub("", text) or not 0 < seconds <= _LONGEST_MUTE_DAYS * 86400:
+        raise Refused(
+            f"Can't mute for {code(argument)}: give a time such as 30m, 2h or 1d, "
+            f"up to {_LONGEST_MUTE_DAYS}d."
+        )
+    return seconds
+
+
+def unmute(request: Request, _argument: str) -> Answer:
+    changeable = request.access.changeable()
+    missed = sum(destinations.unmute(request.connection, one.address) for one in changeable)
+    if missed:
+        return say(f"🔔 Unmuted. You missed {plural(missed, 'event')}: see /runs and /errors.")
+    if any(one.muted_until > request.now for one in changeable):
+        return say("🔔 Unmuted. You missed nothing.")
+    return say(f"This {request.access.place} was not muted.")
+
+
+def mute_run(request: Request, number: int, muted: int) -> Answer:
+    access = request.access
+    run = request.run(number)
+    if not includes(access.require_member().scope, run.project):
+        raise Refused("You weren't invited to this run's project.")
+    for destination in access.require_here():
+        destinations.mute_run(request.connection, destination.address, number, muted=bool(muted))
+    toast = _RUN_MUTED if muted else "The run is unmuted."
+    # Delivery redraws a live card, but not a snapshot.
+    is_snapshot = refresh_button(number).data in request.buttons
+    redrawn = [snapshot(request, run, is_muted=bool(muted))] if is_snapshot else []
+    return Answer(redrawn, toast, in_place=True)
+
+
+def status(request: Request, _argument: str) -> Answer:
+    access, connection, now = request.access, request.connection, request.now
+    lines = [line for one in access.here for line in _destination_lines(request, one)]
+    if not lines:
+        lines.append(f"This {access.place} is not subscribed: send /subscribe.")
+    scope = access.scope
+    last = events.last_arrival(connection) if scope is None else lists.last_heard(connection, scope)
+    lines.append(f"Last event: {'none yet' if last is None else ago(last, now)}")
+    chat = states.load(connection, access.origin.address.chat)
+    error = f"{ago(chat.last_error_at, now)}, {code(chat.last_error, 200)}"
+    lines.append(f"Last delivery error: {error if chat.last_error else 'none'}")
+    # The patterns name the tools of every project.
+    tools = lists.recent_labels(connection) if scope is None else None
+    if tools is not None and (patterns := request.renderer.unmatched_patterns(tools)):
+        named = ", ".join(code(pattern) for pattern in patterns[:_MOST_PATTERNS])
+        rest = len(patterns) - _MOST_PATTERNS
+        more = f" and {rest} more" if rest > 0 else ""
+        lines.append(f"Formatters that match no recent tool: {named}{more}")
+    return say("\n".join(lines))
+
+
+def _destination_lines(request: Request, destination: Destination) -> list[str]:
+    lines = [f"Gets {projects_text(destination.scope)}, at level {destination.level}"]
+    if destination.muted_until > request.now:
+        lines.append(f"🔕 Muted until {moment(destination.muted_until)}")
+    waiting, since = outbox.backlog(request.connection, destination.address)
+    oldest = "" if since is None else f", the oldest from {ago(since, request.now)}"
+    return [*lines, f"Backlog: {plural(waiting, 'event') if waiting else 'none'}{oldest}"]

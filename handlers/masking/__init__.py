@@ -1,0 +1,1 @@
+"""Find secrets and replace them with a mark."""

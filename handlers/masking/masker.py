@@ -1,0 +1,217 @@
+"""Secrets are replaced by a mark before anything is stored, cut or logged."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any, Final
+from urllib.parse import quote
+
+from domain.colours import without_colours
+from handlers.masking.secret_names import is_secret_name
+from handlers.masking.secret_spans import (
+    CHUNK,
+    MARK,
+    Span,
+    chunks,
+    find_secrets,
+    looks_suspect,
+    scan,
+    whole_value,
+)
+
+# A shorter secret of our own is masked only as a whole word, or it would shred ordinary text.
+_SHORT_SECRET: Final = 8
+_LARGEST_PARSED_STRING: Final = 256 * 1024
+_MOST_PASSES: Final = 4
+_SCHEMA_TYPES: Final = ("string", "integer", "number", "boolean", "object", "array")
+# JSON may spell any character as an escape, which would hide it from the pre-check.
+_NEEDLESS_ESCAPE: Final = re.compile(r"\\(?:/|u00[2-7]|u001[bB])")
+_JSON_START: Final = re.compile(r"\s{0,100}[\[{]")
+_HEADER: Final = re.compile(r"(?i)x-[\w-]+|api-key|(?:proxy-)?authorization|(?:set-)?cookie")
+
+
+class Masker:
+    """Masks our own `secrets`, and if `enabled` the well-known kinds and the user's `patterns`.
+
+    It holds no state, so threads may share one.
+    """
+
+    def __init__(
+        self, secrets: Iterable[str] = (), patterns: Iterable[str] = (), enabled: bool = True
+    ) -> None:
+        own = {secret for secret in secrets if secret.strip()}
+        self._enabled = enabled
+        self._own = [_own_pattern(form) for secret in own for form in _spellings(secret)]
+        # Letters and digits are the part of a secret that every spelling has in common.
+        self._own_hints = [
+            max(re.findall(r"[A-Za-z0-9]+", secret), key=len, default="")[:64] for secret in own
+        ]
+        self._patterns = [_user_pattern(pattern) for pattern in patterns] if enabled else []
+
+    def mask_text(self, text: str) -> str:
+        return self._text(text)[0]
+
+    def mask(self, value: Any) -> tuple[Any, int]:
+        """A masked copy of a decoded JSON value, and the number of secrets masked."""
+        return self._value(value, under=None)
+
+    def may_hold_secret(self, json_text: str) -> bool:
+        """False only if `mask` would leave the value that this text encodes as it is."""
+        return self._suspect(json_text, escapes=True)
+
+    def _suspect(self, text: str, *, escapes: bool) -> bool:
+        if self._patterns:  # what they match may look quite different once it is escaped
+            return True
+        for chunk in (text,) if len(text) <= CHUNK else chunks(text):
+            for hint in self._own_hints:
+                if hint in chunk:
+                    return True
+            if self._enabled and looks_suspect(chunk):
+                return True
+            if escapes and "\\" in chunk and _NEEDLESS_ESCAPE.search(chunk):
+                return True
+        return False
+
+    def _value(self, value: Any, under: str | None) -> tuple[Any, int]:
+        """`under` is the secret name that this value belongs to, if any."""
+        if isinstance(value, str):
+            return self._string(value) if under is None else _replace(value, [whole_value(value)])
+        total = 0
+        if isinstance(value, dict):
+            fields: dict[Any, Any] = {}
+            if value.get("type") in _SCHEMA_TYPES and "value" not in value:
+                under = None  # a tool's schema describes a password, and holds none
+            for key, item in value.items():
+                masked, count = self._value(item, self._field_name(key, value) or under)
+                new_key, key_count = self._text(key) if isinstance(key, str) else (key, 0)
+                if key_count:
+                    new_key = _unused_key(new_key, len(fields), fields, value)
+                fields[new_key] = masked
+                total += count + key_count
+            return fields, total
+        if isinstance(value, list):
+            items = []
+            for index, item in enumerate(value):
+                masked, count = self._value(item, self._item_name(index, value) or under)
+                items.append(masked)
+                total += count
+            return items, total
+        # A number beside the word "token" is a count or an id, but a password may be a number.
+        if under and type(value) is int and abs(value) > 999 and "token" not in under.lower():
+            return MARK, 1
+        return value, 0
+
+    def _field_name(self, key: object, fields: dict[Any, Any]) -> str | None:
+        if key in ("value", "Value"):  # as in [{"name": "API_KEY", "value": …}]
+            key = fields.get("name") or fields.get("key") or fields.get("Name")
+        if not self._enabled or not isinstance(key, str) or not is_secret_name(key):
+            return None
+        return None if key == "token" and "logprob" in fields else key
+
+    def _item_name(self, index: int, items: list[Any]) -> str | None:
+        """The flag before an argument, or the name in a header's pair."""
+        name = items[index - 1] if index and self._enabled else None
+        if not isinstance(name, str) or len(name) > 64:
+            return None
+        if isinstance(items[index], str) and items[index].startswith("--"):
+            return None
+        named = name.startswith("--") or (len(items) == 2 and _HEADER.fullmatch(name))
+        return name if named and "=" not in name and is_secret_name(name) else None
+
+    def _string(self, text: str) -> tuple[str, int]:
+        masked, count = self._plain_string(text)
+        if "\x1b" in text:
+            # A colour code inside a key, as from grep, hides it here but not in a message.
+            uncoloured, found = self._plain_string(without_colours(text))
+            if found and uncoloured != without_colours(masked):
+                return uncoloured, found
+        return masked, count
+
+    def _plain_string(self, text: str) -> tuple[str, int]:
+        if not self._suspect(text, escapes=True):
+            return text, 0
+        text, count = self._text(text)
+        if len(text) > _LARGEST_PARSED_STRING or not _JSON_START.match(text):
+            return text, count
+        # Masking as text keeps the author's layout, but can't see lists or pairs of name and value.
+        try:
+            value, more = self._value(json.loads(text), under=None)
+            return (json.dumps(value, ensure_ascii=False) if more else text), count + more
+        except (ValueError, RecursionError):
+            return text, count
+
+    def _text(self, text: str) -> tuple[str, int]:
+        total = 0
+        # A mark may end a word, and so bring to light a key that was glued to it.
+        for _ in range(_MOST_PASSES):
+            if not self._suspect(text, escapes=False):
+                break
+            text, count = _replace(text, self._spans(text))
+            total += count
+            if not count:
+                break
+        return text, total
+
+    def _spans(self, text: str) -> Iterator[Span]:
+        for pattern in (*self._own, *self._patterns):
+            yield from scan(pattern, text, _whole_match)
+        if self._enabled:
+            yield from find_secrets(text)
+
+
+def _spellings(secret: str) -> set[str]:
+    in_url = quote(secret, safe="", errors="replace")
+    return {secret, in_url, json.dumps(secret)[1:-1], json.dumps(secret, ensure_ascii=False)[1:-1]}
+
+
+def _own_pattern(secret: str) -> re.Pattern[str]:
+    literal = re.escape(secret)
+    short = len(secret) < _SHORT_SECRET
+    return re.compile(rf"(?<![^\W_]){literal}(?![^\W_])" if short else literal)
+
+
+def _user_pattern(pattern: str) -> re.Pattern[str]:
+    try:
+        return re.compile(pattern)
+    except re.error as error:
+        raise ValueError(f"the pattern {pattern!r} is no regular expression: {error}") from None
+
+
+def _whole_match(match: re.Match[str]) -> Span | None:
+    text = match.string
+    if match.end() == match.endpos < len(text):  # it may go on past the chunk
+        match = match.re.match(text, match.start()) or match
+    start, end = match.span()
+    inside_mark = text.find(MARK, max(0, end - len(MARK)), start + len(MARK)) >= 0
+    return None if inside_mark else Span(start, end)
+
+
+def _replace(text: str, spans: Iterable[Span | None]) -> tuple[str, int]:
+    # Work goes by chunk, so that no sort or copy is long but the last join.
+    by_chunk: dict[int, list[Span]] = {}
+    for span in spans:
+        if span and not (span.end - span.start == len(MARK) and text.startswith(MARK, span.start)):
+            by_chunk.setdefault(span.start // CHUNK, []).append(span)
+    if not by_chunk:
+        return text, 0
+    parts, position, count = [], 0, 0
+    for chunk in range(len(text) // CHUNK + 1):
+        pieces = []
+        for start, end, mark in sorted(by_chunk.pop(chunk, ())):
+            if start >= position:
+                pieces += [text[position:start], mark]
+                count += 1
+            position = max(position, end)
+        chunk_end = max(position, (chunk + 1) * CHUNK)
+        parts.append("".join([*pieces, text[position:chunk_end]]))
+        position = chunk_end
+    return "".join(parts), count
+
+
+def _unused_key(key: str, number: int, *taken: dict[Any, Any]) -> str:
+    """Two keys may be masked to the same text, and neither value may be lost."""
+    candidate = key
+    while any(candidate in fields for fields in taken):
+        number += 1
+        candidate = f"{key} ({number})"
+    return candidate

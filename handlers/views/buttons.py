@@ -1,0 +1,85 @@
+"""The buttons under deliveries. Their data holds only numbers, so it outlives a restart."""
+
+import enum
+import ipaddress
+from collections.abc import Iterable, Sequence
+from urllib.parse import urlsplit
+
+from handlers.views.outgoing import Button, Keyboard
+from store.rows import Run
+
+_MOST_LINKS = 6
+_LONGEST_URL = 1000  # all of a message's buttons share about ten kilobytes
+
+
+class Action(enum.StrEnum):
+    """Old messages stay in chats for ever, so a letter never changes its meaning."""
+
+    GET = "g"  # number
+    FULL = "y"  # number
+    IMAGE = "i"  # number
+    FOLD = "f"  # first event, last event, which (a `Folded`), offset
+    CARD = "c"  # run
+    ERRORS = "e"  # run, offset
+    CALLS = "l"  # run, offset
+    SLOWEST = "s"  # run, offset
+    TIMELINE = "t"  # run
+    TRACE = "r"  # run
+    MARKDOWN = "m"  # run
+    MUTE_RUN = "u"  # run, 1 to mute or 0 to unmute
+
+
+class Folded(enum.IntEnum):
+    """Which of the calls in its range of events a folded message stands for."""
+
+    EVERYTHING = 0
+    FAILURES = 1
+    DIGESTS_AND_ALERTS = 2
+
+
+def button(label: str, action: enum.StrEnum, *numbers: int) -> Button:
+    """`action` is an `Action`, or under a reply a `Control`."""
+    return Button(label, data=":".join([action, *(str(int(number)) for number in numbers)]))
+
+
+def in_rows(buttons: Sequence[Button], width: int = 3) -> Keyboard:
+    """More than three labels in a row are cut off on a phone."""
+    return [list(buttons[start : start + width]) for start in range(0, len(buttons), width)]
+
+
+def run_buttons(run: Run) -> list[Button]:
+    buttons = [button(f"Errors {run.failed}", Action.ERRORS, run.number, 0)] if run.failed else []
+    return [
+        *buttons,
+        button("Calls", Action.CALLS, run.number, 0),
+        button("Slowest", Action.SLOWEST, run.number, 0),
+        button("Timeline", Action.TIMELINE, run.number),
+        button("Trace", Action.TRACE, run.number),
+        button("Markdown", Action.MARKDOWN, run.number),
+    ]
+
+
+def link_buttons(links: Iterable[dict[str, str]]) -> list[Button]:
+    """The links that Telegram will take. One that it refuses would sink the whole message."""
+    usable = [link for link in links if is_button_url(link["url"])]
+    return [
+        Button(short_label(link["label"], 32) or "Link", url=link["url"])
+        for link in usable[:_MOST_LINKS]
+    ]
+
+
+def is_button_url(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        host, _ = parts.hostname or "", parts.port
+        if ":" in host:
+            ipaddress.ip_address(host)
+    except ValueError:
+        return False
+    is_plain = url.isprintable() and " " not in url and len(url) <= _LONGEST_URL
+    return is_plain and parts.scheme in ("http", "https") and "." in host.strip(".")
+
+
+def short_label(text: str, limit: int) -> str:
+    shown = " ".join("".join(char if char.isprintable() else " " for char in text[:200]).split())
+    return shown if len(shown) <= limit else f"{shown[: limit - 1]}…"

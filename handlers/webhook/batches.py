@@ -1,0 +1,95 @@
+"""From decoded values to what the store takes: each event checked, masked and serialised."""
+
+import hashlib
+import json
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any, Final
+
+from pydantic_core import PydanticSerializationError, to_json
+
+from calldebug._event import ABSENT, MAX_NESTING, Event, EventError, parse_event
+from domain.hints import failure_cause, telling_argument
+from formatters.text.plain import is_deeper_than
+from handlers.masking.masker import Masker
+from handlers.webhook.bodies import too_deep
+from handlers.webhook.refusals import Refusal
+from store.write.intake import Incoming
+
+log = logging.getLogger(__name__)
+
+_IDS: Final = ("event_id", "run_id", "call_id", "parent_id")
+_MASKED_FIELDS: Final = (
+    *_IDS, "project", "name", "agent", "server", "model",
+    "input", "output", "error", "usage", "links", "extra",
+)  # fmt: skip
+
+
+@dataclass(slots=True)
+class Batch:
+    """The events of one request. A rejection is the event's index and the reason."""
+
+    events: list[Incoming] = field(default_factory=list)
+    rejections: list[tuple[int, Refusal]] = field(default_factory=list)
+    masked: int = 0
+
+
+def prepare_batch(
+    values: Iterable[Any], masker: Masker, *, project: str, deliver: bool, now: float
+) -> Batch:
+    """One bad value never costs the others their place."""
+    batch = Batch()
+    for index, value in enumerate(values):
+        if isinstance(value, Refusal):
+            batch.rejections.append((index, value))
+            continue
+        try:
+            event = parse_event(value, now=now, project=project)
+            body = _body(event)
+            if masker.may_hold_secret(body) and (masked := _masked(event, masker)):
+                event, body = masked, _serialise(masked.to_wire())
+                batch.masked += 1
+            hint, cause = telling_argument(event), failure_cause(event)
+            batch.events.append(Incoming(event, body, deliver, hint, cause))
+        except EventError as error:
+            batch.rejections.append((index, Refusal("invalid_event", str(error))))
+        except RecursionError:
+            batch.rejections.append((index, too_deep()))
+        except Exception:
+            log.exception("An event could not be prepared")
+            message = "a fault in the bot kept it from reading this event: see the bot's log"
+            batch.rejections.append((index, Refusal("invalid_event", message)))
+    return batch
+
+
+def _body(event: Event) -> str:
+    """Depth is measured on the stored form, so that whatever is exported is taken back."""
+    wire = event.to_wire()
+    body = _serialise(wire)
+    if body.count("[") + body.count("{") > MAX_NESTING and is_deeper_than(wire, MAX_NESTING + 1):
+        raise RecursionError
+    return body
+
+
+def _serialise(wire: dict[str, Any]) -> str:
+    try:
+        return to_json(wire, inf_nan_mode="constants").decode()
+    except PydanticSerializationError:  # it is faster, but refuses half a surrogate pair
+        return json.dumps(wire, ensure_ascii=False, separators=(",", ":"))
+
+
+def _masked(event: Event, masker: Masker) -> Event | None:
+    """A masked copy, or None if the event holds no secret."""
+    changes: dict[str, Any] = {}
+    for name in _MASKED_FIELDS:
+        value = getattr(event, name)
+        if not value or value is ABSENT:
+            continue
+        masked, count = masker.mask(value)
+        if count and name in _IDS:
+            # Masked alike, different events would be dropped as repeats of one another.
+            masked += hashlib.sha256(value.encode(errors="surrogatepass")).hexdigest()[:16]
+        if count:
+            changes[name] = masked
+    return replace(event, **changes) if changes else None

@@ -1,0 +1,146 @@
+import gzip
+import json
+import math
+import zlib
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from handlers.webhook.bodies import decode_values, inflate
+from handlers.webhook.refusals import Refusal
+
+EVENTS = [{"kind": "note", "input": {"день": [1, {"a": "😀\u2028"}]}}, {"kind": "run"}]
+LINES = "".join(json.dumps(event, ensure_ascii=False) + "\n" for event in EVENTS)
+GOOD = '{"kind":"note"}'
+DEEP = '{"input":' + "[" * 100_000 + '"]"' + "]" * 100_000 + "}"
+JSON_VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text(),
+    lambda inner: st.lists(inner) | st.dictionaries(st.text(), inner),
+    max_leaves=8,
+)
+
+
+def outline(body):
+    values = decode_values(body if isinstance(body, bytes) else body.encode())
+    return [value.code if isinstance(value, Refusal) else value for value in values]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        LINES,
+        LINES.rstrip(),
+        LINES.replace("\n", "\r\n\r\n"),
+        LINES.replace("\n", "\r"),
+        LINES.replace("\n", ",\n"),
+        LINES.replace("\n", "\n\ufeff"),
+        *(LINES.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-be", "utf-32")),
+        json.dumps(EVENTS),
+        json.dumps(EVENTS, indent=2).replace("\n", "\r\n").encode("utf-16"),
+        "\n".join(json.dumps(event, indent=2) for event in EVENTS),
+        "".join(json.dumps(event) for event in EVENTS),
+    ],
+)
+def test_every_ordinary_form_of_a_body_gives_the_same_events(body):
+    assert outline(body) == EVENTS
+
+
+@pytest.mark.parametrize(
+    "broken",
+    ['{"kind":"no', '{"kind":', "{'kind':'note'}", "[INFO] started", "oops", '{"a":' + "[" * 9999],
+    ids=lambda text: text[:16],
+)
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r", "\n    "])
+def test_a_broken_line_costs_only_itself(broken, line_end):
+    values = decode_values(line_end.join(["", GOOD, broken, GOOD, broken, GOOD]).encode())
+    assert values[::2] == [{"kind": "note"}] * 3
+    assert [type(value) for value in values[1::2]] == [Refusal, Refusal]
+
+
+def test_a_broken_pretty_printed_event_is_one_rejection_that_names_its_line():
+    pretty = json.dumps(EVENTS[0], indent=2)
+    first, broken, last = decode_values(f"{GOOD}\n{pretty.replace('1', 'x')}\n{pretty}".encode())
+    assert (first, last) == ({"kind": "note"}, EVENTS[0])
+    assert str(broken).startswith("line 6, column 7 is not JSON")
+
+
+@pytest.mark.parametrize("body", [f"[{GOOD},{{oops}},{GOOD}]", f"[\n{GOOD},\n{GOOD}", "", " \n"])
+def test_a_broken_array_or_an_empty_body_is_refused_whole(body):
+    with pytest.raises(Refusal) as refusal:
+        outline(body)
+    assert refusal.value.status == 400
+
+
+@pytest.mark.parametrize("form", ["[{0},{1},{0}]", "{0}\n{1}\n{0}"])
+def test_an_event_too_deep_to_parse_is_lost_alone(form):
+    assert outline(form.format(GOOD, DEEP)) == [{"kind": "note"}, "too_deep", {"kind": "note"}]
+
+
+@pytest.mark.parametrize("number", ["1e400", "-1E+400", "1e-400", "9" * 4301], ids=len)
+def test_a_number_that_python_would_spoil_is_kept_as_text(number):
+    assert outline(f'{{"input":{number}}}') == [{"input": number}]
+
+
+def test_other_numbers_stay_numbers_and_nan_is_taken():
+    [event] = outline(f'{{"input":[NaN,-Infinity,0.0,-0e5,1e308,{"9" * 4300}]}}')
+    assert math.isnan(event["input"][0])
+    assert event["input"][1:] == [-math.inf, 0, 0, 1e308, 10**4300 - 1]
+
+
+def test_raw_control_characters_and_half_a_pair_are_kept():
+    body = b'{"input":"a\tb\nc\0 \\u0000 \\ud83d \xed\xa0\xbd"}'
+    assert outline(body) == [{"input": "a\tb\nc\0 \0 \ud83d \ud83d"}]
+
+
+def test_a_legacy_encoding_is_read_if_named_and_never_guessed():
+    body = f'{GOOD}\n{{"input":"день"}}'.encode("cp1251")
+    assert decode_values(body, "windows-1251")[1] == {"input": "день"}
+    for charset in (None, "utf-8", "no-such", "zlib", "punycode"):
+        good, garbled = decode_values(body, charset)
+        assert good == {"kind": "note"}
+        assert "not UTF-8" in str(garbled)
+
+
+def test_utf8_wins_over_a_charset_stated_out_of_habit():
+    assert decode_values(LINES.encode(), "iso-8859-1") == EVENTS
+
+
+@pytest.mark.parametrize("form", [json.dumps, lambda events: "\n".join(map(json.dumps, events))])
+def test_a_request_holds_a_thousand_events_and_no_more(form):
+    assert len(outline(form([{}] * 1000))) == 1000
+    with pytest.raises(Refusal, match="over 1000 events"):
+        outline(form([{}] * 1001))
+
+
+def test_a_long_text_that_is_not_json_is_called_that():
+    with pytest.raises(Refusal, match="line 1, column 1 is not JSON"):
+        outline("<p>\n" * 5000)
+
+
+@pytest.mark.parametrize("compress", [gzip.compress, zlib.compress])
+def test_inflating_stops_at_the_limit_and_notices_a_cut(compress):
+    assert inflate(compress(b"x" * 1000), 1000) == b"x" * 1000
+    assert inflate(compress(b"x" * 1001), 1000) is None
+    with pytest.raises(Refusal, match="cut short"):
+        inflate(compress(b"x" * 1000)[:-3], 1000)
+
+
+def test_joined_gzip_files_are_read_whole():
+    assert inflate(gzip.compress(b"a") + gzip.compress(b"b"), 10) == b"ab"
+
+
+@settings(max_examples=40)
+@given(st.lists(st.dictionaries(st.text(), JSON_VALUES), min_size=1, max_size=3), st.data())
+def test_any_objects_come_back_equal_around_any_line_cut_short(objects, data):
+    lines = [json.dumps(one, ensure_ascii=False) for one in objects]
+    cut = lines[0][: data.draw(st.integers(1, len(lines[0]) - 1))]
+    assert outline("\n".join([*lines, cut, *lines])) == [*objects, "unreadable", *objects]
+
+
+@given(st.binary(max_size=30) | st.text('[]{}",:\\ \r\n1e-', max_size=30).map(str.encode))
+def test_any_bytes_give_values_or_a_refusal(body):
+    try:
+        assert isinstance(decode_values(body), list)
+    except Refusal as refusal:
+        assert refusal.status == 400
