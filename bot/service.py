@@ -11,13 +11,13 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import TYPE_CHECKING
 
-from bot.delivery.console import Console
 from bot.delivery.pacer import TELEGRAM_PACE, Pace
 from bot.leadership import Leadership
 from bot.rendering import build_renderer
 from bot.settings import Settings, SettingsError
 from bot.tasks import keep_running, run_together
-from bot.terminal import dump_event
+from bot.terminal.console import Console
+from bot.terminal.drawing import dump_event
 from bot.upkeep import Upkeep
 from handlers.masking.masker import Masker
 from handlers.webhook.metrics import Metrics
@@ -33,7 +33,7 @@ from store.write.retention import Retention
 
 if TYPE_CHECKING:
     from bot.delivery.dispatcher import Dispatcher
-    from bot.telegram import Telegram
+    from bot.telegram.api import Telegram
 
 log = logging.getLogger(__name__)
 
@@ -163,7 +163,7 @@ class Service:
         # aiogram takes seconds to import, which a bot with no token is spared.
         from bot.delivery.composer import Composer
         from bot.delivery.dispatcher import Dispatcher
-        from bot.telegram import Telegram
+        from bot.telegram.api import Telegram
 
         settings = self._settings
         self._telegram = Telegram(token, settings.telegram_api_url, settings.telegram_proxy)
@@ -189,7 +189,7 @@ class Service:
         await run_together(*(keep_running(*work, fatal=SettingsError) for work in works.items()))
 
     async def _poll(self, telegram: "Telegram", dispatcher: "Dispatcher") -> None:
-        from bot.polling import poll
+        from bot.telegram.polling import poll
         from handlers.chat.router import ChatRouter
 
         router = ChatRouter(

@@ -2,12 +2,12 @@
 
 import typer
 
-from bot.cli.doctor import doctor_command
-from bot.cli.format import format_command
-from bot.cli.init import init_command
-from bot.cli.run import run_command
+from bot.cli.desk.format import format_command
+from bot.cli.desk.stored import export_command, show_command
+from bot.cli.run.command import run_command
 from bot.cli.serve import serve_command
-from bot.cli.stored import export_command, show_command
+from bot.cli.setup.doctor import doctor_command
+from bot.cli.setup.init import init_command
 
 app = typer.Typer(
     help="Your AI agent's calls, as YAML in Telegram.",

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from bot.cli.output import fail
+from bot.cli.desk.output import fail
 
 
 @contextmanager

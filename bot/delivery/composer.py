@@ -7,8 +7,8 @@ from functools import partial
 from sqlalchemy import Connection
 
 from bot.delivery.blocks import Blocks
-from bot.delivery.parcels import Parcel, Parcels
 from bot.delivery.planner import ROUTINE_RANKS, URGENT_RANKS, WINDOW, Backlog, Turn, plan
+from bot.delivery.requests import Parcel, Parcels
 from formatters.telegram.renderer import Renderer
 from store.chats import cards, destinations, notices, outbox
 from store.chats.destinations import Destination

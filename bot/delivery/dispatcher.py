@@ -8,13 +8,13 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from bot.delivery.chat_sender import Lane, Shared, is_urgent
 from bot.delivery.composer import Composer
-from bot.delivery.lane import Lane, Shared, is_urgent
 from bot.delivery.pacer import TELEGRAM_PACE, GlobalPacer, Pace
-from bot.delivery.parcels import Parcel
-from bot.failures import BadToken
+from bot.delivery.requests import Parcel
 from bot.tasks import cancel_all
-from bot.telegram import Telegram
+from bot.telegram.api import Telegram
+from bot.telegram.failures import BadToken
 from handlers.views.outgoing import Outgoing
 from handlers.webhook.metrics import Metrics
 from store.chats import outbox, states

@@ -3,7 +3,7 @@
 import enum
 from dataclasses import replace
 
-from bot.delivery.parcels import Parcel, listed
+from bot.delivery.requests import Parcel, listed
 from formatters.text.nouns import plural
 from handlers.views.outgoing import Outgoing
 

@@ -4,8 +4,8 @@ import asyncio
 
 import pytest
 
-from bot.delivery.lane import PAUSE_SECONDS
-from bot.failures import BadToken
+from bot.delivery.chat_sender import PAUSE_SECONDS
+from bot.telegram.failures import BadToken
 from handlers.views.outgoing import Outgoing
 from store.chats import states
 from store.rows import Address

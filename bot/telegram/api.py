@@ -15,7 +15,7 @@ from aiogram.types import (
     MessageEntity,
 )
 
-from bot.failures import classify
+from bot.telegram.failures import classify
 from formatters.text.html import clip, plain_text, utf16_length
 from handlers.views.outgoing import Keyboard, Outgoing
 from store.rows import Address

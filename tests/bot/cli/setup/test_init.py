@@ -7,10 +7,10 @@ import segno
 import typer
 from typer.testing import CliRunner
 
-from bot.cli import first_owner
-from bot.cli.init import init_command
-from bot.pairing import print_link
+from bot.cli.setup import first_owner
+from bot.cli.setup.init import init_command
 from bot.settings import load_settings
+from bot.telegram.pairing import print_link
 from tests.support.chatting import chatting
 from tests.support.running_bot import free_port, running_bot
 from tests.support.telegram import TOKEN, USERNAME, FakeTelegram

@@ -11,7 +11,7 @@ from typing import Any
 
 import aiohttp
 
-from bot.abandoned import last_words
+from bot.cli.run.abandoned import last_words
 from bot.service import Service, open_service
 from bot.settings import Settings, SettingsError
 from bot.tasks import cancel_all, on_signals

@@ -8,11 +8,11 @@ from collections.abc import Callable
 
 from aiogram.types import User
 
-from bot.failures import BadToken, Failure, Kind, classify
-from bot.pairing import print_link
 from bot.settings import Settings, SettingsError
-from bot.telegram import Telegram
-from bot.updates import WANTED, RawUpdates, next_offset, readable
+from bot.telegram.api import Telegram
+from bot.telegram.failures import BadToken, Failure, Kind, classify
+from bot.telegram.pairing import print_link
+from bot.telegram.updates import WANTED, RawUpdates, next_offset, readable
 from formatters.text.visible import visible_line
 from handlers.chat.updates import author, read_command
 from handlers.chat.wording import start_link

@@ -8,8 +8,8 @@ from dataclasses import replace
 
 from sqlalchemy import Connection
 
-from bot.cli.findings import Finding, StoreFacts
-from bot.cli.probes import ask_webhook, running_bot_health
+from bot.cli.setup.findings import Finding, StoreFacts
+from bot.cli.setup.probes import ask_webhook, running_bot_health
 from bot.settings import Settings, SettingsError, load_settings
 from handlers.chat.wording import ago
 from handlers.masking.masker import Masker
@@ -52,7 +52,7 @@ async def _findings(settings: Settings) -> AsyncIterator[Finding]:
         text = "none is set, so messages are drawn in the terminal"
         yield Finding("token", text, "run `calldebug-bot init`")
         return
-    from bot.cli.telegram_checks import telegram_findings  # aiogram takes seconds to import
+    from bot.cli.setup.telegram_checks import telegram_findings
 
     is_running = health is not None or facts.has_leader
     async for finding in telegram_findings(settings, settings.telegram_token, facts, is_running):

@@ -10,11 +10,11 @@ from typing import TypeVar
 from aiogram.methods import GetMe, SetMyCommands, TelegramMethod
 from aiogram.types import BotCommand, Update
 
-from bot.failures import BadToken, Failure, Kind, classify
-from bot.pairing import print_link
 from bot.tasks import cancel_all
-from bot.telegram import Telegram
-from bot.updates import WANTED, RawUpdates, conflict_advice, next_offset, readable
+from bot.telegram.api import Telegram
+from bot.telegram.failures import BadToken, Failure, Kind, classify
+from bot.telegram.pairing import print_link
+from bot.telegram.updates import WANTED, RawUpdates, conflict_advice, next_offset, readable
 from handlers.chat.commands.invites import PAIRING_SECONDS
 from handlers.chat.router import ChatRouter
 from handlers.chat.wording import MENU, start_link

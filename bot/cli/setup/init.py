@@ -12,8 +12,8 @@ def init_command(
     ] = None,
 ) -> None:
     """Check a bot's token, pair it with your Telegram account, and write .env."""
-    from bot.cli.output import fail
-    from bot.cli.setup import set_up
+    from bot.cli.desk.output import fail
+    from bot.cli.setup.steps import set_up
     from bot.settings import SettingsError
 
     try:

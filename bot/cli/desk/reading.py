@@ -115,7 +115,7 @@ def _parse(syntax: str, text: str, repeated_keys: list[str]) -> Any:
             raise RecursionError
         return tomllib.loads(text)
     if syntax == "YAML":
-        from bot.cli.yaml_reading import read_yaml
+        from bot.cli.desk.yaml_reading import read_yaml
 
         values = read_yaml(text, repeated_keys)
     else:

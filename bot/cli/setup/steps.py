@@ -12,7 +12,7 @@ from pathlib import Path
 import typer
 
 from bot import env_file
-from bot.cli.probes import running_bot_health
+from bot.cli.setup.probes import running_bot_health
 from bot.settings import Settings, SettingsError, load_settings
 
 _ENV_FILE = Path(".env")
@@ -31,8 +31,8 @@ def set_up(given_token: str | None) -> None:
     token = _checked(given_token) if given_token else stated_token or _ask_for_token()
 
     # Only now, so that nobody waits for aiogram's import to be asked a question.
-    from bot.cli.first_owner import wait_for_owner
-    from bot.failures import BadToken
+    from bot.cli.setup.first_owner import wait_for_owner
+    from bot.telegram.failures import BadToken
 
     while True:
         try:

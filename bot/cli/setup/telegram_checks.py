@@ -6,11 +6,11 @@ from urllib.parse import urlsplit
 
 from aiogram import Bot
 
-from bot.cli.findings import Finding, StoreFacts
-from bot.failures import Failure, Kind, classify
+from bot.cli.setup.findings import Finding, StoreFacts
 from bot.settings import Settings
-from bot.telegram import Telegram
-from bot.updates import RawUpdates, conflict_advice
+from bot.telegram.api import Telegram
+from bot.telegram.failures import Failure, Kind, classify
+from bot.telegram.updates import RawUpdates, conflict_advice
 from store.rows import Address
 
 # A poller that ours has knocked out is usually back within five seconds, and knocks ours out.

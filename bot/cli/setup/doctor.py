@@ -7,7 +7,7 @@ def doctor_command() -> None:
     """Check the settings, Telegram, the port and the database. It posts nothing."""
     import asyncio
 
-    from bot.cli.checks import all_findings
+    from bot.cli.setup.checks import all_findings
     from formatters.text.visible import visible_line
 
     async def report() -> int:

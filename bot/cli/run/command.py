@@ -13,8 +13,8 @@ def run_command(
     """Run a command with a bot beside it, and exit with the command's code."""
     import asyncio
 
+    from bot.cli.run.runner import run_with_bot
     from bot.logs import configure_logs
-    from bot.runner import run_with_bot
     from bot.service import build_masker
     from bot.settings import load_settings
 

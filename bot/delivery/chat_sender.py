@@ -11,11 +11,11 @@ from sqlalchemy import Connection
 
 from bot.delivery.composer import Composer, Room
 from bot.delivery.pacer import ChatPacer, GlobalPacer, Pace
-from bot.delivery.parcels import Parcel
 from bot.delivery.planner import URGENT_RANKS, Turn
 from bot.delivery.repairs import Form, in_form, simpler
-from bot.failures import BadToken, Failure, Kind, classify
-from bot.telegram import Sent, Telegram
+from bot.delivery.requests import Parcel
+from bot.telegram.api import Sent, Telegram
+from bot.telegram.failures import BadToken, Failure, Kind, classify
 from handlers.webhook.metrics import Metrics
 from store.chats import cards, destinations, states
 from store.chats.outbox import Waiting

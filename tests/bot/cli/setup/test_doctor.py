@@ -5,8 +5,8 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from bot.cli import telegram_checks
-from bot.cli.doctor import doctor_command
+from bot.cli.setup import telegram_checks
+from bot.cli.setup.doctor import doctor_command
 from store.db import state
 from tests.support.chatting import GROUP, OWNER, call, chatting
 from tests.support.proxy import Proxy

@@ -8,7 +8,7 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from bot.cli.format import format_command
+from bot.cli.desk.format import format_command
 
 app = typer.Typer()
 app.command()(format_command)

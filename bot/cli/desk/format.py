@@ -6,7 +6,15 @@ from typing import Annotated, Any
 
 import typer
 
-from bot.cli.output import FormatOption, LinesOption, fail, print_text, print_value, selected, warn
+from bot.cli.desk.output import (
+    FormatOption,
+    LinesOption,
+    fail,
+    print_text,
+    print_value,
+    selected,
+    warn,
+)
 
 
 def format_command(
@@ -24,7 +32,7 @@ def format_command(
     lines: LinesOption = 100,
 ) -> None:
     """Convert JSON, JSON Lines, YAML or TOML. The output is YAML, or TOML for TOML input."""
-    from bot.cli.reading import ReadError, read_value
+    from bot.cli.desk.reading import ReadError, read_value
 
     if cap is not None and format is not None:
         fail("--cap previews a chat's block, which has a format of its own: leave out --as.")

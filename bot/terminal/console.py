@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from bot.delivery.blocks import Blocks
 from bot.delivery.planner import blocks_of
-from bot.terminal import draw
+from bot.terminal.drawing import draw
 from formatters.telegram.renderer import Renderer
 from store.chats import outbox
 from store.chats.outbox import Pending

@@ -1,0 +1,1 @@
+"""The commands that print stored events or a file, and need no running bot."""

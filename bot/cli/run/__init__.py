@@ -1,0 +1,1 @@
+"""`calldebug-bot run`: an agent's command, with a bot beside it."""

@@ -1,0 +1,1 @@
+"""`calldebug-bot init` and `doctor`."""

@@ -1,0 +1,1 @@
+"""Talk to the Bot API: send, poll, and sort its failures."""

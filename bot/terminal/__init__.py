@@ -1,0 +1,1 @@
+"""Messages in a terminal, for a bot with no chat and for CALL_DEBUG=1."""
