@@ -11,17 +11,17 @@ _HOMES = {
     "configure": "_client",
     "emit": "_client",
     "flush": "_client",
-    "instrument": "_instrument",
+    "instrument": "_adapters.instrument",
     "run": "_spans",
     "tool": "_spans",
-    "watch": "_watch",
+    "watch": "_streams.watch",
 }
 
 if TYPE_CHECKING:
+    from calldebug._adapters.instrument import instrument
     from calldebug._client import configure, emit, flush
-    from calldebug._instrument import instrument
     from calldebug._spans import call, run, tool
-    from calldebug._watch import watch
+    from calldebug._streams.watch import watch
 else:
 
     def __getattr__(name):

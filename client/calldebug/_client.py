@@ -11,8 +11,8 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, Final, NamedTuple
 from urllib.parse import urlsplit
 
-from calldebug._sender import Sender, loading
-from calldebug._snapshot import snapshot
+from calldebug._sending.sender import Sender, loading
+from calldebug._sending.snapshot import snapshot
 from calldebug._warn import warn_once
 
 if TYPE_CHECKING:

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 import calldebug
 from calldebug._event import MAX_BODY_BYTES, MAX_NESTING
-from calldebug._snapshot import Snapshot, snapshot
+from calldebug._sending.snapshot import Snapshot, snapshot
 from tests.support.recorder import Recorder
 
 pytestmark = pytest.mark.usefixtures("fresh_client")

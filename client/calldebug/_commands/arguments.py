@@ -34,7 +34,7 @@ def _run(options: argparse.Namespace) -> int:
 
         return send(options.file, _target(options), store_only=options.store_only)
 
-    from calldebug._commands.install import install, uninstall
+    from calldebug._commands.hooks.install import install, uninstall
 
     if options.command == "install":
         install(options.tool, _target(options), for_user=options.user)
@@ -44,7 +44,7 @@ def _run(options: argparse.Namespace) -> int:
 
 
 def _proxy(server: list[str], options: argparse.Namespace) -> int:
-    from calldebug._commands.proxy import proxy_and_exit
+    from calldebug._commands.mcp.proxy import proxy_and_exit
 
     try:
         target = _target(options)

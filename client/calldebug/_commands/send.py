@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, cast
 from calldebug._commands.event_reader import EventReader, Found, Unreadable
 from calldebug._commands.target import CommandError, Target, printable
 from calldebug._event import MAX_BATCH_EVENTS, MAX_BODY_BYTES
-from calldebug._transport import Connection, Reply, UnreachableError
+from calldebug._sending.transport import Connection, Reply, UnreachableError
 
 RETRY_PAUSES = (0.2, 1, 2, 4, 8, 15)
 _LONGEST_RETRY_AFTER = 60

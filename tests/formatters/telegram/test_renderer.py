@@ -257,7 +257,7 @@ def test_patterns_that_matched_no_tool_are_named():
 )
 def test_the_example_shows_an_edit_as_a_diff(name, arguments):
     custom = Renderer()
-    runpy.run_path(Path(__file__).parents[2] / "examples" / "diff_formatter.py")["setup"](custom)
+    runpy.run_path(Path(__file__).parents[3] / "examples" / "diff_formatter.py")["setup"](custom)
     message = custom.render(1, event(name=name, input=arguments))
     assert '<code class="language-diff">a.py\n@@\n x\n-y = 1\n+y = 2</code>' in message.html
     other = event(name=name, input=json.dumps(arguments))
@@ -266,7 +266,7 @@ def test_the_example_shows_an_edit_as_a_diff(name, arguments):
 
 def test_the_example_leaves_an_edit_of_a_masked_secret_to_the_default_view():
     custom = Renderer()
-    runpy.run_path(Path(__file__).parents[2] / "examples" / "diff_formatter.py")["setup"](custom)
+    runpy.run_path(Path(__file__).parents[3] / "examples" / "diff_formatter.py")["setup"](custom)
     same = {"file_path": ".env", "old_string": "KEY=[masked]", "new_string": "KEY=[masked]"}
     edit = event(name="Edit", input=same)
     assert custom.render(1, edit) == Renderer().render(1, edit)

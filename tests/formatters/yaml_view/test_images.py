@@ -7,7 +7,7 @@ import pytest
 
 from formatters.yaml_view.images import first_images, has_image
 
-SAMPLE = Path(__file__).parents[1] / "samples" / "mcp-everything-image.json"
+SAMPLE = Path(__file__).parents[2] / "samples" / "mcp-everything-image.json"
 
 
 def image(data, media_type="image/png"):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from calldebug._event import ABSENT, parse_event
 from handlers.translators.hooks.payloads import HOOK_TOOLS, translate_hook
 
-SAMPLES = Path(__file__).parent.parent / "samples"
+SAMPLES = Path(__file__).parents[3] / "samples"
 SUBAGENT = "a1b2c3d4e5f60718"
 
 

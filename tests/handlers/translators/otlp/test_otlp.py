@@ -9,7 +9,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from calldebug._event import ABSENT, parse_event
 from handlers.translators.otlp.traces import OtlpError, otlp_response, otlp_status, translate_traces
 
-SAMPLES = Path(__file__).parents[1] / "samples"
+SAMPLES = Path(__file__).parents[3] / "samples"
 TRACE = "ab" * 16
 AGENT = {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": "Triage"}
 TOOL = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "search"}

@@ -15,7 +15,7 @@ from calldebug._event import parse_event
 from handlers.translators.otlp.traces import otlp_response, translate_traces
 from tests.support.recorder import Recorder
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "pydantic_ai_otlp.py"
+EXAMPLE = Path(__file__).parents[4] / "examples" / "pydantic_ai_otlp.py"
 
 
 @contextlib.asynccontextmanager

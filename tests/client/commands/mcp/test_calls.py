@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from calldebug._commands import mcp_tap
-from calldebug._commands.mcp_calls import CallTracker
-from calldebug._commands.mcp_tap import Tap
+from calldebug._commands.mcp import tap as mcp_tap
+from calldebug._commands.mcp.calls import CallTracker
+from calldebug._commands.mcp.tap import Tap
 from calldebug._event import parse_event
 
-SAMPLES = Path(__file__).parent.parent / "samples"
+SAMPLES = Path(__file__).parents[3] / "samples"
 DONE = {"content": [{"type": "text", "text": "день"}]}
 
 

@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import IO, NoReturn, cast
 
 import calldebug
-from calldebug._commands.mcp_calls import CallTracker
-from calldebug._commands.mcp_tap import Tap
+from calldebug._commands.mcp.calls import CallTracker
+from calldebug._commands.mcp.tap import Tap
 from calldebug._commands.target import Target
 from calldebug._warn import warn_once
 
@@ -86,7 +86,7 @@ def proxy_and_exit(command: list[str], target: Target | None, name: str | None) 
     replies.start()
     # Loaded while the server starts, and not in the middle of a call or of the last flush.
     with suppress(ImportError):
-        importlib.import_module("calldebug._transport")
+        importlib.import_module("calldebug._sending.transport")
 
     code = server.wait()
     client_left = requests.at_end or bool(signalled)

@@ -9,11 +9,11 @@ from collections import deque
 from typing import TYPE_CHECKING, Any, Final
 
 from calldebug._event import MAX_BATCH_EVENTS, MAX_BODY_BYTES
-from calldebug._snapshot import Snapshot
+from calldebug._sending.snapshot import Snapshot
 from calldebug._warn import warn_once
 
 if TYPE_CHECKING:
-    from calldebug._transport import Connection, Reply
+    from calldebug._sending.transport import Connection, Reply
 
 MAX_QUEUED_EVENTS = 50_000
 MAX_QUEUED_BYTES = 64 * 1024 * 1024
@@ -214,7 +214,7 @@ class Sender:
     def _post(self, body: bytes) -> "Reply | None":
         """Post until the bot gives a final answer. None if the wait was given up."""
         with loading:
-            from calldebug._transport import Connection, UnreachableError
+            from calldebug._sending.transport import Connection, UnreachableError
 
             if self._connection is None:
                 self._connection = Connection(f"{self.url}/v1/events", self.token)

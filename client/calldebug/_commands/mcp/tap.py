@@ -5,7 +5,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 
-from calldebug._commands.mcp_calls import CallTracker
+from calldebug._commands.mcp.calls import CallTracker
 from calldebug._warn import warn_once
 
 LONGEST_LINE = 64 * 1024 * 1024

@@ -26,7 +26,7 @@ THREAD = {"configurable": {"thread_id": "1"}}
 def instrumented(bot, capsys):
     calldebug.instrument()
     yield
-    from calldebug._langchain import _steps
+    from calldebug._adapters.langchain import _steps
 
     assert not _steps
     assert capsys.readouterr() == ("", "")

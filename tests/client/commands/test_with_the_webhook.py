@@ -9,7 +9,7 @@ from pathlib import Path
 from calldebug._cli import main
 from tests.handlers.webhook.rig import running_webhook
 
-SAMPLES = Path(__file__).parent.parent / "samples"
+SAMPLES = Path(__file__).parents[2] / "samples"
 
 
 async def test_send_names_the_lines_that_the_webhook_rejects_and_a_second_try_adds_nothing(capsys):

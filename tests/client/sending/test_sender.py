@@ -6,7 +6,8 @@ import threading
 import pytest
 
 import calldebug
-from calldebug import _client, _sender
+from calldebug import _client
+from calldebug._sending import sender
 from tests.support.recorder import Recorder
 
 pytestmark = pytest.mark.usefixtures("fresh_client")
@@ -104,7 +105,7 @@ def test_a_lower_body_limit_splits_and_trims_instead_of_losing():
 
 @pytest.mark.parametrize(("limit", "value"), [("MAX_QUEUED_EVENTS", 10), ("MAX_QUEUED_BYTES", 500)])
 def test_a_full_queue_keeps_the_newest_and_tells_the_chat(bot, monkeypatch, capsys, limit, value):
-    monkeypatch.setattr(_sender, limit, value)
+    monkeypatch.setattr(sender, limit, value)
     bot.set_mode("down")
     emit_notes(range(100))
     bot.set_mode("up")

@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from calldebug._commands.hook_memory import state_folder
-from calldebug._commands.settings_file import SettingsFile
+from calldebug._commands.hooks.memory import state_folder
+from calldebug._commands.hooks.settings_file import SettingsFile
 from calldebug._commands.target import DEFAULT_URL, CommandError, Target, printable
-from calldebug._transport import Connection, UnreachableError
+from calldebug._sending.transport import Connection, UnreachableError
 
 _TIMEOUT_SECONDS = 3  # the hook gives up sooner by itself; the agents' default is 10 minutes
 _SHARED_EVENTS = (

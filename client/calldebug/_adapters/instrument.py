@@ -13,9 +13,9 @@ from calldebug._warn import warn_once
 # Importing a framework that the program doesn't use would cost it seconds, so each adapter waits
 # for a module. The name in it tells the framework from a program's own `agents.py`.
 _waiting: Final = {
-    "agents": ("RunContextWrapper", "the OpenAI Agents SDK", "calldebug._openai_agents"),
-    "mcp": ("ClientSession", "the MCP client", "calldebug._mcp_client"),
-    "langchain_core.tracers.context": ("__name__", "LangChain", "calldebug._langchain"),
+    "agents": ("RunContextWrapper", "the OpenAI Agents SDK", "calldebug._adapters.openai_agents"),
+    "mcp": ("ClientSession", "the MCP client", "calldebug._adapters.mcp_client"),
+    "langchain_core.tracers.context": ("__name__", "LangChain", "calldebug._adapters.langchain"),
 }
 
 

@@ -27,7 +27,7 @@ from functools import cache
 from typing import Any, Final, TypeVar, overload
 
 from calldebug._client import emit
-from calldebug._written_calls import read_calls
+from calldebug._streams.written_calls import read_calls
 
 MAX_CALL_CHARACTERS: Final = 1_000_000
 MAX_LOOKAHEAD: Final = 512

@@ -19,8 +19,8 @@ from agents.lifecycle import RunHooksBase
 from agents.run import AgentRunner
 from agents.run_internal import tool_execution
 
+from calldebug._adapters.mcp_client import server_name
 from calldebug._client import Entered, current_scope, is_on, submit, submit_model_call
-from calldebug._mcp_client import server_name
 from calldebug._spans import Span
 from calldebug._warn import shielded
 

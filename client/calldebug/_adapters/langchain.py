@@ -10,6 +10,7 @@ from uuid import UUID
 from langchain_core.callbacks.base import BaseCallbackHandler
 from langchain_core.tracers.context import register_configure_hook
 
+from calldebug._adapters.langchain_messages import answer, question, tool_replies
 from calldebug._client import (
     Scope,
     is_on,
@@ -19,7 +20,6 @@ from calldebug._client import (
     submit,
     submit_model_call,
 )
-from calldebug._langchain_messages import answer, question, tool_replies
 from calldebug._spans import Span
 from calldebug._warn import shielded
 

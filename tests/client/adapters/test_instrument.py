@@ -8,7 +8,7 @@ import pytest
 from calldebug._warn import shielded
 from tests.support.reporting import outline
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
+EXAMPLES = Path(__file__).parents[3] / "examples"
 TINY_MCP = "class ClientSession:\n    async def call_tool(self, name): ..."
 
 
@@ -64,13 +64,13 @@ def test_a_moved_seam_leaves_the_whole_sdk_untouched(monkeypatch):
     import agents.tool
     from agents.run import AgentRunner
 
-    from calldebug import _openai_agents
+    from calldebug._adapters import openai_agents
 
     run = AgentRunner.run
     seam = "maybe_invoke_function_tool_failure_error_function"
     monkeypatch.setattr(agents.tool, seam, lambda renamed: None)
     with pytest.raises(TypeError, match=seam):
-        _openai_agents.install()
+        openai_agents.install()
     assert AgentRunner.run is run
 
 

@@ -8,7 +8,7 @@ import sys
 from typing import Any, NoReturn
 from urllib.parse import quote, urlsplit
 
-from calldebug._commands.hook_memory import recall
+from calldebug._commands.hooks.memory import recall
 from calldebug._commands.target import CommandError, Target, printable
 
 _DEADLINE_SECONDS = 0.6  # with the interpreter's start, under a second

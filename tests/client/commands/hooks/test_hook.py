@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from calldebug._commands import hook_memory
-from calldebug._commands.hook import _body
-from calldebug._commands.hook_memory import recall
+from calldebug._commands.hooks import memory as hook_memory
+from calldebug._commands.hooks.hook import _body
+from calldebug._commands.hooks.memory import recall
 from calldebug._event import MAX_BODY_BYTES, parse_event
 from handlers.translators.hooks.payloads import translate_hook
 from tests.support.recorder import MODES, Recorder

@@ -1,0 +1,1 @@
+"""Coding agents' hooks: installing them, and running one."""

@@ -1,0 +1,1 @@
+"""The stdio proxy for an MCP server."""
