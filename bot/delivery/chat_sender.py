@@ -13,7 +13,7 @@ from bot.delivery.composer import Composer, Room
 from bot.delivery.pacer import ChatPacer, GlobalPacer, Pace
 from bot.delivery.planner import URGENT_RANKS, Turn
 from bot.delivery.repairs import Form, in_form, simpler
-from bot.delivery.requests import Parcel
+from bot.delivery.requests import PlannedRequest
 from bot.telegram.api import Sent, Telegram
 from bot.telegram.failures import BadToken, Failure, Kind, classify
 from handlers.webhook.metrics import Metrics
@@ -33,7 +33,7 @@ _REPLY_ATTEMPTS = 4
 
 @dataclass(frozen=True)
 class Shared:
-    """What all lanes work with."""
+    """What all senders work with."""
 
     database: Database
     telegram: Telegram
@@ -49,7 +49,7 @@ def is_urgent(work: Waiting) -> bool:
     return work.first_rank is not None and work.first_rank <= max(URGENT_RANKS)
 
 
-class Lane:
+class ChatSender:
     def __init__(self, shared: Shared, state: ChatState) -> None:
         self._shared = shared
         self.state = state
@@ -59,9 +59,9 @@ class Lane:
         )
         if state.paused:  # a restart often follows the cure
             state.silent_until = 0
-        self.replies: deque[Parcel] = deque()
+        self.replies: deque[PlannedRequest] = deque()
         self.moved_to: str | None = None
-        self._repair: tuple[Parcel, Form] | None = None
+        self._repair: tuple[PlannedRequest, Form] | None = None
         self._turns: dict[Address, Turn] = {}
         self._served_at: dict[Address, float] = {}
         self._failures = 0
@@ -93,21 +93,21 @@ class Lane:
 
     async def send_next(self, waiting: Sequence[Waiting], ticket: object) -> None:
         if self._repair:
-            (parcel, form), self._repair = self._repair, None
+            (request, form), self._repair = self._repair, None
         elif self.replies:
-            parcel, form = self.replies.popleft(), Form.WHOLE
+            request, form = self.replies.popleft(), Form.WHOLE
         elif composed := await self._compose(waiting):
-            parcel, form = composed, Form.WHOLE
+            request, form = composed, Form.WHOLE
         else:
             return
         shared = self._shared
-        if parcel.message is None:
-            await self._settle(parcel, None)
+        if request.message is None:
+            await self._settle(request, None)
             return
         if not shared.may_send():
             return
-        address = Address(self.state.chat, 0 if parcel.without_thread else parcel.address.thread)
-        message = in_form(parcel, parcel.message, form)
+        address = Address(self.state.chat, 0 if request.without_thread else request.address.thread)
+        message = in_form(request, request.message, form)
         shared.global_pacer.stamp(ticket, shared.clock())
         outcome: Sent | Failure
         try:
@@ -115,16 +115,16 @@ class Lane:
         except Exception as error:
             outcome = classify(error)
         shared.global_pacer.stamp(ticket, shared.clock())
-        self.pacer.count(shared.clock(), is_routine=parcel.is_routine)
-        self._served_at[parcel.address] = shared.clock()
+        self.pacer.count(shared.clock(), is_routine=request.is_routine)
+        self._served_at[request.address] = shared.clock()
         if isinstance(outcome, Sent):
-            await self._succeeded(parcel, form, outcome)
+            await self._succeeded(request, form, outcome)
         elif outcome.kind == Kind.DONE:
-            await self._succeeded(parcel, form, Sent(address.chat, outcome.message_id))
+            await self._succeeded(request, form, Sent(address.chat, outcome.message_id))
         else:
-            await self._failed(parcel, form, outcome)
+            await self._failed(request, form, outcome)
 
-    async def _compose(self, waiting: Sequence[Waiting]) -> Parcel | None:
+    async def _compose(self, waiting: Sequence[Waiting]) -> PlannedRequest | None:
         now = self._shared.clock()
         room = Room(self.pacer.hurried_at() <= now, self.pacer.routine_at() <= now)
         topics = sorted(
@@ -135,19 +135,19 @@ class Lane:
             self._shared.composer.compose, candidates, room, now
         )
 
-    async def _succeeded(self, parcel: Parcel, form: Form, sent: Sent) -> None:
+    async def _succeeded(self, request: PlannedRequest, form: Form, sent: Sent) -> None:
         if self.state.paused or self._failures:
             log.info("chat %s takes messages again", self.state.chat)
         self.state.paused, self._failures, self._was_reachable = False, 0, False
         outcome = "sent" if form == Form.WHOLE else "stub" if form == Form.STUB else "repaired"
         self._shared.metrics.messages.labels(outcome).inc()
-        if parcel.turn is not None:
-            self._turns[parcel.address] = parcel.turn
-        await self._settle(parcel, sent.message_id)
+        if request.turn is not None:
+            self._turns[request.address] = request.turn
+        await self._settle(request, sent.message_id)
         if self.state.chat.startswith("@") and sent.chat != self.state.chat:
             await self._move(sent.chat)
 
-    async def _failed(self, parcel: Parcel, form: Form, failure: Failure) -> None:
+    async def _failed(self, request: PlannedRequest, form: Form, failure: Failure) -> None:
         state, now, kind = self.state, self._shared.clock(), failure.kind
         if kind == Kind.BAD_TOKEN:
             raise BadToken
@@ -161,56 +161,56 @@ class Lane:
                 "chat %s: Telegram asks for %d s of silence", state.chat, failure.retry_after
             )
             state.silent_until, state.paused = now + failure.retry_after, False
-            self._send_again(parcel)
+            self._send_again(request)
         elif kind == Kind.MOVED:
             log.warning(
                 "chat %s has become %s, and messages follow it", state.chat, failure.moved_to
             )
-            self._send_again(parcel)
+            self._send_again(request)
             await self._move(failure.moved_to)
             return
-        elif kind == Kind.NO_TOPIC and parcel.address.thread and not parcel.without_thread:
-            await self._lose_topic(parcel)
-        elif kind == Kind.NO_MESSAGE and parcel.message and parcel.message.edits:
-            await self._post_anew(parcel)
+        elif kind == Kind.NO_TOPIC and request.address.thread and not request.without_thread:
+            await self._lose_topic(request)
+        elif kind == Kind.NO_MESSAGE and request.message and request.message.edits:
+            await self._post_anew(request)
         elif kind in (Kind.OUTAGE, Kind.CONFLICT):
-            await self._wait_out(parcel, failure)
+            await self._wait_out(request, failure)
         elif kind == Kind.PAUSE or form == Form.STUB:
             self._pause(failure)
         else:
             log.warning("chat %s: Telegram refused a message: %s", state.chat, failure.detail)
-            self._simplify(parcel, form, kind)
-        if parcel.settle or kind == Kind.WAIT:
+            self._simplify(request, form, kind)
+        if request.settle or kind == Kind.WAIT:
             await self._write(self._save_state)
 
-    def _send_again(self, parcel: Parcel) -> None:
+    def _send_again(self, request: PlannedRequest) -> None:
         """A delivery is planned afresh, so that it catches up. Only a reply must be kept."""
-        if parcel.settle is None:
-            self.replies.appendleft(parcel)
+        if request.settle is None:
+            self.replies.appendleft(request)
 
-    async def _lose_topic(self, parcel: Parcel) -> None:
-        chat, thread = parcel.address
+    async def _lose_topic(self, request: PlannedRequest) -> None:
+        chat, thread = request.address
         log.warning("chat %s has no open topic %d: its messages go to the chat", chat, thread)
-        self._send_again(replace(parcel, without_thread=True))
-        if parcel.settle:
+        self._send_again(replace(request, without_thread=True))
+        if request.settle:
             now = self._shared.clock()
-            await self._write(lambda db: destinations.lose_topic(db, parcel.address, now))
+            await self._write(lambda db: destinations.lose_topic(db, request.address, now))
 
-    async def _post_anew(self, parcel: Parcel) -> None:
-        if card := parcel.card:
+    async def _post_anew(self, request: PlannedRequest) -> None:
+        if card := request.card:
             await self._write(lambda connection: cards.mark_deleted(connection, card))
-        elif parcel.message:
-            self._send_again(replace(parcel, message=replace(parcel.message, edits=None)))
+        elif request.message:
+            self._send_again(replace(request, message=replace(request.message, edits=None)))
 
-    async def _wait_out(self, parcel: Parcel, failure: Failure) -> None:
+    async def _wait_out(self, request: PlannedRequest, failure: Failure) -> None:
         if not self._failures:
             log.warning(
                 "chat %s: %s; trying again until it passes", self.state.chat, failure.detail
             )
         self.back_off()
-        if parcel.settle is None:
+        if request.settle is None:
             if self._failures < _REPLY_ATTEMPTS:
-                self._send_again(parcel)
+                self._send_again(request)
             return
         # Telegram's server can choke on one message for ever while it takes all others. The sign
         # is a failure between two good probes: after only one, an outage may just have ended.
@@ -220,7 +220,7 @@ class Lane:
                 return
             self._retry_at = 0
             if was_reachable:
-                self._simplify(parcel, Form.PLAIN, Kind.REFUSED)
+                self._simplify(request, Form.PLAIN, Kind.REFUSED)
             else:
                 self._was_reachable = True
 
@@ -236,28 +236,28 @@ class Lane:
         self.state.paused, self.state.silent_until = True, self._shared.clock() + PAUSE_SECONDS
         self.replies.clear()
 
-    def _simplify(self, parcel: Parcel, form: Form, kind: Kind) -> None:
-        if form == Form.PLAIN and len(parcel.numbers) > 1 and parcel.turn is not None:
-            turn = self._turns.get(parcel.address, Turn())
-            self._turns[parcel.address] = replace(turn, alone_until=parcel.last_event)
+    def _simplify(self, request: PlannedRequest, form: Form, kind: Kind) -> None:
+        if form == Form.PLAIN and len(request.numbers) > 1 and request.turn is not None:
+            turn = self._turns.get(request.address, Turn())
+            self._turns[request.address] = replace(turn, alone_until=request.last_event)
         elif kind == Kind.BAD_BUTTONS and form == Form.WHOLE:
-            self._repair = parcel, Form.NO_LINKS
+            self._repair = request, Form.NO_LINKS
         else:
-            self._repair = parcel, simpler(parcel, form)
+            self._repair = request, simpler(request, form)
 
     async def _move(self, new: str) -> None:
         await self._write(lambda connection: states.move(connection, self.state.chat, new))
         self.moved_to = new
 
-    async def _settle(self, parcel: Parcel, message_id: int | None) -> None:
+    async def _settle(self, request: PlannedRequest, message_id: int | None) -> None:
         def settle(connection: Connection) -> None:
-            if parcel.settle:
-                parcel.settle(connection, message_id, self._shared.clock())
+            if request.settle:
+                request.settle(connection, message_id, self._shared.clock())
             self._save_state(connection)
 
-        if parcel.settle:
+        if request.settle:
             await self._write(settle)
-        elif not parcel.is_routine:  # a stranger's chat gets no row
+        elif not request.is_routine:  # a stranger's chat gets no row
             with contextlib.suppress(StoreUnavailable):
                 await self._shared.database.write(settle)
 

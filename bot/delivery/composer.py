@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from bot.delivery.blocks import Blocks
 from bot.delivery.planner import ROUTINE_RANKS, URGENT_RANKS, WINDOW, Backlog, Turn, plan
-from bot.delivery.requests import Parcel, Parcels
+from bot.delivery.requests import PlannedRequest, RequestBuilder
 from formatters.telegram.renderer import Renderer
 from store.chats import cards, destinations, notices, outbox
 from store.chats.destinations import Destination
@@ -40,7 +40,7 @@ def read_backlog(connection: Connection, address: Address) -> Backlog:
 class Composer:
     def __init__(self, renderer: Renderer, *, has_buttons: bool, debug: bool) -> None:
         self._blocks = Blocks(renderer)
-        self._parcels = Parcels(self._blocks, has_buttons=has_buttons, debug=debug)
+        self._builder = RequestBuilder(self._blocks, has_buttons=has_buttons, debug=debug)
 
     def compose(
         self,
@@ -48,24 +48,24 @@ class Composer:
         candidates: Sequence[tuple[Address, Turn]],
         room: Room,
         now: float,
-    ) -> Parcel | None:
+    ) -> PlannedRequest | None:
         """The request of the first candidate that has one."""
         for address, turn in candidates:
             destination = destinations.find(connection, address)
-            if destination and (parcel := self._next(connection, destination, turn, room, now)):
-                return replace(parcel, without_thread=destination.topic_gone)
+            if destination and (request := self._next(connection, destination, turn, room, now)):
+                return replace(request, without_thread=destination.topic_gone)
         return None
 
     def _next(
         self, connection: Connection, destination: Destination, turn: Turn, room: Room, now: float
-    ) -> Parcel | None:
-        address, parcels = destination.address, self._parcels
+    ) -> PlannedRequest | None:
+        address, builder = destination.address, self._builder
         backlog = read_backlog(connection, address)
 
-        def planned(may_be_routine: bool = True) -> Parcel | None:
+        def planned(may_be_routine: bool = True) -> PlannedRequest | None:
             size_of = partial(self._blocks.size, connection)
             step = plan(backlog, size_of, turn, may_be_routine=may_be_routine)
-            return parcels.of_step(connection, destination, step) if step else None
+            return builder.of_step(connection, destination, step) if step else None
 
         if backlog.urgent:
             return planned(room.for_hurried)
@@ -73,15 +73,15 @@ class Composer:
             return None
 
         # Whatever has waited longest goes first, so no kind of routine work starves another.
-        due: list[tuple[float, Callable[[], Parcel | None]]] = []
+        due: list[tuple[float, Callable[[], PlannedRequest | None]]] = []
         if rows := [*backlog.failed[:1], *backlog.routine[:1]]:
             due.append((min(row.at for row in rows), planned))
         if owed := outbox.oldest(connection, address, {Rank.FILE: _FILES_TOGETHER}):
-            due.append((owed[0].at, partial(parcels.of_files, connection, destination, owed)))
+            due.append((owed[0].at, partial(builder.of_files, connection, destination, owed)))
         card = cards.next_due(connection, address)
         if card and max(card.due_at, destination.muted_until) <= now:
-            due.append((card.due_at, partial(parcels.of_card, connection, destination, card, now)))
+            due.append((card.due_at, partial(builder.of_card, connection, destination, card, now)))
         notice = notices.next_due(connection, address)
         if notice and max(notice.due_at, destination.muted_until) <= now:
-            due.append((0, partial(parcels.of_notice, notice)))
+            due.append((0, partial(builder.of_notice, notice)))
         return min(due, key=lambda work: work[0])[1]() if due else None

@@ -8,10 +8,10 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from bot.delivery.chat_sender import Lane, Shared, is_urgent
+from bot.delivery.chat_sender import ChatSender, Shared, is_urgent
 from bot.delivery.composer import Composer
 from bot.delivery.pacer import TELEGRAM_PACE, GlobalPacer, Pace
-from bot.delivery.requests import Parcel
+from bot.delivery.requests import PlannedRequest
 from bot.tasks import cancel_all
 from bot.telegram.api import Telegram
 from bot.telegram.failures import BadToken
@@ -44,9 +44,9 @@ class Dispatcher:
     ) -> None:
         pacer = GlobalPacer(pace)
         self._shared = Shared(database, telegram, composer, metrics, pace, pacer, clock, may_send)
-        self._lanes: dict[str, Lane] = {}
+        self._senders: dict[str, ChatSender] = {}
         self._in_flight: dict[str, asyncio.Task[None]] = {}
-        self._new_replies: list[Parcel] = []
+        self._new_replies: list[PlannedRequest] = []
         self._woken = asyncio.Event()
         self._bad_token: BadToken | None = None
 
@@ -54,22 +54,25 @@ class Dispatcher:
         self._woken.set()
 
     def reply(self, address: Address, message: Outgoing, *, to_stranger: bool = False) -> bool:
-        lane = self._lanes.get(address.chat)
-        queued = [*self._new_replies, *(lane.replies if lane else ())]
-        if sum(parcel.address.chat == address.chat for parcel in queued) >= _MOST_REPLIES:
+        sender = self._senders.get(address.chat)
+        queued = [*self._new_replies, *(sender.replies if sender else ())]
+        if sum(request.address.chat == address.chat for request in queued) >= _MOST_REPLIES:
             return False
         if to_stranger:
-            queued = [*self._new_replies, *(p for one in self._lanes.values() for p in one.replies)]
-            if sum(parcel.is_routine for parcel in queued) >= _MOST_STRANGERS:
+            queued = [
+                *self._new_replies,
+                *(p for one in self._senders.values() for p in one.replies),
+            ]
+            if sum(request.is_routine for request in queued) >= _MOST_STRANGERS:
                 return False
         # A stranger's answer is routine, so that it leaves digests their room over all chats.
-        self._new_replies.append(Parcel(address, message, is_routine=to_stranger))
+        self._new_replies.append(PlannedRequest(address, message, is_routine=to_stranger))
         self.resume(address.chat)
         return True
 
     def resume(self, chat: str) -> None:
-        if lane := self._lanes.get(chat):
-            lane.resume()
+        if sender := self._senders.get(chat):
+            sender.resume()
         self.wake()
 
     async def run(self) -> None:
@@ -94,30 +97,30 @@ class Dispatcher:
         """Start every request that may go now, and return when the next one may."""
         if self._bad_token:
             raise self._bad_token
-        # Work is read while its lane is idle, or it might be what has just been sent.
+        # Work is read while its sender is idle, or it might be what has just been sent.
         was_busy = set(self._in_flight)
         by_chat: dict[str, list[Waiting]] = {}
         for work in await self._shared.database.read(outbox.waiting):
             by_chat.setdefault(work.address.chat, []).append(work)
-        for chat in [*by_chat, *(parcel.address.chat for parcel in self._new_replies)]:
-            if chat not in self._lanes:
+        for chat in [*by_chat, *(request.address.chat for request in self._new_replies)]:
+            if chat not in self._senders:
                 state = await self._shared.database.read(states.load, chat)
-                self._lanes[chat] = Lane(self._shared, state)
+                self._senders[chat] = ChatSender(self._shared, state)
         replies, self._new_replies = self._new_replies, []
-        for parcel in replies:
-            lane = self._lanes.get(parcel.address.chat)
-            (lane.replies if lane else self._new_replies).append(parcel)
+        for request in replies:
+            sender = self._senders.get(request.address.chat)
+            (sender.replies if sender else self._new_replies).append(request)
 
         now = self._shared.clock()
         queue = []
-        for chat, lane in list(self._lanes.items()):
+        for chat, sender in list(self._senders.items()):
             if chat in was_busy:
                 continue
-            ready_at, is_routine = _readiness(lane, by_chat.get(chat, ()))
+            ready_at, is_routine = _readiness(sender, by_chat.get(chat, ()))
             if ready_at < math.inf:
-                queue.append((is_routine, lane.pacer.last_send, ready_at, chat))
-            elif now > max(lane.pacer.last_send, lane.held_until) + _FORGET_SECONDS:
-                del self._lanes[chat]
+                queue.append((is_routine, sender.pacer.last_send, ready_at, chat))
+            elif now > max(sender.pacer.last_send, sender.held_until) + _FORGET_SECONDS:
+                del self._senders[chat]
         next_at = math.inf
         global_pacer = self._shared.global_pacer
         for is_routine, _, ready_at, chat in sorted(queue):
@@ -138,7 +141,7 @@ class Dispatcher:
 
     def forget(self) -> None:
         """Another replica has sent meanwhile, so what we remember of the chats is out of date."""
-        self._lanes = {chat: self._lanes[chat] for chat in self._in_flight}
+        self._senders = {chat: self._senders[chat] for chat in self._in_flight}
         self._new_replies.clear()
 
     @property
@@ -146,41 +149,43 @@ class Dispatcher:
         return not self._in_flight
 
     def held_until(self, chat: str) -> float:
-        lane = self._lanes.get(chat)
-        return lane.held_until if lane else 0
+        sender = self._senders.get(chat)
+        return sender.held_until if sender else 0
 
     async def _send(self, chat: str, waiting: list[Waiting], ticket: object) -> None:
-        lane = self._lanes[chat]
+        sender = self._senders[chat]
         try:
-            await lane.send_next(waiting, ticket)
+            await sender.send_next(waiting, ticket)
         except BadToken as error:
             self._bad_token = error
         except StoreUnavailable:
-            lane.back_off()
+            sender.back_off()
         except Exception:
             log.exception("chat %s: a message could not be made; trying again", chat)
-            lane.back_off()
+            sender.back_off()
         finally:
             del self._in_flight[chat]
             self.wake()
-        if new := lane.moved_to:
-            del self._lanes[chat]
-            state = replace(lane.state, chat=new, recent_sends=list(lane.pacer.sends))
-            self._lanes.setdefault(new, Lane(self._shared, state)).replies.extend(lane.replies)
+        if new := sender.moved_to:
+            del self._senders[chat]
+            state = replace(sender.state, chat=new, recent_sends=list(sender.pacer.sends))
+            self._senders.setdefault(new, ChatSender(self._shared, state)).replies.extend(
+                sender.replies
+            )
 
 
-def _readiness(lane: Lane, waiting: Sequence[Waiting]) -> tuple[float, bool]:
-    """When the lane may next send, and whether that is routine."""
-    pacer = lane.pacer
-    if lane.has_own_work:
-        is_routine = bool(lane.replies) and lane.replies[0].is_routine
-        return max(lane.held_until, lane.own_work_at()), is_routine
+def _readiness(sender: ChatSender, waiting: Sequence[Waiting]) -> tuple[float, bool]:
+    """When the sender may next send, and whether that is routine."""
+    pacer = sender.pacer
+    if sender.has_own_work:
+        is_routine = bool(sender.replies) and sender.replies[0].is_routine
+        return max(sender.held_until, sender.own_work_at()), is_routine
     if any(map(is_urgent, waiting)):
-        return max(lane.held_until, pacer.urgent_at()), False
+        return max(sender.held_until, pacer.urgent_at()), False
     due_at = math.inf
     for work in waiting:
         timed = [due for due in (work.card_due, work.notice_due) if due is not None]
         due_at = min(
             due_at, 0 if work.first_rank is not None else max(min(timed), work.muted_until)
         )
-    return max(lane.held_until, pacer.routine_at(), due_at), True
+    return max(sender.held_until, pacer.routine_at(), due_at), True

@@ -3,7 +3,7 @@
 import enum
 from dataclasses import replace
 
-from bot.delivery.requests import Parcel, listed
+from bot.delivery.requests import PlannedRequest, listed
 from formatters.text.nouns import plural
 from handlers.views.outgoing import Outgoing
 
@@ -16,14 +16,14 @@ class Form(enum.IntEnum):
     STUB = 4  # holds nothing of the agent's: if this is refused too, the fault is the chat's
 
 
-def simpler(parcel: Parcel, form: Form) -> Form:
+def simpler(request: PlannedRequest, form: Form) -> Form:
     if form < Form.PLAIN:
         return Form.PLAIN
-    has_file = parcel.message is not None and parcel.message.attachment is not None
-    return Form.NO_FILE if form == Form.PLAIN and has_file and parcel.folded else Form.STUB
+    has_file = request.message is not None and request.message.attachment is not None
+    return Form.NO_FILE if form == Form.PLAIN and has_file and request.folded else Form.STUB
 
 
-def in_form(parcel: Parcel, message: Outgoing, form: Form) -> Outgoing:
+def in_form(request: PlannedRequest, message: Outgoing, form: Form) -> Outgoing:
     own_buttons = [[one for one in row if one.url is None] for row in message.buttons]
     match form:
         case Form.WHOLE:
@@ -36,16 +36,16 @@ def in_form(parcel: Parcel, message: Outgoing, form: Form) -> Outgoing:
             html = f"{message.html}\n\n⚠️ Telegram refused the file of these."
             return replace(message, html=html, attachment=None)
         case Form.STUB:
-            buttons = own_buttons if parcel.folded else []
-            return Outgoing(_stub(parcel, message), buttons, None, message.rings, message.edits)
+            buttons = own_buttons if request.folded else []
+            return Outgoing(_stub(request, message), buttons, None, message.rings, message.edits)
 
 
-def _stub(parcel: Parcel, message: Outgoing) -> str:
-    if parcel.folded:
-        return f"⚠️ Telegram refused a summary of {plural(parcel.folded, 'call')}. All are stored."
-    if not parcel.numbers:
+def _stub(request: PlannedRequest, message: Outgoing) -> str:
+    if request.folded:
+        return f"⚠️ Telegram refused a summary of {plural(request.folded, 'call')}. All are stored."
+    if not request.numbers:
         return "⚠️ Telegram refused a message. The bot's log says why."
-    what = "the file of " * bool(message.attachment) + listed(parcel.numbers[:20])
-    number = parcel.numbers[0]
+    what = "the file of " * bool(message.attachment) + listed(request.numbers[:20])
+    number = request.numbers[0]
     cure = f"<code>/get {number}</code> or <code>calldebug-bot show {number}</code>"
     return f"⚠️ Telegram refused {what}. It is stored: use {cure}."

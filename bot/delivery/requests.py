@@ -31,7 +31,7 @@ Settle = Callable[[Connection, int | None, float], None]
 
 
 @dataclass(frozen=True)
-class Parcel:
+class PlannedRequest:
     address: Address
     message: Outgoing | None  # None: there is only bookkeeping to do
     settle: Settle | None = None  # None for a reply, which is in no table
@@ -44,13 +44,15 @@ class Parcel:
     card: cards.Card | None = None
 
 
-class Parcels:
+class RequestBuilder:
     def __init__(self, blocks: Blocks, *, has_buttons: bool, debug: bool) -> None:
         self._blocks = blocks
         self._has_buttons = has_buttons
         self._debug = debug
 
-    def of_step(self, connection: Connection, destination: Destination, step: Step) -> Parcel:
+    def of_step(
+        self, connection: Connection, destination: Destination, step: Step
+    ) -> PlannedRequest:
         if step.folds:
             return self._fold(connection, destination, step)
         address = destination.address
@@ -75,7 +77,7 @@ class Parcels:
             in_rows(self._buttons(shown)),
             rings=any(row.rank == Rank.URGENT for row in rows),
         )
-        return Parcel(
+        return PlannedRequest(
             address,
             message if shown else None,
             settle,
@@ -87,7 +89,7 @@ class Parcels:
 
     def of_files(
         self, connection: Connection, destination: Destination, owed: list[Pending]
-    ) -> Parcel:
+    ) -> PlannedRequest:
         """The whole of what was sent cut: a digest alone, and calls together."""
         address, is_digest = destination.address, owed[0].kind == "digest"
         rows = owed[:1] if is_digest else [row for row in owed if row.kind != "digest"]
@@ -107,11 +109,11 @@ class Parcels:
         def settle(connection: Connection, _message_id: int | None, _now: float) -> None:
             outbox.remove(connection, address, rows)
 
-        return Parcel(address, message, settle, numbers=numbers)
+        return PlannedRequest(address, message, settle, numbers=numbers)
 
     def of_card(
         self, connection: Connection, destination: Destination, card: cards.Card, now: float
-    ) -> Parcel:
+    ) -> PlannedRequest:
         overview = runs.overview(connection, card.run)
         if overview is None:
             return _unposted(card)
@@ -131,15 +133,15 @@ class Parcels:
             cards.mark_shown(connection, card, message_id or card.message_id, now, refresh_at)
 
         message = Outgoing(drawn.html, buttons, edits=card.message_id or None)
-        return Parcel(card.address, message, settle, card=card)
+        return PlannedRequest(card.address, message, settle, card=card)
 
-    def of_notice(self, notice: notices.Notice) -> Parcel:
+    def of_notice(self, notice: notices.Notice) -> PlannedRequest:
         message = Outgoing(notice_html(notice.kind, notice.amount, notice.address.thread))
-        return Parcel(
+        return PlannedRequest(
             notice.address, message, lambda connection, *_: notices.mark_told(connection, notice)
         )
 
-    def _fold(self, connection: Connection, destination: Destination, step: Step) -> Parcel:
+    def _fold(self, connection: Connection, destination: Destination, step: Step) -> PlannedRequest:
         span = outbox.span(connection, destination.address, step.folds)
         file, buttons = None, []
         if self._has_buttons:
@@ -157,7 +159,7 @@ class Parcels:
             buttons.append(button("Run", Action.CARD, run.number))
         html = fold_html(sections, _CAPTION_UNITS) if file else fold_html(sections)
         rings = step.is_urgent and bool(outbox.oldest(connection, span.address, {Rank.URGENT: 1}))
-        return Parcel(
+        return PlannedRequest(
             span.address,
             Outgoing(html, in_rows(buttons), file, rings) if sections else None,
             lambda connection, *_: outbox.remove_span(connection, span),
@@ -202,13 +204,13 @@ class Parcels:
         return list(dict.fromkeys(own * self._has_buttons + links))
 
 
-def _unposted(card: cards.Card, *, is_counted: bool = False) -> Parcel:
+def _unposted(card: cards.Card, *, is_counted: bool = False) -> PlannedRequest:
     def settle(connection: Connection, _message_id: int | None, now: float) -> None:
         cards.discard(connection, card)
         if is_counted:
             notices.add(connection, card.address, "quiet_runs", 1, due_at=now + _GATHER_SECONDS)
 
-    return Parcel(card.address, None, settle)
+    return PlannedRequest(card.address, None, settle)
 
 
 def listed(numbers: Sequence[int]) -> str:

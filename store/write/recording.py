@@ -15,7 +15,7 @@ from store.rows import Incoming, Run, storable
 from store.write import alerts
 from store.write.alerts import Thresholds
 from store.write.routing import Routing
-from store.write.totals import Ledger
+from store.write.totals import Totals
 
 _LARGE_EVENT = 16 * 1024
 _ROW_OVERHEAD = 400  # bytes of an event's rows and index entries, beside its body
@@ -61,15 +61,15 @@ class _Recording:
         self._connection = connection
         self._thresholds = rules.thresholds
         self._now = now
-        self._ledger = Ledger(connection, events, now)
+        self._totals = Totals(connection, events, now)
         self._routing = Routing(connection, now, terminal_only=rules.terminal_only)
         self._rows: list[dict[str, Any]] = []
 
     def add(self, incoming: Incoming) -> Stored:
         event = incoming.event
-        run = self._ledger.run_of(event)
+        run = self._totals.run_of(event)
         row = self._append(run, incoming.body, storable(event.event_id) or None)
-        call, repeats = self._ledger.enter(incoming, run, row["id"])
+        call, repeats = self._totals.enter(incoming, run, row["id"])
         row["number"] = call.number if call else None
         raised = alerts.raised_by(run, call, repeats, self._thresholds, self._now)
         if incoming.deliver:
@@ -81,7 +81,7 @@ class _Recording:
     def add_alert(self, run: Run, alert: Event) -> None:
         row = self._append(run, json.dumps(alert.to_wire()), None)
         row["is_alert"] = True
-        row["number"] = self._ledger.enter_alert(run, alert, row["id"]).number
+        row["number"] = self._totals.enter_alert(run, alert, row["id"]).number
         self._routing.add(alert, row["id"], row["number"], run)
 
     def save(self) -> None:
@@ -90,7 +90,7 @@ class _Recording:
             for is_large, rows in groupby(self._rows, lambda row: row["size"] > _LARGE_EVENT):
                 for some in ([row] for row in rows) if is_large else [list(rows)]:
                     put_rows(self._connection, tables.events, some)
-            self._ledger.save()
+            self._totals.save()
             self._routing.save()
 
     def _append(self, run: Run, body: str, event_id: str | None) -> dict[str, Any]:
@@ -103,7 +103,7 @@ class _Recording:
                 body = body.encode("utf-8", "backslashreplace").decode()
         size += _ROW_OVERHEAD
         row = {
-            "id": self._ledger.next_event(run, size),
+            "id": self._totals.next_event(run, size),
             "number": None,
             "run": run.number,
             "project": run.project,

@@ -21,7 +21,7 @@ _SEQUENCE = select(tables.sequence)
 _ADVANCE = update(tables.sequence)
 
 
-class Ledger:
+class Totals:
     """The rows that one batch touches: loaded together, changed in memory, saved together."""
 
     def __init__(self, connection: Connection, events: Sequence[Event], now: float) -> None:
