@@ -10,12 +10,12 @@ PINS := pyproject.toml constraints.txt
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile \
 	--constraint constraints.txt --editable
 
-.PHONY: help demo run test check bench
+.PHONY: help demo run test test-slow check bench
 
 help:
 	@echo "make demo    run a real agent, and show its calls here or in Telegram"
 	@echo "make run     start the bot"
-	@echo "make test    run the tests"
+	@echo "make test    run the quick tests; test-slow runs the others"
 	@echo "make check   check style, types and imports"
 	@echo "make bench   run the benchmarks, or the long ones with NAMES='million soak'"
 
@@ -27,7 +27,10 @@ run: $(VENV)/.bot
 
 # Tests spend a third of their time waiting, so three workers suit two cores.
 test: $(VENV)/.dev
-	$(BIN)/python -m pytest -n 3 --dist worksteal
+	$(BIN)/python -m pytest -n 3 --dist worksteal -m 'not slow and not agents'
+
+test-slow: $(VENV)/.dev
+	$(BIN)/python -m pytest -n 3 --dist worksteal -m 'slow and not agents'
 
 check: $(VENV)/.dev
 	$(BIN)/ruff check
