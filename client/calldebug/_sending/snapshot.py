@@ -228,7 +228,7 @@ def _described(error: BaseException) -> dict[str, str]:
         cause = cause.exceptions[0]  # a task group's own message says nothing
     described = {"type": type(cause).__name__, "message": str(cause)}
     if (frames := error.__traceback__) is not None:
-        while frames.tb_next and frames.tb_frame.f_globals.get("__package__") == __package__:
+        while frames.tb_next and _is_ours(frames.tb_frame.f_globals.get("__package__")):
             frames = frames.tb_next
         lines = "".join(traceback.format_exception(type(error), error, frames)).split("\n")
         # The carets under a line of code point at nothing once a phone has wrapped it.
@@ -237,3 +237,7 @@ def _described(error: BaseException) -> dict[str, str]:
         )
         described["traceback"] = "\n".join(kept)
     return described
+
+
+def _is_ours(package: object) -> bool:
+    return str(package).partition(".")[0] == "calldebug"

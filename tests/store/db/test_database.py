@@ -36,7 +36,7 @@ def test_every_migration_is_listed():
 
 def test_bots_that_start_together_migrate_once(url):
     code = (
-        "import sys, alembic.command, store.database as d; print(flush=True); input();"
+        "import sys, alembic.command, store.db.database as d; print(flush=True); input();"
         "d.Database.open(sys.argv[1])"
     )
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}

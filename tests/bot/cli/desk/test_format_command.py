@@ -18,7 +18,7 @@ SOURCES = {
     "yaml": "# note\na:\n  b:\n  - 1\n  - день\n",
     "toml": '# note\n[a]\nb = [1, "день"]\n',
 }
-PROGRAM = "import typer; from bot.cli.format import format_command; typer.run(format_command)"
+PROGRAM = "import typer; from bot.cli.desk.format import format_command as it; typer.run(it)"
 
 
 def run(source, *arguments):
