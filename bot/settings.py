@@ -113,6 +113,7 @@ class Settings(BaseSettings):
         'a JSON list of regular expressions that don\'t match empty text, such as ["acme_[0-9]+"]',
         repr=False,  # a pattern may be the secret itself
     )
+    model_content: bool = _setting("CALL_MODEL_CONTENT", True, _SWITCH)
     retention_days: float = _setting("CALL_RETENTION_DAYS", 14.0, "a number of days above 0", gt=0)
     retention_mb: float = _setting("CALL_RETENTION_MB", 1024.0, "a number of MB above 0", gt=0)
     alert_stall_seconds: float = _setting(
@@ -123,6 +124,7 @@ class Settings(BaseSettings):
         "CALL_ALERT_COST_USD", 0.0, "a number such as 2.50, or 0 for no alert", ge=0
     )
     alert_tokens: int = _setting("CALL_ALERT_TOKENS", 0, "a count, or 0 for no alert", ge=0)
+    alert_progress: bool = _setting("CALL_ALERT_PROGRESS", True, _SWITCH)
     formatters: Path | None = _setting("CALL_FORMATTERS", None, "the path of a Python file")
     log_format: Annotated[Literal["text", "json"], _Lowered] = _setting(
         "CALL_LOG_FORMAT", "text", "text or json"

@@ -25,11 +25,12 @@ gc.set_threshold(20_000)
 
 @pytest.fixture(autouse=True)
 def isolated_settings(monkeypatch, tmp_path):
-    """No test sees the developer's own token, chats, .env or database."""
+    """No test sees the developer's own token, chats, .env, database, running bot or spool."""
     for name in list(os.environ):
         if name.startswith(("CALL_", "TELEGRAM_")) or name == "ALLOWED_USERS":
             monkeypatch.delenv(name)
-    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
+    for kind in ("data", "config", "state"):
+        monkeypatch.setenv(f"XDG_{kind.upper()}_HOME", str(tmp_path / kind))
     monkeypatch.chdir(tmp_path)
 
 
