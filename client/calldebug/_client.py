@@ -7,39 +7,18 @@ import logging  # noqa: F401  (see the fork handlers)
 import os
 import time
 from collections.abc import Callable
-from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, Final, NamedTuple
+from typing import Any, Final
 from urllib.parse import urlsplit
 
+from calldebug._scope import Scope, scope
 from calldebug._sending.sender import Sender, loading
 from calldebug._sending.snapshot import snapshot
 from calldebug._warn import warn_once
-
-if TYPE_CHECKING:
-    from calldebug._spans import Span
 
 _DEFAULT_URL: Final = "http://127.0.0.1:8787"
 _OFF_WORDS: Final = ("", "0", "false", "no", "off")
 _MODEL_CALL_BYTES: Final = 300
 _FORK_WAIT_SECONDS: Final = 5
-
-
-class Scope(NamedTuple):
-    """What an event inherits from the run or call that it happens in."""
-
-    run_id: str | None = None
-    parent_id: str | None = None
-    agent: str | None = None
-    project: str | None = None
-    call: "Span | None" = None  # so that a lower layer doesn't report it again
-
-    def past_the_call(self) -> "Scope":
-        """The same place, for code whose own calls are new ones."""
-        return self if self.call is None else Scope(*self[:-1])
-
-
-OUTSIDE: Final = Scope()
-scope: Final = ContextVar("calldebug_scope", default=OUTSIDE)
 
 
 def _new_id_prefix() -> str:
@@ -108,24 +87,6 @@ def is_on() -> bool:
 
 def current_scope() -> Scope:
     return (state.find_scope and state.find_scope()) or scope.get()
-
-
-class Entered:
-    """Makes a scope the current one for a `with` block."""
-
-    __slots__ = ("_token",)
-
-    def __init__(self, inner: Scope) -> None:
-        self._token = scope.set(inner)
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, *raised: object) -> None:
-        try:
-            scope.reset(self._token)
-        except ValueError:  # an abandoned task is closed from another context
-            return
 
 
 def new_id() -> str:

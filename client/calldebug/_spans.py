@@ -6,17 +6,9 @@ import time
 from collections.abc import Callable
 from typing import Any, Final, ParamSpec, Self, TypeVar, cast
 
-from calldebug._client import (
-    OUTSIDE,
-    Scope,
-    current_scope,
-    is_on,
-    milliseconds_since,
-    new_id,
-    scope,
-    submit,
-)
+from calldebug._client import current_scope, is_on, milliseconds_since, new_id, submit
 from calldebug._event import ABSENT
+from calldebug._scope import OUTSIDE, Block, Scope, scope
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
@@ -24,31 +16,24 @@ _R = TypeVar("_R")
 BY_HAND: Final = "hand"
 
 
-class Span:
+class Span(Block):
     """A run or a call. Set `output`, `error`, `usage` or `links` before it ends."""
 
     __slots__ = (
-        "_fields", "_outer", "_restore", "_started", "_stated_end",
-        "error", "inner", "kind", "layer", "links", "mcp_result", "name", "output", "usage",
+        "_fields", "_outer", "_started", "_stated_end",
+        "error", "inner", "links", "output", "usage",
     )  # fmt: skip
 
     def __init__(self, kind: str, name: str, fields: dict[str, Any], layer: str = BY_HAND) -> None:
-        self.kind = fields.pop("kind", kind)
-        self.name = name
-        self.layer = layer  # who reports it
+        super().__init__(fields.pop("kind", kind), name, layer)
         self.output: Any = fields.pop("output", ABSENT)
         self.error: Any = fields.pop("error", None)
         self.usage: dict[str, Any] | None = fields.pop("usage", None)
         self.links: Any = fields.pop("links", None)
-        self.mcp_result: Any = None  # whole, from below a framework that flattens it
-        self.inner = self._outer = self._restore = OUTSIDE
+        self.inner = self._outer = OUTSIDE
         self._stated_end = fields.pop("status", None), fields.pop("duration_ms", None)
         self._fields = fields
-        self._started: float | None = None
-
-    @property
-    def is_open(self) -> bool:
-        return self._started is not None
+        self._started = 0.0
 
     def start(self, outer: Scope) -> Self:
         """Report the start, and work out `inner`. The current scope is left as it is."""
@@ -77,16 +62,17 @@ class Span:
         for key in ("input", "time", "event_id"):
             fields.pop(key, None)
         self._started = time.perf_counter()
+        self.is_open = True
         return self
 
     def end(self, raised: BaseException | None = None, **fields: Any) -> None:
         """Report the end, once."""
-        if self._started is None:
+        if not self.is_open:
             return
         status, duration_ms = self._stated_end
         if duration_ms is None:
             duration_ms = milliseconds_since(self._started)
-        self._started = None
+        self.is_open = False
         error, output = self.error, self.output
         if self.mcp_result is not None and (output is ABSENT or self.layer != BY_HAND):
             output = self.mcp_result
@@ -118,19 +104,19 @@ class Span:
 
     def __enter__(self) -> Self:
         if is_on():
-            self._restore = scope.get()
+            self.restore = scope.get()
             scope.set(self.start(current_scope()).inner)
         return self
 
     def __exit__(self, kind: object, raised: BaseException | None, traceback: object) -> None:
-        if self._started is None:
+        if not self.is_open:
             return
         # Not ContextVar.reset, which raises when a generator is closed from another context.
         current = scope.get()
         while current is not self.inner and current.call is not None:
-            current = current.call._restore  # a call that a suspended generator left open
+            current = current.call.restore  # a call that a suspended generator left open
         if current is self.inner:
-            scope.set(self._restore)
+            scope.set(self.restore)
         self.end(raised)
 
     async def __aenter__(self) -> Self:

@@ -11,15 +11,8 @@ from langchain_core.callbacks.base import BaseCallbackHandler
 from langchain_core.tracers.context import register_configure_hook
 
 from calldebug._adapters.langchain_messages import answer, question, tool_replies
-from calldebug._client import (
-    Scope,
-    is_on,
-    milliseconds_since,
-    scope,
-    state,
-    submit,
-    submit_model_call,
-)
+from calldebug._client import is_on, milliseconds_since, state, submit, submit_model_call
+from calldebug._scope import Scope, scope
 from calldebug._spans import Span
 from calldebug._warn import shielded
 

@@ -7,7 +7,8 @@ from typing import Any
 
 from mcp import ClientSession
 
-from calldebug._client import Entered, Scope, current_scope, is_on
+from calldebug._client import current_scope, is_on
+from calldebug._scope import Block, Entered, Scope
 from calldebug._spans import BY_HAND, Span
 from calldebug._warn import shielded
 
@@ -56,6 +57,6 @@ def _reported(call_tool: _CallTool, *, is_lowest: bool) -> Any:
     return reported
 
 
-def _is_same_call(above: Span, name: str) -> bool:
+def _is_same_call(above: Block, name: str) -> bool:
     # A framework may show the model the tool under another name.
     return above.kind == "mcp_call" and (above.name == name or above.layer not in (BY_HAND, "mcp"))

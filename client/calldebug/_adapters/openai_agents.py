@@ -20,7 +20,8 @@ from agents.run import AgentRunner
 from agents.run_internal import tool_execution
 
 from calldebug._adapters.mcp_client import server_name
-from calldebug._client import Entered, current_scope, is_on, submit, submit_model_call
+from calldebug._client import current_scope, is_on, submit, submit_model_call
+from calldebug._scope import Entered
 from calldebug._spans import Span
 from calldebug._warn import shielded
 

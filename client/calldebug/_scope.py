@@ -1,0 +1,54 @@
+"""Where the running code is: in which run, and under which call."""
+
+from contextvars import ContextVar
+from typing import Any, Final, NamedTuple
+
+
+class Block:
+    """What the code inside a run or a call can know of it."""
+
+    __slots__ = ("is_open", "kind", "layer", "mcp_result", "name", "restore")
+
+    def __init__(self, kind: str, name: str, layer: str) -> None:
+        self.kind = kind
+        self.name = name
+        self.layer = layer  # who reports it
+        self.is_open = False
+        self.mcp_result: Any = None  # whole, from below a framework that flattens it
+        self.restore = OUTSIDE
+
+
+class Scope(NamedTuple):
+    """What an event inherits from the run or call that it happens in."""
+
+    run_id: str | None = None
+    parent_id: str | None = None
+    agent: str | None = None
+    project: str | None = None
+    call: Block | None = None  # so that a lower layer doesn't report it again
+
+    def past_the_call(self) -> "Scope":
+        """The same place, for code whose own calls are new ones."""
+        return self if self.call is None else Scope(*self[:-1])
+
+
+OUTSIDE: Final = Scope()
+scope: Final = ContextVar("calldebug_scope", default=OUTSIDE)
+
+
+class Entered:
+    """Makes a scope the current one for a `with` block."""
+
+    __slots__ = ("_token",)
+
+    def __init__(self, inner: Scope) -> None:
+        self._token = scope.set(inner)
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *raised: object) -> None:
+        try:
+            scope.reset(self._token)
+        except ValueError:  # an abandoned task is closed from another context
+            return
