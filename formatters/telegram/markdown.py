@@ -3,39 +3,52 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
+from itertools import pairwise
 from typing import Final
 
-from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from markdown_it.tree import SyntaxTreeNode
 from wcwidth import wcswidth
 
+from formatters.telegram.markdown_rules import MAX_NESTING, parser
 from formatters.telegram.spans import WEB_ADDRESS, Span
 from formatters.text.html import TAB_WIDTH
 
 PHONE_COLUMNS: Final = 34
-_MAX_NESTING: Final = 20  # the parser drops whatever is deeper
 _STYLES: Final = {"strong": "b", "em": "i", "s": "s"}
 _CELL_BORDER: Final = re.compile(r"(?<!\\)\|")
+_TABLE_RULE: Final = re.compile(r"[\s>|:]*+-[\s|:-]*+")
+_LABEL_PER_CELL: Final = 20  # characters of a repeated label that cost as much as a cell
 _CHECKBOXES: Final = {"[ ] ": "☐ ", "[x] ": "☑ ", "[X] ": "☑ "}
 
 
-@cache
-def _parser() -> MarkdownIt:
-    # With HTML off, `List<int>` stays text. With references off, so does `[1]: source`.
-    parser = MarkdownIt("commonmark", {"html": False, "maxNesting": _MAX_NESTING})
-    return parser.enable(["table", "strikethrough"]).disable("reference")
-
-
 def markdown_spans(source: str) -> list[Span] | None:
-    """None if reading `source` as Markdown would lose some of its text."""
-    tokens = _parser().parse(source)
-    if any(token.level >= _MAX_NESTING - 1 for token in tokens):
+    """None if reading `source` as Markdown would lose some of its text, or multiply it."""
+    lines = source.split("\n")
+    if _table_cells(lines) > len(source):
         return None
-    if _has_overfull_row(tokens, source.split("\n")):
+    tokens = parser().parse(source)
+    if _is_too_deep(tokens) or _has_overfull_row(tokens, lines):
         return None
     return _blocks(SyntaxTreeNode(tokens).children, "", "\n\n")
+
+
+def _table_cells(lines: list[str]) -> int:
+    """The cost of the tables: each row is padded to its head's width, and repeats its labels."""
+    cells = columns = 0
+    for head, line in pairwise(lines):
+        if not line.strip(" \t"):
+            columns = 0
+        elif "|" in head and _TABLE_RULE.fullmatch(line):
+            columns = max(columns, line.count("|"), len(head) // _LABEL_PER_CELL)
+        cells += columns
+    return cells
+
+
+def _is_too_deep(tokens: list[Token]) -> bool:
+    return any(
+        token.level >= MAX_NESTING - 1 or _is_too_deep(token.children or []) for token in tokens
+    )
 
 
 def _has_overfull_row(tokens: list[Token], lines: list[str]) -> bool:
@@ -116,7 +129,7 @@ def _inline(parent: SyntaxTreeNode, styles: tuple[str, ...], margin: str) -> Ite
             yield from _link(node, styles, margin)
             if title := node.attrs.get("title"):
                 yield Span(f" ({title})", styles)
-        elif node.type in _STYLES and _is_literal(node):
+        elif _is_dunder(node):
             yield Span(node.markup, styles)
             yield from _inline(node, styles, margin)
             yield Span(node.markup, styles)
@@ -125,16 +138,10 @@ def _inline(parent: SyntaxTreeNode, styles: tuple[str, ...], margin: str) -> Ite
             yield from _inline(node, tuple(sorted({*styles, *added})), margin)
 
 
-def _is_literal(node: SyntaxTreeNode) -> bool:
-    """`__init__` and `2*3*4` are emphasis to CommonMark, but not to their author."""
+def _is_dunder(node: SyntaxTreeNode) -> bool:
+    """`__init__` is emphasis to CommonMark, but not to its author."""
     inside = "".join(child.content for child in node.children)
-    if node.markup == "__":
-        return inside.isidentifier() and inside.islower()
-    before, after = node.previous_sibling, node.next_sibling
-    if not before or not after or before.type != "text" or after.type != "text":
-        return False
-    neighbours = before.content[-1:] + after.content[:1]
-    return len(neighbours) == 2 and neighbours.isascii() and neighbours.isalnum()
+    return node.markup == "__" and inside.isidentifier() and inside.islower()
 
 
 def _link(node: SyntaxTreeNode, styles: tuple[str, ...], margin: str) -> Iterator[Span]:
@@ -147,7 +154,7 @@ def _link(node: SyntaxTreeNode, styles: tuple[str, ...], margin: str) -> Iterato
         yield Span(shown, styles, "a", address)
         return
     yield from label
-    if address and text != (readable := _parser().normalizeLinkText(address)):
+    if address and text != (readable := parser().normalizeLinkText(address)):
         yield from (Span(" ("), Span(readable, tag="code"), Span(")"))
 
 
