@@ -1,10 +1,10 @@
 """The bot that a command talks to."""
 
 import os
-from pathlib import Path
 from urllib.parse import urlencode, urlsplit
 
-DEFAULT_URL = "http://127.0.0.1:8787"
+from calldebug._sending.own_bot import DEFAULT_URL as DEFAULT_URL
+from calldebug._sending.own_bot import OWN_BOT, locate
 
 
 class CommandError(Exception):
@@ -12,7 +12,11 @@ class CommandError(Exception):
 
 
 class Target:
-    """The bot's address, its token and the project: from the flags, else the environment."""
+    """The bot's address, its token and the project: from the flags, else the environment.
+
+    `address` and `given_token` are as stated. `url` and `token` are what to use at this moment,
+    which with no address are those of the user's running bot.
+    """
 
     def __init__(
         self,
@@ -21,20 +25,26 @@ class Target:
         project: str | None = None,
         token_file: str | None = None,
     ) -> None:
-        self.url = _base_url(_setting(url, "CALL_URL") or DEFAULT_URL)
+        url = _setting(url, "CALL_URL")
+        self.address = _base_url(url) if url else OWN_BOT
         self.project = _setting(project, "CALL_PROJECT")
-        self.token = _setting(token or (token_file and _read(token_file)), "CALL_WEBHOOK_TOKEN")
-        if self.token and not (self.token.isascii() and self.token.isprintable()):
+        token = _setting(token or (token_file and _read(token_file)), "CALL_WEBHOOK_TOKEN") or ""
+        if not (token.isascii() and token.isprintable()):
             raise CommandError("the token can't go in a header: use printable ASCII only")
+        self.given_token = token
+        self.url, self.token = locate(self.address, token)
 
     @property
     def headers(self) -> dict[str, str]:
         return {"Authorization": f"Bearer {self.token}"} if self.token else {}
 
     def route(self, path: str, **query: str) -> str:
+        return self.url + self.path(path, **query)
+
+    def path(self, path: str, **query: str) -> str:
         if self.project:
             query["project"] = self.project
-        return self.url + path + (f"?{urlencode(query)}" if query else "")
+        return path + (f"?{urlencode(query)}" if query else "")
 
 
 def printable(text: object) -> str:
@@ -48,7 +58,8 @@ def _setting(flag: str | None, variable: str) -> str | None:
 
 def _read(token_file: str) -> str:
     try:
-        return Path(token_file).read_text(encoding="utf-8-sig")
+        with open(token_file, encoding="utf-8-sig") as file:  # noqa: PTH123  (a slow import)
+            return file.read()
     except (OSError, UnicodeError) as error:
         raise CommandError(f"can't read the token file: {error}") from error
 

@@ -1,0 +1,182 @@
+"""Requests that no bot took, kept on disk until one does.
+
+A request is a file: a line with a checksum and the route, then the body. Its name says when it
+was kept, for which address, and how much it holds, so writers need no lock and one listing is
+enough to keep the limits.
+"""
+
+import os
+import re
+import time
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+
+from calldebug._sending.private_files import (
+    names_in,
+    open_private,
+    remove,
+    state_path,
+    try_lock,
+    unlock,
+)
+
+MAX_BYTES = 64 * 1024 * 1024
+MAX_SECONDS = 7 * 24 * 3600
+EVENTS_ROUTE = "/v1/events"
+_FOLDER = "spool"
+_BLOCK = 4096  # the least that a file takes
+_NAME = r"(\d{20})-([0-9a-f]{16})-(\d{1,9})-(\d{1,12})-[0-9a-f]{8}\.(request|note|draft)"
+_HEAD = rb"([0-9a-f]{8}) (/v1/[!-~]{1,4000})\n"
+_TAKEN = (202, 204)
+_NEVER_TAKEN = (400, 413, 422)
+_MOST_REFUSALS = 3
+
+# Posts a body to a route, and returns the status. Raises OSError if no answer comes.
+Post = Callable[[str, bytes], int]
+
+
+class Spool:
+    """For one address: a base URL, or OWN_BOT. `warn` hears of whatever is lost."""
+
+    def __init__(self, address: str, warn: Callable[[str], object]) -> None:
+        switch = os.environ.get("CALL_SPOOL", "").strip().lower()
+        self.is_on = switch not in ("0", "false", "no", "off")
+        # Not hashlib, which a hook has no time to import.
+        same = re.sub("(?<=//)localhost(?=[:/]|$)", "127.0.0.1", address.lower()).encode()
+        self._key = f"{zlib.crc32(same):08x}{zlib.crc32(same[::-1]):08x}"
+        self._warn = warn
+        self._last_kept = 0
+
+    def keep(self, route: str, body: bytes, events: int = 1) -> None:
+        """`route` is a path with its query. Raises OSError if the request is not kept."""
+        if not self.is_on:
+            raise OSError(0, "CALL_SPOOL is off")
+        self._prune(room=len(body) + 3 * _BLOCK)
+        self._write(self._key, route, body, events, "request")
+
+    def drain(self, post: Post, seconds: float) -> bool:
+        """Post what is kept, oldest first, starting none after `seconds`. Never raises OSError.
+
+        False if a newer request would overtake some: the bot is away or busy, the time ran out,
+        or another process is at it.
+        """
+        if not self._waiting():
+            return True
+        deadline = time.monotonic() + seconds
+        try:
+            lock = open_private(_FOLDER, f"{self._key}.lock", "ab")
+        except OSError as error:
+            self._warn(f"the spool at {error.filename} can't be used: {error.strerror}")
+            return True
+        try:
+            if not try_lock(lock):
+                return False
+            self._prune(room=0)
+            return self._post_all(post, deadline)
+        except OSError:
+            return False
+        finally:
+            with suppress(OSError):
+                unlock(lock)
+
+    def _waiting(self) -> list[str]:
+        names = names_in(_FOLDER) if self.is_on else []
+        return [name for name in names if name[21:37] == self._key and not name.endswith("draft")]
+
+    def _post_all(self, post: Post, deadline: float) -> bool:
+        tried: set[str] = set()
+        refusals = 0
+        while names := [name for name in self._waiting() if name not in tried]:
+            for name in names:
+                tried.add(name)
+                if time.monotonic() > deadline:
+                    return False
+                if (request := self._read(name)) is None:
+                    continue
+                status = self._post(post, *request)
+                if status in _TAKEN or status in _NEVER_TAKEN:
+                    remove(_FOLDER, name)
+                elif status in (408, 429) or status > 500:
+                    return False
+                # A wrong token or another program: it stays for a sender that fares better.
+                elif (refusals := refusals + 1) == _MOST_REFUSALS:
+                    return True
+        return True
+
+    def _post(self, post: Post, route: str, body: bytes) -> int:
+        status = post(f"{route}{'&' if '?' in route else '?'}late=1", body)
+        if status == 413 and route == EVENTS_ROUTE and len(lines := body.splitlines()) > 1:
+            for half in (lines[: len(lines) // 2], lines[len(lines) // 2 :]):
+                status = self._post(post, route, b"\n".join(half))
+                if status not in _TAKEN + _NEVER_TAKEN:
+                    break
+        elif status in _NEVER_TAKEN:
+            self._warn(f"dropped a request from the spool: the bot answered {status}")
+        return status
+
+    def _read(self, name: str) -> tuple[str, bytes] | None:
+        try:
+            with open_private(_FOLDER, name) as file:
+                data = file.read(min(os.fstat(file.fileno()).st_size, MAX_BYTES))
+            head = re.match(_HEAD, data)
+            if head and int(head[1], 16) == zlib.crc32(data[head.start(2) :]):
+                return head[2].decode(), data[head.end() :]
+            why = "it is damaged"
+        except FileNotFoundError:
+            return None  # a writer needed the room
+        except PermissionError as error:
+            why = str(error.strerror)
+        except OSError as error:
+            if os.path.isfile(error.filename or "."):  # noqa: PTH113
+                raise  # such as too many open files, which passes
+            why = "it is not a plain file"
+        self._warn(f"dropped {state_path(_FOLDER, name)}, as {why}")
+        remove(_FOLDER, name)
+        return None
+
+    def _write(self, key: str, route: str, body: bytes, events: int, kind: str) -> None:
+        content = b"%s\n%s" % (route.encode(), body)
+        content = b"%08x %s" % (zlib.crc32(content), content)
+        self._last_kept = max(time.time_ns(), self._last_kept + 1)  # the clock may be set back
+        stem = f"{self._last_kept:020}-{key}-{len(content)}-{events}-{os.urandom(4).hex()}"
+        draft = f"{stem}.draft"
+        try:
+            with open_private(_FOLDER, draft, "xb") as file:
+                rest = memoryview(content)
+                while rest:
+                    rest = rest[file.write(rest) :]
+            os.rename(state_path(_FOLDER, draft), state_path(_FOLDER, f"{stem}.{kind}"))  # noqa: PTH104
+        except OSError:
+            remove(_FOLDER, draft)
+            raise
+
+    def _prune(self, room: int) -> None:
+        """The oldest go first, whatever their address. A note to each bot says how many."""
+        pattern = re.compile(_NAME)
+        files = [found for name in names_in(_FOLDER) if (found := pattern.fullmatch(name))]
+        sizes = [-(-int(file[3]) // _BLOCK) * _BLOCK for file in files]
+        excess = sum(sizes) + room - MAX_BYTES
+        oldest = time.time_ns() - MAX_SECONDS * 10**9
+        dropped: dict[str, int] = {}
+        for file, size in zip(files, sizes, strict=True):
+            is_fresh = int(file[1]) >= oldest
+            if is_fresh and excess <= 0:
+                break
+            if is_fresh and file[5] != "request":
+                continue
+            excess -= size
+            if remove(_FOLDER, file[0]) and file[5] == "request":
+                dropped[file[2]] = dropped.get(file[2], 0) + int(file[4])
+        for key, count in dropped.items():
+            self._warn("dropped the oldest events in the spool, which holds 64 MiB for 7 days")
+            notes = [file for file in files if (file[2], file[5]) == (key, "note")]
+            total = count + sum(int(note[4]) for note in notes if remove(_FOLDER, note[0]))
+            with suppress(OSError):
+                self._write(key, EVENTS_ROUTE, _note(total), total, "note")
+
+
+def _note(count: int) -> bytes:
+    text = f"Events that waited for this bot were dropped, past 64 MiB or 7 days: {count} in all."
+    event_id = os.urandom(12).hex()
+    return f'{{"kind":"note","event_id":"{event_id}","name":"calldebug","input":"{text}"}}'.encode()
