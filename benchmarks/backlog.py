@@ -26,7 +26,7 @@ from formatters.telegram.renderer import Renderer
 from handlers.masking.masker import Masker
 from handlers.views.runs import card_message
 from handlers.webhook.batches import prepare_batch
-from store.read import runs
+from store.read.reader import Reader
 from store.rows import Address
 from store.write.recording import Rules, record
 from tests.support.agent_events import agent, calls, digest
@@ -81,8 +81,8 @@ async def _card_updates() -> list[Figure]:
             batch = prepare_batch(events, Masker(), project="default", deliver=True, now=now)
             with bot.database.writing() as connection:
                 stored, _ = record(connection, batch.events, Rules(), now)
-                run = runs.find_call(connection, stored.number).run
-                card_message(runs.overview(connection, run), now, is_muted=False)
+                run = Reader(connection, None).find_call(stored.number).run
+                card_message(Reader(connection, None).overview(run), now, is_muted=False)
 
         turns = [[median_seconds(partial(update, size), 1) for size in sizes] for _ in range(31)]
     seconds = [statistics.median(column) for column in zip(*turns, strict=True)]

@@ -25,18 +25,19 @@ from itertools import islice
 from pathlib import Path
 
 from aiogram.types import Update
-from sqlalchemy import delete
+from sqlalchemy import delete, select
 
 from benchmarks.figure import Figure
 from benchmarks.load import batches, kilobyte_events, post_for, post_while
 from benchmarks.stores import million_event_store
 from calldebug._event import parse_event
+from domain.calls import Incoming
 from formatters.telegram.renderer import Renderer
 from handlers.chat.router import ChatRouter
+from store.chats import tables as chat_tables
 from store.db import tables
 from store.db.database import Database
-from store.read import runs
-from store.rows import Incoming
+from store.read.reader import Reader
 from store.write.recording import Rules, record
 from tests.support.running_bot import environment
 from tests.support.telegram import FakeTelegram
@@ -71,13 +72,18 @@ def _add(database: Database, events: list[dict]) -> int:
     batch = [Incoming(parse_event(one, now=now), json.dumps(one), deliver=False) for one in events]
     with database.writing() as connection:
         record(connection, batch, Rules(), now)
-        return runs.last_number(connection)
+        return connection.scalar(select(tables.sequence.c.last_number))
 
 
 def _prepare(file: Path) -> Database:
     database = Database.open(f"sqlite:///{file}")
     with database.writing() as connection:
-        for table in (tables.outbox, tables.cards, tables.subscriptions, tables.destinations):
+        for table in (
+            chat_tables.outbox,
+            chat_tables.cards,
+            chat_tables.subscriptions,
+            chat_tables.destinations,
+        ):
             connection.execute(delete(table))
     _add(database, _events(1000))
     return database
@@ -111,7 +117,9 @@ async def _reply_seconds(database: Database, text: str) -> float:
 def _any_call(database: Database, chance: random.Random) -> int:
     """Only the runs are consulted, so that choosing a call doesn't bring it into the cache."""
     with database.reading() as connection:
-        while runs.find_run(connection, number := chance.randint(1, runs.last_number(connection))):
+        while Reader(connection, None).find_run(
+            number := chance.randint(1, connection.scalar(select(tables.sequence.c.last_number)))
+        ):
             continue
     return number
 

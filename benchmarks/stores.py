@@ -10,9 +10,9 @@ import platformdirs
 
 from benchmarks.load import kilobyte_events
 from calldebug._event import parse_event
+from domain.calls import Incoming
 from store.db import schema
 from store.db.database import Database
-from store.rows import Incoming
 from store.write.recording import Rules, record
 
 _EVENTS = 1_000_000

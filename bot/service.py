@@ -19,14 +19,15 @@ from bot.tasks import keep_running, run_together
 from bot.terminal.console import Console
 from bot.terminal.drawing import dump_event
 from bot.upkeep import Upkeep
+from domain.alerts import Thresholds
+from domain.calls import Incoming
 from handlers.masking.masker import Masker
 from handlers.webhook.metrics import Metrics
 from handlers.webhook.routes import build_webhook, start_webhook
 from store.chats import destinations, outbox
 from store.db.database import Database, StoreUnavailable
 from store.db.lease import sole_use
-from store.rows import TERMINAL, Address, Incoming
-from store.write.alerts import Thresholds
+from store.rows import TERMINAL, Address
 from store.write.intake import Intake
 from store.write.recording import Rules, Stored
 from store.write.retention import Retention

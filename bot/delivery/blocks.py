@@ -4,10 +4,10 @@ import threading
 from collections import OrderedDict
 from dataclasses import dataclass, field, replace
 
-from sqlalchemy import Connection
-
 from bot.delivery.planner import Block
 from calldebug._event import Event
+from domain.alerts import CallAlert, read_alert
+from domain.runs import Run
 from formatters.telegram.alerts import alert_html
 from formatters.telegram.renderer import Rendered, Renderer
 from formatters.telegram.summaries import digest_figures
@@ -15,8 +15,7 @@ from formatters.text.html import Size, measure
 from formatters.yaml_view.images import has_image
 from handlers.views.buttons import link_buttons
 from handlers.views.outgoing import Button
-from store.read import events, runs
-from store.rows import Run
+from store.read.reader import Reader
 
 _KEPT_BLOCKS = 1000
 
@@ -39,43 +38,41 @@ class Blocks:
         # Also keeps users' formatters from being called by two threads at once.
         self._lock = threading.Lock()
 
-    def draw(self, connection: Connection, block: Block) -> Drawn | None:
+    def draw(self, reader: Reader, block: Block) -> Drawn | None:
         """None for a start and an end that don't fit one message, or an event just pruned."""
         last = block[-1]
         is_of_run = last.kind in ("digest", "alert") or (last.kind == "run" and not last.is_start)
-        run = runs.find_run(connection, last.run) if is_of_run and last.run > 0 else None
-        failure = (
-            runs.find_call(connection, run.last_failure or 0) if run and last.has_failed else None
-        )
+        run = reader.find_run(last.run) if is_of_run and last.run > 0 else None
+        failure = reader.find_call(run.last_failure or 0) if run and last.has_failed else None
         figures = digest_figures(run, failure) if run else ""
-        key = (*(row.event for row in block), figures)
+        # A restored backup hands ids out again, but not with the same time of arrival.
+        key = (*((row.event, row.at) for row in block), figures)
         with self._lock:
             if key not in self._kept:
-                self._kept[key] = self._render(connection, block, run, figures)
+                self._kept[key] = self._render(reader, block, run, figures)
                 if len(self._kept) > _KEPT_BLOCKS:
                     self._kept.popitem(last=False)
             return self._kept[key]
 
-    def size(self, connection: Connection, block: Block) -> Size | None:
-        drawn = self.draw(connection, block)
+    def size(self, reader: Reader, block: Block) -> Size | None:
+        drawn = self.draw(reader, block)
         return drawn.size if drawn else None
 
-    def _render(
-        self, connection: Connection, block: Block, run: Run | None, figures: str
-    ) -> Drawn | None:
-        stored = events.by_id(connection, [row.event for row in block])
+    def _render(self, reader: Reader, block: Block, run: Run | None, figures: str) -> Drawn | None:
+        stored = reader.events_by_id([row.event for row in block])
         if len(stored) < len(block):
             return None
         parts = [stored[row.event] for row in block]
         number = block[0].number
         if block[0].kind == "alert" and run:
-            html = alert_html(parts[0], run)
-            return Drawn(html, measure(html), run=run, about_call=parts[0].input.get("call"))
+            html = alert_html(alert := read_alert(parts[0]), run)
+            about_call = alert.call if isinstance(alert, CallAlert) else None
+            return Drawn(html, measure(html), run=run, about_call=about_call)
         rendered: Rendered | None
         if len(parts) == 2:
             rendered = self._renderer.render_call(number, parts[0], parts[1])
         else:
-            event = parts[0] if block[0].is_start else _completed(connection, number, parts[0], run)
+            event = parts[0] if block[0].is_start else _completed(reader, number, parts[0], run)
             rendered = self._renderer.render(number, event, figures)
         if rendered is None:
             return None
@@ -91,13 +88,13 @@ class Blocks:
         )
 
 
-def _completed(connection: Connection, number: int, end: Event, run: Run | None) -> Event:
+def _completed(reader: Reader, number: int, end: Event, run: Run | None) -> Event:
     """An end on its own, with what it left to its start to say."""
     if run is not None:
         return end if end.name or end.agent else replace(end, name=run.name or None)
     if (end.label and end.duration_ms is not None) or not end.call_id:
         return end
-    call = runs.find_call(connection, number)
+    call = reader.find_call(number)
     if call is None:
         return end
     return replace(

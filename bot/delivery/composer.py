@@ -12,6 +12,7 @@ from bot.delivery.requests import PlannedRequest, RequestBuilder
 from formatters.telegram.renderer import Renderer
 from store.chats import cards, destinations, notices, outbox
 from store.chats.destinations import Destination
+from store.read.reader import Reader
 from store.rows import Address, Rank
 
 _FILES_TOGETHER = 10
@@ -63,7 +64,7 @@ class Composer:
         backlog = read_backlog(connection, address)
 
         def planned(may_be_routine: bool = True) -> PlannedRequest | None:
-            size_of = partial(self._blocks.size, connection)
+            size_of = partial(self._blocks.size, Reader(connection, destination.scope))
             step = plan(backlog, size_of, turn, may_be_routine=may_be_routine)
             return builder.of_step(connection, destination, step) if step else None
 

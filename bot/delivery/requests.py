@@ -7,8 +7,8 @@ from sqlalchemy import Connection
 
 from bot.delivery.blocks import Blocks, Drawn
 from bot.delivery.planner import URGENT_RANKS, Block, Step, Turn
+from domain.runs import SILENT_SECONDS, Run
 from formatters.telegram.alerts import notice_html
-from formatters.telegram.card import SILENT_SECONDS, is_live
 from formatters.telegram.fold import MOST_LINES, MOST_SECTIONS, fold_html
 from handlers.views.buttons import Action, Folded, button, in_rows, run_buttons, short_label
 from handlers.views.outgoing import Button, Outgoing
@@ -16,8 +16,8 @@ from handlers.views.runs import calls_file, card_message, run_caption, text_file
 from store.chats import cards, notices, outbox
 from store.chats.destinations import Destination
 from store.chats.outbox import Pending
-from store.read import events, runs
-from store.rows import Address, Rank, Run
+from store.read.reader import Reader
+from store.rows import Address, Rank
 
 _CARD_REFRESH_SECONDS = 30
 _CAPTION_UNITS = 1024
@@ -55,9 +55,9 @@ class RequestBuilder:
     ) -> PlannedRequest:
         if step.folds:
             return self._fold(connection, destination, step)
-        address = destination.address
+        address, reader = destination.address, Reader(connection, destination.scope)
         rows = [row for block in step.blocks for row in block]
-        drawings = ((block, self._blocks.draw(connection, block)) for block in step.blocks)
+        drawings = ((block, self._blocks.draw(reader, block)) for block in step.blocks)
         shown = [(block, drawn) for block, drawn in drawings if drawn]
         # A debugging file is a luxury, which a chat that is behind can't afford.
         wants_files = not self._has_buttons or (self._debug and not step.turn.was_overtaken)
@@ -94,16 +94,17 @@ class RequestBuilder:
         address, is_digest = destination.address, owed[0].kind == "digest"
         rows = owed[:1] if is_digest else [row for row in owed if row.kind != "digest"]
         numbers = sorted({row.number for row in rows})
-        stored = events.by_id(connection, [rows[0].event]).get(rows[0].event) if is_digest else None
-        run = runs.find_run(connection, rows[0].run) if is_digest else None
+        reader = Reader(connection, destination.scope)
+        stored = reader.events_by_id([rows[0].event]).get(rows[0].event) if is_digest else None
+        run = reader.find_run(rows[0].run) if is_digest else None
         caption = f"The whole of {listed(numbers)}"
         if run and self._needs_trace(destination, run):
-            file, note = trace_file(connection, run)
+            file, note = trace_file(reader, run)
             caption = run_caption(run, note)
         elif stored and isinstance(prose := stored.output, str) and not stored.error:
             file = text_file(f"digest-{numbers[0]}.md", prose)
         else:
-            file = calls_file(connection, numbers)
+            file = calls_file(reader, numbers)
         message = Outgoing(f"📎 {caption}", attachment=file)
 
         def settle(connection: Connection, _message_id: int | None, _now: float) -> None:
@@ -114,7 +115,7 @@ class RequestBuilder:
     def of_card(
         self, connection: Connection, destination: Destination, card: cards.Card, now: float
     ) -> PlannedRequest:
-        overview = runs.overview(connection, card.run)
+        overview = Reader(connection, destination.scope).overview(card.run)
         if overview is None:
             return _unposted(card)
         run = overview.run
@@ -126,7 +127,7 @@ class RequestBuilder:
         drawn = card_message(overview, now, is_muted=run.number in destination.muted_runs)
         buttons = drawn.buttons if self._has_buttons else []
         # Its clocks tick while it is live, and the last refresh says that it has gone silent.
-        has_clocks = is_live(run, now) and (run.number > 0 or run.running > 0)
+        has_clocks = run.is_live(now) and (run.number > 0 or run.running > 0)
 
         def settle(connection: Connection, message_id: int | None, now: float) -> None:
             refresh_at = now + _CARD_REFRESH_SECONDS if has_clocks else None
@@ -151,7 +152,7 @@ class RequestBuilder:
             buttons.append(button("Open these", Action.FOLD, span.first, span.last, which, 0))
         else:
             span, numbers = outbox.file_sized(connection, span, _FILE_EVENTS, _FILE_BYTES)
-            file = calls_file(connection, numbers) if numbers else None
+            file = calls_file(Reader(connection, destination.scope), numbers) if numbers else None
         sections = outbox.summarise(connection, span, MOST_LINES, MOST_SECTIONS)
         if self._has_buttons and len(sections) == 1 and (run := sections[0].run).number > 0:
             if run.failed:

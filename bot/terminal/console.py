@@ -14,6 +14,7 @@ from formatters.telegram.renderer import Renderer
 from store.chats import outbox
 from store.chats.outbox import Pending
 from store.db.database import Database, StoreUnavailable
+from store.read.reader import Reader
 from store.rows import TERMINAL, Rank
 
 _BATCH = 200
@@ -41,8 +42,9 @@ class Console:
 
     def _draw_batch(self, connection: Connection) -> list[Pending]:
         rows = outbox.oldest(connection, TERMINAL, dict.fromkeys(Rank, _BATCH))[:_BATCH]
-        for block, _ in blocks_of(rows, partial(self._blocks.size, connection)):
-            if drawn := self._blocks.draw(connection, block):
+        reader = Reader(connection, None)
+        for block, _ in blocks_of(rows, partial(self._blocks.size, reader)):
+            if drawn := self._blocks.draw(reader, block):
                 with contextlib.suppress(OSError):  # a closed stderr must not stop the webhook
                     draw(drawn.html, sys.stderr)
         return rows

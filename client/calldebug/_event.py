@@ -2,6 +2,7 @@
 
 import enum
 import math
+import re
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Final, Literal, TypeVar, get_args
@@ -67,6 +68,8 @@ class Event:
     usage: dict[str, Any] = field(default_factory=dict)  # input_tokens, output_tokens, cost_usd
     links: list[dict[str, str]] = field(default_factory=list)  # label, url
     extra: dict[str, Any] = field(default_factory=dict)
+    continues: dict[str, Any] | None = None  # call_id, messages: the history before `input`
+    late: bool = False  # it waited in a spool
 
     @property
     def label(self) -> str:
@@ -86,13 +89,24 @@ class Event:
                 wire[name] = value
         if self.output is not ABSENT:
             wire["output"] = self.output
-        for name in ("usage", "links", "extra"):
+        for name in ("usage", "links", "extra", "continues", "late"):
             if value := getattr(self, name):
                 wire[name] = value
         return wire
 
 
-_FIELDS: Final = frozenset(Event.__dataclass_fields__)
+_FIELDS: Final = frozenset(Event.__dataclass_fields__) - {"continues", "late"}
+_OPENS_AS_ERROR: Final = re.compile(
+    r"""\s*(?:
+        (?i:error|exception|fatal(?:\ error)?)(?:\[\w+\]|\ [45]\d\d)?\ ?:
+      | (?:\w+\.)*[A-Z]\w*(?:Error|Exception):\s
+      | Error\ (?:executing|calling|invoking|running|while|during)\b[^\n]*:
+      | An\ error\ occurred\b
+      | Traceback\ \(most\ recent\ call\ last\)
+    )""",
+    re.VERBOSE,
+)
+_JUDGED_BY_TEXT: Final = {"status_from": "judged from its text"}
 
 
 def parse_event(raw: object, *, now: float, project: str = DEFAULT_PROJECT) -> Event:
@@ -101,6 +115,8 @@ def parse_event(raw: object, *, now: float, project: str = DEFAULT_PROJECT) -> E
         raise EventError(f'an event is an object such as {{"kind": "note"}}, not {_shown(raw)}')
     if raw.get("kind") is None:
         raise EventError(f"kind is missing: set it to one of {', '.join(KINDS)}")
+    if newer := ("continues" in raw or "late" in raw) and _newer_fields(raw):
+        raw = {name: value for name, value in raw.items() if name not in newer}
     event = Event(
         kind=_choice("kind", raw["kind"], KINDS),
         time=_time(raw.get("time"), now),
@@ -108,10 +124,11 @@ def parse_event(raw: object, *, now: float, project: str = DEFAULT_PROJECT) -> E
         input=raw.get("input"),
         output=raw.get("output", ABSENT),
         error=_error(raw.get("error")),
-        duration_ms=_amount("duration_ms", raw.get("duration_ms")),
+        duration_ms=_duration(raw.get("duration_ms")),
         usage=_usage(raw.get("usage")),
         links=_links(raw.get("links")),
         extra=_extra(raw),
+        **(newer or {}),
     )
     for name in _TEXT_FIELDS:
         if (value := raw.get(name)) is not None:
@@ -119,7 +136,25 @@ def parse_event(raw: object, *, now: float, project: str = DEFAULT_PROJECT) -> E
     stated = raw.get("status")
     implied = stated is None or _is_blank(stated)
     event.status = _implied_status(event) if implied else _choice("status", stated, STATUSES)
+    if implied and event.status == "ok" and event.kind in CALL_KINDS and _is_error(event.output):
+        event.status, event.extra = "error", event.extra | _JUDGED_BY_TEXT
     return event
+
+
+def _newer_fields(raw: dict[str, Any]) -> dict[str, Any]:
+    """Only in these forms. In any other they are a sender's own words, and go to `extra`."""
+    fields: dict[str, Any] = {"late": True} if raw.get("late") is True else {}
+    earlier = raw.get("continues")
+    if raw["kind"] == "model_call" and isinstance(earlier, dict) and "call_id" in earlier:
+        fields["continues"] = {"call_id": _text("continues.call_id", earlier["call_id"])}
+        if (count := _amount("continues.messages", earlier.get("messages"))) is not None:
+            fields["continues"]["messages"] = int(count)
+    return fields
+
+
+def _is_error(result: object) -> bool:
+    """Whether a result opens as an error. One that only mentions errors doesn't."""
+    return isinstance(result, str) and _OPENS_AS_ERROR.match(result, 0, 300) is not None
 
 
 def is_mcp_error(output: object) -> bool:
@@ -188,6 +223,11 @@ def _amount(name: str, value: object) -> float | None:
     if number is None or not 0 <= number <= _LARGEST_AMOUNT:
         raise EventError(f"{name} is {_shown(value)}: use a number from 0 to 1e15")
     return number
+
+
+def _duration(value: object) -> float | None:
+    """Below zero it is unknown: the sender's clock has stepped back."""
+    return None if value is None or (_number(value) or 0) < 0 else _amount("duration_ms", value)
 
 
 def _time(value: object, now: float) -> float:

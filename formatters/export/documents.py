@@ -1,54 +1,34 @@
 """A call or a run as one plain value: what paths step into and files hold."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
 from calldebug._event import ABSENT, Event
+from domain.calls import joined
+from domain.runs import Run
 
-_NAMES = ("name", "server", "agent", "model")
-_IDS = ("project", "run_id", "call_id", "parent_id")
-_OUTCOME = ("name", "status", "input", "output", "error")
+_FIELDS = (
+    "kind", "name", "server", "agent", "model", "status", "time", "duration_ms", "input", "output",
+    "error", "usage", "links", "extra", "late", "project", "run_id", "call_id", "parent_id",
+)  # fmt: skip
 
 
 def call_document(events: Sequence[Event]) -> dict[str, Any]:
     """A call's start and end, in either order, or a lone event. Absent fields are left out."""
-    ordered = sorted(events, key=lambda event: event.status != "running")
-    first, last = ordered[0], ordered[-1]
-    fields: dict[str, Any] = {
-        "kind": first.kind,
-        **{name: _first(ordered, name) for name in _NAMES},
-        "status": last.status,
-        "time": _iso_time(first.time),
-        "duration_ms": _duration(first, last),
-        "input": _first(ordered, "input"),
-    }
-    document = {name: value for name, value in fields.items() if value is not None}
-    for event in ordered:
-        if event.output is not ABSENT:
-            document["output"] = event.output
-    links = {(link["label"], link["url"]): link for event in ordered for link in event.links}
-    rest = {
-        "error": _first(ordered[::-1], "error"),
-        "usage": _usage(ordered),
-        "links": list(links.values()),
-        "extra": {name: value for event in ordered for name, value in event.extra.items()},
-        **{name: _first(ordered, name) for name in _IDS},
-    }
-    return document | {name: value for name, value in rest.items() if value}
+    call = joined(events)
+    fields = call.to_wire() | {"time": iso_time(call.time)}
+    return {name: fields[name] for name in _FIELDS if name in fields}
 
 
-def run_document(calls: Iterable[tuple[int, Sequence[Event]]]) -> dict[str, Any]:
-    """Each call under its number, in the order given. What all of them share is said once.
-
-    If they are of one run, its own name, status, input and result come first.
-    """
-    found = [(number, events) for number, events in calls if events]
-    documents = [{"number": number, **call_document(events)} for number, events in found]
-    outcomes = run_outcomes(event for _, events in found for event in events)
+def calls_document(
+    calls: Iterable[tuple[int, Sequence[Event]]], runs: Mapping[int, Run]
+) -> dict[str, Any]:
+    """Each call under its number, in the order given. What all of them share is said once."""
+    documents = [{"number": number, **call_document(events)} for number, events in calls if events]
     for document in documents:
-        if document["kind"] == "run" and "run_id" in document:
-            document["status"] = outcomes[document["project"], document["run_id"]]["status"]
+        if run := runs.get(document["number"]):  # a run's own event, whose end may be a digest
+            document["status"] = run.status
     shared: dict[str, Any] = {}
     for name in ("project", "run_id"):
         values = {document.get(name) for document in documents}
@@ -56,48 +36,39 @@ def run_document(calls: Iterable[tuple[int, Sequence[Event]]]) -> dict[str, Any]
             shared[name] = values.pop()
             for document in documents:
                 del document[name]
-    outcome = outcomes.get((shared.get("project", ""), shared.get("run_id", "")), {})
-    return {**shared, **outcome, "calls": documents}
+    return {**shared, "calls": documents}
 
 
-def run_outcomes(events: Iterable[Event]) -> dict[tuple[str, str], dict[str, Any]]:
-    """By project and run id: the name, status, input, output and error of each run that says."""
-    by_run: dict[tuple[str, str], list[Event]] = {}
-    for event in events:
-        if event.run_id and event.kind in ("run", "digest"):
-            by_run.setdefault((event.project, event.run_id), []).append(event)
-    return {key: _outcome(own) for key, own in by_run.items()}
+def run_document(run: Run, calls: Sequence[tuple[int, Sequence[Event]]]) -> dict[str, Any]:
+    """The run's outcome and totals, its input and result, and then its calls."""
+    document = calls_document(calls, {run.number: run})
+    listed = document.pop("calls")
+    if run.number < 0:
+        return {**document, "calls": listed}
+    totals: dict[str, Any] = {"name": run.name or None, "status": run.status}
+    totals |= {"tokens": run.tokens and round(run.tokens), "cost_usd": run.cost_usd}
+    stated = {name: value for name, value in totals.items() if value is not None}
+    return {**document, **stated, **_payloads(run, calls), "calls": listed}
 
 
-def _outcome(events: list[Event]) -> dict[str, Any]:
-    ordered = sorted(events, key=lambda event: (event.time, event.status != "running"))
-    # A run that starts again under the same id leaves its earlier ends behind.
-    starts = [index for index, event in enumerate(ordered) if event.status == "running"]
-    document = call_document(ordered[starts[-1] :] if len(starts) > 1 else ordered)
-    return {name: document[name] for name in _OUTCOME if name in document}
-
-
-def _first(events: Sequence[Event], name: str) -> Any:
-    return next((value for event in events if (value := getattr(event, name)) is not None), None)
-
-
-def _iso_time(seconds: float) -> str:
+def iso_time(seconds: float) -> str:
     moment = datetime.fromtimestamp(seconds, UTC)
     return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-def _duration(first: Event, last: Event) -> float | None:
-    if last.duration_ms is not None:
-        return last.duration_ms
-    paired = first.status == "running" != last.status
-    return round((last.time - first.time) * 1000) if paired and last.time >= first.time else None
-
-
-def _usage(events: Sequence[Event]) -> dict[str, Any]:
-    """Each event reports its own usage alone, so amounts add up."""
-    usage: dict[str, Any] = {}
-    for event in events:
-        for name, amount in event.usage.items():
-            adds = isinstance(amount, int | float) and isinstance(usage.get(name), int | float)
-            usage[name] = usage[name] + amount if adds else amount
-    return usage
+def _payloads(run: Run, calls: Sequence[tuple[int, Sequence[Event]]]) -> dict[str, Any]:
+    own = [event for _, events in calls for event in events if event.kind in ("run", "digest")]
+    own.sort(key=lambda event: (event.time, event.status != "running"))
+    # A run that starts again under the same id leaves its earlier ends behind.
+    starts = [index for index, event in enumerate(own) if event.status == "running"]
+    if not own:
+        return {}
+    last = joined(own[starts[-1] :] if len(starts) > 1 else own)
+    parts = {"input": last.input, "output": last.output, "error": last.error}
+    if run.status == "ok":
+        del parts["error"]
+    return {
+        name: value
+        for name, value in parts.items()
+        if value is not ABSENT and (value is not None or name == "output")
+    }

@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, Final
 
-from calldebug._event import CALL_KINDS, Event
-from formatters.export.documents import call_document, run_outcomes
+from calldebug._event import Event
+from domain.runs import Run
+from formatters.export.documents import call_document, iso_time
 from formatters.export.tables import cell
 from formatters.export.value_markdown import fenced
 from formatters.text.durations import duration_text
@@ -20,10 +21,10 @@ _STATUS_WORDS: Final = {"error": "failed", "running": "still running", "unfinish
 
 
 def run_markdown(
-    title: str, calls: Iterable[tuple[int, Sequence[Event]]], budget: int = 60_000
+    run: Run, calls: Iterable[tuple[int, Sequence[Event]]], budget: int = 60_000
 ) -> str:
     """At most `budget` characters, if that is 1,000 or more. What is cut or left out is said."""
-    documents = _documents(calls)
+    documents = _documents(run, calls)
     sections: dict[str, list[_Document]] = {
         "Failures": [],
         "Input and result": [],
@@ -33,7 +34,7 @@ def run_markdown(
     for document in documents:
         if section := _section_name(document):
             sections[section].append(document)
-    text = f"# {cell(title, markdown=True, limit=100)}\n\n{_summary(documents)}\n"
+    text = f"# {cell(run.title, markdown=True, limit=100)}\n\n{_summary(run)}\n"
     filled = [(name, members) for name, members in sections.items() if members]
     for later, (name, members) in zip(range(len(filled) - 1, -1, -1), filled, strict=True):
         room = budget - len(text) - _SECTION_ROOM * (later + 1)
@@ -41,18 +42,15 @@ def run_markdown(
     return text
 
 
-def _documents(calls: Iterable[tuple[int, Sequence[Event]]]) -> list[_Document]:
+def _documents(run: Run, calls: Iterable[tuple[int, Sequence[Event]]]) -> list[_Document]:
     """Only a call that can still end keeps the status `running`."""
-    found = [(number, events) for number, events in calls if events]
-    outcomes = run_outcomes(event for _, events in found for event in events)
-    has_ended = any(outcome["status"] != "running" for outcome in outcomes.values())
-    documents = [{"number": number, **call_document(events)} for number, events in found]
+    documents = [{"number": number, **call_document(events)} for number, events in calls if events]
     for document in documents:
         if document["status"] != "running" or document["kind"] == "run":
             continue
         if "call_id" not in document:  # nothing could be paired with it
             document["status"] = "no result reported"
-        elif has_ended:
+        elif run.ended is not None:
             document["status"] = "unfinished"
     return documents
 
@@ -67,23 +65,18 @@ def _section_name(document: _Document) -> str | None:
     return "Unfinished calls" if document["status"] in ("running", "unfinished") else "Other calls"
 
 
-def _summary(documents: list[_Document]) -> str:
-    statuses = [document["status"] for document in documents if document["kind"] in CALL_KINDS]
-    facts = [plural(len(statuses), "call")]
-    for status, word in _STATUS_WORDS.items():
-        if status in statuses:
-            facts.append(f"{statuses.count(status):,} {word}")
-    totals = {
-        name: sum(document.get("usage", {}).get(name, 0) for document in documents)
-        for name in ("input_tokens", "output_tokens", "cost_usd")
-    }
-    if totals["input_tokens"] or totals["output_tokens"]:
-        facts.append(f"{totals['input_tokens']:,.0f} tokens in, {totals['output_tokens']:,.0f} out")
-    if totals["cost_usd"]:
-        facts.append(f"${totals['cost_usd']:,.4f}")
-    if documents:
-        facts.append(f"started {min(document['time'] for document in documents)}")
-    return " · ".join(facts)
+def _summary(run: Run) -> str:
+    facts = [_STATUS_WORDS.get(run.status, run.status)] if run.number > 0 else []
+    facts.append(plural(run.calls, "call"))
+    if run.failed:
+        facts.append(f"{run.failed:,} failed")
+    if run.running:
+        facts.append(f"{run.running:,} {'still running' if run.ended is None else 'unfinished'}")
+    if run.tokens:
+        facts.append(f"{run.tokens:,.0f} tokens")
+    if run.cost_usd:
+        facts.append(f"${run.cost_usd:,.4f}")
+    return " · ".join([*facts, f"started {iso_time(run.started)}"])
 
 
 def _section(documents: list[_Document], room: int) -> str:

@@ -1,31 +1,38 @@
 """The bot's own messages: alerts about a run, and notices about delivery."""
 
-from calldebug._event import Event
-from formatters.telegram.summaries import RunFacts, dollars_text, run_title, tokens_text
+from domain.alerts import Alert, CallAlert, OverCost, OverTokens, Repeat, Stall
+from domain.runs import Run
+from formatters.telegram.summaries import dollars_text, run_title, tokens_text
 from formatters.text.durations import duration_text
 from formatters.text.html import code
 from formatters.text.nouns import plural
 
 
-def alert_html(alert: Event, run: RunFacts) -> str:
+def alert_html(alert: Alert, run: Run) -> str:
     """The first line says what is wrong, as that is all a lock screen shows."""
-    facts = alert.input
-    if alert.name in ("cost", "tokens"):
-        amount = dollars_text if alert.name == "cost" else tokens_text
-        unit = "" if alert.name == "cost" else " tokens"
-        return (
-            f"💸 {run_title(run)} is over budget\n"
-            f"{amount(facts['spent'])} of {amount(facts['budget'])}{unit}"
-        )
-    call = f"{code(facts['tool']) if facts['tool'] else 'Call'} #{facts['call']}"
-    if alert.name == "stall":
-        lines = [f"⏱ Stuck for {duration_text(facts['seconds'] * 1000)}: {call}"]
-        detail = f"and {plural(facts['others'], 'other call')} " if facts["others"] else ""
-    else:
-        lines = [f"🔁 {facts['times']} times in a row: {call}"]
-        detail = "same input, same outcome, "
-    if facts["argument"]:
-        lines.append(code(facts["argument"], 100))
+    match alert:
+        case OverCost(spent, budget):
+            return _over_budget(run, f"{dollars_text(spent)} of {dollars_text(budget)}")
+        case OverTokens(spent, budget):
+            return _over_budget(run, f"{tokens_text(spent)} of {tokens_text(budget)} tokens")
+        case Stall(seconds=seconds, others=others):
+            detail = f"and {plural(others, 'other call')} " if others else ""
+            return _about_call(f"⏱ Stuck for {duration_text(seconds * 1000)}", alert, detail, run)
+        case Repeat(times=times):
+            return _about_call(
+                f"🔁 {times} times in a row", alert, "same input, same outcome, ", run
+            )
+    raise TypeError(alert)
+
+
+def _over_budget(run: Run, amounts: str) -> str:
+    return f"💸 {run_title(run)} is over budget\n{amounts}"
+
+
+def _about_call(what: str, alert: CallAlert, detail: str, run: Run) -> str:
+    lines = [f"{what}: {code(alert.tool) if alert.tool else 'Call'} #{alert.call}"]
+    if alert.argument:
+        lines.append(code(alert.argument, 100))
     return "\n".join([*lines, f"{detail}in {run_title(run)}"])
 
 

@@ -1,12 +1,11 @@
 """A run at a glance: its state, its agents as a tree, what is open and what last failed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Protocol
 
+from domain.calls import Call
+from domain.runs import Overview, Run
 from formatters.telegram.summaries import (
-    CallFacts,
-    RunFacts,
     both_ends,
     call_counts,
     failure_text,
@@ -19,40 +18,18 @@ from formatters.text.durations import duration_text
 from formatters.text.html import code
 from formatters.text.nouns import plural
 
-SILENT_SECONDS = 300
 _MOST_AGENTS = 10
 _MOST_OPEN_CALLS = 5
 _DEEPEST_INDENT = 3
 
 
-class BranchFacts(Protocol):
-    parent_id: str
-    calls: int
-    failed: int
-
-
-class Overview(Protocol):
-    @property
-    def run(self) -> RunFacts: ...
-    @property
-    def agents(self) -> Sequence[CallFacts]: ...
-    @property
-    def has_more_agents(self) -> bool: ...
-    @property
-    def branches(self) -> Sequence[BranchFacts]: ...
-    @property
-    def open_calls(self) -> Sequence[CallFacts]: ...
-    @property
-    def last_failure(self) -> CallFacts | None: ...
-
-
 @dataclass(eq=False)
 class _Node:
-    call: CallFacts
+    call: Call
     parent: "_Node | None" = None
     calls: int = 0  # with everything below it
     failed: int = 0
-    open_calls: list[CallFacts] = field(default_factory=list)
+    open_calls: list[Call] = field(default_factory=list)
 
     def ancestors(self) -> Iterator["_Node"]:
         node = self.parent
@@ -61,23 +38,17 @@ class _Node:
             node = node.parent
 
 
-def is_live(run: RunFacts, now: float) -> bool:
-    return run.ended is None and now - run.last_heard < SILENT_SECONDS
-
-
-def run_icon(run: RunFacts, now: float) -> str:
+def run_icon(run: Run, now: float) -> str:
     if run.number < 0:
         return "📋"
-    return "💤" if run.ended is None and not is_live(run, now) else icon("", run.status)
+    return "💤" if run.ended is None and not run.is_live(now) else icon("", run.status)
 
 
 def card_html(overview: Overview, now: float) -> str:
     run = overview.run
-    live = is_live(run, now)
-    # The agent's clock may differ from ours, so its time is carried forward from its last event.
-    agent_now = run.latest + now - run.last_heard if live else None
-    seconds = (agent_now or run.ended or run.latest) - run.started
-    elapsed = [_seconds_text(seconds)] if run.number > 0 else []
+    live = run.is_live(now)
+    agent_now = run.own_time(now) if live else None
+    elapsed = [_seconds_text(run.seconds(now))] if run.number > 0 else []
     lines = [
         " · ".join([f"{run_icon(run, now)} {run_title(run)}", *elapsed]),
         " · ".join(call_counts(run)),
@@ -98,7 +69,7 @@ def _tree_lines(overview: Overview, agent_now: float | None) -> list[str]:
     nodes = _nodes(overview)
     shown = _most_telling(nodes)
     by_id = {node.call.call_id: node for node in shown}
-    unplaced: list[CallFacts] = []
+    unplaced: list[Call] = []
     for call in overview.open_calls[:_MOST_OPEN_CALLS]:
         (by_id[call.parent_id].open_calls if call.parent_id in by_id else unplaced).append(call)
 
@@ -164,7 +135,7 @@ def _agent_line(node: _Node, agent_now: float | None) -> str:
     return "  ".join(parts)
 
 
-def _open_line(call: CallFacts, agent_now: float | None) -> str:
+def _open_line(call: Call, agent_now: float | None) -> str:
     what = code(f"{both_ends(call.label or call.kind, 20)} {both_ends(call.hint, 20)}".strip(), 44)
     age = "no end" if agent_now is None else f"{_seconds_text(agent_now - call.started)}…"
     return f"{what}  {age}"

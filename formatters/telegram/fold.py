@@ -1,9 +1,10 @@
 """One message for a backlog: a line per call while they are few, else counts per tool."""
 
 from collections.abc import Sequence
-from typing import Protocol
 
-from formatters.telegram.summaries import CallFacts, RunFacts, call_line, icon, run_title
+from domain.calls import Call
+from domain.runs import RunSummary, ToolCount
+from formatters.telegram.summaries import call_line, icon, run_title
 from formatters.text.html import code, fits
 from formatters.text.nouns import plural
 
@@ -11,24 +12,7 @@ MOST_LINES = 30
 MOST_SECTIONS = 30
 
 
-class ToolFacts(Protocol):
-    label: str
-    kind: str
-    calls: int
-    failed: int
-    running: int
-
-
-class Section(Protocol):
-    @property
-    def run(self) -> RunFacts: ...
-    @property
-    def tools(self) -> Sequence[ToolFacts]: ...
-    @property
-    def listed(self) -> Sequence[CallFacts]: ...
-
-
-def fold_html(sections: Sequence[Section], units: int = 4096) -> str:
+def fold_html(sections: Sequence[RunSummary], units: int = 4096) -> str:
     """As much detail as fits. Whatever isn't named is still counted."""
     attempts = [(len(sections), 12, True), (len(sections), 4, True), (8, 4, False), (3, 3, False)]
     for shown, tools, may_list in attempts:
@@ -38,7 +22,7 @@ def fold_html(sections: Sequence[Section], units: int = 4096) -> str:
     return _fold(sections, 0, 0, may_list=False)
 
 
-def _fold(sections: Sequence[Section], shown: int, tools: int, may_list: bool) -> str:
+def _fold(sections: Sequence[RunSummary], shown: int, tools: int, may_list: bool) -> str:
     parts = [_section(section, tools, may_list) for section in sections[:shown]]
     if rest := sections[shown:]:
         runs = plural(len(rest), "more run" if shown else "run")
@@ -46,7 +30,7 @@ def _fold(sections: Sequence[Section], shown: int, tools: int, may_list: bool) -
     return "\n\n".join(parts)
 
 
-def _section(section: Section, most_tools: int, may_list: bool) -> str:
+def _section(section: RunSummary, most_tools: int, may_list: bool) -> str:
     tools = section.tools
     if may_list and len(section.listed) == sum(tool.calls for tool in tools) == 1:
         [call] = section.listed
@@ -62,11 +46,11 @@ def _section(section: Section, most_tools: int, may_list: bool) -> str:
     return "\n".join([*lines, *map(call_line, failures[-min(4, most_tools // 3) :])])
 
 
-def _own_event(call: CallFacts) -> str:
+def _own_event(call: Call) -> str:
     return f"#{call.number} {call.kind}" + (f" {code(call.cause, 60)}" if call.cause else "")
 
 
-def _tool_line(tool: ToolFacts) -> str:
+def _tool_line(tool: ToolCount) -> str:
     name = code(tool.label, 32) if tool.label else ""
     if not name or not tool.kind.endswith("_call"):
         name = f"{tool.kind.replace('_', ' ')} {name}".strip()
@@ -75,7 +59,7 @@ def _tool_line(tool: ToolFacts) -> str:
     return f"{tool.calls:,} × {name}{failed}{running}"
 
 
-def _totals(tools: Sequence[ToolFacts]) -> str:
+def _totals(tools: Sequence[ToolCount]) -> str:
     calls = sum(tool.calls for tool in tools if tool.kind.endswith("_call"))
     others = sum(tool.calls for tool in tools) - calls
     failed = sum(tool.failed for tool in tools)

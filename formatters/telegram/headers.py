@@ -3,6 +3,8 @@
 from typing import Final
 
 from calldebug._event import CALL_KINDS, Event
+from domain.usage import read_usage
+from formatters.telegram.summaries import dollars_text
 from formatters.text.durations import duration_text
 from formatters.text.html import code
 
@@ -54,9 +56,6 @@ def _first_line(number: int, event: Event) -> str:
 
 
 def _usage(event: Event) -> list[str]:
-    parts = []
-    if tokens := event.usage.get("input_tokens", 0) + event.usage.get("output_tokens", 0):
-        parts.append(f"{tokens:,.0f} tokens")
-    if cost := event.usage.get("cost_usd"):
-        parts.append(f"${cost:,.2f}" if cost >= 0.1 else f"${cost:.2g}")
-    return parts
+    usage = read_usage(event.usage)
+    parts = [f"{usage.tokens:,.0f} tokens"] if usage.tokens else []
+    return [*parts, dollars_text(usage.cost_usd)] if usage.cost_usd else parts

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Final, Self
 
 from calldebug._event import ABSENT, Event
+from domain.calls import joined
 from formatters.telegram.digest import digest_prose
 from formatters.telegram.errors import ERROR_HEAD_SHARE, readable_error
 from formatters.telegram.headers import header
@@ -87,7 +88,7 @@ class Renderer:
 
         None if they don't fit together at their caps, unless `squeeze` allows smaller ones.
         """
-        event = _joined(start, end) if start and end else start or end
+        event = joined([start, end]) if start and end else start or end
         if event is None:
             return None
         if squeeze or not (start and end):
@@ -186,26 +187,6 @@ class Renderer:
         kind = re.sub(r"\W", "", str(event.kind))[:20]
         text = text_view(safe_repr(event), self._input_cap // 2).text
         return Rendered(f"⚠️ {kind} #{number}\n\n{pre(text)}", cut=True)
-
-
-def _joined(start: Event, end: Event) -> Event:
-    """The end of a call, with whatever only its start said."""
-    duration = end.duration_ms
-    if duration is None and end.time > start.time > 0:
-        duration = (end.time - start.time) * 1000
-    extra = start.extra | end.extra
-    if any(extra[key] != value for key, value in start.extra.items()):
-        extra = {"start": start.extra, "end": end.extra}
-    return replace(
-        end,
-        name=end.name or start.name,
-        server=end.server or start.server,
-        agent=end.agent or start.agent,
-        model=end.model or start.model,
-        input=end.input if start.input is None else start.input,
-        duration_ms=duration,
-        extra=extra,
-    )
 
 
 def _fits(html: str) -> bool:

@@ -1,8 +1,9 @@
 """Calls and runs in a line each, for folded messages, lists and cards."""
 
 from datetime import UTC, datetime
-from typing import Protocol
 
+from domain.calls import Call
+from domain.runs import Run
 from formatters.text.durations import duration_text
 from formatters.text.html import code
 from formatters.text.nouns import plural
@@ -12,46 +13,14 @@ _KIND_ICONS = {"digest": "📰", "note": "📝", "attention": "🔔", "alert": "
 INDENT = "      "
 
 
-class CallFacts(Protocol):
-    number: int
-    kind: str
-    status: str
-    started: float
-    call_id: str | None
-    parent_id: str
-    label: str
-    hint: str
-    cause: str
-    duration_ms: float | None
-
-
-class RunFacts(Protocol):
-    number: int
-    project: str
-    name: str
-    status: str
-    started: float
-    latest: float
-    last_heard: float
-    ended: float | None
-    calls: int
-    failed: int
-    running: int
-    tokens: float | None
-    cost_usd: float | None
-
-    @property
-    def went_on(self) -> bool: ...
-
-
 def icon(kind: str, status: str) -> str:
     is_ordinary = status in ("ok", "running")
     return _KIND_ICONS[kind] if is_ordinary and kind in _KIND_ICONS else _STATUS_ICONS[status]
 
 
-def call_line(call: CallFacts, when: str = "") -> str:
+def call_line(call: Call, when: str = "") -> str:
     """Number, name, outcome, duration, and the cause of a failure or else the telling argument."""
-    never_ends = call.status == "running" and call.call_id is None and call.kind != "run"
+    never_ends = call.status == "running" and not call.is_open and call.kind != "run"
     parts = ["🛠️" if never_ends else icon(call.kind, call.status), f"#{call.number}"]
     parts.append(code(call.label, 32) if call.label else call.kind.replace("_", " "))
     if call.duration_ms is not None:
@@ -69,13 +38,13 @@ def both_ends(text: str, limit: int) -> str:
     return text if len(text) <= limit else f"{text[:head]}…{text[head + 1 - limit :]}"
 
 
-def run_title(run: RunFacts) -> str:
+def run_title(run: Run) -> str:
     if run.number < 0:
         return code(run.project, 32) if run.project != "default" else "No run"
     return f"{code(run.name, 32) if run.name else 'Run'} #{run.number}"
 
 
-def call_counts(run: RunFacts) -> list[str]:
+def call_counts(run: Run) -> list[str]:
     counts = [plural(run.calls, "call")]
     if run.failed:
         counts.append(f"{run.failed:,} failed")
@@ -84,19 +53,19 @@ def call_counts(run: RunFacts) -> list[str]:
     return counts
 
 
-def spending(run: RunFacts) -> list[str]:
+def spending(run: Run) -> list[str]:
     """Only what was reported: we keep no price list."""
     spent = [] if run.tokens is None else [f"{tokens_text(run.tokens)} tokens"]
     return spent if run.cost_usd is None else [*spent, dollars_text(run.cost_usd)]
 
 
-def run_figures(run: RunFacts) -> str:
-    seconds = (run.latest if run.ended is None else run.ended) - run.started
+def run_figures(run: Run, now: float | None = None) -> str:
+    seconds = run.seconds(now)
     duration = [duration_text(seconds * 1000)] if seconds > 0 else []
     return " · ".join([*(call_counts(run) if run.calls else []), *duration, *spending(run)])
 
 
-def digest_figures(run: RunFacts, last_failure: CallFacts | None) -> str:
+def digest_figures(run: Run, last_failure: Call | None) -> str:
     """What goes under a digest's outcome. The run's number is the one that opens all of it."""
     figures = " · ".join(filter(None, [f"run #{run.number}" * bool(run.calls), run_figures(run)]))
     if last_failure is None:
@@ -104,7 +73,7 @@ def digest_figures(run: RunFacts, last_failure: CallFacts | None) -> str:
     return f"{figures}\nlast failure: {failure_text(last_failure)}"
 
 
-def failure_text(call: CallFacts) -> str:
+def failure_text(call: Call) -> str:
     cause = f"\n{INDENT}{code(call.cause, 80)}" if call.cause else ""
     return f"#{call.number} {code(call.label or call.kind, 32)}{cause}"
 

@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 
 from sqlalchemy import Connection
 
+from domain.calls import Call
+from domain.runs import Run
 from formatters.telegram.renderer import Renderer
-from handlers.chat.access import Access, Refused, includes
+from handlers.chat.access import Access, Refused
 from handlers.views.outgoing import Outgoing
-from store.read import runs
-from store.rows import Call, Run
+from store.read.reader import Reader
 
 
 @dataclass(frozen=True)
@@ -23,33 +24,27 @@ class Request:
     bot_username: str
     buttons: frozenset[str] = frozenset()  # the data of every button under the pressed message
 
-    def find_call(self, number: int) -> Call | None:
-        call = runs.find_call(self.connection, number)
-        return call if call and includes(self.access.scope, call.project) else None
+    @property
+    def reader(self) -> Reader:
+        return Reader(self.connection, self.access.scope)
 
-    def find_run(self, number: int) -> Run | None:
-        run = runs.find_run(self.connection, number)
-        return run if run and includes(self.access.scope, run.project) else None
+    @property
+    def own_reader(self) -> Reader:
+        """What the member who asks may see, which can be more than this chat gets."""
+        return Reader(self.connection, self.access.require_member().scope)
 
     def call(self, number: int) -> Call:
-        if (call := self.find_call(number)) is None:
+        if (call := self.reader.find_call(number)) is None:
             raise self.missing(number)
         return call
 
     def run(self, number: int) -> Run:
-        if (run := self.find_run(number)) is None:
+        if (run := self.reader.find_run(number)) is None:
             raise self.missing(number)
         return run
 
     def missing(self, number: int) -> Refused:
-        """A chat that sees only some projects must learn nothing of the others' numbers."""
-        if number < 0:
-            return Refused("Those calls have expired, or are not this chat's.")
-        if self.access.scope is not None:
-            return Refused(f"#{number} has expired, or is not one of this chat's numbers.")
-        if 0 < number <= runs.last_number(self.connection):
-            return Refused(f"#{number} has expired: old events are deleted to make room.")
-        return Refused(f"There is no #{number}.")
+        return Refused(self.reader.why_missing(number))
 
 
 @dataclass(frozen=True)

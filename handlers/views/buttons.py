@@ -5,8 +5,8 @@ import ipaddress
 from collections.abc import Iterable, Sequence
 from urllib.parse import urlsplit
 
+from domain.runs import Run
 from handlers.views.outgoing import Button, Keyboard
-from store.rows import Run
 
 _MOST_LINKS = 6
 _LONGEST_URL = 1000  # all of a message's buttons share about ten kilobytes

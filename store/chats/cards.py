@@ -6,8 +6,8 @@ from functools import cache
 
 from sqlalchemy import ColumnElement, Connection, Executable, and_, case, delete, select, update
 
+from store.chats.tables import cards
 from store.db.statements import is_at, upsert
-from store.db.tables import cards
 from store.rows import Address
 
 # A run that ends sooner needs no card, and a change waits at most this long for its edit.

@@ -7,11 +7,14 @@ from typing import Any
 
 from sqlalchemy import Connection, and_, delete, exists, select, update
 
+from domain.names import storable
 from store.chats import notices, states
+from store.chats import tables as chat_tables
+from store.chats.tables import destinations, subscriptions
 from store.db import tables
 from store.db.statements import is_at, put_rows
-from store.db.tables import calls, destinations, subscriptions
-from store.rows import Address, Level, Rank, Scope, storable
+from store.db.tables import calls
+from store.rows import Address, Level, Rank, Scope
 
 ALL_PROJECTS = ""
 _MUTED_RUNS_KEPT = 50
@@ -100,12 +103,12 @@ def unsubscribe(connection: Connection, address: Address, project: str) -> int:
     scope = destination.scope if destination else frozenset()
     if scope is not None:
         heard = select(tables.runs.c.number).where(tables.runs.c.project.in_(scope))
-        for table in (tables.outbox, tables.cards):
+        for table in (chat_tables.outbox, chat_tables.cards):
             connection.execute(
                 delete(table).where(is_at(table, address), table.c.run.not_in(heard))
             )
     if destination is None:
-        connection.execute(delete(tables.notices).where(is_at(tables.notices, address)))
+        connection.execute(delete(chat_tables.notices).where(is_at(chat_tables.notices, address)))
     return ended
 
 
@@ -116,7 +119,7 @@ def set_level(connection: Connection, address: Address, level: Level) -> None:
 def mute(connection: Connection, address: Address, until: float) -> None:
     """What is waiting now counts as missed too: whoever mutes wants quiet at once."""
     _set(connection, address, muted_until=until)
-    outbox = tables.outbox
+    outbox = chat_tables.outbox
     waiting = delete(outbox).where(is_at(outbox, address))
     dropped = connection.execute(waiting.where(outbox.c.rank != int(Rank.FILE))).rowcount
     connection.execute(waiting)
@@ -138,7 +141,7 @@ def mute_run(connection: Connection, address: Address, run: int, *, muted: bool 
         return
     runs = [number for number in destination.muted_runs if number != run] + [run] * muted
     _set(connection, address, muted_runs=json.dumps(runs[-_MUTED_RUNS_KEPT:]))
-    cards, outbox = tables.cards, tables.outbox
+    cards, outbox = chat_tables.cards, chat_tables.outbox
     redraw = update(cards).where(is_at(cards, address), cards.c.run == run)
     connection.execute(redraw.values(version=cards.c.version + 1, due_at=0))
     if muted:

@@ -19,11 +19,14 @@ from sqlalchemy import (
     union_all,
 )
 
-from store.db import tables
+from domain.calls import Call
+from domain.runs import Run, RunSummary, ToolCount
+from store.chats import tables
+from store.chats.tables import destinations, outbox
 from store.db.statements import is_at, put_rows
-from store.db.tables import calls, destinations, events, outbox
-from store.read.runs import find_runs, load_calls
-from store.rows import Address, Call, Rank, Run
+from store.db.tables import calls, events
+from store.read.reader import Reader
+from store.rows import Address, Rank
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,22 +60,6 @@ class Span:
     ranks: tuple[Rank, ...]
     first: int
     last: int
-
-
-@dataclass
-class ToolCount:
-    label: str
-    kind: str
-    calls: int = 0
-    failed: int = 0
-    running: int = 0
-
-
-@dataclass
-class RunSummary:
-    run: Run
-    tools: list[ToolCount]
-    listed: list[Call]  # all of its calls if they are few, else its latest failures
 
 
 def _earliest(column: Column[Any]) -> ColumnElement[Any]:
@@ -209,9 +196,9 @@ def summarise(connection: Connection, part: Span, lines: int, sections: int) -> 
         tool.running += count * (status == "running" and not has_no_id)
     totals = {run: sum(tool.calls for tool in tools.values()) for run, tools in counts.items()}
     order = sorted(totals, key=lambda run: (totals[run], run))
-    runs: dict[int, Run] = {}
+    reader, runs = Reader(connection, None), dict[int, Run]()
     for start in range(0, len(order), 1000):
-        runs |= find_runs(connection, order[start : start + 1000])
+        runs |= reader.find_runs(order[start : start + 1000])
     summaries: list[RunSummary] = []
     for run in filter(runs.__contains__, order):
         tools = sorted(counts[run].values(), key=lambda tool: (-tool.calls, tool.label))
@@ -219,10 +206,10 @@ def summarise(connection: Connection, part: Span, lines: int, sections: int) -> 
         listed: list[Call] = []
         if totals[run] <= lines and len(summaries) < sections:
             lines -= totals[run]
-            listed = load_calls(connection, select(calls).where(calls.c.number.in_(of_run)))
+            listed = reader.load_calls(select(calls).where(calls.c.number.in_(of_run)))
         elif any(tool.failed for tool in tools) and len(summaries) < sections:
             failed = select(calls).where(calls.c.number.in_(of_run), calls.c.status == "error")
-            listed = load_calls(connection, failed.order_by(calls.c.number.desc()).limit(4))
+            listed = reader.load_calls(failed.order_by(calls.c.number.desc()).limit(4))
         summaries.append(RunSummary(runs[run], tools, sorted(listed, key=lambda c: c.number)))
     return summaries
 

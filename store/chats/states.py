@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 from sqlalchemy import Connection, delete, exists, select, update
 
-from store.db import tables
+from domain.names import storable
+from store.chats import tables
+from store.chats.tables import chats
 from store.db.statements import put_rows
-from store.db.tables import chats
-from store.rows import storable
 
 
 @dataclass

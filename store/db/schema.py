@@ -5,7 +5,7 @@ from pathlib import Path
 from sqlalchemy import Connection, inspect, text
 
 # Oldest first. Listed here so that an up-to-date database opens without importing Alembic.
-REVISIONS = ("0001",)
+REVISIONS = ("0001", "0002", "0003", "0004")
 
 
 class NewerDatabase(Exception):

@@ -1,41 +1,13 @@
-"""When a run deserves an alert. Each is stored as an event, so it outlives a restart."""
+"""Find the calls that have been open for too long."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from sqlalchemy import Connection, select, update
 
-from calldebug._event import Event
+from domain.alerts import Stall, Thresholds
+from domain.calls import Call
+from domain.runs import STRAGGLER_SECONDS, Branch, Run
 from store.db.tables import branches, calls, runs
-from store.rows import STRAGGLER_SECONDS, Branch, Call, Run
-
-
-@dataclass(frozen=True)
-class Thresholds:
-    """Zero turns an alert off."""
-
-    stall_seconds: float = 600
-    repeats: int = 10
-    cost_usd: float = 0
-    tokens: int = 0
-
-
-def raised_by(
-    run: Run, call: Call | None, repeats: int, limits: Thresholds, now: float
-) -> list[Event]:
-    """The alerts that the event just counted sets off. Marks the run, so each comes once."""
-    raised: list[Event] = []
-    if not run.run_id:
-        return raised
-    if call is not None and repeats == limits.repeats > 0:
-        raised.append(_alert("repeat", run, now, **_about(call), times=repeats))
-    if 0 < limits.cost_usd < (run.cost_usd or 0) and not run.over_cost:
-        run.over_cost = True
-        raised.append(_alert("cost", run, now, spent=run.cost_usd, budget=limits.cost_usd))
-    if 0 < limits.tokens < (run.tokens or 0) and not run.over_tokens:
-        run.over_tokens = True
-        raised.append(_alert("tokens", run, now, spent=run.tokens, budget=limits.tokens))
-    return raised
 
 
 def overdue_calls(connection: Connection, limits: Thresholds, now: float) -> list[Call]:
@@ -53,7 +25,7 @@ def overdue_calls(connection: Connection, limits: Thresholds, now: float) -> lis
 
 def find_stalls(
     connection: Connection, limits: Thresholds, now: float
-) -> Iterator[tuple[Run, Event]]:
+) -> Iterator[tuple[Run, Stall]]:
     """Look at each call that has been open too long, and stop or put off watching it."""
     by_run: dict[int, list[Call]] = {}
     for call in overdue_calls(connection, limits, now):
@@ -75,8 +47,7 @@ def find_stalls(
         if stalled:
             run.stall_alert_at = now
             call, seconds = stalled[0]
-            facts = {**_about(call), "seconds": round(seconds), "others": len(stalled) - 1}
-            yield run, _alert("stall", run, now, **facts)
+            yield run, Stall(call.number, call.label, call.hint, round(seconds), len(stalled) - 1)
 
 
 def _busy_at(connection: Connection, call: Call, now: float) -> float | None:
@@ -93,14 +64,4 @@ def _busy_at(connection: Connection, call: Call, now: float) -> float | None:
 def _watch(connection: Connection, call: Call, since: float | None) -> None:
     connection.execute(
         update(calls).where(calls.c.number == call.number).values(watched_since=since)
-    )
-
-
-def _about(call: Call) -> dict[str, object]:
-    return {"call": call.number, "tool": call.label, "argument": call.hint}
-
-
-def _alert(name: str, run: Run, now: float, **facts: object) -> Event:
-    return Event(
-        "attention", time=now, project=run.project, run_id=run.run_id, name=name, input=facts
     )

@@ -8,12 +8,10 @@ from typing import Self
 
 from sqlalchemy import Connection, update
 
+from domain.calls import Incoming
 from store.db import tables
 from store.db.database import Database, StoreUnavailable
-from store.rows import Incoming
 from store.write.recording import Rules, Stored, record
-
-__all__ = ["Incoming", "Intake"]
 
 _GROUP_EVENTS = 2000
 _WORTH_A_COMMIT = 64

@@ -9,11 +9,13 @@ from typing import Any
 from sqlalchemy import Connection
 
 from calldebug._event import Event
+from domain.alerts import Alert, Thresholds, raised_by
+from domain.calls import Incoming
+from domain.names import storable
+from domain.runs import Run
 from store.db import tables
 from store.db.statements import put_rows, rows_by_pair
-from store.rows import Incoming, Run, storable
 from store.write import alerts
-from store.write.alerts import Thresholds
 from store.write.routing import Routing
 from store.write.totals import Totals
 
@@ -71,14 +73,15 @@ class _Recording:
         row = self._append(run, incoming.body, storable(event.event_id) or None)
         call, repeats = self._totals.enter(incoming, run, row["id"])
         row["number"] = call.number if call else None
-        raised = alerts.raised_by(run, call, repeats, self._thresholds, self._now)
+        raised = raised_by(run, call, repeats, self._thresholds)
         if incoming.deliver:
             self._routing.add(event, row["id"], row["number"], run)
             for alert in raised:
                 self.add_alert(run, alert)
         return Stored(row["number"])
 
-    def add_alert(self, run: Run, alert: Event) -> None:
+    def add_alert(self, run: Run, raised: Alert) -> None:
+        alert = raised.to_event(run, self._now)
         row = self._append(run, json.dumps(alert.to_wire()), None)
         row["is_alert"] = True
         row["number"] = self._totals.enter_alert(run, alert, row["id"]).number

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, delete, exists, func, select, update
 
 from store.chats import notices
-from store.db.tables import branches, calls, cards, events, invites, outbox, runs, sequence
+from store.chats.tables import cards, invites, outbox
+from store.db.tables import branches, calls, events, runs, sequence
 from store.rows import TERMINAL, Address, Rank
 
 _BATCH_EVENTS = 1000

@@ -6,11 +6,11 @@ from typing import Any
 from sqlalchemy import Connection
 
 from calldebug._event import Event
-from store.chats import cards, destinations, notices
+from domain.runs import Run
+from store.chats import cards, destinations, notices, tables
 from store.chats.destinations import Destination
-from store.db import tables
 from store.db.statements import put_rows
-from store.rows import TERMINAL, Address, Level, Rank, Run
+from store.rows import TERMINAL, Address, Level, Rank
 
 _THE_TERMINAL = Destination(TERMINAL, is_configured=True)
 

@@ -8,14 +8,12 @@ from typing import Any
 from sqlalchemy import Connection, select, update
 
 from calldebug._event import ABSENT, CALL_KINDS, Event
+from domain.calls import Call, Incoming
+from domain.names import storable
+from domain.runs import Branch, Run
 from store.db import tables
 from store.db.statements import put_rows, rows_by_pair
-from store.read.runs import find_call
-from store.rows import STRAGGLER_SECONDS, Branch, Call, Incoming, Run, storable
-
-# Events with no run roll over to a new card after a pause, and daily.
-_LOOSE_IDLE_SECONDS = 3600
-_LOOSE_SECONDS = 24 * 3600
+from store.read.reader import Reader
 
 _SEQUENCE = select(tables.sequence)
 _ADVANCE = update(tables.sequence)
@@ -67,7 +65,7 @@ class Totals:
     def run_of(self, event: Event) -> Run:
         project, run_id = key = storable(event.project), storable(event.run_id)
         run = self._runs.get(key)
-        if run is not None and not run_id and self._has_rolled_over(run):
+        if run is not None and run.has_rolled_over(self._now):
             run.run_id = None
             put_rows(self._connection, tables.runs, [vars(run)])
             run = None
@@ -80,7 +78,7 @@ class Totals:
     def enter(self, incoming: Incoming, run: Run, event_id: int) -> tuple[Call | None, int]:
         """Count the event. Returns its call, and how many times running that has now repeated."""
         event = incoming.event
-        self._update_run(run, event)
+        run.take(event, self._now)
         if event.kind == "model_call" and event.status != "error":
             self._branch(run, storable(event.parent_id))
             return None, 0
@@ -88,7 +86,7 @@ class Totals:
         has_ended = call.end_event is not None
         if has_ended or call.start_event is not None:
             self._count(run, call, -1)
-        self._update_call(call, incoming, event_id)
+        call.take(incoming, event_id, self._now)
         self._count(run, call, +1)
         self._changed_calls[call.number] = call
         if event.kind in CALL_KINDS and run.run_id and call.end_event and not has_ended:
@@ -119,10 +117,6 @@ class Totals:
         self._last_number += 1
         return self._last_number
 
-    def _has_rolled_over(self, run: Run) -> bool:
-        is_idle = not run.running and self._now - run.last_heard > _LOOSE_IDLE_SECONDS
-        return is_idle or self._now - run.first_heard > _LOOSE_SECONDS
-
     def _branch(self, run: Run, parent_id: str) -> Branch:
         key = (run.number, parent_id)
         if (branch := self._branches.get(key)) is None:
@@ -131,41 +125,17 @@ class Totals:
         self._changed_branches[key] = branch
         return branch
 
-    def _update_run(self, run: Run, event: Event) -> None:
-        run.last_heard = self._now
-        run.started = min(run.started, _start_time(event))
-        run.latest = max(run.latest, event.time)
-        if usage := event.usage:
-            if "input_tokens" in usage or "output_tokens" in usage:
-                tokens = usage.get("input_tokens", 0) + usage.get("output_tokens", 0)
-                run.tokens = (run.tokens or 0) + tokens
-            if "cost_usd" in usage:
-                run.cost_usd = (run.cost_usd or 0) + usage["cost_usd"]
-        if not run.run_id:
-            return
-        if event.kind not in ("run", "digest"):
-            if not run.name and not event.parent_id:
-                run.name = storable(event.agent)
-            return
-        name = storable(event.name or event.agent)
-        run.name = (name or run.name) if event.kind == "run" else (run.name or name)
-        if event.status != "running":
-            # When both a `run` event and a digest end it, the worse of the two is the truth.
-            is_same_ending = run.ended is not None and event.time < run.ended + STRAGGLER_SECONDS
-            run.status = run.status if is_same_ending and event.status == "ok" else event.status
-            run.ended = max(event.time, run.ended or 0)
-        elif event.kind == "run" and run.ended is not None and event.time > run.ended:
-            run.status, run.ended = "running", None  # resumed under the same id
-
     def _call_of(self, event: Event, run: Run) -> Call:
         call_id = storable(event.call_id) if event.kind in CALL_KINDS else ""
         input_hash = None if event.input is None else _hash(event.input)
         call = None
         if event.kind == "run" and run.run_id:
-            call = self._changed_calls.get(run.number) or find_call(self._connection, run.number)
+            call = self._changed_calls.get(run.number) or Reader(self._connection, None).find_call(
+                run.number
+            )
         elif call_id:
             call = self._calls.get((run.number, call_id))
-            if call is not None and _is_another_call(call, event, input_hash):
+            if call is not None and call.is_another(event, input_hash):
                 call = None
         if call is None:
             number = run.number if event.kind == "run" and run.run_id else self._next_number()
@@ -177,44 +147,14 @@ class Totals:
             call.input_hash = input_hash
         return call
 
-    def _update_call(self, call: Call, incoming: Incoming, event_id: int) -> None:
-        event = incoming.event
-        is_start = event.status == "running"
-        # An end often leaves out what its start has said.
-        if is_start or not call.label:
-            call.label = storable(event.label or event.model) or call.label
-        call.agent = call.agent or storable(event.agent)
-        call.parent_id = call.parent_id or storable(event.parent_id)
-        call.hint = call.hint or storable(incoming.hint)
-        if not is_start:
-            call.status, call.cause, call.end_event = (
-                event.status,
-                storable(incoming.cause),
-                event_id,
-            )
-            call.watched_since = None
-            if call.start_event is None:
-                call.started = _start_time(event)
-            call.duration_ms = event.duration_ms
-            if call.duration_ms is None and call.start_event is not None:
-                call.duration_ms = max(0, event.time - call.started) * 1000
-        elif call.start_event is None:
-            if call.end_event is not None and call.duration_ms is None:
-                call.duration_ms = max(0, call.started - event.time) * 1000
-            call.started, call.start_event = event.time, event_id
-            if event.kind in CALL_KINDS:
-                call.kind = event.kind
-            if call.end_event is None and call.call_id and event.run_id and incoming.deliver:
-                call.watched_since = self._now
-
     def _count(self, run: Run, call: Call, step: int) -> None:
-        if call.kind not in CALL_KINDS and call.kind != "model_call":
+        if not call.is_counted:
             return
         for totals in (run, self._branch(run, call.parent_id)):
             totals.calls += step
             if call.status == "error":
                 totals.failed += step
-            elif call.status == "running" and call.call_id:
+            elif call.is_open:
                 totals.running += step
         if call.status == "error" and step > 0:
             run.last_failure = call.number
@@ -226,22 +166,6 @@ class Totals:
         branch.repeats = branch.repeats + 1 if signature == branch.repeat_hash else 1
         branch.repeat_hash = signature
         return branch.repeats
-
-
-def _start_time(event: Event) -> float:
-    if event.status == "running":
-        return event.time
-    return event.time - (event.duration_ms or 0) / 1000
-
-
-def _is_another_call(call: Call, event: Event, input_hash: int | None) -> bool:
-    """Ids get reused: by a retry, or by JSON-RPC after a reconnect. No outcome may be lost."""
-    has_ended = call.end_event is not None
-    if event.status != "running":
-        # Hooks tell of a subagent's end twice: as its own, and as the result of its tool.
-        return has_ended and not (event.kind == "agent_call" and event.status == call.status)
-    is_other_input = None not in (input_hash, call.input_hash) and input_hash != call.input_hash
-    return call.start_event is not None and (has_ended or is_other_input)
 
 
 def _hash(value: Any) -> int:

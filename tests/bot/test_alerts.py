@@ -1,7 +1,7 @@
 """Each alert, with the twin that must stay quiet."""
 
-from store.read.events import export_bodies
 from tests.support.agent_events import agent, calls, digest, end, start
+from tests.support.reading import exported
 from tests.support.stepped_bot import PRIVATE, stepped_bot
 
 MINUTE = 60
@@ -86,7 +86,7 @@ async def test_a_call_repeated_ten_times_rings_once_across_a_restart():
         assert bot.texts() == [
             "🔁 10 times in a row: fs:job_status #11\nid: 5\nsame input, same outcome, in Run #1"
         ]
-        assert len(list(export_bodies(bot.database))) == 80
+        assert len(exported(bot.database)) == 80
 
 
 async def test_different_inputs_or_outcomes_are_no_loop():

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from calldebug._event import ABSENT, KINDS, Event, EventError, parse_event
 
 NOW = 1_800_000_000.0
-FIELDS = sorted(set(Event.__dataclass_fields__) - {"kind"})
+FIELDS = sorted(set(Event.__dataclass_fields__) - {"kind", "continues", "late"})
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=8),
     lambda inner: (
@@ -124,7 +124,7 @@ def test_the_events_own_project_wins_over_the_default():
         ({"time": "01/02/2024"}, "use ISO 8601"),
         ({"time": 10**400}, "use ISO 8601"),
         ({"time": -1}, "use ISO 8601"),
-        ({"duration_ms": -1}, "duration_ms is -1: use a number"),
+        ({"duration_ms": "long"}, "duration_ms is 'long': use a number"),
         ({"usage": {"cost_usd": math.inf}}, "usage.cost_usd is inf"),
         ({"usage": [1]}, "usage is a list"),
         ({"kind": "s" * 50}, "kind is a value of 50 characters"),
@@ -136,7 +136,8 @@ def test_a_refusal_names_the_field_and_the_cure(fields, words):
 
 
 @given(
-    st.sampled_from(KINDS), st.dictionaries(st.sampled_from([*FIELDS, "odd"]), VALUES, max_size=3)
+    st.sampled_from(KINDS),
+    st.dictionaries(st.sampled_from([*FIELDS, "odd", "late"]), VALUES, max_size=3),
 )
 def test_any_object_is_refused_or_survives_a_round_trip(kind, fields):
     try:
@@ -145,3 +146,50 @@ def test_any_object_is_refused_or_survives_a_round_trip(kind, fields):
         assert ": use " in str(error)
     else:
         assert json.dumps(parse_event(json.loads(wire), now=0).to_wire()) == wire
+
+
+def test_a_clock_that_stepped_back_costs_only_the_duration():
+    event = parse(output="done", duration_ms=-3)
+    assert (event.output, event.duration_ms) == ("done", None)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Error: order A7 not found",
+        "\n ERROR: no such table",
+        "fatal: not a git repository",
+        "error[E0308]: mismatched types",
+        "requests.exceptions.HTTPError: 404 Client Error",
+        "Error executing tool refund: no such order",
+        "An error occurred while running the tool. Please try again.",
+        'Traceback (most recent call last):\n  File "a.py"',
+    ],
+)
+def test_a_result_that_opens_as_an_error_is_one_unless_a_status_is_stated(text):
+    event = parse(output=text)
+    assert (event.status, event.extra) == ("error", {"status_from": "judged from its text"})
+    assert parse_event(event.to_wire(), now=0) == event
+    assert parse(output=text, status="ok").status == "ok"
+    assert parse("note", output=text).status == "ok"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Errors: 0",
+        "Error rate: 2%",
+        "Error handling: a guide",
+        "Found 3 lines:\nError: disk full",
+        "class ParseError: pass",
+        "errors.py",
+    ],
+)
+def test_a_result_that_only_mentions_errors_is_none(text):
+    assert parse(output=text).status == "ok"
+
+
+def test_a_history_to_continue_and_lateness_are_fields_only_in_their_own_form():
+    turn = parse("model_call", continues={"call_id": 7, "messages": "3"}, late=True)
+    assert (turn.continues, turn.late, turn.extra) == ({"call_id": "7", "messages": 3}, True, {})
+    assert parse(continues="yes", late=3).extra == {"continues": "yes", "late": 3}

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 from bot.cli.app import app
 from calldebug._event import Event
-from formatters.export.documents import call_document, run_document
+from formatters.export.documents import call_document, calls_document
 from formatters.telegram.renderer import Renderer
 from tests.support.tdlib import parse_html
 
@@ -75,7 +75,7 @@ def test_every_path_of_the_table_is_tried():
 
 @pytest.mark.parametrize("path", PATHS)
 def test_a_path_gives_what_the_table_says(path):
-    value = run_document([(187, [CALL])]) if "calls" in path else call_document([CALL])
+    value = calls_document([(187, [CALL])], {}) if "calls" in path else call_document([CALL])
     assert json.loads(formatted(value, "--path", path, "--as", "json").stdout) == PATHS[path]
 
 

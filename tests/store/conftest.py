@@ -4,8 +4,8 @@ import json
 import pytest
 
 from calldebug._event import parse_event
+from domain.calls import Incoming
 from store.db.database import Database
-from store.rows import Incoming
 from store.write.recording import Rules, record
 from tests.support.postgres import postgres_database
 

@@ -7,6 +7,7 @@ from typing import get_type_hints
 from pydantic import TypeAdapter
 
 from calldebug._event import Event
+from domain.usage import Usage
 
 FILE = Path(__file__).parents[2] / "docs/event.schema.json"
 _AMOUNT = {"type": ["number", "null"], "minimum": 0, "maximum": 1e15}
@@ -17,14 +18,18 @@ _ON_THE_WIRE = {
         "description": "ISO 8601, or epoch seconds or milliseconds",
         "type": ["string", "number", "null"],
     },
-    "duration_ms": _AMOUNT,
+    "duration_ms": {"type": ["number", "null"], "maximum": 1e15},
+    "continues": {
+        "type": ["object", "null"],
+        "properties": {"call_id": _TEXT, "messages": {"type": "integer", "minimum": 0}},
+    },
     "error": {
         "type": ["string", "object", "null"],
         "properties": {"type": {}, "message": {}, "traceback": {}},
     },
     "usage": {
         "type": ["object", "null"],
-        "properties": dict.fromkeys(["input_tokens", "output_tokens", "cost_usd"], _AMOUNT),
+        "properties": dict.fromkeys(Usage._fields, _AMOUNT),
     },
     "links": {
         "type": ["array", "null"],

@@ -11,7 +11,7 @@ from bot.cli.desk.output import FormatOption, LinesOption, fail, print_text, pri
 from bot.cli.errors import explained
 
 if TYPE_CHECKING:
-    from store.db.database import Database
+    from store.read.reader import Reader
 
 
 def show_command(
@@ -23,49 +23,44 @@ def show_command(
     lines: LinesOption = 100,
 ) -> None:
     """Print a stored call, or a whole run. A run --as markdown is for pasting to a model."""
-    from formatters.export.documents import call_document, run_document
-    from store.read import events, lists, runs
+    from formatters.export.documents import call_document
+    from handlers.views.runs import run_report, whole_run
 
     digits = number.strip().removeprefix("#")
     if not (digits.isascii() and digits.isdigit() and len(digits) < 19):
         fail(f"{number[:40]!r} is not a number: use the one after # in a message, such as 187.")
     wanted = int(digits)
-    with _database() as database, database.reading() as connection:
-        if run := runs.find_run(connection, wanted):
-            numbers = sorted(number for number, _, _ in lists.outline_of_run(connection, wanted))
-            calls = runs.with_events(connection, numbers)
+    with _reader() as reader:
+        if run := reader.find_run(wanted):
             if path is None and (format or "").lower() in ("markdown", "md"):
-                from formatters.export.run_report import run_markdown
-
-                print_text(run_markdown(f"{run.name or 'Run'} #{wanted}", calls), "markdown")
+                print_text(run_report(reader, run, bounded=False)[0], "markdown")
                 return
-            value = run_document(calls)
-        elif parts := events.of_calls(connection, [wanted]).get(wanted):
+            value, _ = whole_run(reader, run, bounded=False)
+        elif parts := reader.events_of(wanted):
             value = call_document(parts)
-        elif 0 < wanted <= runs.last_number(connection):
-            fail(f"#{wanted} has expired: see CALL_RETENTION_DAYS and CALL_RETENTION_MB.")
         else:
-            fail(f"There is no #{wanted}: the last number is {runs.last_number(connection)}.")
+            fail(reader.why_missing(wanted))
     print_value(value, path=path, format=format, lines=lines)
 
 
 def export_command() -> None:
     """Print every stored event as JSON Lines, which the webhook takes back."""
     from formatters.text.visible import visible_text
-    from store.read.events import export_bodies
 
-    with _database() as database:
-        for body in export_bodies(database):
+    with _reader() as reader:
+        for body in reader.export():
             line = visible_text(body) if sys.stdout.isatty() else body
             sys.stdout.buffer.write(f"{line}\n".encode())
     sys.stdout.buffer.flush()
 
 
 @contextmanager
-def _database() -> Iterator["Database"]:
+def _reader() -> Iterator["Reader"]:
     with explained():
         from bot.settings import load_settings
         from store.db.database import Database
+        from store.read.reader import Reader
 
-        with closing(Database.open(load_settings().database_url, create=False)) as database:
-            yield database
+        database = Database.open(load_settings().database_url, create=False)
+        with closing(database), database.reading() as connection:
+            yield Reader(connection, None)

@@ -5,7 +5,7 @@ from contextlib import closing
 from typing import Any
 
 from store.db.database import Database, StoreUnavailable
-from store.read import runs
+from store.read.reader import Reader
 
 
 def last_words(database_url: str, command_id: str, exit_code: int) -> list[dict[str, Any]]:
@@ -13,7 +13,7 @@ def last_words(database_url: str, command_id: str, exit_code: int) -> list[dict[
     try:
         database = Database.open(database_url, create=False)
         with closing(database), database.reading() as connection:
-            abandoned = runs.open_runs(connection, command_id)
+            abandoned = Reader(connection, None).open_runs(command_id)
     except StoreUnavailable:  # the bot is elsewhere, with a database of its own
         return []
     return [

@@ -16,7 +16,7 @@ from handlers.masking.masker import Masker
 from store.chats import destinations, members, states
 from store.db import state
 from store.db.database import Database, StoreUnavailable
-from store.read import events
+from store.read.reader import Reader
 
 
 async def all_findings() -> AsyncIterator[Finding]:
@@ -114,7 +114,7 @@ def _events(settings: Settings, facts: StoreFacts) -> Finding:
 def _store_facts(connection: Connection, settings: Settings) -> StoreFacts:
     now = time.time()
     return StoreFacts(
-        last_event_at=events.last_arrival(connection),
+        last_event_at=Reader(connection, None).last_heard(),
         moved={chat: states.current_id(connection, chat) for chat, _ in settings.chats},
         subscribed=[one.address for one in destinations.active(connection) if one.projects],
         has_owner=any(member.is_owner for member in members.everyone(connection)),

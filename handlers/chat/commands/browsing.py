@@ -4,9 +4,9 @@ import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from sqlalchemy import ColumnElement, true
-
-from formatters.telegram.card import is_live, run_icon
+from domain.calls import Call
+from domain.runs import Run
+from formatters.telegram.card import run_icon
 from formatters.telegram.summaries import call_line, moment, run_figures, run_title
 from formatters.text.html import code
 from handlers.chat.access import Refused
@@ -17,24 +17,23 @@ from handlers.views.buttons import Action, Folded, button, in_rows
 from handlers.views.outgoing import Button, Keyboard, Outgoing
 from handlers.views.runs import card_message
 from store.db import state
-from store.read import lists, runs, search
-from store.rows import Call, Run
+from store.read.lists import Page, Which
 
 SEARCH_SECONDS = 7 * 86400
 _PAGE = 15
 _SHORT_PAGE = 10
 _MOST_RUNS = 1000
 _LONGEST_SEARCH = 200
-_FOLDED: dict[int, tuple[str, ColumnElement[bool]]] = {
-    Folded.EVERYTHING: ("📦 Calls of that period", true()),
-    Folded.FAILURES: ("❌ Failures of that period", runs.IS_FAILED),
-    Folded.DIGESTS_AND_ALERTS: ("📰 Folded digests and alerts", lists.IS_DIGEST_OR_ALERT),
+_FOLDED: dict[int, tuple[str, Which]] = {
+    Folded.EVERYTHING: ("📦 Calls of that period", Which.EVERYTHING),
+    Folded.FAILURES: ("❌ Failures of that period", Which.FAILURES),
+    Folded.DIGESTS_AND_ALERTS: ("📰 Folded digests and alerts", Which.DIGESTS_AND_ALERTS),
 }
 
 
 def recent_runs(request: Request, offset: int) -> Answer:
     offset = min(max(offset, 0), _MOST_RUNS)
-    found = lists.recent_runs(request.connection, request.access.scope, offset, _SHORT_PAGE + 1)
+    found = request.reader.recent_runs(_SHORT_PAGE + 1, offset=offset)
     shown = found[:_SHORT_PAGE]
     if not shown:
         return say("No older runs are stored." if offset else "No runs yet.")
@@ -54,8 +53,7 @@ def recent_runs(request: Request, offset: int) -> Answer:
 def _run_line(run: Run, now: float, names_project: bool) -> str:
     project = [code(run.project, 24)] if names_project and run.number > 0 else []
     facts = [f"{run_icon(run, now)} {run_title(run)}", *project, ago(run.last_heard, now)]
-    elapsed = now - run.last_heard if is_live(run, now) and run.number > 0 else 0
-    figures = run_figures(replace(run, latest=run.latest + elapsed))
+    figures = run_figures(run, now)
     return " · ".join(facts) + (f"\n      {figures}" if figures else "")
 
 
@@ -66,7 +64,7 @@ def card(request: Request, number: int) -> Answer:
 
 
 def snapshot(request: Request, run: Run, *, is_muted: bool) -> Outgoing:
-    if (overview := runs.overview(request.connection, run.number)) is None:
+    if (overview := request.reader.overview(run.number)) is None:
         raise request.missing(run.number)
     message = card_message(overview, request.now, is_muted=is_muted)
     buttons = [*(one for row in message.buttons for one in row), refresh_button(run.number)]
@@ -78,7 +76,7 @@ def refresh_button(run: int) -> Button:
 
 
 def recent_failures(request: Request, before: int) -> Answer:
-    found = lists.recent_failures(request.connection, request.access.scope, before, _SHORT_PAGE + 1)
+    found = request.reader.recent_failures(_SHORT_PAGE + 1, before=before)
     shown = found[:_SHORT_PAGE]
     if not shown:
         return say("No older failures are stored." if before else "No failures are stored.")
@@ -90,17 +88,15 @@ def recent_failures(request: Request, before: int) -> Answer:
 
 
 def run_errors(request: Request, number: int, offset: int) -> Answer:
-    return _run_page(
-        request, number, offset, "Errors", runs.IS_FAILED & lists.IS_CALL, Control.ERRORS
-    )
+    return _run_page(request, number, offset, "Errors", Which.FAILED_CALLS, Control.ERRORS)
 
 
 def run_calls(request: Request, number: int, offset: int) -> Answer:
-    return _run_page(request, number, offset, "Calls", lists.IS_CALL_OR_NOTE, Control.CALLS)
+    return _run_page(request, number, offset, "Calls", Which.CALLS_AND_NOTES, Control.CALLS)
 
 
 def run_slowest(request: Request, number: int, offset: int) -> Answer:
-    return _run_page(request, number, offset, "Slowest", lists.IS_TIMED, Control.SLOWEST)
+    return _run_page(request, number, offset, "Slowest", Which.SLOWEST, Control.SLOWEST)
 
 
 def _run_page(
@@ -108,13 +104,11 @@ def _run_page(
     number: int,
     offset: int,
     title: str,
-    wanted: ColumnElement[bool],
+    wanted: Which,
     which: Control,
 ) -> Answer:
     run, by_duration = request.run(number), which is Control.SLOWEST
-    page = lists.page_of_run(
-        request.connection, number, wanted, offset, _PAGE, slowest_first=by_duration
-    )
+    page = request.reader.page_of_run(number, wanted, offset, _PAGE)
     if not page.calls:
         raise Refused("No stored call has a duration." if by_duration else "None is stored.")
     heading = f"<b>{title}</b> · {run_title(run)}"
@@ -123,10 +117,9 @@ def _run_page(
 
 def fold(request: Request, first: int, last: int, which: int, offset: int) -> Answer:
     title, wanted = _FOLDED.get(which, _FOLDED[Folded.EVERYTHING])
-    scope = request.access.scope
-    page = lists.page_of_events(request.connection, scope, (first, last), wanted, offset, _PAGE)
+    page = request.reader.page_of_events((first, last), wanted, offset, _PAGE)
     if not page.calls:
-        raise Refused("Those calls have expired, or are not this chat's.")
+        raise request.missing(-1)
     return _paged(
         title, page, lambda label, to: button(label, Control.FOLD, first, last, which, to)
     )
@@ -137,9 +130,8 @@ def find(request: Request, text: str, before: int = 0) -> Answer:
         raise Refused(
             f"Give up to {_LONGEST_SEARCH} characters to look for: <code>/find timeout</code>"
         )
-    connection = request.connection
-    findings = search.scan(connection, request.access.scope, text, before, _SHORT_PAGE)
-    calls = runs.find_calls(connection, findings.excerpts)
+    findings = request.reader.search(text, before, _SHORT_PAGE)
+    calls = request.reader.find_calls(findings.excerpts)
     shown = [calls[number] for number in findings.excerpts if number in calls]
     lines = [f"🔎 {code(text)}"]
     for call in shown:
@@ -167,7 +159,7 @@ def _search_name(request: Request, key: int) -> str:
     return f"search {request.access.origin.address.chat} {key}"
 
 
-def _paged(title: str, page: lists.Page, step: Callable[[str, int], Button]) -> Answer:
+def _paged(title: str, page: Page, step: Callable[[str, int], Button]) -> Answer:
     current, last = page.offset // _PAGE, (page.total - 1) // _PAGE
     targets = [
         ("« First", 0, current > 1),

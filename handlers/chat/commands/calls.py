@@ -8,6 +8,7 @@ from typing import Any
 from PIL import Image
 
 from calldebug._event import Event
+from domain.alerts import read_alert
 from formatters.export.documents import call_document
 from formatters.export.formats import FormatError, convert, format_name
 from formatters.paths.selection import PathError, select
@@ -21,7 +22,6 @@ from handlers.chat.request import Answer, Request
 from handlers.views.buttons import Action, button, in_rows, link_buttons
 from handlers.views.outgoing import Attachment, Outgoing
 from handlers.views.runs import call_file, text_file, whole_run
-from store.read import events
 
 _NUMBER = re.compile(r"#?([0-9]{1,15})(?![0-9])(.*)", re.DOTALL)
 _FORMAT = re.compile(r"\s(?:--|—)?as\s+([^\s\"'”’\]]+)$", re.IGNORECASE)
@@ -40,7 +40,7 @@ def is_bare_number(argument: str) -> bool:
 
 def get(request: Request, argument: str) -> Answer:
     number, path, format = _read_argument(argument)
-    run = request.find_run(number)
+    run = request.reader.find_run(number)
     if not path and not format:
         if run is None:
             return show(request, number)
@@ -51,7 +51,7 @@ def get(request: Request, argument: str) -> Answer:
     if run is None:
         value, note = call_document(_events(request, number)), ""
     else:
-        value, note = whole_run(request.connection, run)
+        value, note = whole_run(request.reader, run)
     title = f"#{number} {code(path, 100)}" if path else f"#{number}"
     title += f"\n<i>{note}</i>" if note else ""
     name = f"{'call' if run is None else 'run'}-{number}{'-part' if path else ''}"
@@ -104,10 +104,10 @@ def _file(title: str, name: str, text: str, format: str) -> Outgoing:
 
 def show(request: Request, number: int) -> Answer:
     call, parts = request.call(number), _events(request, number)
-    run = request.find_run(call.run)
+    run = request.reader.find_run(call.run)
     of_run = [button(f"Run #{call.run}", Action.CARD, call.run)] if call.run > 0 else []
     if call.kind == "alert" and run is not None:
-        return Answer([Outgoing(alert_html(parts[0], run), in_rows(of_run))])
+        return Answer([Outgoing(alert_html(read_alert(parts[0]), run), in_rows(of_run))])
     start = parts[0] if parts[0].status == "running" else None
     end = parts[-1] if parts[-1].status != "running" else None
     rendered = request.renderer.render_call(number, start, end, squeeze=True)
@@ -152,10 +152,9 @@ def _is_photo(data: bytes) -> bool:
 
 
 def _events(request: Request, number: int) -> list[Event]:
-    request.call(number)
-    if not (found := events.of_calls(request.connection, [number])):
+    if not (found := request.reader.events_of(number)):
         raise request.missing(number)
-    return found[number]
+    return found
 
 
 def _payloads(parts: list[Event]) -> list[object]:

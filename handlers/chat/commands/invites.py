@@ -14,7 +14,6 @@ from handlers.views.outgoing import Button, Outgoing
 from store.chats import destinations, members
 from store.chats.destinations import ALL_PROJECTS
 from store.chats.members import Invite, Member
-from store.read import lists
 from store.rows import Scope
 
 PAIRING_SECONDS = 3600
@@ -55,7 +54,7 @@ def invite(request: Request, argument: str) -> Answer:
             raise Refused("Send <code>/invite revoke USER_ID</code>, or <code>/invite list</code>.")
     project, expires_at = typed_project(argument), request.now + _INVITE_SECONDS
     secret = members.invite(request.connection, project, owner.user, expires_at)
-    is_unknown = project and not lists.projects(request.connection, frozenset({project}), 1)
+    is_unknown = project and not request.own_reader.within(project).projects(1)
     warning = f"No event has come for a project {code(project)} yet.\n\n" if is_unknown else ""
     return say(
         f"{warning}This link lets one person read and subscribe to "

@@ -2,6 +2,7 @@
 
 import re
 
+from domain.names import storable
 from formatters.telegram.summaries import moment
 from formatters.text.html import code
 from formatters.text.nouns import plural
@@ -14,8 +15,7 @@ from handlers.views.buttons import button
 from handlers.views.outgoing import Outgoing
 from store.chats import destinations, outbox, states
 from store.chats.destinations import ALL_PROJECTS, Destination
-from store.read import events, lists
-from store.rows import Level, storable
+from store.rows import Level
 
 _DEFAULT_MUTE_SECONDS = 3600
 _LONGEST_MUTE_DAYS = 365
@@ -45,12 +45,12 @@ def subscribe(request: Request, argument: str) -> Answer:
     lines = [f"✅ This {access.place} gets {projects_text(after.scope)}, at level {after.level}."]
     if project and after.scope is None:
         lines.append("For this project alone, send /unsubscribe and then subscribe again.")
-    elif project and not lists.projects(connection, frozenset({project}), 1):
+    elif project and not request.own_reader.within(project).projects(1):
         lines.append(f"No event has come for {code(project)} yet.")
         if project in LEVELS:
             lines.append(f"If you meant the level, send <code>/level {project}</code>.")
         # A group may not learn the names of projects that it doesn't get.
-        if access.origin.is_private and (known := lists.projects(connection, member.scope, 10)):
+        if access.origin.is_private and (known := request.own_reader.projects(10)):
             lines.append(f"Projects so far: {projects_text(frozenset(known))}.")
     if after.muted_until > request.now:
         lines.append(f"It is muted until {moment(after.muted_until)}: /unmute ends that.")
@@ -153,14 +153,13 @@ def status(request: Request, _argument: str) -> Answer:
     lines = [line for one in access.here for line in _destination_lines(request, one)]
     if not lines:
         lines.append(f"This {access.place} is not subscribed: send /subscribe.")
-    scope = access.scope
-    last = events.last_arrival(connection) if scope is None else lists.last_heard(connection, scope)
+    last = request.reader.last_heard()
     lines.append(f"Last event: {'none yet' if last is None else ago(last, now)}")
     chat = states.load(connection, access.origin.address.chat)
     error = f"{ago(chat.last_error_at, now)}, {code(chat.last_error, 200)}"
     lines.append(f"Last delivery error: {error if chat.last_error else 'none'}")
     # The patterns name the tools of every project.
-    tools = lists.recent_labels(connection) if scope is None else None
+    tools = request.reader.recent_labels() if request.reader.sees_all else None
     if tools is not None and (patterns := request.renderer.unmatched_patterns(tools)):
         named = ", ".join(code(pattern) for pattern in patterns[:_MOST_PATTERNS])
         rest = len(patterns) - _MOST_PATTERNS

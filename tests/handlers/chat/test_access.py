@@ -3,8 +3,7 @@ import time
 from sqlalchemy import select
 
 from handlers.chat.strangers import StrangerLimit
-from store.chats import destinations
-from store.db import tables
+from store.chats import destinations, tables
 from store.write.retention import Retention, prune
 from tests.support.chatting import GROUP, GUEST, OWNER, STRANGER, call, chatting, listed
 from tests.support.telegram import ANONYMOUS_ADMIN, USERNAME
@@ -68,7 +67,7 @@ async def test_a_foreign_number_is_answered_like_one_that_expired_or_never_was(c
     assert len({reply.text[2:] for reply in replies}) == 1
     assert "ours" in (await chat.ask("/get 3", chat=GROUP)).text
     assert "#1 has expired" in (await chat.ask("/get 1")).text
-    assert (await chat.ask("/get 9")).text == "There is no #9."
+    assert (await chat.ask("/get 9")).text == "There is no #9: the last number is 3."
 
 
 async def test_no_command_or_forged_button_reaches_another_project(chat, telegram):
@@ -76,7 +75,7 @@ async def test_no_command_or_forged_button_reaches_another_project(chat, telegra
     anchor = await chat.ask("/subscribe shop", chat=GROUP)
     forged = "g:2 y:2 i:2 c:1 C:1 e:1:0 l:1:0 L:1:0 s:1:0 t:1 r:1 m:1 u:1:1 f:0:99:0:0 F:0:99:1:0"
     for data in forged.split():
-        assert "this chat's" in await chat.toast(anchor, data=data), data
+        assert "not shown here" in await chat.toast(anchor, data=data), data
     for data in ("", "g", "g:x", "g:2:2", "z:1", "g:" + "9" * 40):
         assert await chat.toast(anchor, data=data) == "That button does nothing."
     for text in ("/runs", "/errors", "/find ault", "/get 1", "/get 1 as markdown", "/get 2 .error"):

@@ -11,8 +11,8 @@ from handlers.masking.masker import Masker
 from handlers.webhook.metrics import Metrics
 from handlers.webhook.routes import build_webhook, start_webhook
 from store.db.database import Database
-from store.read.events import export_bodies
 from store.write.intake import Intake
+from tests.support.reading import exported
 
 
 @dataclass
@@ -53,7 +53,7 @@ class Rig:
         return reader, writer
 
     def stored(self):
-        return [json.loads(body) for body in export_bodies(self.database)]
+        return exported(self.database)
 
 
 @asynccontextmanager

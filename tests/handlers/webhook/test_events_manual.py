@@ -7,7 +7,6 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from calldebug._event import KINDS, Event
-from handlers.webhook.metrics import Metrics
 from tests.handlers.webhook.rig import running_webhook
 from tests.support.event_schema import FILE, event_schema
 
@@ -35,11 +34,10 @@ def test_the_schema_is_current():
     assert FILE.read_text() == event_schema(), "run python -m tests.support.event_schema"
 
 
-@pytest.mark.parametrize("event", [{}, {"kind": "call"}, {"kind": "note", "duration_ms": -1}])
+@pytest.mark.parametrize("event", [{}, {"kind": "call"}, {"kind": "note", "duration_ms": []}])
 def test_the_schema_refuses_what_the_webhook_refuses(event):
     assert not Draft202012Validator(json.loads(FILE.read_text())).is_valid(event)
 
 
-def test_the_page_names_every_kind_field_and_metric():
-    metrics = re.findall(r"# TYPE (calldebug_\w+)(?<!_created) ", Metrics().render().decode())
-    assert set(re.findall(r"`(\w+)`", PAGE)) >= {*KINDS, *Event.__dataclass_fields__, *metrics}
+def test_the_page_names_every_kind_and_field():
+    assert set(re.findall(r"`(\w+)`", PAGE)) >= {*KINDS, *Event.__dataclass_fields__}

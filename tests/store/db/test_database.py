@@ -9,12 +9,11 @@ from pathlib import Path
 
 import pytest
 from alembic.script import ScriptDirectory
-from sqlalchemy import inspect
+from sqlalchemy import inspect, select
 
 from store.db import database as database_module
 from store.db import lease, schema, tables
 from store.db.database import Database, StoreUnavailable
-from store.read import runs
 from store.write.intake import Intake
 from tests.store.conftest import incoming
 from tests.support.agent_events import note
@@ -59,7 +58,7 @@ def test_a_database_from_a_newer_release_is_refused_untouched(database, url, add
         Database.open(url)
     with database.reading() as connection:
         assert connection.exec_driver_sql("SELECT * FROM alembic_version").all() == [("9999",)]
-        assert runs.last_number(connection) == 1
+        assert connection.scalar(select(tables.sequence.c.last_number)) == 1
 
 
 def test_a_failed_transaction_leaves_nothing(database):
@@ -67,7 +66,7 @@ def test_a_failed_transaction_leaves_nothing(database):
         connection.exec_driver_sql("UPDATE sequence SET last_number = 7")
         raise ZeroDivisionError
     with database.writing() as connection:
-        assert runs.last_number(connection) == 0
+        assert connection.scalar(select(tables.sequence.c.last_number)) == 0
 
 
 def test_a_file_that_is_no_database_is_refused_untouched(tmp_path):

@@ -1,10 +1,9 @@
 """What the chat asks of the store gives the same on both databases."""
 
-from sqlalchemy import true
-
 from store.chats import destinations, members
 from store.db import state
-from store.read import lists, search
+from store.read.lists import Which
+from store.read.reader import Reader
 from store.rows import Address
 from tests.store.conftest import NOW
 from tests.support.chatting import call
@@ -25,16 +24,18 @@ def test_lists_and_search_keep_to_their_scope(database, add):
     add(call(project="bank", error="замок"), now=NOW + 1)
     with database.reading() as connection:
         for scope, failures, runs in ((None, [5, 2], [-4, 1]), (SHOP, [2], [1])):
-            assert numbers(lists.recent_failures(connection, scope, 0, 9)) == failures
-            assert list(search.scan(connection, scope, "замок", 0, 9).excerpts) == failures
-            assert numbers(lists.recent_runs(connection, scope, 0, 9)) == runs
-        folded = lists.page_of_events(connection, SHOP, (2, 10**15), true(), 0, 9)
+            assert numbers(Reader(connection, scope).recent_failures(9)) == failures
+            assert list(Reader(connection, scope).search("замок", 0, 9).excerpts) == failures
+            assert numbers(Reader(connection, scope).recent_runs(9)) == runs
+        folded = Reader(connection, SHOP).page_of_events((2, 10**15), Which.EVERYTHING, 0, 9)
         assert (numbers(folded.calls), folded.total) == ([3, 4], 2)
-        slowest = lists.page_of_run(connection, 1, lists.IS_TIMED, 0, 9, slowest_first=True)
+        slowest = Reader(connection, None).page_of_run(1, Which.SLOWEST, 0, 9)
         assert numbers(slowest.calls) == [3, 2]
-        assert numbers(lists.page_of_run(connection, 1, true(), 10**15, 2).calls) == [4]
-        assert lists.projects(connection, None, 9) == ["bank", "shop"]
-        assert lists.last_heard(connection, SHOP) == NOW
+        assert numbers(
+            Reader(connection, None).page_of_run(1, Which.EVERYTHING, 10**15, 2).calls
+        ) == [4]
+        assert Reader(connection, None).projects(9) == ["bank", "shop"]
+        assert Reader(connection, SHOP).last_heard() == NOW
 
 
 def test_members_come_by_invites_and_notes_expire(database):

@@ -4,7 +4,7 @@ import pytest
 
 from bot.delivery.composer import read_backlog
 from store.chats import destinations, outbox
-from store.read import runs
+from store.read.reader import Reader
 from store.rows import Address
 from store.write.recording import Rules, record
 from tests.store.conftest import NOW, incoming
@@ -26,7 +26,7 @@ def steps(database, first):
             "a batch": lambda: record(
                 connection, [*map(incoming, events(first + 1, 200))], Rules(), NOW
             ),
-            "a card": lambda: runs.overview(connection, 1),
+            "a card": lambda: Reader(connection, None).overview(1),
             "a plan": lambda: read_backlog(connection, CHAT),
             "a tick": lambda: outbox.waiting(connection),
         }

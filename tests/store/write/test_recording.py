@@ -4,10 +4,11 @@ import json
 import random
 
 from store.chats import cards, destinations, notices, outbox, states
-from store.read import events, runs
+from store.read.reader import Reader
 from store.rows import TERMINAL, Address, Rank
 from tests.store.conftest import NOW
 from tests.support.agent_events import agent, calls, digest, end, note, start
+from tests.support.reading import exported
 
 CHAT, OTHER = Address("-5"), Address("7")
 
@@ -42,13 +43,13 @@ def test_any_text_comes_back_as_it_went_in(add, database):
     assert add({"kind": "tool_call", "input": payload, **fields}) == [2]
     assert add({"kind": "tool_call", "output": None, **fields, "event_id": awkward + "!"}) == [2]
     with database.reading() as connection:
-        first, second = events.of_calls(connection, [2])[2]
+        first, second = Reader(connection, None).events_of(2)
     assert (first.name, json.dumps(first.input), second.output) == (
         awkward,
         json.dumps(payload),
         None,
     )
-    assert json.loads(next(events.export_bodies(database)))["input"] == payload
+    assert exported(database)[0]["input"] == payload
 
 
 def test_totals_do_not_depend_on_order_or_batching(add, database):
@@ -71,7 +72,7 @@ def test_totals_do_not_depend_on_order_or_batching(add, database):
         for first in range(0, len(shuffled), size):
             add(*shuffled[first : first + size])
         with database.reading() as connection:
-            overview = runs.overview(connection, number)
+            overview = Reader(connection, None).overview(number)
         totals, [branch] = overview.run, overview.branches
         assert (totals.calls, totals.failed, totals.running, totals.status) == (11, 3, 2, "ok")
         assert (totals.tokens, totals.cost_usd) == (10, 0.5)
@@ -80,7 +81,7 @@ def test_totals_do_not_depend_on_order_or_batching(add, database):
 
 def test_export_gives_every_event_in_order(add, database):
     add(*map(note, range(1200)))
-    assert [json.loads(body)["input"] for body in events.export_bodies(database)] == [*range(1200)]
+    assert [event["input"] for event in exported(database)] == [*range(1200)]
 
 
 def test_events_go_to_the_terminal_only_while_there_is_no_chat(add, database):

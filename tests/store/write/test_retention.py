@@ -4,7 +4,7 @@ from sqlalchemy import func, select
 
 from store.chats import destinations, notices, outbox
 from store.db import tables
-from store.read import events, runs
+from store.read.reader import Reader
 from store.rows import Address
 from store.write.retention import Retention, prune
 from tests.store.conftest import NOW
@@ -32,7 +32,10 @@ def test_old_events_go_and_their_numbers_are_never_used_again(add, database):
     assert prune_all(database, NOW + 15 * DAY) == 1201
     with database.reading() as connection:
         for name in ("events", "calls", "runs", "branches", "cards", "outbox"):
-            assert connection.scalar(select(func.count()).select_from(getattr(tables, name))) == 0
+            assert (
+                connection.scalar(select(func.count()).select_from(tables.metadata.tables[name]))
+                == 0
+            )
     assert add(note("new")) == [603]
 
 
@@ -41,15 +44,15 @@ def test_a_run_that_goes_on_keeps_its_totals_and_its_newer_half(add, database):
     add(end(1), now=NOW + 10 * DAY)
     prune_all(database, NOW + 15 * DAY)
     with database.reading() as connection:
-        assert runs.find_run(connection, 1).calls == 1
-        assert [event.status for event in events.of_calls(connection, [2])[2]] == ["ok"]
+        assert Reader(connection, None).find_run(1).calls == 1
+        assert [event.status for event in Reader(connection, None).events_of(2)] == ["ok"]
 
 
 def test_over_the_size_the_oldest_go_and_the_newest_stay(add, database):
     add(*(note(f"{n} " + "x" * 50_000) for n in range(60)))
     assert 35 < prune_all(database, NOW, megabytes=1) < 50
     with database.reading() as connection:
-        assert list(events.of_calls(connection, [1, 60])) == [60]
+        assert Reader(connection, None).stored_of([1, 60]) == {60}
 
 
 def test_a_chat_is_told_how_many_undelivered_events_expired(add, database):
@@ -69,5 +72,5 @@ def test_an_open_call_whose_start_has_expired_still_ends_as_one_call(add, databa
     prune_all(database, NOW + 15 * DAY)
     add(end(1), now=NOW + 15 * DAY)
     with database.reading() as connection:
-        run = runs.find_run(connection, 1)
+        run = Reader(connection, None).find_run(1)
     assert (run.calls, run.running) == (2, 0)

@@ -1,0 +1,141 @@
+"""A run: its outcome and its totals, and how each event changes them."""
+
+from dataclasses import dataclass
+
+from calldebug._event import Event
+from domain.calls import Call, start_time
+from domain.names import storable
+from domain.usage import read_usage
+
+STRAGGLER_SECONDS = 3  # events this close to a run's end are part of that ending
+SILENT_SECONDS = 300
+# Events with no run roll over to a new card after a pause, and daily.
+_LOOSE_IDLE_SECONDS = 3600
+_LOOSE_SECONDS = 24 * 3600
+
+
+@dataclass
+class Run:
+    """Events with no run share one per project, which has a negative number.
+
+    Field order is column order.
+    """
+
+    number: int
+    project: str
+    run_id: str | None
+    started: float  # `started`, `latest` and `ended` are on the agent's clock
+    latest: float
+    first_heard: float  # these two are on ours
+    last_heard: float
+    name: str = ""
+    status: str = "running"
+    ended: float | None = None
+    calls: int = 0
+    failed: int = 0
+    running: int = 0
+    tokens: float | None = None
+    cost_usd: float | None = None
+    last_event: int = 0
+    last_failure: int | None = None
+    over_cost: bool = False
+    over_tokens: bool = False
+    stall_alert_at: float = 0
+
+    @property
+    def title(self) -> str:
+        return f"{self.name or 'Run'} #{self.number}" if self.number > 0 else self.project
+
+    @property
+    def went_on(self) -> bool:
+        """Whether it worked after its end, as background subagents and later turns do."""
+        return self.ended is not None and self.latest > self.ended + STRAGGLER_SECONDS
+
+    def is_live(self, now: float) -> bool:
+        return self.ended is None and now - self.last_heard < SILENT_SECONDS
+
+    def own_time(self, now: float) -> float:
+        """The agent's clock: carried forward from its last event while it is live."""
+        return self.latest + (now - self.last_heard if self.is_live(now) else 0)
+
+    def seconds(self, now: float | None = None) -> float:
+        """How long it took, or has taken by now or by its last event."""
+        if self.ended is not None:
+            return self.ended - self.started
+        return (
+            self.latest if now is None or self.number < 0 else self.own_time(now)
+        ) - self.started
+
+    def has_rolled_over(self, now: float) -> bool:
+        is_idle = not self.running and now - self.last_heard > _LOOSE_IDLE_SECONDS
+        return not self.run_id and (is_idle or now - self.first_heard > _LOOSE_SECONDS)
+
+    def take(self, event: Event, now: float) -> None:
+        self.last_heard = now
+        self.started = min(self.started, start_time(event))
+        self.latest = max(self.latest, event.time)
+        if event.usage:
+            usage = read_usage(event.usage)
+            if usage.tokens:
+                self.tokens = (self.tokens or 0) + usage.tokens
+            if usage.cost_usd is not None:
+                self.cost_usd = (self.cost_usd or 0) + usage.cost_usd
+        if not self.run_id:
+            return
+        if event.kind not in ("run", "digest"):
+            if not self.name and not event.parent_id:
+                self.name = storable(event.agent)
+            return
+        name = storable(event.name or event.agent)
+        self.name = (name or self.name) if event.kind == "run" else (self.name or name)
+        if event.status != "running":
+            # When both a `run` event and a digest end it, the worse of the two is the truth.
+            is_same_ending = self.ended is not None and event.time < self.ended + STRAGGLER_SECONDS
+            self.status = self.status if is_same_ending and event.status == "ok" else event.status
+            self.ended = max(event.time, self.ended or 0)
+        elif event.kind == "run" and self.ended is not None and event.time > self.ended:
+            self.status, self.ended = "running", None  # resumed under the same id
+
+
+@dataclass
+class Branch:
+    """Totals of the calls directly under one parent, so that a card needn't count them."""
+
+    run: int
+    parent_id: str  # empty at the top of the run
+    calls: int = 0
+    failed: int = 0
+    running: int = 0
+    last_heard: float = 0
+    repeat_hash: int = 0
+    repeats: int = 0
+
+
+@dataclass(frozen=True)
+class Overview:
+    """What a card shows. Its size doesn't grow with the run."""
+
+    run: Run
+    agents: list[Call]
+    has_more_agents: bool
+    branches: list[Branch]
+    open_calls: list[Call]
+    last_failure: Call | None
+
+
+@dataclass
+class ToolCount:
+    label: str
+    kind: str
+    calls: int = 0
+    failed: int = 0
+    running: int = 0
+
+
+@dataclass
+class RunSummary:
+    """A run's part of a backlog."""
+
+    run: Run
+    tools: list[ToolCount]
+    listed: list[Call]  # all of its calls if they are few, else its latest failures

@@ -1,0 +1,8 @@
+"""Model calls get numbers, and their messages are stored once."""
+
+revision = "0002"
+down_revision = "0001"
+
+
+def upgrade() -> None:
+    pass

@@ -1,0 +1,8 @@
+"""What is known of OpenTelemetry traces that are still arriving."""
+
+revision = "0004"
+down_revision = "0003"
+
+
+def upgrade() -> None:
+    pass

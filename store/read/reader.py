@@ -1,0 +1,16 @@
+"""The one way to read what agents sent, for the chat, delivery, the command line and MCP."""
+
+from typing import Self
+
+from store.read.lists import ListReading
+from store.read.search import Searching
+from store.read.whole_runs import WholeRuns
+
+
+class Reader(ListReading, Searching, WholeRuns):
+    """It sees only the projects of its scope, and never writes."""
+
+    def within(self, project: str) -> Self:
+        """The same, narrowed to one project."""
+        is_seen = self._scope is None or project in self._scope
+        return type(self)(self._connection, frozenset([project] * is_seen))
