@@ -70,7 +70,8 @@ def emit(kind: str, **fields: Any) -> None:
     """Queue one event, with its fields as keywords. Never waits and never raises."""
     if state.off or not is_on():
         return
-    submit({"kind": kind, **fields}, current_scope())
+    fields["kind"] = kind
+    submit(fields, current_scope())
 
 
 def flush(timeout: float = 2) -> bool:

@@ -4,19 +4,20 @@ import base64
 import dataclasses
 import datetime
 import enum
+import json
+import marshal
 import os
-import sys
-import traceback
 from collections import deque
 from collections.abc import Collection, Mapping
 from typing import Any, Final
 
 from calldebug._event import MAX_BODY_BYTES, MAX_NESTING
+from calldebug._sending.snapshot_errors import described
+from calldebug._sending.snapshot_tables import as_plain, is_tabular
 
 EVENT_ROOM: Final = MAX_BODY_BYTES * 7 // 8
-_QUICK_ROOM: Final = 256 * 1024
+_QUICK_ITEMS: Final = 20_000
 _QUICK_DEPTH: Final = 15
-_QUICK_ENTRY: Final = 16  # a guess at a key, a number and their punctuation
 _SCALARS: Final = frozenset({int, float, bool, type(None)})
 _DEEPEST: Final = MAX_NESTING - _QUICK_DEPTH - 5  # the batch and the event are levels too
 # When the room is used up, short text and a few more keys still fit, so a last `isError` survives.
@@ -25,54 +26,84 @@ _SHORT_LIST: Final = 10
 _RESERVE: Final = 16_000
 _NODE: Final = 4  # quotes and separators
 _LONGEST_INTEGER_BITS: Final = 4000  # Python refuses to print much longer ones
+# What Python spends on one item of a list or a dict, beyond its text: a slot, and two objects.
+_ITEM_MEMORY: Final = 136
 
 
 class _NotSmallError(Exception):
     pass
 
 
+@dataclasses.dataclass(slots=True)
+class Packed:
+    """A payload of many items, waiting in the queue in a tenth of their memory."""
+
+    data: bytes
+    is_whole: bool
+
+    def unpacked(self) -> Any:
+        return marshal.loads(self.data)
+
+
+_ENCODER: Final = json.JSONEncoder(
+    ensure_ascii=False, check_circular=False, separators=(",", ":"), default=Packed.unpacked
+)
+
+
+def encode(value: object) -> bytes:
+    """The JSON of what `snapshot` returned. Half a surrogate pair becomes its escape."""
+    return _ENCODER.encode(value).encode(errors="backslashreplace")
+
+
 def snapshot(fields: dict[str, Any]) -> tuple[dict[str, Any], int]:
-    """A copy of an event, and roughly its size in bytes of JSON."""
+    """A copy of an event, and roughly the bytes of memory that it holds."""
     copier = Snapshot()
     try:
         event = copier.quick_dict(fields, _QUICK_DEPTH)
-        if copier.room < 0:
+        if copier.room <= 0:
             raise _NotSmallError
     except (_NotSmallError, RecursionError):
         copier = Snapshot()
         event = copier.event(fields)
-    return event, EVENT_ROOM - copier.room
+    return event, EVENT_ROOM - copier.room + _ITEM_MEMORY * copier.items
 
 
 class Snapshot:
-    """One event's copy. `room` counts down, roughly in bytes of JSON."""
+    """One event's copy. `room` counts down, roughly in bytes of text, and `items` counts up."""
 
-    __slots__ = ("_open", "_qualifier", "room")
+    __slots__ = ("_open", "_qualifier", "items", "room")
 
     def __init__(self, room: int = EVENT_ROOM, *, again: bool = False) -> None:
         self.room = room
+        self.items = 0
         self._open: set[int] = set()
         # A second trim may cut out the first one's mark, and so can't know the whole count.
         self._qualifier = "at least " if again else ""
 
     def event(self, fields: dict[str, Any]) -> dict[str, Any]:
-        return {name: self.copy(value) for name, value in fields.items()}
+        self.items += len(fields)
+        # The error goes first, so that a large payload can't leave it without room.
+        names = sorted(fields, key=lambda name: name != "error")
+        return {name: self.copy(fields[name]) for name in names}
 
     # Most events are small and plain. For those, containers are copied whole, in C, and only what
     # isn't a scalar is replaced. The agent waits for this, so it is written for speed.
 
     def quick_dict(self, source: dict[Any, Any], depth: int) -> dict[str, Any]:
-        size = _QUICK_ENTRY * len(source)
-        if not depth or self.room - size < EVENT_ROOM - _QUICK_ROOM:
+        count = len(source)
+        self.items += count
+        if not depth or self.items > _QUICK_ITEMS:
             raise _NotSmallError
         copied = source.copy()
+        size = 0
         for key, value in copied.items():
-            kind = type(value)
             if type(key) is not str:
                 raise _NotSmallError
+            size += len(key)
+            kind = type(value)
             if kind is str:
-                size += len(value)
-            elif kind in _SCALARS:
+                size += len(value) if value.isascii() else value.__sizeof__()
+            elif kind is int or kind is float or kind is bool or value is None:
                 pass
             elif kind is dict:
                 copied[key] = self.quick_dict(value, depth - 1)
@@ -81,34 +112,31 @@ class Snapshot:
             else:
                 copied[key] = self.copy(value)
         self.room -= size
-        if size > _QUICK_ROOM:
-            raise _NotSmallError
         return copied
 
     def _quick_list(self, source: list[Any], depth: int) -> list[Any]:
-        size = _QUICK_ENTRY * len(source)
-        if not depth or self.room - size < EVENT_ROOM - _QUICK_ROOM:
+        self.items += len(source)
+        if not depth or self.items > _QUICK_ITEMS:
             raise _NotSmallError
         copied = source.copy()
+        size = 0
         for index, value in enumerate(copied):
             kind = type(value)
-            if kind is str:
-                size += len(value)
-            elif kind is dict:
+            if kind is dict:
                 copied[index] = self.quick_dict(value, depth - 1)
+            elif kind is str:
+                size += len(value) if value.isascii() else value.__sizeof__()
             elif kind is list:
                 copied[index] = self._quick_list(value, depth - 1)
             elif kind not in _SCALARS:
                 copied[index] = self.copy(value)
         self.room -= size
-        if size > _QUICK_ROOM:
-            raise _NotSmallError
         return copied
 
     def copy(self, value: Any) -> Any:
         kind = type(value)
         if kind is str:
-            size = len(value) if value.isascii() else 2 * len(value)
+            size = len(value) if value.isascii() else value.__sizeof__()
             if size > self.room and len(value) > _SHORT_TEXT:
                 return self._trimmed(value, size)
             self.room -= size + _NODE
@@ -147,6 +175,7 @@ class Snapshot:
 
     def _mapping(self, mapping: Mapping[Any, Any]) -> dict[str, Any]:
         copied: dict[str, Any] = {}
+        self.items += len(mapping)
         # The list guards against another thread changing the mapping meanwhile.
         for key, value in list(mapping.items()):
             if self.room < -_RESERVE:
@@ -165,6 +194,7 @@ class Snapshot:
     def _items(self, items: Collection[Any]) -> list[Any]:
         floor = -_RESERVE if len(items) <= _SHORT_LIST else 0
         copied: list[Any] = []
+        self.items += len(items)
         for item in items:
             if self.room < floor:
                 copied.append(self._mark(len(items) - len(copied), "items"))
@@ -189,11 +219,15 @@ class Snapshot:
         # Only these are walked: any other iterable might be used up by it.
         if isinstance(value, list | tuple | set | frozenset | deque):
             return self._items(value)
+        if is_tabular(value):
+            return self.copy(as_plain(value, self._mark))
         return self.copy(_simplified(value))
 
 
 def _simplified(value: Any) -> Any:
     kind = type(value)
+    if isinstance(value, Packed):
+        return value.unpacked()
     if isinstance(value, str):
         return str.__str__(value)
     if isinstance(value, bytes | bytearray):
@@ -202,7 +236,7 @@ def _simplified(value: Any) -> Any:
         except UnicodeDecodeError:
             return base64.b64encode(value).decode()
     if isinstance(value, BaseException):
-        return _described(value)
+        return described(value)
     if hasattr(kind, "model_dump"):
         # Pydantic's JSON mode would consume a generator in a field. MCP's wire form has no nulls.
         is_mcp = kind.__module__.partition(".")[0] in ("mcp", "mcp_types")
@@ -216,28 +250,4 @@ def _simplified(value: Any) -> Any:
         return str(value)
     if kind.__name__ in ("Decimal", "Fraction", "UUID", "AnyUrl", "HttpUrl"):
         return str(value)
-    numpy = sys.modules.get("numpy")
-    if numpy is not None and isinstance(value, numpy.generic):
-        return value.item()
     return repr(value)
-
-
-def _described(error: BaseException) -> dict[str, str]:
-    cause = error
-    while isinstance(cause, BaseExceptionGroup) and len(cause.exceptions) == 1:
-        cause = cause.exceptions[0]  # a task group's own message says nothing
-    described = {"type": type(cause).__name__, "message": str(cause)}
-    if (frames := error.__traceback__) is not None:
-        while frames.tb_next and _is_ours(frames.tb_frame.f_globals.get("__package__")):
-            frames = frames.tb_next
-        lines = "".join(traceback.format_exception(type(error), error, frames)).split("\n")
-        # The carets under a line of code point at nothing once a phone has wrapped it.
-        kept = (
-            line for line in lines if "^" not in line or line.strip(" |~^") or line in str(cause)
-        )
-        described["traceback"] = "\n".join(kept)
-    return described
-
-
-def _is_ours(package: object) -> bool:
-    return str(package).partition(".")[0] == "calldebug"
