@@ -12,10 +12,11 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from bot.delivery.pacer import TELEGRAM_PACE, Pace
+from bot.discovery import announced, collect_spooled
 from bot.leadership import Leadership
 from bot.rendering import build_renderer
 from bot.settings import Settings, SettingsError
-from bot.tasks import keep_running, run_together
+from bot.tasks import cancel_all, keep_running, run_together
 from bot.terminal.console import Console
 from bot.terminal.drawing import dump_event
 from bot.upkeep import Upkeep
@@ -61,6 +62,7 @@ async def open_service(
     settings: Settings,
     *,
     polls: bool,
+    is_lasting: bool = True,
     pace: Pace = TELEGRAM_PACE,
     clock: Callable[[], float] = time.time,
 ) -> AsyncIterator["Service"]:
@@ -91,6 +93,8 @@ async def open_service(
                 "stop what is there, or change CALL_HOST or CALL_PORT"
             ) from None
         stack.push_async_callback(runner.cleanup)
+        stack.enter_context(announced(settings, is_lasting=is_lasting))
+        stack.push_async_callback(cancel_all, [asyncio.create_task(collect_spooled(settings))])
         yield service
 
 

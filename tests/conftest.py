@@ -1,5 +1,6 @@
 import gc
 import os
+import tempfile
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -11,6 +12,10 @@ os.environ.update(
     LANGCHAIN_TRACING_V2="false",
     FASTMCP_CHECK_FOR_UPDATES="off",
 )
+
+# For what outlives a test: a shared fixture's bot, or a sender's thread that is still spooling.
+_STATE = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+os.environ["XDG_STATE_HOME"] = _STATE.name
 
 settings.register_profile(
     "seeded",

@@ -28,7 +28,10 @@ def wait_for(condition, seconds=30):
 
 class BotProcess:
     def __init__(self, env):
-        self.env = env
+        # Outside pytest too, the user's own agents and spool must not find this bot.
+        self._state = tempfile.TemporaryDirectory()
+        is_test = "PYTEST_VERSION" in os.environ
+        self.env = env if is_test else {"XDG_STATE_HOME": self._state.name, **env}
         self.url = f"http://127.0.0.1:{env['CALL_PORT']}"
         self.http = httpx.Client(base_url=self.url, trust_env=False, timeout=30)
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 - closed with the process
@@ -41,6 +44,7 @@ class BotProcess:
         self.kill()
         self.http.close()
         self._log.close()
+        self._state.cleanup()
 
     def start(self):
         """Starts it, and doesn't wait: see `ready`."""

@@ -36,6 +36,7 @@ class Recorder:
         self.requests = []
         self.events = []  # accepted, without duplicates
         self.rejected = []
+        self.signs = []  # the runs that each sign of life named; None for a bot without them
         self.refusals = []  # (status, headers) to answer the next requests with
         self._seen = set()
         self._connections = set()
@@ -111,6 +112,9 @@ class Recorder:
             return status, headers, {"error": "refused", "message": "Told to refuse."}
         if self.token and request.headers.get("authorization") != f"Bearer {self.token}":
             return 401, {}, {"error": "unauthorized", "message": "Wrong token."}
+        if request.path == "/v1/alive" and self.signs is not None:
+            self.signs.append(json.loads(request.body)["runs"])
+            return 204, {}, None
         if request.path.startswith("/v1/hooks/"):
             return 204, {}, None
         if request.path.partition("?")[0] != "/v1/events":

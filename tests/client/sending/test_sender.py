@@ -125,13 +125,19 @@ def test_exit_delivers_what_is_queued(bot):
     assert (done.returncode, done.stdout, done.stderr, len(bot.events)) == (3, "", "", 1)
 
 
-@pytest.mark.parametrize("mode", ["down", "hanging"])
-def test_exit_gives_up_on_a_bot_that_is_away_and_says_so_once(bot, mode):
+@pytest.mark.parametrize("mode", ["down", pytest.param("hanging", marks=pytest.mark.slow)])
+def test_exit_spools_for_a_bot_that_is_away_and_the_next_client_sends_it_first(bot, mode):
     bot.set_mode(mode)
-    done = run_program("calldebug.emit('note'); calldebug.emit('note'); print('answer')", bot)
-    assert (done.returncode, done.stdout) == (0, "answer\n")
+    program = "for n in (1, 2): calldebug.emit('note', input=n, time=1700000000 + n)\nprint('hi')"
+    done = run_program(program, bot)
+    assert (done.returncode, done.stdout) == (0, "hi\n")
     [line] = done.stderr.splitlines()
-    assert line.startswith(f"calldebug: dropped 2 events: no bot took them at {bot.url}")
+    assert line.startswith(f"calldebug: events wait in the spool: no bot took them at {bot.url}")
+    bot.set_mode("up")
+    calldebug.emit("note", input=3)
+    assert [event.input for event in bot.flushed()] == [1, 2, 3]
+    assert [event.time for event in bot.events[:2]] == [1700000001, 1700000002]
+    assert [request.path for request in bot.requests[-2:]] == ["/v1/events?late=1", "/v1/events"]
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")

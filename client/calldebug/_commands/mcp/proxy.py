@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import IO, NoReturn, cast
 
 import calldebug
+from calldebug._client import state
 from calldebug._commands.mcp.calls import CallTracker
 from calldebug._commands.mcp.tap import Tap
 from calldebug._commands.target import Target
@@ -96,8 +97,8 @@ def proxy_and_exit(command: list[str], target: Target | None, name: str | None) 
     else:
         how = f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
         tap.close(error=f"the server {how} before it replied")
-    if target is not None and not calldebug.flush(_FLUSH_SECONDS):
-        warn_once("unsent", f"some calls were not reported. Is the bot running at {target.url}?")
+    if target is not None and state.sender is not None:
+        state.sender.close(_FLUSH_SECONDS)
     _exit_like(code)
 
 

@@ -71,7 +71,7 @@ def test_bytes_pass_unchanged_with_the_bot_up_down_or_hanging(mode):
         done = converse(proxy(bot.url, "cat"), said)
         assert (done.returncode, done.stdout == said) == (0, True)
         assert [event.status for event in bot.events] == (["running", "ok"] if mode == "up" else [])
-        assert (b"not reported" in done.stderr) == (mode != "up")
+        assert (b"wait in the spool" in done.stderr) == (mode != "up")
 
 
 def test_a_crash_passes_on_stderr_and_the_code_and_fails_the_open_call(bot):
