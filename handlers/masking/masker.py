@@ -7,7 +7,7 @@ from typing import Any, Final
 from urllib.parse import quote
 
 from domain.colours import without_colours
-from handlers.masking.secret_names import is_secret_name
+from handlers.masking.secret_names import is_header_name, is_secret_name
 from handlers.masking.secret_spans import (
     CHUNK,
     MARK,
@@ -27,7 +27,6 @@ _SCHEMA_TYPES: Final = ("string", "integer", "number", "boolean", "object", "arr
 # JSON may spell any character as an escape, which would hide it from the pre-check.
 _NEEDLESS_ESCAPE: Final = re.compile(r"\\(?:/|u00[2-7]|u001[bB])")
 _JSON_START: Final = re.compile(r"\s{0,100}[\[{]")
-_HEADER: Final = re.compile(r"(?i)x-[\w-]+|api-key|(?:proxy-)?authorization|(?:set-)?cookie")
 
 
 class Masker:
@@ -115,7 +114,7 @@ class Masker:
             return None
         if isinstance(items[index], str) and items[index].startswith("--"):
             return None
-        named = name.startswith("--") or (len(items) == 2 and _HEADER.fullmatch(name))
+        named = name.startswith("--") or (len(items) == 2 and is_header_name(name))
         return name if named and "=" not in name and is_secret_name(name) else None
 
     def _string(self, text: str) -> tuple[str, int]:

@@ -24,6 +24,7 @@ _SECRET: Final = re.compile(
     r"|(?:api|access|secret|private|signing|encryption|master|license|subscription|account"
     r"|auth|app|client|session|service|role)_?key(?:s|_base)?)$"
 )
+_HEADER: Final = re.compile(r"(?i)x-[\w-]+|api-key|(?:proxy-)?authorization|(?:set-)?cookie")
 _VARIABLE: Final = re.compile(r"[A-Z0-9]_(?:KEY|PASS)$")
 _HARMLESS: Final = re.compile(
     r"(?:^|_)(?:(?:page|next|prev|continuation|pagination|cursor|sync|resume|progress|cancel"
@@ -36,6 +37,21 @@ _HARMLESS: Final = re.compile(
 def is_secret_name(name: str) -> bool:
     """True for `API_KEY`, `x-api-key` or `dbPassword`; false for `max_tokens` or `key`."""
     return _judge(name[-LONGEST_NAME:])
+
+
+def is_header_name(name: str) -> bool:
+    return bool(_HEADER.fullmatch(name))
+
+
+def is_password_name(name: str) -> bool:
+    """People choose passwords, so even a plain word under such a name may be one."""
+    return "pass" in name.lower() or "pwd" in name.lower()
+
+
+def is_vague_name(name: str) -> bool:
+    """True for secret names that code also gives to other things, such as `STATE_KEY` or `auth`."""
+    words = _WORD_START.sub("_", name).lower()
+    return words.endswith(("auth", "credentials")) or not _SECRET.search(words)
 
 
 @functools.lru_cache(maxsize=4096)

@@ -9,7 +9,15 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Final, NamedTuple
 
-from handlers.masking.secret_names import LONGEST_NAME, STEMS, is_secret_name
+from handlers.masking.secret_names import LONGEST_NAME, STEMS, is_header_name, is_secret_name
+from handlers.masking.secret_values import (
+    LONGEST_VALUE,
+    is_code_or_prose,
+    is_constant,
+    is_expression,
+    is_placeholder,
+    is_plain_words,
+)
 
 MARK: Final = "[masked]"
 CHUNK: Final = 16 * 1024
@@ -37,6 +45,13 @@ _KEY_SHAPES: Final = (
     *(rf"{prefix}[A-Za-z0-9]{{30}}" for prefix in ("hf_", "gsk_", "npm_", "r8_", "xai-", "pplx-")),
     *(rf"{prefix}[\w-]{{28}}" for prefix in ("pypi-Ag", "tvly-", "nvapi-", "lsv2_", "dop_v1_")),
     r"shpat_\w{28}",
+    # Words may start like these, so what follows must look random.
+    *(
+        rf"{prefix}(?=[a-z]{{0,20}}+[A-Z0-9])[A-Za-z0-9]{{20}}"
+        for prefix in ("f(?:w|pk)_", "csk[-_]", "jina_", "ntn_", "sbp_", "lin_api_")
+    ),
+    *(rf"{prefix}[\w-]{{28}}" for prefix in ("pcsk_", "tgp_v1_", "sb_secret_")),
+    r"sk_[0-9a-f]{48}",
     # A JWT's header opens with one of a few keys, or else is short.
     r"eyJ(?:(?:hbGci|0eXAi|raWQi|4NXQi|4NWMi|jdHki|lbmMi)[\w-]{12}|[\w-]{8,64}+\.eyJ)",
 )
@@ -55,9 +70,10 @@ _LONG_WORD: Final = re.compile(b"x" * _SHORTEST_KEY + b"x*")
 _BOT_TOKEN: Final = re.compile(r"[:%](?<=\d{5}.)(?:3[Aa])?(A[\w-]{33})", re.ASCII)
 _SHORT_TAIL: Final = re.compile(r"[\w-]*+", re.ASCII)
 _URL_PASSWORD: Final = re.compile(r"://[^\s:/?#\"'\\]{0,128}+:([^\s/?#\"\\]{1,512})@")
+_SAMPLE_LOGIN: Final = re.compile(r"://(?:user|username|login)?:pass(?:word|wd|phrase)?@")
 _URL_SECRET: Final = re.compile(
     r"(?:[?&](?:key=(?=[\w%-]{16})|sig=|(?:x-amz-|x-goog-)?signature=)"
-    r"|hooks\.slack\.com/services/|discord\.com/api/webhooks/)(?=[\w%])"
+    r"|hooks\.slack\.com/services/|discord\.com/api/webhooks/(?=\d))(?=[\w%])"
 )
 _URL_TAIL: Final = re.compile(r"[\w%+/=.~-]*+", re.ASCII)
 _USER_FLAG: Final = re.compile(r" (?:-u|--user)[ =]['\"]?[\w.@-]{1,128}+:(?![\d]{1,5}\b|[/$])")
@@ -77,37 +93,31 @@ _PRIVATE_KEY_TAIL: Final = re.compile(
 _KEY_LINE: Final = re.compile(r"[A-Za-z0-9+/]{32}")
 
 _QUOTE: Final = r"\\{0,15}+[\"'`]"
+# What a repr puts before a string, as in b'…', SecretStr('…') or Go's []string{"…"}.
+_WRAPPER: Final = r"(?:secret(?:str|bytes)?\(|some\(|bytearray\(|\[\]string\{)?(?:[bfru]|br|rb)?"
 _ASSIGNMENT: Final = re.compile(
-    rf"(?:{'|'.join(STEMS.values())})"
+    rf"(?:{'|'.join(STEMS.values())})(?![a-z_])"
     rf"(?P<after>(?P<closed>{_QUOTE}\]?)?"
-    r"(?P<sign>[ \t]{0,20}+(?:: ?str ?=|=>|:=|=(?!=)|:(?!:))[ \t]{0,20}+| |>)"
-    rf"(?P<quote>{_QUOTE})?)"
+    r"(?P<sign>[ \t]{0,20}+(?:: ?str(?:ing)? ?=|=>|:=|=(?!=)|:(?!:))[ \t]{0,20}+| |>"
+    rf"|(?<=[\"']),\s{{0,40}}+(?:{_QUOTE}value{_QUOTE}: ?)?)"
+    rf"(?:(?P<list>\[)?{_WRAPPER}(?P<quote>{_QUOTE}))?)"
 )
 _NAME: Final = re.compile(r"[\w.-]*+", re.ASCII)  # read backwards
 _BARE_TAIL: Final = re.compile(r"(?:[^\s\"'`\\&;,<]++|[&;,](?=\w)(?![\w.-]{1,40}=))*+")
 _LINE_TAIL: Final = re.compile(r"[^\r\n\"'\\]*+")
-_LINE_END: Final = re.compile(r"[ \t]{0,20}(?:[\r\n#]|\\[rn]|\Z)")
-_LINE_START: Final = re.compile(r"(?:\A|\n|\\n)[ \t-]*\Z")
-_INDENTED_CODE: Final = re.compile(r"[ \t][\w.]+\Z")
 _SCHEME_WORD: Final = re.compile(r"(?:bearer|basic|token|bot|digest|apikey) +", re.IGNORECASE)
-_PLACEHOLDER: Final = re.compile(
-    r"\$\{?[A-Z_]+\}?|\$?\{\{.*\}\}|\{[\w.]+\}|<[\w -]+>|\*+|\.\.\.|%s|\s*"
-)
-_CODE: Final = re.compile(
-    r"\$[({A-Za-z_][A-Za-z_]*+(?!\d)|[{\[(|>]|[A-Za-z_][\w.]*[(\[]|(?:self|this|os|process|args"
-    r"|settings|config)\.|(?:none|null|nil|true|false|undefined|str|string|bytes|int|bool|any"
-    r"|secretstr|required|optional|await|new)\b(?![-@!#])|%[sr]\b",
-    re.IGNORECASE,
-)
 _AFTER_A_STRING: Final = re.compile(
     r"[)}\]]++(?:[\s,;:]|\\*+[\"']|\Z)|[,:](?:\s|\\*+\")|[\r\n]| [+%] |\Z"
 )
+_ONE_WORD: Final = re.compile(r"[^\s\"'\\]{6,}+(?:(?<=;)|(?! ))")
+_PAIR_IN_A_LIST: Final = re.compile(r"(?:\[|\),\s*)\(b?\\*[\"']\Z")
+_GO_HEADER: Final = re.compile(r"\[(?!masked\])([^\[\]\n\"\\]{1,512}+)\]")
 _NUMBER: Final = re.compile(r"\d{1,64}+(?=\s{0,20}[,}])")
 
 _NAME_HINTS: Final = tuple(
     (stem.encode(), re.compile(rf"{pattern}(?![a-z])".encode())) for stem, pattern in STEMS.items()
 )
-_SHORT_HINT: Final = re.compile(r"[=:>\[]|-[-p]|[rRcC] ")
+_SHORT_HINT: Final = re.compile(r"[=:>,\[]|-[-p]|[rRcC] ")
 # Under a byte that they hold, since a search for one byte costs next to nothing.
 _OTHER_HINTS: Final = (
     (b"b", (b"bearer ", b"basic ")),
@@ -139,6 +149,10 @@ def looks_suspect(chunk: str) -> bool:
                     return True
     if b"@" in data and b"://" in data:
         return True
+    return _may_hold_key(data)
+
+
+def _may_hold_key(data: bytes) -> bool:
     for word in _LONG_WORD.finditer(data.translate(_KEY_CHARACTERS)):
         start, end = word.span()
         if _KEY_HINT.search(data, start, end) or data.startswith((b"A", b"3A", b"3aA"), start):
@@ -174,12 +188,19 @@ def find_secrets(text: str) -> Iterator[Span]:
     def following(tail: re.Pattern[str]) -> Callable[[re.Match[str]], Span]:
         return lambda match: Span(match.end(), _run(tail, text, match.end()))
 
-    yield from scan(_PROVIDER_KEY, text, lambda m: Span(m.start(), _run(_KEY_TAIL, text, m.end())))
-    yield from scan(_BOT_TOKEN, text, lambda m: Span(m.start(1), _run(_SHORT_TAIL, text, m.end())))
-    yield from scan(_URL_PASSWORD, text, lambda m: _unless_placeholder(text, *m.span(1)))
-    yield from scan(_URL_SECRET, lowered, following(_URL_TAIL))
+    def key(tail: re.Pattern[str], group: int) -> Callable[[re.Match[str]], Span]:
+        return lambda match: Span(match.start(group), _run(tail, text, match.end()))
+
+    # These patterns have no fixed start to skip ahead to, so a quicker test goes first.
+    if any(_may_hold_key(chunk.encode("ascii", "replace")) for chunk in chunks(text)):
+        yield from scan(_PROVIDER_KEY, text, key(_KEY_TAIL, 0))
+        yield from scan(_BOT_TOKEN, text, key(_SHORT_TAIL, 1))
+    if any(hint in chunk for chunk in chunks(lowered) for hint in ("key=", "sig", "hooks")):
+        yield from scan(_URL_SECRET, lowered, following(_URL_TAIL))
+    if any(" login " in chunk for chunk in chunks(text)):
+        yield from scan(_REGISTRY_LOGIN, text, _login_password)
+    yield from scan(_URL_PASSWORD, text, _url_password)
     yield from scan(_USER_FLAG, text, following(_BARE_TAIL))
-    yield from scan(_REGISTRY_LOGIN, text, _login_password)
     yield from scan(_PRIVATE_KEY, text, _private_key)
     yield from scan(_SCHEME, lowered, lambda match: _after_scheme(text, match))
     yield from scan(_ASSIGNMENT, lowered, lambda match: _assigned_value(text, match))
@@ -202,9 +223,14 @@ def _run(tail: re.Pattern[str], text: str, position: int) -> int:
 def _unless_placeholder(text: str, start: int, end: int) -> Span | None:
     if scheme := _SCHEME_WORD.match(text, start, min(end, start + 20)):
         start = scheme.end()
-    if end - start < 100 and _PLACEHOLDER.fullmatch(text, start, end):
+    if end - start < LONGEST_VALUE and is_placeholder(text[start:end]):
         return None
     return Span(start, end)
+
+
+def _url_password(match: re.Match[str]) -> Span | None:
+    is_sample = _SAMPLE_LOGIN.fullmatch(match[0])
+    return None if is_sample else _unless_placeholder(match.string, *match.span(1))
 
 
 def _login_password(match: re.Match[str]) -> Span | None:
@@ -213,7 +239,7 @@ def _login_password(match: re.Match[str]) -> Span | None:
         return None
     if match["quote"]:
         return _quoted_value(text, start, match["quote"])
-    if _CODE.match(text, start, start + 100):
+    if is_expression(text, start):
         return None
     return _unless_placeholder(text, start, _run(_BARE_TAIL, text, start))
 
@@ -253,37 +279,74 @@ def _assigned_value(text: str, match: re.Match[str]) -> Span | None:
         return None
     if sign == " " and (not name.startswith("--") or text.startswith("-", start)):
         return None
-    if sign == ">" and not lead.endswith("<"):
+    if sign == ">" and (not lead.endswith("<") or text[start : start + 1] in "@:/,.)"):
         return None
-    if quote := match["quote"]:
-        is_json_field = match["closed"] and ":" in sign
-        if not is_json_field and _AFTER_A_STRING.match(text, start, start + 30):
-            return None  # as in input("Password: "), where the quote ends a string
-        return _quoted_value(text, start, quote)
+    if match["quote"]:
+        if not _opens_a_secret(text, match, lead, name):
+            return None
+        span = _quoted_value(text, start, match["quote"])
+        if span and span.end - span.start < LONGEST_VALUE and not (sign == "=" and name.isupper()):
+            return None if is_constant(name, text[span.start : span.end]) else span
+        return span
     if match["closed"]:
         # A bare mark would break the JSON around it.
-        number = None if name.lower().endswith("token") else _NUMBER.match(text, start)
+        is_count = name.lower().endswith("token") or "," in sign
+        number = None if is_count else _NUMBER.match(text, start)
         return Span(*number.span(), match["closed"] + MARK + match["closed"]) if number else None
+    return None if "," in sign else _bare_value(text, start, lead, name, sign)
+
+
+def _opens_a_secret(text: str, match: re.Match[str], lead: str, name: str) -> bool:
+    start, sign = match.end(), match["sign"]
+    if name.startswith("--") and "," in sign:
+        return not text.startswith("-", start)
+    if "," in sign or match["list"]:  # a pair, or only two names in a list
+        scheme = _SCHEME_WORD.match(text, start, start + 20)
+        word = _ONE_WORD.match(text, start, start + LONGEST_VALUE)
+        if word and is_header_name(name) and _PAIR_IN_A_LIST.search(lead):
+            return not (is_secret_name(word[0]) or is_header_name(word[0]))
+        return bool(scheme or (word and not is_plain_words(word[0])))
+    if match["closed"]:
+        return ":" in sign or not _AFTER_A_STRING.match(text, start, start + 30)
+    if match["quote"] == "`" and lead.rpartition("\n")[2].count("`") % 2:
+        return False
+    if lead.endswith(match["quote"]) and text.startswith(" ", start):  # the 'Cookie:' header
+        return False
+    # The quote may end a string, as in input("Password: ").
+    return not _AFTER_A_STRING.match(text, start, start + 30)
+
+
+def _bare_value(text: str, start: int, lead: str, name: str, sign: str) -> Span | None:
+    if sign == ":" and (listed := _GO_HEADER.match(text, start)) and is_header_name(name):
+        return _unless_placeholder(text, *listed.span(1))
     if scheme := _SCHEME_WORD.match(text, start, start + 20):
         start = scheme.end()
-    if _CODE.match(text, start, start + 100):
+    if is_expression(text, start):
         return None
     if name.lower().endswith("cookie") and sign.startswith(":"):
-        return Span(start, _run(_LINE_TAIL, text, start))
+        is_header = "=" in text[start : start + LONGEST_VALUE].partition(" ")[0]
+        if is_header:
+            return Span(start, _run(_LINE_TAIL, text, start))
     # Judge by the first characters, so that a refused value is never read to its end.
-    first = _BARE_TAIL.match(text, start, start + 100)
-    value = first[0] if first else ""
-    if value.rstrip(")").lower() == name.lower():
+    first = _BARE_TAIL.match(text, start, start + LONGEST_VALUE)
+    value = _without_closers(first[0] if first else "", lead)
+    end = start + len(value)
+    if not (scheme and "auth" in name.lower()) and is_code_or_prose(
+        lead, name, sign, value, text[end : end + 40]
+    ):
         return None
-    if not scheme and sign not in ("=", " ", ">"):
-        # Prose and code also say `token: x`. Ask for a setting's own line, or a value like a key.
-        own_line = _LINE_START.search(lead) and _LINE_END.match(text, start + len(value))
-        if "=" in sign and _INDENTED_CODE.search(lead + name):
-            own_line = None
-        random = len(value) >= 20 or (len(value) >= 6 and any(map(str.isdigit, value)))
-        if not (own_line or random):
-            return None
-    return _unless_placeholder(text, start, _run(_BARE_TAIL, text, start))
+    if first and len(first[0]) > LONGEST_VALUE - 50:
+        end = _run(_BARE_TAIL, text, start)
+        end -= len(text[end - 8 : end]) - len(_without_closers(text[end - 8 : end], lead))
+    return None if end - start < LONGEST_VALUE and is_placeholder(value) else Span(start, end)
+
+
+def _without_closers(value: str, lead: str) -> str:
+    """The bracket that ends a call is no part of its last argument."""
+    if not value.endswith((")", "}")):
+        return value
+    in_brackets = lead.endswith(", ") or "(" in lead or "{" in lead
+    return value.rstrip(")}") if in_brackets and "(" not in value and "{" not in value else value
 
 
 def _quoted_value(text: str, start: int, quote: str) -> Span | None:

@@ -16,7 +16,41 @@ PEM = "-----BEGIN RSA " + "PRIVATE KEY-----"
 PREFIXES = "sk- sk-proj- sk-ant-api03- sk_live_ ghp_ github_pat_ glpat- xoxb- AIza hf_ gsk_ npm_"
 KEYS = [prefix + BODY for prefix in PREFIXES.split()] + ["AKIA" + BODY[:16].upper(), JWT]
 
+KEYS += [prefix + BODY[:24] for prefix in ("fw_", "fpk_")]
+KEYS += [prefix + "a1b2" * 12 for prefix in ("csk-", "csk_", "sk_", "jina_", "pcsk_", "tgp_v1_")]
+SHAPES = [
+    "Request(api_key=b'@')",
+    "{b'x-api-key': b'@'}",
+    "Headers([('accept', '*/*'), ('authorization', '@')])",
+    "[(b'authorization', b'Bearer @'), (b'host', b'a')]",
+    'request.setHeader("X-Api-Key", "@")',
+    "Command '['cli', '--token', '@']' failed",
+    "[{'name': 'API_KEY', 'value': '@'}]",
+    "Settings(token=SecretStr('@'))",
+    'Config { token: Some("@") }',
+    'http.Header{"X-Api-Key":[]string{"@"}}',
+    "{'Authorization': ['@']}",
+    "map[Accept:[*/*] X-Api-Key:[@]]",
+    'const apiKey: string = "@";',
+    'password = "@"',
+    'STATE_KEY = "@"',
+    "DB_PASSWORD=@",
+    "Login(user=me, password=@)",
+    "Login(token=@, user=me)",
+    "    self.token = @",
+    "  api_key: @,",
+]
+
 DIRTY = [
+    *((shape.replace("@", "a1B2" * 6), shape.replace("@", "[masked]")) for shape in SHAPES),
+    ("[('authorization', 'hunter')]", "[('authorization', '[masked]')]"),
+    ("Login(user=me, password=hunter)", "Login(user=me, password=[masked])"),
+    ("Login(password=SuperSecret)", "Login(password=[masked])"),
+    ("host=db password=my_secret port=1", "host=db password=[masked] port=1"),
+    ("db:\n  password: my_secret\n", "db:\n  password: [masked]\n"),
+    ("DB_PASSWORD=my.secret_word", "DB_PASSWORD=[masked]"),
+    ('password: "${PW:-hunter}"', 'password: "[masked]"'),
+    ("a://user:hunter@db", "a://user:[masked]@db"),
     *((f"using {key}.", "using [masked].") for key in KEYS),
     (f"a\\n{KEYS[0]}", "a\\n[masked]"),
     (f"\x1b[31m{KEYS[0]}\x1b[0m", "\x1b[31m[masked]\x1b[0m"),
@@ -51,6 +85,22 @@ DIRTY = [
     (f"{PEM}\\n{BODY}", f"{PEM}[masked]"),
 ]
 CLEAN = [
+    "fw_version fw_configurationparameters csk-tools",
+    "self.token = token",
+    "Chunk(token=item.token, at=0)",
+    "connect(user=user, password=pw)",
+    "Client(\n    api_key=resolved_api_key,\n)",
+    "auth: sigv4.Signer,",
+    "class A:\n    client_secret: ClientSecret\n    token: OAuth2Token | None = None",
+    'STATE_KEY = "state"',
+    "SERVER_AUTH = '1.3.6'",
+    "module.exports.getAuth = getAuth",
+    '("password", "username"), ("X-API-Key", "X-Tenant-Id"), ["--token", "--verbose"]',
+    "Pass it as `auth=`, or as `Provider(api_key=...)`",
+    'Authorization: "Bearer ${env.AUTH_TOKEN}"',
+    "API_KEY=%API_KEY%",
+    "redis://<name>:<password>@cache/0 redis://user:password@cache/0",
+    'api_key="your-api-key", auth=f"{user}:{password}", token="Bearer {}"',
     "max_tokens=64 input_tokens: 123456 next_page_token=abc123",
     "commit 9fceb02d0ae598e95dc970b74767f19372d61af8 id 123e4567-e89b-12d3-a456-426614174000",
     "call_Zq7Lm2Xv9Rt4Bn6Kp1Wd8Hs3 toolu_01Zq7Lm2Xv9Rt4Bn6Kp1Wd8H",

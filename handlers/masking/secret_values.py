@@ -1,0 +1,105 @@
+"""Which values beside a secret name are no secret: placeholders, code and plain words.
+
+Callers pass at most `LONGEST_VALUE` characters, so none of this depends on the text's length.
+"""
+
+import re
+from typing import Final
+
+from handlers.masking.secret_names import STEMS, is_password_name, is_vague_name
+
+LONGEST_VALUE: Final = 100
+
+_SLOT: Final = (
+    r"\$[A-Z_]++|\$\{(?:(?!:?[-=]\w)[^{}])++\}|\$?\{\{.*?\}\}|#?\{[\w.]*+\}|\$\([^()]++\)"
+    r"|%[A-Za-z_]\w++%|%(?:\(\w++\))?s|<[\w -]++>"
+)
+_PLACEHOLDER: Final = re.compile(
+    rf"(?:[A-Z][A-Za-z]++ )?(?:(?:{_SLOT})[:@/ ]?)++|\$\{{[^}}]*+"
+    r"|(?:[a-z]{2,4}[-_])?(?:\*++|\.\.\.|…|[xX]{4,}+)|(?i:your[-_ ][a-z_ -]++|true|false)|\s*"
+)
+_EXPRESSION: Final = re.compile(
+    r"\$[({A-Za-z_][A-Za-z_]*+(?!\d)|[{\[(|>]|[A-Za-z_][\w.]*[(\[]|(?:self|this|os|process|args"
+    r"|settings|config)\.|(?:none|null|nil|true|false|undefined|str|string|bytes|int|bool|any"
+    r"|object|secretstr|required|optional|await|new)\b(?![-@!#])|%[sr]\b|<[\w -]++>",
+    re.IGNORECASE,
+)
+_IDENTIFIER: Final = re.compile(r"!?[A-Za-z_]\w*+(?:\??\.[A-Za-z_]\w*+)*+", re.ASCII)
+_PIECE: Final = re.compile(r"[A-Z]?[a-z]++|[A-Z]+(?![a-z])|\d++")
+_LABEL: Final = re.compile(r"[\w.:/-]++", re.ASCII)
+_SEPARATOR: Final = re.compile(r"[_.:/-]")
+_NO_KEY: Final = re.compile(r"[\W_]{1,2}$|#\w{6}$|\d++(?:\.\d++){2,}$|.*(?:\[\^|\\[wds][*+])")
+# A password that someone chose, though it reads like a variable.
+_CHOSEN: Final = re.compile(r".*\d|[A-Z][a-z]++[A-Z][^.]*$")
+_COMPOUND: Final = re.compile(rf"[_.]|[a-z][A-Z]|(?i:{'|'.join(STEMS)}|pw)|^.{{1,3}}$")
+_TYPE: Final = re.compile(r"_?[A-Z]\w*[a-z\d][A-Z]|.*\.|[A-Z][a-z]*(?:oken|ey|uth|ials?|ies?)$")
+_ARGUMENT_END: Final = re.compile(r"[,;)\]}]| ?[|=}]| (?:or|if) |\r?\n\s*\)")
+_LINE_START: Final = re.compile(r"(?:\A|\n|\\n)([ \t-]*)\Z")
+_LINE_END: Final = re.compile(r"[ \t]{0,20}(?:[\r\n#]|\\[rn]|\Z)")
+
+
+def is_placeholder(value: str) -> bool:
+    return bool(_PLACEHOLDER.fullmatch(value))
+
+
+def is_expression(text: str, start: int) -> bool:
+    return bool(_EXPRESSION.match(text, start, start + LONGEST_VALUE))
+
+
+def is_plain_words(value: str) -> bool:
+    return bool(_LABEL.fullmatch(value)) and _is_readable(value)
+
+
+def is_constant(name: str, value: str) -> bool:
+    """Whether a string in code is a label, as in `STATE_KEY = "state"` or `root_token = "^"`."""
+    if is_password_name(name) or "secret" in value.lower():
+        return False
+    if _NO_KEY.match(value) or (len(value) > 3 and value.lower().removesuffix("s") in name.lower()):
+        return True
+    may_be_label = is_vague_name(name) or value.startswith("_")
+    return may_be_label and is_plain_words(value)
+
+
+def is_code_or_prose(lead: str, name: str, sign: str, value: str, rest: str) -> bool:
+    """Judges a value with no quotes, in the text `lead + name + sign + value + rest`."""
+    is_count = len(value) < 4 and value.isdigit() and not is_password_name(name)
+    if is_count or value.lower() == name.lower().rpartition(".")[2]:
+        return True
+    is_argument = _ARGUMENT_END.match(rest) and (sign != "=" or _starts_an_argument(lead))
+    if is_argument and _is_variable(name, value):
+        return True
+    if sign in ("=", " ", ">"):
+        return False
+    # Prose and code also say `token: x`. Ask for a setting's own line, or a value like a key.
+    line = _LINE_END.match(rest) and _LINE_START.search(lead)
+    if line and not ("=" in sign and (line[1] or "self." in name)):
+        is_code = "." in value if "=" in sign else line[1] and _TYPE.match(value)
+        return bool(is_code) and not is_password_name(name) and _is_variable(name, value)
+    if len(value) < 6 or (len(value) < 20 and not any(map(str.isdigit, value))):
+        return True
+    return ("=" in sign or not is_password_name(name)) and _is_variable(name, value)
+
+
+def _starts_an_argument(lead: str) -> bool:
+    code = lead.rstrip(" \t")
+    is_spaced = code != lead and (not code or code.endswith((",", "\n", "\\n")))
+    return is_spaced or code.endswith(("(", "{"))
+
+
+def _is_variable(name: str, value: str) -> bool:
+    if not _IDENTIFIER.fullmatch(value) or (is_password_name(name) and _CHOSEN.match(value)):
+        return False
+    return bool(_COMPOUND.search(value)) and _is_readable(value)
+
+
+def _is_readable(value: str) -> bool:
+    """True for `OAuth2Token`. A random key has short pieces, and `hunter2` ends in a number."""
+    numbers = re.findall(r"\d++", value)
+    if len(numbers) > 1 or (value[-1:].isdigit() and not re.search(r"[_.].*\D\d$", value)):
+        return False
+    for word in _SEPARATOR.split(value):
+        sizes = [len(piece) for piece in _PIECE.findall(word)]
+        short = sum(size < 3 for size in sizes)
+        if max(sizes, default=0) > 15 or (len(sizes) > 2 and 3 * short > len(sizes) + 3):
+            return False
+    return True
