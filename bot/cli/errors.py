@@ -2,8 +2,20 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NoReturn
 
-from bot.cli.desk.output import fail
+import typer
+
+from formatters.text.visible import visible_text
+
+
+def warn(message: str) -> None:
+    typer.echo(visible_text(message), err=True)
+
+
+def fail(message: str) -> NoReturn:
+    warn(message)
+    raise typer.Exit(1)
 
 
 @contextmanager

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
-from bot.delivery.blocks import Blocks, Drawn
-from bot.delivery.planner import URGENT_RANKS, Block, Step, Turn
+from bot.delivery.blocks import Blocks
+from bot.delivery.keyboards import block_keyboard
+from bot.delivery.planner import URGENT_RANKS, Step, Turn
 from domain.runs import SILENT_SECONDS, Run
 from formatters.telegram.alerts import notice_html
 from formatters.telegram.fold import MOST_LINES, MOST_SECTIONS, fold_html
-from handlers.views.buttons import Action, Folded, button, in_rows, run_buttons, short_label
-from handlers.views.outgoing import Button, Outgoing
+from handlers.views.buttons import Action, Folded, button, in_rows
+from handlers.views.outgoing import Outgoing
 from handlers.views.runs import calls_file, card_message, run_caption, text_file, trace_file
 from store.chats import cards, notices, outbox
 from store.chats.destinations import Destination
@@ -23,7 +24,6 @@ _CARD_REFRESH_SECONDS = 30
 _CAPTION_UNITS = 1024
 _FILE_EVENTS = 3000
 _FILE_BYTES = 4 * 1024 * 1024
-_MOST_LINKS = 8
 _GATHER_SECONDS = 15
 
 Settle = Callable[[Connection, int | None, float], None]
@@ -74,7 +74,7 @@ class RequestBuilder:
 
         message = Outgoing(
             "\n\n".join(drawn.html for _, drawn in shown),
-            in_rows(self._buttons(shown)),
+            block_keyboard(shown, has_buttons=self._has_buttons),
             rings=any(row.rank == Rank.URGENT for row in rows),
         )
         return PlannedRequest(
@@ -173,37 +173,6 @@ class RequestBuilder:
         """With neither blocks nor buttons, a file is the only way to a run's calls."""
         return not self._has_buttons and destination.level == "runs" and bool(run and run.calls)
 
-    def _buttons(self, shown: list[tuple[Block, Drawn]]) -> list[Button]:
-        own: list[Button] = []
-        links: list[Button] = []
-        is_shared = len({block[0].number for block, _ in shown}) > 1
-        for block, drawn in shown:
-            number = block[0].number
-            tag = f" #{number}" * is_shared
-            fitting = drawn.links[: _MOST_LINKS - len(links)]
-            links += [Button(link.label + tag, url=link.url) for link in fitting]
-            if drawn.is_cut or len(fitting) < len(drawn.links):
-                own.append(button(f"Full{tag}", Action.FULL, number))
-            if drawn.has_image:
-                own.append(button(f"Image{tag}", Action.IMAGE, number))
-            if drawn.about_call:
-                own.append(button(f"Open #{drawn.about_call}", Action.GET, drawn.about_call))
-            if (run := drawn.run) is None:
-                continue
-            if is_shared or block[0].kind == "alert":
-                own.append(
-                    button(
-                        f"{short_label(run.name, 14) or 'Run'} #{run.number}",
-                        Action.CARD,
-                        run.number,
-                    )
-                )
-            elif run.calls:
-                own += run_buttons(run)
-            if block[0].kind == "alert" and not is_shared and run.ended is None:
-                own.append(button("Mute run", Action.MUTE_RUN, run.number, 1))
-        return list(dict.fromkeys(own * self._has_buttons + links))
-
 
 def _unposted(card: cards.Card, *, is_counted: bool = False) -> PlannedRequest:
     def settle(connection: Connection, _message_id: int | None, now: float) -> None:
@@ -215,4 +184,4 @@ def _unposted(card: cards.Card, *, is_counted: bool = False) -> PlannedRequest:
 
 
 def listed(numbers: Sequence[int]) -> str:
-    return ", ".join(f"#{number}" for number in numbers)
+    return ", ".join(f"/{number}" for number in numbers)

@@ -30,7 +30,7 @@ def _over_budget(run: Run, amounts: str) -> str:
 
 
 def _about_call(what: str, alert: CallAlert, detail: str, run: Run) -> str:
-    lines = [f"{what}: {code(alert.tool) if alert.tool else 'Call'} #{alert.call}"]
+    lines = [f"{what}: {code(alert.tool) if alert.tool else 'Call'} /{alert.call}"]
     if alert.argument:
         lines.append(code(alert.argument, 100))
     return "\n".join([*lines, f"{detail}in {run_title(run)}"])

@@ -47,7 +47,7 @@ def _section(section: RunSummary, most_tools: int, may_list: bool) -> str:
 
 
 def _own_event(call: Call) -> str:
-    return f"#{call.number} {call.kind}" + (f" {code(call.cause, 60)}" if call.cause else "")
+    return f"/{call.number} {call.kind}" + (f" {code(call.cause, 60)}" if call.cause else "")
 
 
 def _tool_line(tool: ToolCount) -> str:

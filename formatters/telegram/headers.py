@@ -43,16 +43,16 @@ def _first_line(number: int, event: Event) -> str:
     name = code(subject) if (subject := _subject(event)) else ""
     if event.kind in ("digest", "run"):
         # The outcome leads, as a lock screen shows only the start of a message.
-        return f"{_RUN_ICONS[event.status]} {name or 'Run'} {_RUN_VERBS[event.status]} #{number}"
+        return f"{_RUN_ICONS[event.status]} {name or 'Run'} {_RUN_VERBS[event.status]} /{number}"
     if event.kind == "attention":
-        return f"🔔 Waiting for you{': ' if name else ''}{name} #{number}"
+        return f"🔔 Waiting for you{': ' if name else ''}{name} /{number}"
     icon = _ICONS[event.status]
     if event.kind == "note" and event.status in ("ok", "running"):
         icon = "📝"
     kind = event.kind.replace("_", " ").capitalize().replace("Mcp", "MCP")
     if event.kind == "model_call" and name:
         name = f"{kind} {name}"
-    return f"{icon} {name or kind} #{number}{' · cancelled' if event.status == 'cancelled' else ''}"
+    return f"{icon} {name or kind} /{number}{' · cancelled' if event.status == 'cancelled' else ''}"
 
 
 def _usage(event: Event) -> list[str]:

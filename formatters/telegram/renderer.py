@@ -186,7 +186,7 @@ class Renderer:
         self._on_fallback(f"rendering #{number} raised {type(error).__name__}; shown as repr")
         kind = re.sub(r"\W", "", str(event.kind))[:20]
         text = text_view(safe_repr(event), self._input_cap // 2).text
-        return Rendered(f"⚠️ {kind} #{number}\n\n{pre(text)}", cut=True)
+        return Rendered(f"⚠️ {kind} /{number}\n\n{pre(text)}", cut=True)
 
 
 def _fits(html: str) -> bool:

@@ -21,7 +21,7 @@ def icon(kind: str, status: str) -> str:
 def call_line(call: Call, when: str = "") -> str:
     """Number, name, outcome, duration, and the cause of a failure or else the telling argument."""
     never_ends = call.status == "running" and not call.is_open and call.kind != "run"
-    parts = ["🛠️" if never_ends else icon(call.kind, call.status), f"#{call.number}"]
+    parts = ["🛠️" if never_ends else icon(call.kind, call.status), f"/{call.number}"]
     parts.append(code(call.label, 32) if call.label else call.kind.replace("_", " "))
     if call.duration_ms is not None:
         parts.append(duration_text(call.duration_ms))
@@ -41,7 +41,7 @@ def both_ends(text: str, limit: int) -> str:
 def run_title(run: Run) -> str:
     if run.number < 0:
         return code(run.project, 32) if run.project != "default" else "No run"
-    return f"{code(run.name, 32) if run.name else 'Run'} #{run.number}"
+    return f"{code(run.name, 32) if run.name else 'Run'} /{run.number}"
 
 
 def call_counts(run: Run) -> list[str]:
@@ -67,7 +67,7 @@ def run_figures(run: Run, now: float | None = None) -> str:
 
 def digest_figures(run: Run, last_failure: Call | None) -> str:
     """What goes under a digest's outcome. The run's number is the one that opens all of it."""
-    figures = " · ".join(filter(None, [f"run #{run.number}" * bool(run.calls), run_figures(run)]))
+    figures = " · ".join(filter(None, [f"run /{run.number}" * bool(run.calls), run_figures(run)]))
     if last_failure is None:
         return figures
     return f"{figures}\nlast failure: {failure_text(last_failure)}"
@@ -75,7 +75,7 @@ def digest_figures(run: Run, last_failure: Call | None) -> str:
 
 def failure_text(call: Call) -> str:
     cause = f"\n{INDENT}{code(call.cause, 80)}" if call.cause else ""
-    return f"#{call.number} {code(call.label or call.kind, 32)}{cause}"
+    return f"/{call.number} {code(call.label or call.kind, 32)}{cause}"
 
 
 def tokens_text(tokens: float) -> str:

@@ -3,8 +3,6 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
-from typing import Any
 
 from sqlalchemy import Connection
 
@@ -13,14 +11,10 @@ from domain.alerts import Alert, Thresholds, raised_by
 from domain.calls import Incoming
 from domain.names import storable
 from domain.runs import Run
-from store.db import tables
-from store.db.statements import put_rows, rows_by_pair
 from store.write import alerts
+from store.write.event_rows import EventRows, first_sightings
 from store.write.routing import Routing
 from store.write.totals import Totals
-
-_LARGE_EVENT = 16 * 1024
-_ROW_OVERHEAD = 400  # bytes of an event's rows and index entries, beside its body
 
 
 @dataclass(frozen=True)
@@ -38,7 +32,7 @@ def record(
     connection: Connection, batch: Sequence[Incoming], rules: Rules, now: float
 ) -> list[Stored | None]:
     """Store the batch. An event that was stored before gives None."""
-    is_new = _first_sightings(connection, batch)
+    is_new = first_sightings(connection, batch)
     fresh = [incoming.event for incoming, new in zip(batch, is_new, strict=True) if new]
     recording = _Recording(connection, fresh, rules, now)
     results = [
@@ -65,12 +59,12 @@ class _Recording:
         self._now = now
         self._totals = Totals(connection, events, now)
         self._routing = Routing(connection, now, terminal_only=rules.terminal_only)
-        self._rows: list[dict[str, Any]] = []
+        self._rows = EventRows(connection, self._totals, now)
 
     def add(self, incoming: Incoming) -> Stored:
         event = incoming.event
         run = self._totals.run_of(event)
-        row = self._append(run, incoming.body, storable(event.event_id) or None)
+        row = self._rows.append(run, incoming.body, storable(event.event_id) or None)
         call, repeats = self._totals.enter(incoming, run, row["id"])
         row["number"] = call.number if call else None
         raised = raised_by(run, call, repeats, self._thresholds)
@@ -82,51 +76,13 @@ class _Recording:
 
     def add_alert(self, run: Run, raised: Alert) -> None:
         alert = raised.to_event(run, self._now)
-        row = self._append(run, json.dumps(alert.to_wire()), None)
+        row = self._rows.append(run, json.dumps(alert.to_wire()), None)
         row["is_alert"] = True
         row["number"] = self._totals.enter_alert(run, alert, row["id"]).number
         self._routing.add(alert, row["id"], row["number"], run)
 
     def save(self) -> None:
         if self._rows:
-            # A large body goes alone, or statements of every length would each keep some.
-            for is_large, rows in groupby(self._rows, lambda row: row["size"] > _LARGE_EVENT):
-                for some in ([row] for row in rows) if is_large else [list(rows)]:
-                    put_rows(self._connection, tables.events, some)
+            self._rows.save()
             self._totals.save()
             self._routing.save()
-
-    def _append(self, run: Run, body: str, event_id: str | None) -> dict[str, Any]:
-        size = len(body)
-        if not body.isascii():
-            try:
-                size = len(body.encode())
-            except UnicodeEncodeError:
-                # Half a surrogate pair becomes its JSON escape, and loads back as it was.
-                body = body.encode("utf-8", "backslashreplace").decode()
-        size += _ROW_OVERHEAD
-        row = {
-            "id": self._totals.next_event(run, size),
-            "number": None,
-            "run": run.number,
-            "project": run.project,
-            "event_id": event_id,
-            "is_alert": False,
-            "at": self._now,
-            "size": size,
-            "body": body,
-        }
-        self._rows.append(row)
-        return row
-
-
-def _first_sightings(connection: Connection, batch: Sequence[Incoming]) -> list[bool]:
-    keys = [(storable(item.event.project), storable(item.event.event_id)) for item in batch]
-    columns = ("project", "event_id")
-    stored = rows_by_pair(connection, tables.events, columns, (k for k in keys if k[1]), columns)
-    seen = set(map(tuple, stored))
-    is_new = []
-    for key in keys:
-        is_new.append(not key[1] or key not in seen)
-        seen.add(key)
-    return is_new

@@ -36,7 +36,7 @@ async def test_a_hung_call_rings_once_and_names_the_innermost():
         await bot.restart()
         await bot.pass_time(80 * MINUTE, upkeep=True)
         [alert] = bot.telegram.messages()
-    assert alert.text == "⏱ Stuck for 10m00s: fs:scan #3\n/src/1.py\nin Run #1"
+    assert alert.text == "⏱ Stuck for 10m00s: fs:scan /3\n/src/1.py\nin Run /1"
     assert not alert.silent
     assert [button["text"] for button in alert.buttons] == ["Open #3", "Run #1", "Mute run"]
 
@@ -84,7 +84,7 @@ async def test_a_call_repeated_ten_times_rings_once_across_a_restart():
         await bot.post(*polls(31, first=9))
         await bot.pass_time(5)
         assert bot.texts() == [
-            "🔁 10 times in a row: fs:job_status #11\nid: 5\nsame input, same outcome, in Run #1"
+            "🔁 10 times in a row: fs:job_status /11\nid: 5\nsame input, same outcome, in Run /1"
         ]
         assert len(exported(bot.database)) == 80
 
@@ -114,8 +114,8 @@ async def test_a_run_past_its_budget_rings_once_for_each_budget():
         await bot.post(spend(cost_usd=9, input_tokens=90_000))
         await bot.pass_time(5)
         assert bot.texts() == [
-            "💸 Run #1 is over budget\n$1.25 of $1.00",
-            "💸 Run #1 is over budget\n51.0k of 50.0k tokens",
+            "💸 Run /1 is over budget\n$1.25 of $1.00",
+            "💸 Run /1 is over budget\n51.0k of 50.0k tokens",
         ]
 
 

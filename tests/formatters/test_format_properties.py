@@ -1,6 +1,7 @@
 """Seeded properties of the two views and of whole messages."""
 
 import json
+import re
 from random import Random
 
 import tdjson
@@ -60,7 +61,10 @@ def assert_is_a_good_message(html):
     size = measure(html)
     assert utf16_length(text) <= size.units <= 4096 - 150
     assert len(entities) <= size.entities <= 100 - 5
-    assert tappable_outside_code(text, entities) == []
+    # The message's own number is the one thing to tap.
+    tappable = tappable_outside_code(text, entities)
+    assert [entity["type"]["@type"] for entity in tappable] == ["textEntityTypeBotCommand"]
+    assert re.search(r" /\d+\b", text)
     links = [entity["url"].lower() for entity in entities if entity["type"] == "text_link"]
     assert all(link.startswith(("http://", "https://")) for link in links)
 

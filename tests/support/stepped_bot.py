@@ -75,7 +75,7 @@ def unaccounted(stored, messages):
     named, ranges = set(), []
     for message in messages:
         text = message.text + (message.file or b"").decode()
-        named |= set(map(int, re.findall(r"(?:#|- number: )(\d+)", text)))
+        named |= set(map(int, re.findall(r"(?:(?<!\S)[#/]|- number: )(\d+)", text)))
         for button in message.buttons:
             if fold := re.match(r"f:(\d+):(\d+)", button.get("callback_data", "")):
                 ranges.append(range(int(fold[1]), int(fold[2]) + 1))

@@ -6,15 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from bot.cli.desk.output import (
-    FormatOption,
-    LinesOption,
-    fail,
-    print_text,
-    print_value,
-    selected,
-    warn,
-)
+from bot.cli.desk.output import FormatOption, LinesOption, print_text, print_value, selected
+from bot.cli.errors import fail, warn
 
 
 def format_command(

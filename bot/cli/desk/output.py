@@ -1,10 +1,11 @@
 """Writes a value to stdout: coloured on a terminal, plain in a pipe."""
 
 import sys
-from typing import Annotated, Any, Final, NoReturn
+from typing import Annotated, Any, Final
 
 import typer
 
+from bot.cli.errors import fail, warn
 from formatters.text.visible import visible_text
 
 _LONGEST_COLOURED: Final = 200_000  # colouring more would take seconds
@@ -65,12 +66,3 @@ def print_text(text: str, language: str) -> None:
     else:
         # As bytes: a pipe's encoding follows the locale, and all our formats are UTF-8.
         typer.echo(text.encode(), nl=False)
-
-
-def warn(message: str) -> None:
-    typer.echo(visible_text(message), err=True)
-
-
-def fail(message: str) -> NoReturn:
-    warn(message)
-    raise typer.Exit(1)

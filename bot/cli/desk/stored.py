@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bot.cli.desk.output import FormatOption, LinesOption, fail, print_text, print_value
-from bot.cli.errors import explained
+from bot.cli.desk.output import FormatOption, LinesOption, print_text, print_value
+from bot.cli.errors import explained, fail
 
 if TYPE_CHECKING:
     from store.read.reader import Reader

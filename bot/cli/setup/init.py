@@ -12,7 +12,7 @@ def init_command(
     ] = None,
 ) -> None:
     """Check a bot's token, pair it with your Telegram account, and write .env."""
-    from bot.cli.desk.output import fail
+    from bot.cli.errors import fail
     from bot.cli.setup.steps import set_up
     from bot.settings import SettingsError
 

@@ -52,7 +52,7 @@ def get(request: Request, argument: str) -> Answer:
         value, note = call_document(_events(request, number)), ""
     else:
         value, note = whole_run(request.reader, run)
-    title = f"#{number} {code(path, 100)}" if path else f"#{number}"
+    title = f"/{number} {code(path, 100)}" if path else f"/{number}"
     title += f"\n<i>{note}</i>" if note else ""
     name = f"{'call' if run is None else 'run'}-{number}{'-part' if path else ''}"
     try:
@@ -125,17 +125,17 @@ def show(request: Request, number: int) -> Answer:
 
 def full(request: Request, number: int) -> Answer:
     whole = call_file(number, _events(request, number))
-    return Answer([Outgoing(f"#{number} in full", attachment=whole)])
+    return Answer([Outgoing(f"/{number} in full", attachment=whole)])
 
 
 def images(request: Request, number: int) -> Answer:
     found = first_images(_payloads(_events(request, number)))
     if not found:
-        raise Refused(f"#{number} holds no image that can be decoded.")
+        raise Refused(f"/{number} holds no image that can be decoded.")
     messages = []
     for place, (data, media_type) in enumerate(found, 1):
         name = f"call-{number}-{place}{mimetypes.guess_extension(media_type) or '.bin'}"
-        messages.append(Outgoing(f"#{number}", attachment=Attachment(name, data, _is_photo(data))))
+        messages.append(Outgoing(f"/{number}", attachment=Attachment(name, data, _is_photo(data))))
     return Answer(messages)
 
 

@@ -29,7 +29,7 @@ def test_run_draws_on_stderr_and_exits_with_the_commands_code():
     env = environment(CALL_WEBHOOK_TOKEN="a-long-webhook-token", CALL_DEBUG=1)
     result = run_bot_command("run", "--", sys.executable, "-c", AGENT, env=env)
     assert (result.returncode, result.stdout) == (3, "out\n")
-    assert "📝 Note #1\n\na: 1" in result.stderr
+    assert "📝 Note /1\n\na: 1" in result.stderr
     assert "[bot][PAYLOAD]" in result.stderr
 
 

@@ -24,7 +24,7 @@ async def test_a_quiet_chat_gets_one_full_block_at_once():
         await bot.pass_time(0)
         [message] = bot.telegram.messages()
     assert message.html == (
-        "🛠️ <code>Planner</code> #2\nfrom <code>Triage</code>\n\n"
+        "🛠️ <code>Planner</code> /2\nfrom <code>Triage</code>\n\n"
         '<pre><code class="language-yaml">input: день</code></pre>'
     )
     assert message.silent
@@ -56,7 +56,7 @@ async def test_an_end_on_its_own_is_named_and_timed_from_its_start():
             {"kind": "mcp_call", "run_id": "r", "call_id": "1", "output": 1, "time": 103}
         )
         await bot.pass_time(10)
-        assert bot.texts()[1].startswith("✅ fs:read #2 · 3")
+        assert bot.texts()[1].startswith("✅ fs:read /2 · 3")
 
 
 @pytest.mark.parametrize(("chat", "limit"), [(GROUP, 4), (PRIVATE, 2)])
@@ -80,11 +80,11 @@ async def test_a_digest_overtakes_a_backlog_then_failures_then_one_summary():
         first, second, third = bot.telegram.messages()
         assert await bot.backlog() == 0
         assert await bot.unaccounted(GROUP) == []
-    assert first.text.startswith("📰 release-bot finished #302\nrun #1 · 300 calls · 1 failed")
+    assert first.text.startswith("📰 release-bot finished /302\nrun /1 · 300 calls · 1 failed")
     assert labels(first)[:2] == ["Errors 1", "Calls"]
     assert "path: /src/x.py" in second.text
     assert "OSError: disk full" in second.text
-    assert third.text == "📦 release-bot #1 · 299 calls\n299 × fs:read"
+    assert third.text == "📦 release-bot /1 · 299 calls\n299 × fs:read"
     assert audible(bot) == [first.text]
 
 
@@ -93,7 +93,7 @@ async def test_a_modest_backlog_folds_to_a_line_per_call():
         await bot.post(*calls(20, output="word " * 300))
         await bot.pass_time(1)
         [text] = bot.texts()
-    assert text.splitlines()[:2] == ["📦 Run #1 · 20 calls", "✅ #2 fs:read 12ms · /src/0.py"]
+    assert text.splitlines()[:2] == ["📦 Run /1 · 20 calls", "✅ /2 fs:read 12ms · /src/0.py"]
     assert len(text.splitlines()) == 21
 
 
@@ -112,7 +112,7 @@ async def test_a_storm_of_failures_folds_and_never_rings():
         await bot.pass_time(30)
         [text] = bot.texts()
     assert "300 × fs:read  300 ❌" in text
-    assert "❌ #301 fs:read 12ms\n      no such file" in text
+    assert "❌ /301 fs:read 12ms\n      no such file" in text
     assert audible(bot) == []
 
 
@@ -229,9 +229,9 @@ async def test_of_failures_that_overtake_the_latest_is_shown_whole_and_named_in_
         await bot.post(*harmless, *calls(200, first=3), *fatal, digest(None, error="KeyError"))
         await bot.pass_time(10)
         first, failures, fold = bot.texts()
-    assert first.splitlines()[2:4] == ["last failure: #205 fs:create_pr", "      no commits"]
+    assert first.splitlines()[2:4] == ["last failure: /205 fs:create_pr", "      no commits"]
     assert "path: /src/pr.py" in failures
-    assert "❌ #2 fs:read" in fold
+    assert "❌ /2 fs:read" in fold
 
 
 async def test_a_shared_ringing_message_opens_with_what_needs_a_person():

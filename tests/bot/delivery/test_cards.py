@@ -37,14 +37,14 @@ async def test_a_card_shows_the_tree_what_is_open_and_what_failed():
         {"kind": "model_call", "run_id": "r", "usage": {"input_tokens": 900, "cost_usd": 0.84}},
     )
     assert card.splitlines() == [
-        "⏳ release-bot #1 · 2m06s",
+        "⏳ release-bot /1 · 2m06s",
         "16 calls · 1 failed · 3 running",
         "900 tokens · $0.84",
         "├ ✅ researcher  8 calls  2m03s",
         "├ ⏳ coder  4 calls",
         "│   Bash pytest -q  3s…",
         "└ ⏳ reviewer  1 call  1 ❌",
-        "❌ #17 github:create_pr",
+        "❌ /17 github:create_pr",
         "      422",
     ]
 
@@ -103,7 +103,7 @@ async def test_a_run_of_300_calls_costs_two_messages_and_one_sound():
         await bot.post(digest())
         await bot.pass_time(600)
         card, last = bot.telegram.messages()
-    assert card.text.startswith("✅ release-bot #1 · 1m00s\n300 calls · 5 failed\n")
+    assert card.text.startswith("✅ release-bot /1 · 1m00s\n300 calls · 5 failed\n")
     assert (card.silent, last.silent) == (True, False)
     assert min(later - edit for edit, later in pairwise(card.edits)) >= 4
     assert "Mute run" not in [button["text"] for button in card.buttons]
@@ -179,7 +179,7 @@ async def test_a_failed_run_ends_on_its_true_state():
         await bot.post(digest(None, error="boom"))
         await bot.pass_time(5)
         card, _ = bot.texts()
-    assert card.startswith("❌ release-bot #1 · 5s\n1 call · 1 unfinished")
+    assert card.startswith("❌ release-bot /1 · 5s\n1 call · 1 unfinished")
 
 
 async def test_events_with_no_run_share_a_rolling_card_per_project():

@@ -206,7 +206,7 @@ async def test_an_event_that_cannot_be_sent_blocks_nothing_behind_it(status):
         await bot.pass_time(300)
         before, stub, after = bot.texts()
     assert ("before" in before, "after" in after) == (True, True)
-    assert "Telegram refused #2" in stub
+    assert "Telegram refused /2" in stub
 
 
 async def test_a_chat_that_refuses_everything_loses_nothing():
@@ -292,7 +292,7 @@ async def test_an_outage_that_ends_at_any_moment_costs_no_detail(failures):
         bot.telegram.fail(502, "Bad Gateway", times=failures)
         await bot.post(*calls(300))
         await bot.pass_time(600)
-        assert bot.texts() == ["📦 Run #1 · 300 calls\n300 × fs:read"]
+        assert bot.texts() == ["📦 Run /1 · 300 calls\n300 × fs:read"]
 
 
 async def test_a_refused_fold_still_counts_its_calls_and_leads_to_them():

@@ -44,7 +44,7 @@ def test_a_message_is_plain_in_a_pipe_and_coloured_on_a_terminal_with_no_line_wr
     line = "word " * 60 + "<end>"
     html = Renderer().render(12, event(name="f", input={"n": 1, "text": line})).html
     plain, coloured = drawn(html, io.StringIO()), drawn(html, Terminal())
-    assert plain == f"🛠️ f #12\n\nn: 1\ntext: |-\n  {line}\n\n"
+    assert plain == f"🛠️ f /12\n\nn: 1\ntext: |-\n  {line}\n\n"
     assert COLOUR.sub("", coloured) == plain
     assert re.search(r"\x1b\[[\d;]+mtext", coloured)
 

@@ -29,7 +29,7 @@ def test_an_agent_call_is_a_header_over_a_yaml_block_with_no_blank_first_line():
     call = event("agent_call", name="Planner", agent="Triage", input={"input": "день", "x": None})
     message = Renderer().render(12, call)
     assert message.html == (
-        "🛠️ <code>Planner</code> #12\nfrom <code>Triage</code>\n\n"
+        "🛠️ <code>Planner</code> /12\nfrom <code>Triage</code>\n\n"
         '<pre><code class="language-yaml">input: день\nx: null</code></pre>'
     )
     assert parse_html(message.html)[1][-1]["language"] == "yaml"
@@ -42,26 +42,26 @@ def test_an_agent_call_is_a_header_over_a_yaml_block_with_no_blank_first_line():
         (
             "mcp_call",
             {"server": "fs", "output": "hi", "duration_ms": 340},
-            "✅ fs:f #7 · 340ms\n\nhi",
+            "✅ fs:f /7 · 340ms\n\nhi",
         ),
-        ("tool_call", {"output": None}, "✅ f #7\n\nnull"),
-        ("tool_call", {"error": "boom", "output": None}, "❌ f #7\n\nboom"),
-        ("tool_call", {"error": {"code": 5}}, "❌ f #7\n\ncode: 5"),
-        ("tool_call", {"error": {"type": "KeyError", "message": "a"}}, "❌ f #7\n\nKeyError: a"),
-        ("tool_call", {"status": "cancelled", "input": 1}, "🚫 f #7 · cancelled\n\ninput\n1"),
-        ("tool_call", {"input": 1, "output": 2}, "✅ f #7\n\ninput\n1\n\noutput\n2"),
-        ("mcp_call", {"name": None}, "🛠️ MCP call #7"),
-        ("note", {"input": [1]}, "📝 f #7\n\n- 1"),
-        ("note", {"extra": {"cwd": "/x"}}, "📝 f #7\n\nextra\ncwd: /x"),
-        ("attention", {"input": "Allow?"}, "🔔 Waiting for you: f #7\n\nAllow?"),
-        ("run", {"input": "Why?", "agent": "f"}, "▶️ f started #7\n\nWhy?"),
-        ("digest", {"output": "Because."}, "📰 f finished #7\n\nBecause."),
-        ("digest", {"name": None, "error": "boom"}, "❌ Run failed #7\n\nboom"),
-        ("digest", {"status": "cancelled"}, "🚫 f cancelled #7"),
+        ("tool_call", {"output": None}, "✅ f /7\n\nnull"),
+        ("tool_call", {"error": "boom", "output": None}, "❌ f /7\n\nboom"),
+        ("tool_call", {"error": {"code": 5}}, "❌ f /7\n\ncode: 5"),
+        ("tool_call", {"error": {"type": "KeyError", "message": "a"}}, "❌ f /7\n\nKeyError: a"),
+        ("tool_call", {"status": "cancelled", "input": 1}, "🚫 f /7 · cancelled\n\ninput\n1"),
+        ("tool_call", {"input": 1, "output": 2}, "✅ f /7\n\ninput\n1\n\noutput\n2"),
+        ("mcp_call", {"name": None}, "🛠️ MCP call /7"),
+        ("note", {"input": [1]}, "📝 f /7\n\n- 1"),
+        ("note", {"extra": {"cwd": "/x"}}, "📝 f /7\n\nextra\ncwd: /x"),
+        ("attention", {"input": "Allow?"}, "🔔 Waiting for you: f /7\n\nAllow?"),
+        ("run", {"input": "Why?", "agent": "f"}, "▶️ f started /7\n\nWhy?"),
+        ("digest", {"output": "Because."}, "📰 f finished /7\n\nBecause."),
+        ("digest", {"name": None, "error": "boom"}, "❌ Run failed /7\n\nboom"),
+        ("digest", {"status": "cancelled"}, "🚫 f cancelled /7"),
         (
             "model_call",
             {"name": None, "model": "m", "error": "429", "usage": {"input_tokens": 1200}},
-            "❌ Model call m #7\n1,200 tokens\n\n429",
+            "❌ Model call m /7\n1,200 tokens\n\n429",
         ),
     ],
 )
@@ -71,13 +71,13 @@ def test_each_kind_and_status_has_its_message(kind, fields, text):
 
 def test_figures_go_under_a_digests_outcome():
     message = Renderer().render(1, event("digest", name="f", output="Hi"), "<b>3</b> calls")
-    assert text_of(message) == "📰 f finished #1\n3 calls\n\nHi"
+    assert text_of(message) == "📰 f finished /1\n3 calls\n\nHi"
 
 
 def test_markup_in_any_field_stays_text():
     query = "qty <> 7 </code></pre> Map<K,V> ?a=1&lt=2"
     text = text_of(Renderer().render(1, event(name="a<b>", agent="qa<2>", input={"q": query})))
-    assert text == f"🛠️ a<b> #1\nfrom qa<2>\n\nq: {query}"
+    assert text == f"🛠️ a<b> /1\nfrom qa<2>\n\nq: {query}"
 
 
 @pytest.mark.parametrize("shift", range(9))
@@ -125,7 +125,7 @@ def test_a_masked_secret_is_shown_as_it_was_stored_with_no_note():
 def test_a_start_and_its_end_share_one_header():
     start = event(name="f", agent="a", input={"q": 1}, time=100)
     message = Renderer().render_call(3, start, event(output="ok", time=101.2))
-    assert text_of(message) == "✅ f #3 · 1.2s\nfrom a\n\ninput\nq: 1\n\noutput\nok"
+    assert text_of(message) == "✅ f /3 · 1.2s\nfrom a\n\ninput\nq: 1\n\noutput\nok"
 
 
 def test_a_call_that_does_not_fit_is_only_joined_when_squeezed():
