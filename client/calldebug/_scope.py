@@ -3,6 +3,8 @@
 from contextvars import ContextVar
 from typing import Any, Final, NamedTuple
 
+from calldebug._history import History
+
 
 class Block:
     """What the code inside a run or a call can know of it."""
@@ -25,6 +27,8 @@ class Scope(NamedTuple):
     parent_id: str | None = None
     agent: str | None = None
     project: str | None = None
+    history: History | None = None
+    process: int = 0  # a forked child inherits the scope too
     call: Block | None = None  # so that a lower layer doesn't report it again
 
     def past_the_call(self) -> "Scope":

@@ -1,27 +1,31 @@
 """Runs and calls: a start event, a scope for what happens inside, and an end event."""
 
-import functools
-import inspect
+import os
 import time
-from collections.abc import Callable
-from typing import Any, Final, ParamSpec, Self, TypeVar, cast
+from typing import Any, Final, Self
 
-from calldebug._client import current_scope, is_on, milliseconds_since, new_id, submit
+from calldebug._client import (
+    current_scope,
+    is_on,
+    milliseconds_since,
+    new_id,
+    submit,
+    submit_model_call,
+)
 from calldebug._event import ABSENT
+from calldebug._history import History
+from calldebug._pools import deliver_if_pool_worker, follow_thread_pools
 from calldebug._scope import OUTSIDE, Block, Scope, scope
-
-_P = ParamSpec("_P")
-_R = TypeVar("_R")
 
 BY_HAND: Final = "hand"
 
 
 class Span(Block):
-    """A run or a call. Set `output`, `error`, `usage` or `links` before it ends."""
+    """A run or a call. Set `output`, `error`, `status`, `usage` or `links` before it ends."""
 
     __slots__ = (
-        "_fields", "_outer", "_started", "_stated_end",
-        "error", "inner", "links", "output", "usage",
+        "_fields", "_outer", "_started", "_stated_duration",
+        "error", "inner", "links", "output", "status", "usage",
     )  # fmt: skip
 
     def __init__(self, kind: str, name: str, fields: dict[str, Any], layer: str = BY_HAND) -> None:
@@ -31,36 +35,43 @@ class Span(Block):
         self.usage: dict[str, Any] | None = fields.pop("usage", None)
         self.links: Any = fields.pop("links", None)
         self.inner = self._outer = OUTSIDE
-        self._stated_end = fields.pop("status", None), fields.pop("duration_ms", None)
+        self.status: str | None = fields.pop("status", None)
+        self._stated_duration = fields.pop("duration_ms", None)
         self._fields = fields
         self._started = 0.0
 
     def start(self, outer: Scope) -> Self:
         """Report the start, and work out `inner`. The current scope is left as it is."""
+        follow_thread_pools()
         fields = self._fields
         project = fields.get("project") or outer.project
         run_id = fields.pop("run_id", None) or outer.run_id
         is_root = self.kind == "run" and (run_id is None or run_id != outer.run_id)
         if is_root:
             agent = fields.get("agent") or self.name
-            outer = self.inner = Scope(run_id or new_id(), None, agent, project)
+            self.inner = Scope(run_id or new_id(), None, agent, project, History(), os.getpid())
+            outer = self.inner._replace(process=outer.process)
         else:
             if run_id != outer.run_id:
-                outer = Scope(run_id, project=project)
+                outer = Scope(run_id, project=project, process=outer.process)
             if self.kind == "run":
                 self.kind = "agent_call"
             fields["call_id"] = call_id = fields.get("call_id") or new_id()
             agent = self.name if self.kind == "agent_call" else fields.get("agent") or outer.agent
-            self.inner = Scope(run_id, call_id, agent, project, self)
+            self.inner = Scope(run_id, call_id, agent, project, outer.history, os.getpid(), self)
         self._outer = outer
         fields["kind"] = self.kind
         fields["name"] = self.name
-        opening = {**fields, "status": "running"}
-        if self.links is not None:
-            opening["links"] = self.links
-        submit(opening, outer)
-        for key in ("input", "time", "event_id"):
-            fields.pop(key, None)
+        if self.kind != "model_call":
+            opening = {**fields, "status": "running"}
+            if self.links is not None:
+                opening["links"] = self.links
+            submit(opening, outer)
+            for key in ("input", "time", "event_id"):
+                fields.pop(key, None)
+        elif isinstance(fields.get("input"), list):
+            # It is one event, at its end. By then the reply may have joined the list.
+            fields["input"] = fields["input"].copy()
         self._started = time.perf_counter()
         self.is_open = True
         return self
@@ -69,7 +80,7 @@ class Span(Block):
         """Report the end, once."""
         if not self.is_open:
             return
-        status, duration_ms = self._stated_end
+        status, duration_ms = self.status, self._stated_duration
         if duration_ms is None:
             duration_ms = milliseconds_since(self._started)
         self.is_open = False
@@ -81,7 +92,7 @@ class Span(Block):
         elif raised is not None and not isinstance(raised, SystemExit):
             status = "cancelled"
         elif output is ABSENT and error is None:
-            # Otherwise the bot works the status out, and sees the failure in an MCP result too.
+            # Otherwise the bot works the status out, and sees a failure in the result too.
             status = status or "ok"
         event = {**self._fields, **fields, "duration_ms": duration_ms}
         if self.kind == "run":
@@ -92,9 +103,11 @@ class Span(Block):
         for key, value in stated:
             if value is not None:
                 event[key] = value
-        submit(event, self._outer)
-        # A cycle through `inner` would keep the agent's payloads until the next collection.
-        self.inner = OUTSIDE
+        (submit_model_call if self.kind == "model_call" else submit)(event, self._outer)
+        if self._outer.process != os.getpid():
+            deliver_if_pool_worker()
+        # They would keep the agent's payloads, and the run's history, for as long as the span.
+        self.inner = self._outer = OUTSIDE
 
     def pause(self, need: str, details: Any) -> None:
         """End a run that stops for a person. It has no answer, so it gets no digest."""
@@ -136,45 +149,10 @@ def call(name: str, **fields: Any) -> Span:
     return Span("mcp_call" if fields.get("server") else "tool_call", name, fields)
 
 
-def tool(function: Callable[_P, _R]) -> Callable[_P, _R]:
-    """Report each call of this function, sync or async, with its arguments and its result."""
-    name = getattr(function, "__name__", type(function).__name__)
-
-    def is_silent() -> bool:
-        if not is_on():
-            return True
-        above = current_scope().call
-        return above is not None and above.name == name and above.layer != "decorator"
-
-    def span(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Span:
-        return Span("tool_call", name, {"input": _arguments(function, args, kwargs)}, "decorator")
-
-    @functools.wraps(function)
-    def reported(*args: _P.args, **kwargs: _P.kwargs) -> _R:
-        if is_silent():
-            return function(*args, **kwargs)
-        with span(args, kwargs) as this:
-            this.output = result = function(*args, **kwargs)
-        return result
-
-    @functools.wraps(function)
-    async def reported_async(*args: Any, **kwargs: Any) -> Any:
-        if is_silent():
-            return await cast(Any, function)(*args, **kwargs)
-        with span(args, kwargs) as this:
-            this.output = result = await cast(Any, function)(*args, **kwargs)
-        return result
-
-    if inspect.iscoroutinefunction(function):
-        return cast(Callable[_P, _R], reported_async)
-    return reported
-
-
-def _arguments(
-    function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
-) -> dict[str, Any]:
-    try:
-        named = inspect.signature(function).bind(*args, **kwargs).arguments
-    except (TypeError, ValueError):  # the call itself will say what is wrong, if anything is
-        return {"args": args, **kwargs}
-    return {name: value for name, value in named.items() if name not in ("self", "cls")}
+def requested_id(call_id: str | None, within: Scope) -> dict[str, Any]:
+    """The fields that tie a call to the model's request for it."""
+    if not call_id:
+        return {}
+    if within.history is not None and within.history.claim(call_id):
+        return {"call_id": call_id}
+    return {"tool_call_id": call_id}  # two calls with one id would show as one

@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 
 import calldebug
 from calldebug._event import MAX_BODY_BYTES, MAX_NESTING
+from calldebug._sending.own_bot import OWN_BOT
 from calldebug._sending.snapshot import Snapshot, snapshot
 from tests.support.recorder import Recorder
 
@@ -66,10 +67,8 @@ def test_settings_come_from_the_environment_unless_given(monkeypatch):
         assert [event.project for event in bot.flushed()] == ["shop", "lab"]
 
 
-@pytest.mark.parametrize(
-    ("value", "url"), [("1", "http://127.0.0.1:8787"), ("0", None), ("Off", None), ("", None)]
-)
-def test_call_debug_means_the_local_address(monkeypatch, fresh_client, value, url):
+@pytest.mark.parametrize(("value", "url"), [("1", OWN_BOT), ("0", None), ("Off", None), ("", None)])
+def test_call_debug_means_the_users_own_bot(monkeypatch, fresh_client, value, url):
     monkeypatch.setenv("CALL_DEBUG", value)
     calldebug.configure()
     assert getattr(fresh_client.sender, "url", None) == url

@@ -1,4 +1,4 @@
-"""LangChain and LangGraph: runs, subagents, tools, MCP tools and tokens."""
+"""LangChain and LangGraph: runs, subagents, model calls, tools and MCP tools."""
 
 import asyncio
 import sys
@@ -10,10 +10,19 @@ from uuid import UUID
 from langchain_core.callbacks.base import BaseCallbackHandler
 from langchain_core.tracers.context import register_configure_hook
 
-from calldebug._adapters.langchain_messages import answer, question, tool_replies
+from calldebug._adapters.langchain_messages import (
+    answer,
+    as_message,
+    essence,
+    question,
+    requested_calls,
+    tool_names,
+    tool_replies,
+    usage,
+)
 from calldebug._client import is_on, milliseconds_since, state, submit, submit_model_call
 from calldebug._scope import Scope, scope
-from calldebug._spans import Span
+from calldebug._spans import Span, requested_id
 from calldebug._warn import shielded
 
 _LAYER: Final = "langchain"
@@ -34,8 +43,8 @@ class _Step:
     """
 
     __slots__ = (
-        "ambient", "children", "interrupt", "model", "name", "parent", "payload", "requests",
-        "span", "started",
+        "ambient", "children", "interrupt", "model_call", "name", "parent", "payload",
+        "requests", "span", "started",
     )  # fmt: skip
 
     def __init__(self, parent: "_Step | None", name: str, payload: Any) -> None:
@@ -45,7 +54,7 @@ class _Step:
         self.ambient = scope.get()
         self.started = time.perf_counter()
         self.span: Span | None = None
-        self.model: str | None = None
+        self.model_call: dict[str, Any] | None = None
         self.children: set[UUID] = set()
         self.interrupt: Any = None
         # On a root: the tool calls that a model has asked for and no tool has started on, by id.
@@ -62,6 +71,11 @@ class _Step:
 
     def root(self) -> "_Step":
         return self if self.parent is None else self.parent.root()
+
+    def end_model_call(self, **outcome: Any) -> None:
+        if self.model_call is not None:
+            outcome["duration_ms"] = milliseconds_since(self.started)
+            submit_model_call(self.model_call | outcome, self.outer(), as_message, essence)
 
     def report_as_agent(self) -> None:
         if self.span is None:
@@ -89,8 +103,8 @@ def _begin(serialized: Any, payload: Any, details: dict[str, Any]) -> _Step:
     return step
 
 
-def _begin_work(serialized: Any, details: dict[str, Any]) -> _Step:
-    step = _begin(serialized, None, details)
+def _begin_work(serialized: Any, payload: Any, details: dict[str, Any]) -> _Step:
+    step = _begin(serialized, payload, details)
     if step.parent is not None:
         step.root().report_as_agent()
     return step
@@ -103,16 +117,21 @@ def _finish(run_id: UUID) -> _Step | None:
             step.parent.children.discard(run_id)
         # A cancelled task doesn't always get its callback.
         for child_id in list(step.children):
-            if (child := _finish(child_id)) and child.span is not None:
-                child.span.end(asyncio.CancelledError())
+            if child := _finish(child_id):
+                child.end_model_call(status="cancelled")
+                if child.span is not None:
+                    child.span.end(asyncio.CancelledError())
     return step
 
 
-def _claim_request(step: _Step, call_id: str | None) -> None:
+def _claim_request(step: _Step, call_id: str | None) -> str | None:
     """A node of the program's own may pass a tool its arguments alone, with no id."""
     requests = step.root().requests
-    named = (key for key, request in requests.items() if request.get("name") == step.name)
-    requests.pop(call_id or next(named, ""), None)
+    named = [key for key, request in requests.copy().items() if request.get("name") == step.name]
+    exact = [key for key in named if requests.get(key, {}).get("args") == step.payload]
+    call_id = call_id or next(iter(exact or named), None)
+    requests.pop(call_id or "", None)
+    return call_id
 
 
 @shielded
@@ -124,6 +143,7 @@ def _report_refused_calls(step: _Step, outputs: Any) -> None:
         request = requests.pop(reply.tool_call_id, None)
         if request is not None and reply.status == "error":
             call = {"kind": "tool_call", "name": request.get("name"), "input": request.get("args")}
+            call |= requested_id(reply.tool_call_id, step.inner())
             submit({**call, "status": "error", "error": str(reply.text)}, step.inner())
 
 
@@ -172,13 +192,13 @@ class _Handler(BaseCallbackHandler):
     def on_tool_start(self, serialized: Any, input_str: str, **details: Any) -> None:
         if not is_on():
             return
-        step = _begin_work(serialized, details)
-        _claim_request(step, details.get("tool_call_id"))
         inputs = details.get("inputs")
+        step = _begin_work(serialized, inputs, details)
         fields = {"input": input_str if inputs is None else inputs}
         # Metadata is inherited, so only the outermost tool that has it is the MCP tool.
         mcp = (details.get("metadata") or {}).get("mcp")
         outer = step.outer()
+        fields |= requested_id(_claim_request(step, details.get("tool_call_id")), outer)
         is_mcp = isinstance(mcp, dict) and not (outer.call and outer.call.kind == "mcp_call")
         if is_mcp:
             fields["server"] = mcp.get("server", {}).get("name")  # type: ignore[union-attr]
@@ -202,7 +222,7 @@ class _Handler(BaseCallbackHandler):
     @shielded
     def on_retriever_start(self, serialized: Any, query: str, **details: Any) -> None:
         if is_on():
-            step = _begin_work(serialized, details)
+            step = _begin_work(serialized, None, details)
             fields = {"input": {"query": query}}
             step.span = Span("tool_call", step.name, fields, _LAYER).start(step.outer())
 
@@ -211,31 +231,36 @@ class _Handler(BaseCallbackHandler):
 
     @shielded
     def on_llm_start(self, serialized: Any, prompts: Any, **details: Any) -> None:
-        if is_on():
-            step = _begin_work(serialized, details)
-            step.model = (details.get("metadata") or {}).get("ls_model_name")
+        if not is_on():
+            return
+        step = _begin_work(serialized, None, details)
+        model = (details.get("metadata") or {}).get("ls_model_name")
+        step.model_call = {"kind": "model_call", "model": model, "input": list(prompts)}
+        if tools := tool_names(details.get("invocation_params") or {}):
+            step.model_call["extra"] = {"tools": tools}
 
     def on_chat_model_start(self, serialized: Any, messages: Any, **details: Any) -> None:
-        self.on_llm_start(serialized, messages, **details)
+        self.on_llm_start(serialized, messages[0] if messages else (), **details)
 
     @shielded
     def on_llm_end(self, response: Any, *, run_id: UUID, **details: Any) -> None:
-        if step := _finish(run_id):
-            # Where there are several choices, each repeats the usage of the whole request.
-            choices = response.generations[0] if response.generations else ()
-            message = getattr(choices[0], "message", None) if choices else None
-            usage = getattr(message, "usage_metadata", None) or {}
-            tokens = usage.get("input_tokens"), usage.get("output_tokens")
-            outer = step.outer()
-            submit_model_call(outer, outer.agent, step.model, step.started, tokens)
-            for name in ("tool_calls", "invalid_tool_calls"):
-                step.root().requests.update({c.get("id"): c for c in getattr(message, name, ())})
+        if (step := _finish(run_id)) is None or step.model_call is None:
+            return
+        # Where there are several choices, each repeats the usage of the whole request.
+        choice = next(iter(response.generations[0] if response.generations else ()), None)
+        if (message := getattr(choice, "message", None)) is None:
+            step.end_model_call(output={"role": "assistant", "content": choice and choice.text})
+            return
+        model = step.model_call["model"] or message.response_metadata.get("model_name")
+        step.end_model_call(model=model, output=as_message(message), usage=usage(message))
+        step.root().requests.update({call.get("id"): call for call in requested_calls(message)})
 
     @shielded
     def on_llm_error(self, error: BaseException, *, run_id: UUID, **details: Any) -> None:
         if (step := _finish(run_id)) and isinstance(error, Exception):
-            event = {"kind": "model_call", "name": step.name, "model": step.model, "error": error}
-            submit({**event, "duration_ms": milliseconds_since(step.started)}, step.outer())
+            step.end_model_call(name=step.name, error=error)
+        elif step:
+            step.end_model_call(status="cancelled")
 
 
 def _has_failed(mcp_result: Any) -> bool:

@@ -2,7 +2,10 @@
 
 import sys
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Final
+
+_ROLES: Final = {"human": "user", "ai": "assistant", "AIMessageChunk": "assistant"}
+_CALL_BLOCKS: Final = ("tool_call", "tool_call_chunk", "invalid_tool_call")
 
 
 def question(inputs: Any) -> Any:
@@ -35,6 +38,64 @@ def tool_replies(outputs: Any) -> Iterator[Any]:
             if getattr(message, "type", None) != "tool":
                 break
             yield message
+
+
+def as_message(message: Any) -> dict[str, Any]:
+    """A message in the form that the bot reads. A model that only completes text has none."""
+    if isinstance(message, str):
+        return {"role": "user", "content": message}
+    role = getattr(message, "role", None) or _ROLES.get(message.type, message.type)
+    # The standard blocks are the same for every provider, wherever it puts its reasoning.
+    blocks = message.content_blocks
+    parts = [block for block in blocks if block["type"] not in ("reasoning", *_CALL_BLOCKS)]
+    is_text = all(part["type"] == "text" for part in parts)
+    said = {"role": role, "content": "".join(p["text"] for p in parts) if is_text else parts}
+    thoughts = [block.get("reasoning") for block in blocks if block["type"] == "reasoning"]
+    beside = message.additional_kwargs.get("reasoning_content")
+    if thought := "\n\n".join(filter(None, thoughts)) or beside:
+        said["reasoning"] = thought
+    if calls := requested_calls(message):
+        said["tool_calls"] = [
+            {"id": call.get("id"), "name": call.get("name"), "arguments": call.get("args")}
+            for call in calls
+        ]
+    if call_id := getattr(message, "tool_call_id", None):
+        said["tool_call_id"] = call_id
+    return said
+
+
+def essence(message: Any) -> Any:
+    """All that `as_message` reads, without the metadata and the artifacts."""
+    if isinstance(message, str):
+        return message
+    get = vars(message).get  # far quicker than a missing attribute
+    calls = get("tool_calls"), get("invalid_tool_calls"), get("tool_call_id")
+    return message.type, get("role"), message.content, message.additional_kwargs, calls
+
+
+def requested_calls(message: Any) -> list[Any]:
+    return [*getattr(message, "tool_calls", ()), *getattr(message, "invalid_tool_calls", ())]
+
+
+def usage(message: Any) -> dict[str, int]:
+    counts = getattr(message, "usage_metadata", None) or {}
+    read, written = (counts.get(f"{side}_token_details") or {} for side in ("input", "output"))
+    # Anthropic's adapter may list cache writes by their lifetime instead.
+    by_lifetime = sum(count or 0 for name, count in read.items() if name.startswith("ephemeral_"))
+    details = {
+        "cached_input_tokens": read.get("cache_read"),
+        "cache_write_tokens": read.get("cache_creation") or by_lifetime,
+        "reasoning_tokens": written.get("reasoning"),
+    }
+    totals = {name: counts[name] for name in ("input_tokens", "output_tokens") if name in counts}
+    return totals | {name: count for name, count in details.items() if count}
+
+
+def tool_names(parameters: Any) -> list[str]:
+    """The tools on offer, from the request's parameters, which are in the provider's own form."""
+    offered = [tool for tool in parameters.get("tools") or () if isinstance(tool, dict)]
+    names = (tool.get("function", tool).get("name") or tool.get("type") for tool in offered)
+    return [name for name in names if name]
 
 
 def _is_command(value: Any) -> bool:

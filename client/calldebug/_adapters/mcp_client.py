@@ -2,21 +2,27 @@
 
 import functools
 import sys
+import weakref
 from collections.abc import Awaitable, Callable
-from typing import Any
+from typing import Any, Final
 
 from mcp import ClientSession
 
-from calldebug._client import current_scope, is_on
+from calldebug._client import current_scope, is_on, submit
 from calldebug._scope import Block, Entered, Scope
 from calldebug._spans import BY_HAND, Span
 from calldebug._warn import shielded
 
 _CallTool = Callable[..., Awaitable[Any]]
+_MOST_TASKS: Final = 1000  # that a session has left unasked
+# The calls that a server will finish later, by session and task id.
+_tasks: Final[weakref.WeakKeyDictionary[Any, dict[str, Span]]] = weakref.WeakKeyDictionary()
 
 
 def install() -> None:
     ClientSession.call_tool = _reported(ClientSession.call_tool, is_lowest=True)  # type: ignore[method-assign]
+    if send_request := getattr(ClientSession, "send_request", None):
+        ClientSession.send_request = _following_tasks(send_request)  # type: ignore[method-assign]
     # One call of Client, which came with mcp 2, can take the session several round trips.
     if client := getattr(sys.modules["mcp"], "Client", None):
         client.call_tool = _reported(client.call_tool, is_lowest=False)
@@ -47,14 +53,68 @@ def _reported(call_tool: _CallTool, *, is_lowest: bool) -> Any:
         above = outer.call
         if above is None or not above.is_open or not _is_same_call(above, name):
             fields = {"server": server_name(self), "input": given.get("arguments") or {}}
-            with Span("mcp_call", name, fields, "mcp") as span:
-                span.mcp_result = await call_under(span.inner, self, *args, **kwargs)
-            return span.mcp_result
+            span = Span("mcp_call", name, fields, "mcp").start(outer)
+            try:
+                result = await call_under(span.inner, self, *args, **kwargs)
+            except BaseException as error:
+                span.end(error)
+                raise
+            _settle(self, span, result)
+            return result
         above.mcp_result = None
         above.mcp_result = result = await call_under(outer, self, *args, **kwargs)
         return result
 
     return reported
+
+
+@shielded
+def _settle(session: Any, span: Span, result: Any) -> None:
+    kind = getattr(result, "result_type", None) or "complete"
+    if kind == "task" and (task_id := _on_the_wire(result).get("taskId")):
+        submit({"kind": "note", "name": "handed to a task", "input": result}, span.inner)
+        waiting = _tasks.setdefault(session, {})
+        waiting[task_id] = span
+        if len(waiting) > _MOST_TASKS:
+            del waiting[next(iter(waiting))]
+        return
+    span.mcp_result = result
+    if kind != "complete":  # the server wants more input, say, and the next try is a new call
+        span.status = "cancelled"
+    span.end()
+
+
+def _following_tasks(send_request: _CallTool) -> Any:
+    @functools.wraps(send_request)
+    async def following(self: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
+        result = await send_request(self, request, *args, **kwargs)
+        if _tasks and self in _tasks:
+            _follow_task(_tasks[self], request, result)
+        return result
+
+    return following
+
+
+@shielded
+def _follow_task(waiting: dict[str, Span], request: Any, result: Any) -> None:
+    if request.method not in ("tasks/get", "tasks/cancel"):
+        return
+    task_id, task = _on_the_wire(request)["params"].get("taskId"), _on_the_wire(result)
+    status = "cancelled" if request.method == "tasks/cancel" else task.get("status")
+    if status not in ("completed", "failed", "cancelled") or task_id not in waiting:
+        return
+    span = waiting.pop(task_id)
+    if status == "failed":
+        span.error = task.get("error") or task.get("statusMessage") or "The task failed."
+    elif status == "cancelled":
+        span.status = status
+    else:
+        span.mcp_result = task.get("result")
+    span.end()
+
+
+def _on_the_wire(model: Any) -> Any:
+    return model.model_dump(by_alias=True, exclude_none=True)
 
 
 def _is_same_call(above: Block, name: str) -> bool:

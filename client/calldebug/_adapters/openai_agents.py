@@ -1,15 +1,15 @@
-"""The OpenAI Agents SDK: runs, tools, agents as tools, handoffs and tokens.
+"""The OpenAI Agents SDK: runs, model calls, tools, agents as tools and handoffs.
 
 Its public hooks can't do this alone: they don't reach a nested run, miss a run that raises and
-never see a tool's exception. So the runner and the invocation of a function tool are wrapped too.
+never see a tool's or a model's exception. So the runner and those invocations are wrapped too.
 """
 
 import asyncio
+import contextlib
 import functools
 import inspect
-import json
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from contextvars import ContextVar
 from typing import Any, Final
 
@@ -17,12 +17,13 @@ import agents.tool
 from agents import FunctionTool, RunState
 from agents.lifecycle import RunHooksBase
 from agents.run import AgentRunner
-from agents.run_internal import tool_execution
+from agents.run_internal import run_loop, tool_execution
 
 from calldebug._adapters.mcp_client import server_name
-from calldebug._client import current_scope, is_on, submit, submit_model_call
+from calldebug._adapters.openai_messages import as_message, decoded, reply, turns
+from calldebug._client import current_scope, is_on, milliseconds_since, submit, submit_model_call
 from calldebug._scope import Entered
-from calldebug._spans import Span
+from calldebug._spans import Span, requested_id
 from calldebug._warn import shielded
 
 _LAYER: Final = "openai-agents"
@@ -32,6 +33,7 @@ _HOOK_NAMES: Final = [name for name in vars(RunHooksBase) if name.startswith("on
 
 _Async = Callable[..., Awaitable[Any]]
 _tool_call: Final[ContextVar[Span | None]] = ContextVar("calldebug_tool_call", default=None)
+_this_run: Final["ContextVar[_Run | None]"] = ContextVar("calldebug_run", default=None)
 
 
 def install() -> None:
@@ -58,6 +60,15 @@ def install() -> None:
     for owner, name, wrap, _ in seams:
         original = getattr(owner, name)
         setattr(owner, name, functools.wraps(original)(wrap(original)))
+    # Each of these only adds to a model call, so a version without one is still reported.
+    additions: dict[str, Callable[[Any], Any]] = {
+        "get_model": _noting(_Run.note_model),
+        "resolve_tool_name_collisions": _noting(_Run.note_tools),
+        "get_response_with_retry": _reported_request,
+    }
+    for name, wrap in additions.items():
+        if original := getattr(run_loop, name, None):
+            setattr(run_loop, name, functools.wraps(original)(wrap(original)))
 
 
 class _Run(RunHooksBase[Any, Any]):
@@ -65,8 +76,9 @@ class _Run(RunHooksBase[Any, Any]):
 
     def __init__(self, agent: Any, run_input: Any, options: dict[str, Any]) -> None:
         self._own_hooks = options.get("hooks")
-        self._model = getattr(options.get("run_config"), "model", None)
-        self._model_started = time.perf_counter()
+        self._model: Any = None
+        self._tools: list[str] | None = None
+        self._request: tuple[float, dict[str, Any]] | None = None
         self._local_calls: dict[tuple[int, int], list[Span]] = {}
         self._span: Span | None = None
         outer = current_scope()
@@ -84,6 +96,16 @@ class _Run(RunHooksBase[Any, Any]):
             return  # for the SDK to refuse
         options["hooks"] = self
 
+    @contextlib.contextmanager
+    def entered(self) -> Iterator[None]:
+        outer = _this_run.get()
+        _this_run.set(self)
+        try:
+            with Entered(self.scope):
+                yield
+        finally:
+            _this_run.set(outer)
+
     def _chained(self, name: str) -> _Async:
         ours, theirs = getattr(self, name), getattr(self._own_hooks, name)
 
@@ -94,7 +116,7 @@ class _Run(RunHooksBase[Any, Any]):
         return both
 
     async def on_llm_start(self, *args: Any, **kwargs: Any) -> None:
-        self._model_started = time.perf_counter()
+        self._model_asked(*args, **kwargs)
 
     async def on_llm_end(self, *args: Any, **kwargs: Any) -> None:
         self._model_answered(*args, **kwargs)
@@ -109,16 +131,36 @@ class _Run(RunHooksBase[Any, Any]):
         self._local_tool_ended(*args, **kwargs)
 
     @shielded
+    def note_model(self, model: Any) -> None:
+        self._model = getattr(model, "model", None)
+
+    @shielded
+    def note_tools(self, offered: Any) -> None:
+        tools, handoffs = offered
+        self._tools = [tool.name for tool in tools] + [handoff.tool_name for handoff in handoffs]
+
+    @shielded
+    def _model_asked(self, context: Any, agent: Any, system_prompt: Any, input_items: Any) -> None:
+        names = (name for name in (self._model, agent.model) if isinstance(name, str))
+        request = {"kind": "model_call", "agent": agent.name, "model": next(names, None)}
+        request["input"] = turns(system_prompt, input_items)
+        if self._tools is not None:
+            request["extra"] = {"tools": self._tools}
+        self._request = time.perf_counter(), request
+
+    def end_request(self, **outcome: Any) -> None:
+        if self._request is not None:
+            (started, request), self._request = self._request, None
+            outcome["duration_ms"] = milliseconds_since(started)
+            submit_model_call(request | outcome, self.scope, as_message)
+
+    @shielded
     def _model_answered(self, context: Any, agent: Any, response: Any) -> None:
-        model = self._model or agent.model
-        counts = response.usage.input_tokens, response.usage.output_tokens
-        tokens = counts if any(counts) else (None, None)  # the SDK's zeros mean "not reported"
-        submit_model_call(
-            self.scope, agent.name, getattr(model, "model", model), self._model_started, tokens
-        )
+        self.end_request(output=reply(response.output), usage=_usage(response.usage))
         for item in response.output:
             if getattr(item, "type", None) in _HOSTED_TOOLS:
-                submit({**_hosted_call(item), "agent": agent.name}, self.scope)
+                call = _hosted_call(item) | requested_id(item.id, self.scope)
+                submit({**call, "agent": agent.name}, self.scope)
 
     @shielded
     def _handed_off(self, context: Any, from_agent: Any, to_agent: Any) -> None:
@@ -132,6 +174,7 @@ class _Run(RunHooksBase[Any, Any]):
         """A shell, computer, patch or custom tool, which only the hooks see."""
         if not isinstance(tool, FunctionTool):
             fields = {"agent": agent.name, "input": getattr(context, "tool_arguments", None)}
+            fields |= requested_id(getattr(context, "tool_call_id", None), self.scope)
             span = Span("tool_call", tool.name, fields, _LAYER).start(self.scope)
             self._local_calls.setdefault((id(context), id(tool)), []).append(span)
 
@@ -144,6 +187,7 @@ class _Run(RunHooksBase[Any, Any]):
 
     @shielded
     def finish(self, result: Any, raised: BaseException | None) -> None:
+        self.end_request(status="cancelled")  # by the program, a guardrail or a hook
         for spans in self._local_calls.values():
             for span in spans:
                 span.end(asyncio.CancelledError())
@@ -164,6 +208,8 @@ class _Run(RunHooksBase[Any, Any]):
     @shielded
     def finish_stream(self, result: Any, loop: "asyncio.Task[Any]") -> None:
         raised = asyncio.CancelledError() if loop.cancelled() else loop.exception()
+        if getattr(result, "_run_loop_failure_stage", None) == "model":
+            self.end_request(error=raised)
         # A tripped guardrail cancels the loop, and keeps its exception for the stream's reader.
         self.finish(result, getattr(result, "_stored_exception", None) or raised)
 
@@ -179,7 +225,7 @@ def _reported_run(run: _Async) -> _Async:
         if this is None:
             return await run(self, starting_agent, input, **options)
         try:
-            with Entered(this.scope):
+            with this.entered():
                 result = await run(self, starting_agent, input, **options)
         except BaseException as error:
             this.finish(None, error)
@@ -200,13 +246,38 @@ def _reported_stream(run_streamed: Callable[..., Any]) -> Callable[..., Any]:
         if this is None:
             return run_streamed(self, starting_agent, input, **options)
         try:
-            with Entered(this.scope):  # the loop's task copies this context
+            with this.entered():  # the loop's task copies this context
                 result = run_streamed(self, starting_agent, input, **options)
         except BaseException as error:
             this.finish(None, error)
             raise
         follow(this, result)
         return result
+
+    return reported
+
+
+def _noting(note: Callable[[_Run, Any], None]) -> Callable[[Any], Any]:
+    def wrap(prepare: Callable[..., Any]) -> Callable[..., Any]:
+        def noted(*args: Any, **kwargs: Any) -> Any:
+            prepared = prepare(*args, **kwargs)
+            if this := _this_run.get():
+                note(this, prepared)
+            return prepared
+
+        return noted
+
+    return wrap
+
+
+def _reported_request(request: _Async) -> _Async:
+    async def reported(*args: Any, **kwargs: Any) -> Any:
+        try:
+            return await request(*args, **kwargs)
+        except Exception as error:
+            if this := _this_run.get():
+                this.end_request(error=error)
+            raise
 
     return reported
 
@@ -244,7 +315,8 @@ def _reported_failure(handle: _Async) -> _Async:
 @shielded
 def _describe_call(function_tool: Any, context: Any, arguments: str, **others: Any) -> Span:
     agent = context.agent
-    fields = {"agent": agent and agent.name, "input": _decoded(arguments)}
+    fields = {"agent": agent and agent.name, "input": decoded(arguments)}
+    fields |= requested_id(context.tool_call_id, current_scope())
     origin = agents.tool.get_function_tool_origin(function_tool)
     if origin is not None and origin.agent_name:
         return Span("agent_call", origin.agent_name, fields, _LAYER)
@@ -252,6 +324,18 @@ def _describe_call(function_tool: Any, context: Any, arguments: str, **others: A
         fields["server"] = _server_label(origin.mcp_server_name, agent)
         return Span("mcp_call", function_tool.name, fields, _LAYER)
     return Span("tool_call", function_tool.name, fields, _LAYER)
+
+
+def _usage(usage: Any) -> dict[str, int]:
+    details = {
+        "cached_input_tokens": usage.input_tokens_details.cached_tokens,
+        "cache_write_tokens": getattr(usage.input_tokens_details, "cache_write_tokens", 0),
+        "reasoning_tokens": usage.output_tokens_details.reasoning_tokens,
+    }
+    if not (usage.input_tokens or usage.output_tokens):  # the SDK's zeros mean "not reported"
+        return {}
+    totals = {"input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens}
+    return totals | {name: count for name, count in details.items() if count}
 
 
 def _server_label(name: str, agent: Any) -> str:
@@ -269,7 +353,7 @@ def _hosted_call(item: Any) -> dict[str, Any]:
             "kind": "mcp_call",
             "server": item.server_label,
             "name": item.name,
-            "input": _decoded(item.arguments),
+            "input": decoded(item.arguments),
             "output": item.output,
             "error": item.error,
         }
@@ -279,10 +363,3 @@ def _hosted_call(item: Any) -> dict[str, Any]:
         "status": "error" if item.status == "failed" else "ok",
         "output": item.model_dump(exclude={"id", "type", "status"}, exclude_none=True),
     }
-
-
-def _decoded(arguments: str) -> Any:
-    try:
-        return json.loads(arguments or "{}")
-    except (ValueError, RecursionError):
-        return arguments

@@ -28,6 +28,7 @@ _NODE: Final = 4  # quotes and separators
 _LONGEST_INTEGER_BITS: Final = 4000  # Python refuses to print much longer ones
 # What Python spends on one item of a list or a dict, beyond its text: a slot, and two objects.
 _ITEM_MEMORY: Final = 136
+_MOST_UNPACKED_ITEMS: Final = 500
 
 
 class _NotSmallError(Exception):
@@ -65,7 +66,19 @@ def snapshot(fields: dict[str, Any]) -> tuple[dict[str, Any], int]:
     except (_NotSmallError, RecursionError):
         copier = Snapshot()
         event = copier.event(fields)
+    if copier.items > _MOST_UNPACKED_ITEMS or copier.room <= 0:
+        return _packed(event, is_whole=copier.room > 0)
     return event, EVENT_ROOM - copier.room + _ITEM_MEMORY * copier.items
+
+
+def _packed(event: dict[str, Any], *, is_whole: bool) -> tuple[dict[str, Any], int]:
+    size = _ITEM_MEMORY * len(event)
+    for name, value in event.items():
+        data = marshal.dumps(value)
+        size += len(data)
+        if isinstance(value, dict | list):
+            event[name] = Packed(data, is_whole)
+    return event, size
 
 
 class Snapshot:
@@ -165,13 +178,13 @@ class Snapshot:
         finally:
             self._open.discard(identity)
 
-    def _mark(self, count: int, unit: str) -> str:
+    def mark(self, count: int, unit: str) -> str:
         return f"... {self._qualifier}{count} {unit} trimmed by the client ..."
 
     def _trimmed(self, text: str, size: int) -> str:
         half = max(self.room * len(text) // size, _SHORT_TEXT) // 2
         self.room -= 2 * half * size // len(text)
-        return f"{text[:half]}\n{self._mark(len(text) - 2 * half, 'characters')}\n{text[-half:]}"
+        return f"{text[:half]}\n{self.mark(len(text) - 2 * half, 'characters')}\n{text[-half:]}"
 
     def _mapping(self, mapping: Mapping[Any, Any]) -> dict[str, Any]:
         copied: dict[str, Any] = {}
@@ -179,7 +192,7 @@ class Snapshot:
         # The list guards against another thread changing the mapping meanwhile.
         for key, value in list(mapping.items()):
             if self.room < -_RESERVE:
-                copied["..."] = self._mark(len(mapping) - len(copied), "keys")
+                copied["..."] = self.mark(len(mapping) - len(copied), "keys")
                 break
             if type(key) is str and len(key) <= _SHORT_TEXT:
                 self.room -= len(key) + _NODE
@@ -197,7 +210,7 @@ class Snapshot:
         self.items += len(items)
         for item in items:
             if self.room < floor:
-                copied.append(self._mark(len(items) - len(copied), "items"))
+                copied.append(self.mark(len(items) - len(copied), "items"))
                 break
             copied.append(self.copy(item))
         return copied
@@ -220,7 +233,7 @@ class Snapshot:
         if isinstance(value, list | tuple | set | frozenset | deque):
             return self._items(value)
         if is_tabular(value):
-            return self.copy(as_plain(value, self._mark))
+            return self.copy(as_plain(value, self.mark))
         return self.copy(_simplified(value))
 
 

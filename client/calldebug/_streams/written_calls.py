@@ -2,15 +2,11 @@
 
 import ast
 import json
-import re
+import warnings
 from typing import Any, Final
 
 _ARGUMENT_KEYS: Final = ("arguments", "parameters", "args", "input")
-# Python's parser warns of unknown escapes and of `1if`, and would do so on the agent's stderr.
-_WOULD_WARN: Final = re.compile(
-    r"""\\[^\n'"abfnrtvxuUN0-3]|\b\d[\w.]{0,40}?(?:and|else|for|if|in|is|not|or)\b"""
-)
-_SIMPLE_STRING: Final = re.compile(r""""[^"\\\n]*"|'[^'\\\n]*'""")
+_SOURCE_NAME: Final = "calldebug-written-call"
 _LONGEST_PYTHON: Final = 100_000  # a syntax tree takes far more memory than its text
 
 
@@ -50,10 +46,12 @@ def _json_call(value: object) -> dict[str, Any]:
 def _python_calls(text: str) -> list[dict[str, Any]]:
     if len(text) > _LONGEST_PYTHON:
         return []
-    if _WOULD_WARN.search(_SIMPLE_STRING.sub('""', text.replace("\\\\", ""))):
-        return []
+    # The parser warns of unknown escapes and of `1if`, on the agent's stderr. This filter matches
+    # nothing of the program's, whereas `catch_warnings` would affect its other threads.
+    if not warnings.filters or _SOURCE_NAME not in str(warnings.filters[0]):
+        warnings.filterwarnings("ignore", module=_SOURCE_NAME)
     calls: list[dict[str, Any]] = []
-    for statement in ast.parse(text).body:
+    for statement in ast.parse(text, _SOURCE_NAME).body:
         if not isinstance(statement, ast.Expr):
             return []
         value = statement.value

@@ -104,8 +104,11 @@ def test_with_tags_only_the_possible_start_of_a_tag_is_held_back():
         ("[api.add(1, b=2), now()]", [("api.add", {"*": [1], "b": 2}), ("now", {})]),
         ('cut(size="12in")', [("cut", {"size": "12in"})]),
         (" \n", []),
+        (r'grep(pattern="\d")', [("grep", {"pattern": r"\d"})]),
+        (r"put(data=b'\N')", [("put", {"data": rb"\N"})]),
     ],
 )
+@pytest.mark.filterwarnings("error")
 def test_the_usual_ways_to_write_a_call_are_read(body, calls):
     assert watched([f"<tool_call>{body}</tool_call>"])[1] == calls
 
@@ -117,7 +120,8 @@ def test_the_usual_ways_to_write_a_call_are_read(body, calls):
         '{"name": "search}',
         '{"q": 1}',
         'search(q=open("made", "w"))',
-        r'grep(pattern="\d")',
+        "f(a=" + "9" * 50 + "if 2else 3)",
+        r"f(a=b'\u', b=1_0if1_0)",
         "f(a=1if 2else 3)",
         "[" * 5000,
         "-" * 5000 + "1",
