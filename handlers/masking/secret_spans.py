@@ -112,7 +112,8 @@ _AFTER_A_STRING: Final = re.compile(
 _ONE_WORD: Final = re.compile(r"[^\s\"'\\]{6,}+(?:(?<=;)|(?! ))")
 _PAIR_IN_A_LIST: Final = re.compile(r"(?:\[|\),\s*)\(b?\\*[\"']\Z")
 _GO_HEADER: Final = re.compile(r"\[(?!masked\])([^\[\]\n\"\\]{1,512}+)\]")
-_NUMBER: Final = re.compile(r"\d{1,64}+(?=\s{0,20}[,}])")
+_CHAINED_CALL: Final = re.compile(r"\)\.[a-z_]++\(.*")
+_NUMBER: Final = re.compile(r"\d{4,64}+(?=\s{0,20}[,}])")
 
 _NAME_HINTS: Final = tuple(
     (stem.encode(), re.compile(rf"{pattern}(?![a-z])".encode())) for stem, pattern in STEMS.items()
@@ -343,6 +344,7 @@ def _bare_value(text: str, start: int, lead: str, name: str, sign: str) -> Span 
 
 def _without_closers(value: str, lead: str) -> str:
     """The bracket that ends a call is no part of its last argument."""
+    value = _CHAINED_CALL.sub(")", value) if ")." in value else value
     if not value.endswith((")", "}")):
         return value
     in_brackets = lead.endswith(", ") or "(" in lead or "{" in lead

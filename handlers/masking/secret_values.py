@@ -16,7 +16,8 @@ _SLOT: Final = (
 )
 _PLACEHOLDER: Final = re.compile(
     rf"(?:[A-Z][A-Za-z]++ )?(?:(?:{_SLOT})[:@/ ]?)++|\$\{{[^}}]*+"
-    r"|(?:[a-z]{2,4}[-_])?(?:\*++|\.\.\.|…|[xX]{4,}+)|(?i:your[-_ ][a-z_ -]++|true|false)|\s*"
+    r"|(?:[a-z]{2,4}[-_])?(?:\*++|\.\.\.|…|[xX]{4,}+)|\s*"
+    r"|(?i:your(?:[-_ ][a-z]++\d?)++|true|false|\[?(?:redacted|hidden|filtered)\]?)"
 )
 _EXPRESSION: Final = re.compile(
     r"\$[({A-Za-z_][A-Za-z_]*+(?!\d)|[{\[(|>]|[A-Za-z_][\w.]*[(\[]|(?:self|this|os|process|args"
@@ -26,14 +27,19 @@ _EXPRESSION: Final = re.compile(
 )
 _IDENTIFIER: Final = re.compile(r"!?[A-Za-z_]\w*+(?:\??\.[A-Za-z_]\w*+)*+", re.ASCII)
 _PIECE: Final = re.compile(r"[A-Z]?[a-z]++|[A-Z]+(?![a-z])|\d++")
-_LABEL: Final = re.compile(r"[\w.:/-]++", re.ASCII)
-_SEPARATOR: Final = re.compile(r"[_.:/-]")
+_LABEL: Final = re.compile(r"[\w.:/$\\ -]++", re.ASCII)
+_SEPARATOR: Final = re.compile(r"[_.:/$\\ -]")
 _NO_KEY: Final = re.compile(r"[\W_]{1,2}$|#\w{6}$|\d++(?:\.\d++){2,}$|.*(?:\[\^|\\[wds][*+])")
 # A password that someone chose, though it reads like a variable.
 _CHOSEN: Final = re.compile(r".*\d|[A-Z][a-z]++[A-Z][^.]*$")
+_FIELD: Final = re.compile(
+    r"\$?\{(?:[A-Za-z_](?:(?!:?[-=]\w)[^{}])*+)?(?:\}|$)|%(?:\(\w++\))?s\b|%s_"
+)
+_AFTER_A_FLAG: Final = re.compile(r"(?:option|flag|argument|parameter)s?\.?|and|or|to|is|in|for")
+_LOGIN: Final = re.compile(r":\w")
 _COMPOUND: Final = re.compile(rf"[_.]|[a-z][A-Z]|(?i:{'|'.join(STEMS)}|pw)|^.{{1,3}}$")
 _TYPE: Final = re.compile(r"_?[A-Z]\w*[a-z\d][A-Z]|.*\.|[A-Z][a-z]*(?:oken|ey|uth|ials?|ies?)$")
-_ARGUMENT_END: Final = re.compile(r"[,;)\]}]| ?[|=}]| (?:or|if) |\r?\n\s*\)")
+_ARGUMENT_END: Final = re.compile(r"[,;)\]}]| ?[|=}]| (?:or|and|if|in|is) |\r?\n\s*\)")
 _LINE_START: Final = re.compile(r"(?:\A|\n|\\n)([ \t-]*)\Z")
 _LINE_END: Final = re.compile(r"[ \t]{0,20}(?:[\r\n#]|\\[rn]|\Z)")
 
@@ -52,11 +58,18 @@ def is_plain_words(value: str) -> bool:
 
 def is_constant(name: str, value: str) -> bool:
     """Whether a string in code is a label, as in `STATE_KEY = "state"` or `root_token = "^"`."""
-    if is_password_name(name) or "secret" in value.lower():
+    if is_password_name(name):
+        return False
+    fixed, fields = _FIELD.subn(" ", value)
+    if _LOGIN.search(fixed) and name.lower().endswith(("auth", "credentials")):
+        return False
+    if value.lower() == name.lower() or (fields and is_plain_words(fixed.replace("=", " "))):
+        return True
+    if "secret" in value.lower():
         return False
     if _NO_KEY.match(value) or (len(value) > 3 and value.lower().removesuffix("s") in name.lower()):
         return True
-    may_be_label = is_vague_name(name) or value.startswith("_")
+    may_be_label = is_vague_name(name) or value.startswith("_") or f".{name.lower()}" in value
     return may_be_label and is_plain_words(value)
 
 
@@ -69,7 +82,9 @@ def is_code_or_prose(lead: str, name: str, sign: str, value: str, rest: str) -> 
     if is_argument and _is_variable(name, value):
         return True
     if sign in ("=", " ", ">"):
-        return False
+        return sign == " " and bool(_AFTER_A_FLAG.fullmatch(value))
+    if "=" in sign and not is_password_name(name) and _is_alias(name, value):
+        return True
     # Prose and code also say `token: x`. Ask for a setting's own line, or a value like a key.
     line = _LINE_END.match(rest) and _LINE_START.search(lead)
     if line and not ("=" in sign and (line[1] or "self." in name)):
@@ -78,6 +93,12 @@ def is_code_or_prose(lead: str, name: str, sign: str, value: str, rest: str) -> 
     if len(value) < 6 or (len(value) < 20 and not any(map(str.isdigit, value))):
         return True
     return ("=" in sign or not is_password_name(name)) and _is_variable(name, value)
+
+
+def _is_alias(name: str, value: str) -> bool:
+    """As in `BearerToken = tokens.BearerTokenGenerator`."""
+    is_class = not name.isupper() and name.lstrip("_")[:1].isupper()
+    return is_class and name.lstrip("_") in value
 
 
 def _starts_an_argument(lead: str) -> bool:
