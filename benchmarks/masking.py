@@ -1,7 +1,7 @@
 """How many ordinary source files masking alters, and how many planted secrets it catches.
 
 The files are those of the standard library, the installed packages and Node's own packages. The
-rules were tuned on files whose name has an even CRC, so only the others are counted. A file counts
+quarter that is counted, chosen by a file name's CRC, was kept out of tuning. A file counts
 as altered even if what was masked is a sample secret in its docs or tests.
 """
 
@@ -92,7 +92,7 @@ def _sample(roots: list[Path], suffixes: tuple[str, ...]) -> list[Path]:
         for root in roots
         for file in root.rglob("*")
         if file.suffix in suffixes
-        and zlib.crc32(file.name.encode()) % 2
+        and zlib.crc32(file.name.encode()) % 4 == 3
         and "site-packages" not in file.relative_to(root).parts
         and file.is_file()
         and 0 < file.stat().st_size < _LARGEST_FILE

@@ -70,7 +70,9 @@ _LONG_WORD: Final = re.compile(b"x" * _SHORTEST_KEY + b"x*")
 _BOT_TOKEN: Final = re.compile(r"[:%](?<=\d{5}.)(?:3[Aa])?(A[\w-]{33})", re.ASCII)
 _SHORT_TAIL: Final = re.compile(r"[\w-]*+", re.ASCII)
 _URL_PASSWORD: Final = re.compile(r"://[^\s:/?#\"'\\]{0,128}+:([^\s/?#\"\\]{1,512})@")
-_SAMPLE_LOGIN: Final = re.compile(r"://(?:user|username|login)?:pass(?:word|wd|phrase)?@")
+_SAMPLE_LOGIN: Final = re.compile(
+    r"://(?:user|username|login)?:pass(?:word|wd|phrase)?@|.*:[A-Z_]*PASS(?:WORD)?@"
+)
 _URL_SECRET: Final = re.compile(
     r"(?:[?&](?:key=(?=[\w%-]{16})|sig=|(?:x-amz-|x-goog-)?signature=)"
     r"|hooks\.slack\.com/services/|discord\.com/api/webhooks/(?=\d))(?=[\w%])"
@@ -186,8 +188,8 @@ def find_secrets(text: str) -> Iterator[Span]:
         for start in range(0, len(text), CHUNK)
     )
 
-    def following(tail: re.Pattern[str]) -> Callable[[re.Match[str]], Span]:
-        return lambda match: Span(match.end(), _run(tail, text, match.end()))
+    def following(tail: re.Pattern[str]) -> Callable[[re.Match[str]], Span | None]:
+        return lambda match: _unless_placeholder(text, match.end(), _run(tail, text, match.end()))
 
     def key(tail: re.Pattern[str], group: int) -> Callable[[re.Match[str]], Span]:
         return lambda match: Span(match.start(group), _run(tail, text, match.end()))
@@ -280,7 +282,9 @@ def _assigned_value(text: str, match: re.Match[str]) -> Span | None:
         return None
     if sign == " " and (not name.startswith("--") or text.startswith("-", start)):
         return None
-    if sign == ">" and (not lead.endswith("<") or text[start : start + 1] in "@:/,.)"):
+    if sign == ">" and (
+        not lead.endswith("<") or text[name_end + 1 : name_end + 2] in "@:/,.)\"'`"
+    ):
         return None
     if match["quote"]:
         if not _opens_a_secret(text, match, lead, name):

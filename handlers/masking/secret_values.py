@@ -17,11 +17,11 @@ _SLOT: Final = (
 _PLACEHOLDER: Final = re.compile(
     rf"(?:[A-Z][A-Za-z]++ )?(?:(?:{_SLOT})[:@/ ]?)++|\$\{{[^}}]*+"
     r"|(?:[a-z]{2,4}[-_])?(?:\*++|\.\.\.|…|[xX]{4,}+)|\s*"
-    r"|(?i:your(?:[-_ ][a-z]++\d?)++|true|false|\[?(?:redacted|hidden|filtered)\]?)"
+    r"|(?i:your(?:[-_ ][a-z]++\d?)++|true|false|bearer|\[?(?:redacted|hidden|filtered)\]?)"
 )
 _EXPRESSION: Final = re.compile(
     r"\$[({A-Za-z_][A-Za-z_]*+(?!\d)|[{\[(|>]|[A-Za-z_][\w.]*[(\[]|(?:self|this|os|process|args"
-    r"|settings|config)\.|(?:none|null|nil|true|false|undefined|str|string|bytes|int|bool|any"
+    r"|settings|config)\.|(?:none|null|nil|true|false|bearer|undefined|str|string|bytes|int|bool|any"
     r"|object|secretstr|required|optional|await|new)\b(?![-@!#])|%[sr]\b|<[\w -]++>",
     re.IGNORECASE,
 )
@@ -29,7 +29,9 @@ _IDENTIFIER: Final = re.compile(r"!?[A-Za-z_]\w*+(?:\??\.[A-Za-z_]\w*+)*+", re.A
 _PIECE: Final = re.compile(r"[A-Z]?[a-z]++|[A-Z]+(?![a-z])|\d++")
 _LABEL: Final = re.compile(r"[\w.:/$\\ -]++", re.ASCII)
 _SEPARATOR: Final = re.compile(r"[_.:/$\\ -]")
-_NO_KEY: Final = re.compile(r"[\W_]{1,2}$|#\w{6}$|\d++(?:\.\d++){2,}$|.*(?:\[\^|\\[wds][*+])")
+_NO_KEY: Final = re.compile(
+    r"[\w.]++ \| None$|Optional\[|[\W_]{1,2}$|#\w{6}$|\d++(?:\.\d++){2,}$|.*(?:\[\^|\\[wds][*+])"
+)
 # A password that someone chose, though it reads like a variable.
 _CHOSEN: Final = re.compile(r".*\d|[A-Z][a-z]++[A-Z][^.]*$")
 _FIELD: Final = re.compile(
@@ -78,6 +80,8 @@ def is_code_or_prose(lead: str, name: str, sign: str, value: str, rest: str) -> 
     is_count = len(value) < 4 and value.isdigit() and not is_password_name(name)
     if is_count or value.lower() == name.lower().rpartition(".")[2]:
         return True
+    if sign != "=" and value.endswith(f".{name}"):
+        return True
     is_argument = _ARGUMENT_END.match(rest) and (sign != "=" or _starts_an_argument(lead))
     if is_argument and _is_variable(name, value):
         return True
@@ -88,7 +92,9 @@ def is_code_or_prose(lead: str, name: str, sign: str, value: str, rest: str) -> 
     # Prose and code also say `token: x`. Ask for a setting's own line, or a value like a key.
     line = _LINE_END.match(rest) and _LINE_START.search(lead)
     if line and not ("=" in sign and (line[1] or "self." in name)):
-        is_code = "." in value if "=" in sign else line[1] and _TYPE.match(value)
+        is_code = (
+            "." in value or is_vague_name(name) if "=" in sign else line[1] and _TYPE.match(value)
+        )
         return bool(is_code) and not is_password_name(name) and _is_variable(name, value)
     if len(value) < 6 or (len(value) < 20 and not any(map(str.isdigit, value))):
         return True
@@ -110,7 +116,7 @@ def _starts_an_argument(lead: str) -> bool:
 def _is_variable(name: str, value: str) -> bool:
     if not _IDENTIFIER.fullmatch(value) or (is_password_name(name) and _CHOSEN.match(value)):
         return False
-    return bool(_COMPOUND.search(value)) and _is_readable(value)
+    return bool(_COMPOUND.search(value) or name == "auth") and _is_readable(value)
 
 
 def _is_readable(value: str) -> bool:
@@ -118,9 +124,11 @@ def _is_readable(value: str) -> bool:
     numbers = re.findall(r"\d++", value)
     if len(numbers) > 1 or (value[-1:].isdigit() and not re.search(r"[_.].*\D\d$", value)):
         return False
-    for word in _SEPARATOR.split(value):
+    words = _SEPARATOR.split(value)
+    longest = 15 if len(words) < 3 else 24
+    for word in words:
         sizes = [len(piece) for piece in _PIECE.findall(word)]
         short = sum(size < 3 for size in sizes)
-        if max(sizes, default=0) > 15 or (len(sizes) > 2 and 3 * short > len(sizes) + 3):
+        if max(sizes, default=0) > longest or (len(sizes) > 2 and 3 * short > len(sizes) + 3):
             return False
     return True
