@@ -20,6 +20,7 @@ class Origin:
     """What Telegram says about where a command or a press came from."""
 
     address: Address
+    reply_to: Address
     user: int | None  # None for an anonymous admin, or a post in a channel's name
     name: str = ""
     is_private: bool = False

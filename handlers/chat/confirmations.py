@@ -4,9 +4,11 @@ import secrets
 from collections import deque
 from dataclasses import dataclass
 
+from aiogram.filters.callback_data import CallbackData
+
 from formatters.text.html import code
 from handlers.chat.controls import Control
-from handlers.chat.updates import Command
+from handlers.chat.jobs import Job, Number
 from handlers.views.buttons import button
 from handlers.views.outgoing import Outgoing
 
@@ -14,11 +16,15 @@ STALE_SECONDS = 300
 _MOST_WAITING = 500
 
 
+class Confirm(CallbackData, prefix=Control.CONFIRM):
+    key: Number
+
+
 @dataclass(frozen=True)
 class _Waiting:
     key: int
     chat: str
-    command: Command
+    job: Job
     asked_at: float
 
 
@@ -28,19 +34,19 @@ class Confirmations:
     def __init__(self) -> None:
         self._waiting: deque[_Waiting] = deque(maxlen=_MOST_WAITING)
 
-    def ask(self, chat: str, command: Command, now: float) -> Outgoing:
-        waiting = _Waiting(secrets.randbits(48), chat, command, now)
+    def ask(self, chat: str, asked: str, job: Job, now: float) -> Outgoing:
+        waiting = _Waiting(secrets.randbits(48), chat, job, now)
         self._waiting.append(waiting)
-        asked = code(f"/{command.name} {command.argument}", 300)
         return Outgoing(
-            f"I can't see who sent {asked}. An owner, or someone they invited, can confirm it.",
+            f"I can't see who sent {code(asked, 300)}. "
+            "An owner, or someone they invited, can confirm it.",
             [[button("Confirm", Control.CONFIRM, waiting.key)]],
         )
 
-    def find(self, chat: str, key: int, now: float) -> Command | None:
+    def find(self, chat: str, key: int, now: float) -> Job | None:
         for one in self._waiting:
             if (one.chat, one.key) == (chat, key) and now - one.asked_at <= STALE_SECONDS:
-                return one.command
+                return one.job
         return None
 
     def forget(self, key: int) -> None:

@@ -1,9 +1,6 @@
 """The buttons under replies. Those under deliveries are in `handlers.views.buttons`."""
 
 import enum
-import re
-
-_DATA = re.compile(r"([A-Za-z])((?::-?[0-9]{1,15}){0,4})")
 
 
 class Control(enum.StrEnum):
@@ -25,12 +22,6 @@ class Control(enum.StrEnum):
     PEOPLE = "P"  # offset
     REVOKE = "D"  # user
     WITHDRAW = "W"  # an invite's key
-
-
-def read_data(data: str) -> tuple[str, list[int]]:
-    """A button's letter and numbers. Anyone can make data up; nonsense gives no letter."""
-    found = _DATA.fullmatch(data)
-    return (found[1], [int(part) for part in found[2].split(":")[1:]]) if found else ("", [])
 
 
 def key_of(hex_digest: str) -> int:

@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from weakref import WeakValueDictionary
 
+from aiogram.filters import CommandObject
 from aiogram.types import CallbackQuery, Chat, Message, Update
 from sqlalchemy import Connection
 
@@ -16,12 +17,12 @@ from formatters.text.html import code, plain_text
 from handlers.chat.access import Access, Origin, Refused, load_access
 from handlers.chat.commands import invites
 from handlers.chat.commands.browsing import SEARCH_SECONDS
-from handlers.chat.confirmations import STALE_SECONDS, Confirmations
-from handlers.chat.controls import Control, read_data
-from handlers.chat.jobs import Job, Work, button_job, command_job
+from handlers.chat.confirmations import STALE_SECONDS, Confirm, Confirmations
+from handlers.chat.jobs import Job, Work
 from handlers.chat.request import Answer, Request
+from handlers.chat.routes import all_routes
 from handlers.chat.strangers import StrangerLimit
-from handlers.chat.updates import Command, author, button_data, origin_of, read_command
+from handlers.chat.updates import author, button_data, origin_of, read_command
 from handlers.chat.workers import Workers
 from handlers.views.buttons import Action
 from handlers.views.outgoing import Outgoing, Replies
@@ -90,12 +91,12 @@ class ChatRouter:
                 await self._adopt(message.chat)
             return
         origin = origin_of(message, author(message))
-        job = command_job(command.name, command.argument)
-        if job is None and not origin.is_private:
-            return
         is_stale = self._clock() - message.date.timestamp() > STALE_SECONDS
         try:
             async with self._turn(message.chat):
+                job = await _job_for("message", message.model_copy(update={"text": command.text}))
+                if job is None and not origin.is_private:
+                    return
                 asking = _Asking(await self._access(message.chat, origin), bot_username)
                 job = await self._admitted(asking.access, command, job, is_stale)
                 if job and job.work is Work.CHANGE:
@@ -108,45 +109,47 @@ class ChatRouter:
             self._tell_stranger(origin, Outgoing(_trouble(error)))
 
     async def _admitted(
-        self, access: Access, command: Command, job: Job | None, is_stale: bool
+        self, access: Access, command: CommandObject, job: Job | None, is_stale: bool
     ) -> Job | None:
         """The job that this sender gets for the command. None if they have had their answer."""
         origin = access.origin
         your_id = f"Your id is <code>{origin.user}</code>."
-        if command.name == "start" and command.argument and origin.is_private:
+        if (
+            command.command == "start"
+            and (secret := (command.args or "").strip())
+            and origin.is_private
+        ):
             if is_stale:
                 raise Refused(f"I was offline when you opened that link: open it again. {your_id}")
             # Looked up first, so that a stranger's guess never takes the write lock.
-            if not await self._database.read(members.find_invite, command.argument, self._clock()):
+            if not await self._database.read(members.find_invite, secret, self._clock()):
                 raise Refused(f"That link has expired or has been used. {your_id}")
-            return Job(
-                Work.CHANGE, lambda request: invites.accept(request, command.argument), False
-            )
+            return Job(Work.CHANGE, lambda request: invites.accept(request, secret), False)
         if access.is_stranger and origin.user is not None:
             raise Refused(your_id)
         if job is None:
             raise Refused(
                 "I don't know that command: see /help."
-                if command.name
+                if command.command
                 else "I take only commands: see /help."
             )
-        if access.is_stranger and command.name != "subscribe":
+        if access.is_stranger and command.command != "subscribe":
             return None
         if job.work is Work.CHANGE and is_stale:
-            asked = code(f"/{command.name} {command.argument}")
+            asked = code(command.text)
             raise Refused(
                 f"{asked} is over {STALE_SECONDS // 60} minutes old, so I left it: send it again. "
                 "I was offline, or my machine's clock is wrong."
             )
         if job.work is Work.CHANGE and origin.user is None:
-            self._ask_to_confirm(access, command)
+            self._ask_to_confirm(access, command.text, job)
             return None
         return job
 
-    def _ask_to_confirm(self, access: Access, command: Command) -> None:
+    def _ask_to_confirm(self, access: Access, asked: str, job: Job) -> None:
         address, now = access.origin.address, self._clock()
         if not access.is_stranger or self._strangers.allows(address.chat, now):
-            question = self._confirmations.ask(address.chat, command, now)
+            question = self._confirmations.ask(address.chat, asked, job, now)
             self._replies.reply(address, question, to_stranger=access.is_stranger)
 
     async def _on_press(self, query: CallbackQuery, bot_username: str) -> str:
@@ -154,7 +157,7 @@ class ChatRouter:
         if (message := query.message) is None:
             return ""
         origin, buttons = origin_of(message, query.from_user), button_data(message)
-        letter, numbers = read_data(query.data or "")
+        letter = (query.data or "").partition(":")[0]
         # Only our replies have capitals under them, so made-up data can't overwrite a delivery.
         is_reply = query.data in buttons and any(data[0].isupper() for data in buttons)
         may_replace = is_reply and (letter.isupper() or letter == Action.MUTE_RUN)
@@ -165,9 +168,9 @@ class ChatRouter:
                     return f"Your id is {origin.user}."
                 replaceable = message.message_id if may_replace else None
                 asking = _Asking(access, bot_username, buttons, replaceable)
-                if letter == Control.CONFIRM and len(numbers) == 1:
-                    return await self._confirm(asking, numbers[0])
-                if (job := button_job(letter, numbers)) is None:
+                if confirmed := await Confirm.filter()(query):
+                    return await self._confirm(asking, confirmed["callback_data"].key)
+                if (job := await _job_for("callback_query", query)) is None:
                     return "That button does nothing."
                 if job.work is Work.CHANGE:
                     return await self._carry_out(asking, job)
@@ -179,8 +182,7 @@ class ChatRouter:
 
     async def _confirm(self, asking: _Asking, key: int) -> str:
         asking.access.require_member()
-        command = self._confirmations.find(asking.access.origin.address.chat, key, self._clock())
-        job = command_job(command.name, command.argument) if command else None
+        job = self._confirmations.find(asking.access.origin.address.chat, key, self._clock())
         if job is None:
             raise Refused("That request has expired: send the command again.")
         in_place = replace(job, serve=lambda request: replace(job.serve(request), in_place=True))
@@ -205,7 +207,7 @@ class ChatRouter:
                 await self._database.write(state.put, *answer.search, self._clock(), SEARCH_SECONDS)
         edits = asking.replaceable if answer.in_place else None
         for message in answer.messages:
-            if not self._replies.reply(origin.address, replace(message, edits=edits)):
+            if not self._replies.reply(origin.reply_to, replace(message, edits=edits)):
                 return "Too many replies are waiting for this chat: try again shortly."
             edits = None
         if job.work is Work.CHANGE:
@@ -242,11 +244,17 @@ class ChatRouter:
         if access.is_stranger:
             self._tell_stranger(access.origin, message)
         else:
-            self._replies.reply(access.origin.address, message)
+            self._replies.reply(access.origin.reply_to, message)
 
     def _tell_stranger(self, origin: Origin, message: Outgoing) -> None:
         if self._strangers.allows(origin.address.chat, self._clock()):
-            self._replies.reply(origin.address, message, to_stranger=True)
+            self._replies.reply(origin.reply_to, message, to_stranger=True)
+
+
+async def _job_for(kind: str, event: Message | CallbackQuery) -> Job | None:
+    # No filter needs the bot: `read_command` has checked whom a command is for.
+    found = await all_routes().propagate_event(kind, event, bot=None)
+    return found if isinstance(found, Job) else None
 
 
 def _trouble(error: Exception) -> str:

@@ -1,35 +1,28 @@
 """Read who sent a message or pressed a button, and which command a text is."""
 
-import re
-from dataclasses import dataclass
+from dataclasses import replace
 
+from aiogram.filters import Command, CommandObject
 from aiogram.types import InaccessibleMessage, Message, User
 
 from handlers.chat.access import Origin
 from handlers.chat.commands.calls import is_bare_number
 from store.rows import Address
 
-_COMMAND = re.compile(r"/([A-Za-z0-9_]{1,32})(?:@(\w+))?(?:\s+(.*))?", re.DOTALL)
 
-
-@dataclass(frozen=True)
-class Command:
-    name: str
-    argument: str = ""
-
-
-def read_command(message: Message, bot_username: str) -> Command | None:
+def read_command(message: Message, bot_username: str) -> CommandObject | None:
     """None if the message is not meant for us. In a private chat every text is."""
+    text = (message.text or "").strip()
     # Whoever forwards a command has not given it.
-    if not message.text or message.forward_origin or message.is_automatic_forward:
+    if not text or message.forward_origin or message.is_automatic_forward:
         return None
-    text = message.text.strip()
-    if found := _COMMAND.fullmatch(text):
-        is_ours = found[2] is None or found[2].lower() == bot_username.lower()
-        return Command(found[1].lower(), found[3] or "") if is_ours else None
+    if text.startswith("/"):
+        command = Command.extract_command(text)
+        is_ours = (command.mention or bot_username).lower() == bot_username.lower()
+        return replace(command, command=command.command.lower(), mention=None) if is_ours else None
     if message.chat.type != "private":
         return None
-    return Command("get", text) if is_bare_number(text) else Command("")
+    return CommandObject(command="get", args=text) if is_bare_number(text) else CommandObject()
 
 
 def author(message: Message) -> User | None:
@@ -42,12 +35,15 @@ def origin_of(message: Message | InaccessibleMessage, user: User | None) -> Orig
     # A plain group gives a chain of replies a thread id too.
     in_topic = isinstance(message, Message) and message.is_topic_message
     thread = message.message_thread_id if isinstance(message, Message) and in_topic else 0
+    here, is_private = Address(str(message.chat.id), thread or 0), message.chat.type == "private"
     return Origin(
-        Address(str(message.chat.id), thread or 0),
+        # In Threaded Mode any message can open a topic, so a private chat is one destination.
+        Address(here.chat) if is_private else here,
+        here,
         user.id if user else None,
         user.full_name if user else "",
-        is_private=message.chat.type == "private",
-        is_forum=bool(message.chat.is_forum),
+        is_private=is_private,
+        is_forum=bool(message.chat.is_forum) and not is_private,
     )
 
 

@@ -87,7 +87,7 @@ async def _whoever_sends(telegram: Telegram, username: str, secret: str) -> User
             if message is None or message.chat.type != "private":
                 continue
             command, user = read_command(message, username), author(message)
-            offered = command.argument if command and command.name == "start" else ""
+            offered = (command.args or "") if command and command.command == "start" else ""
             if user and hmac.compare_digest(offered.encode(errors="replace"), secret.encode()):
                 with contextlib.suppress(Exception):  # at worst, `serve` calls the link used
                     await telegram.bot(RawUpdates(offset=update.update_id + 1))

@@ -1,0 +1,91 @@
+"""Which function serves each command and button, and what kind of work that is."""
+
+import functools
+import re
+
+from handlers.chat.commands import browsing, calls, exports, invites, subscriptions
+from handlers.chat.controls import Control
+from handlers.chat.jobs import Routes, Work
+from handlers.chat.request import Answer, Request, say
+from handlers.chat.wording import HELP
+from handlers.views.buttons import Action
+
+_LARGE_FOLD = 20_000
+
+
+@functools.cache
+def all_routes() -> Routes:
+    routes = Routes()
+    _commands(routes)
+    _buttons(routes)
+    return routes
+
+
+def _commands(routes: Routes) -> None:
+    on = routes.command
+    on("start", Work.QUICK, _help, reads_events=False)
+    on("help", Work.QUICK, _help, reads_events=False)
+    on("status", Work.QUICK, subscriptions.status, reads_events=False)
+    on("level", _changes_if_given, _level, reads_events=False)
+    on("subscribe", Work.CHANGE, subscriptions.subscribe)
+    on("unsubscribe", Work.CHANGE, subscriptions.unsubscribe)
+    on("mute", Work.CHANGE, subscriptions.mute)
+    on("unmute", Work.CHANGE, subscriptions.unmute)
+    on("invite", Work.CHANGE, invites.invite)
+    on("runs", Work.QUICK, lambda request, _: browsing.recent_runs(request, 0))
+    on("errors", Work.QUICK, lambda request, _: browsing.recent_failures(request, 0))
+    on("find", Work.SLOW, browsing.find)
+    on("get", _work_of_get, calls.get)
+    on(re.compile("[0-9]+$"), _work_of_get, calls.get)
+
+
+def _buttons(routes: Routes) -> None:
+    on = routes.press
+    on(Action.GET, Work.QUICK, calls.show)
+    on(Action.FULL, Work.SLOW, calls.full)
+    on(Action.IMAGE, Work.SLOW, calls.images)
+    on(Action.TIMELINE, Work.SLOW, exports.timeline)
+    on(Action.TRACE, Work.SLOW, exports.trace)
+    on(Action.MARKDOWN, Work.SLOW, exports.markdown)
+    on(Action.MUTE_RUN, Work.CHANGE, subscriptions.mute_run)
+    on(Action.FOLD + Control.FOLD, _work_of_fold, browsing.fold)
+    on(Action.CARD + Control.CARD, Work.QUICK, browsing.card)
+    on(Action.ERRORS + Control.ERRORS, Work.QUICK, browsing.run_errors)
+    on(Action.CALLS + Control.CALLS, Work.QUICK, browsing.run_calls)
+    on(Action.SLOWEST + Control.SLOWEST, Work.QUICK, browsing.run_slowest)
+    on(Control.RUNS, Work.QUICK, browsing.recent_runs)
+    on(Control.FAILURES, Work.QUICK, browsing.recent_failures)
+    on(Control.FIND, Work.SLOW, browsing.find_older)
+    on(Control.LEVEL, Work.CHANGE, subscriptions.choose_level)
+    on(Control.PEOPLE, Work.QUICK, invites.people)
+    on(Control.REVOKE, Work.CHANGE, invites.revoke)
+    on(Control.WITHDRAW, Work.CHANGE, invites.withdraw)
+
+
+def _help(request: Request, _argument: str) -> Answer:
+    access = request.access
+    return say(
+        HELP
+        if access.here
+        else f"This {access.place} is not subscribed yet: send /subscribe.\n\n{HELP}"
+    )
+
+
+def _level(request: Request, argument: str) -> Answer:
+    return (
+        subscriptions.set_level(request, argument)
+        if argument
+        else subscriptions.show_level(request)
+    )
+
+
+def _changes_if_given(argument: str) -> Work:
+    return Work.CHANGE if argument else Work.QUICK
+
+
+def _work_of_get(argument: str) -> Work:
+    return Work.QUICK if calls.is_bare_number(argument) else Work.SLOW
+
+
+def _work_of_fold(first: int, last: int, *_: int) -> Work:
+    return Work.SLOW if last - first > _LARGE_FOLD else Work.QUICK
