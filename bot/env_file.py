@@ -1,7 +1,6 @@
-"""Change a few values in a `.env` file, and keep the rest of it as it is."""
+"""Read a `.env` file, or change a few values in it and keep the rest as it is."""
 
 import io
-import json
 import os
 import re
 import tempfile
@@ -10,11 +9,20 @@ from pathlib import Path
 
 from dotenv.parser import Binding, parse_stream
 
+from domain.decoding import decode_text
+
+
+def read_text(path: Path) -> str:
+    """Raises OSError, or ValueError with the cause."""
+    text = decode_text(path.read_bytes())
+    if "\0" in text:  # as PowerShell's >> leaves a file that was UTF-8
+        raise ValueError("UTF-8 and UTF-16 are mixed: save it as UTF-8")
+    return io.StringIO(text, newline=None).read()
+
 
 def read_values(path: Path) -> dict[str, str]:
-    """By name in capitals, without the empty ones."""
-    stated = {line.key.upper(): _value(line) for line in _lines(_read(path)) if line.key}
-    return {name: value for name, value in stated.items() if value}
+    """By name in capitals, as written."""
+    return {line.key.upper(): _value(line) for line in _lines(path) if line.key}
 
 
 def write_values(path: Path, values: Mapping[str, str], *, keep_old: Collection[str] = ()) -> None:
@@ -23,7 +31,7 @@ def write_values(path: Path, values: Mapping[str, str], *, keep_old: Collection[
     A name in `keep_old` has the value that it loses kept as a comment.
     """
     text, waiting = "", dict(values)
-    for line in _lines(_read(path)):
+    for line in _lines(path):
         name, source = (line.key or "").upper(), line.original.string
         if name not in values:
             text += source
@@ -40,24 +48,12 @@ def write_values(path: Path, values: Mapping[str, str], *, keep_old: Collection[
     _replace(path.resolve(), text + "".join(_assignment(*item) for item in waiting.items()))
 
 
-def _read(path: Path) -> str:
-    try:
-        data = path.read_bytes()
-    except FileNotFoundError:
-        return ""
-    encoding = json.detect_encoding(data)
-    text = data.decode(encoding, "surrogateescape" if encoding.startswith("utf-8") else "replace")
-    # PowerShell's >> appends UTF-16 to a file of any encoding, which leaves NULs between letters.
-    return re.sub("[\0\ufeff]|\udcff\udcfe", "", re.sub(r"\r\0?\n?", "\n", text))
-
-
-def _lines(text: str) -> list[Binding]:
-    return list(parse_stream(io.StringIO(text)))
+def _lines(path: Path) -> list[Binding]:
+    return list(parse_stream(io.StringIO(read_text(path)))) if path.is_file() else []
 
 
 def _value(line: Binding) -> str:
-    is_only_a_comment = re.match(r"[^=]*=\s+#", line.original.string.strip())
-    return "" if is_only_a_comment else (line.value or "").strip()
+    return (line.value or "").strip()
 
 
 def _assignment(name: str, value: str) -> str:
@@ -67,10 +63,11 @@ def _assignment(name: str, value: str) -> str:
 
 
 def _replace(path: Path, text: str) -> None:
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f"{path.name}.")  # mode 600
     try:
         with os.fdopen(descriptor, "wb") as file:
-            file.write(text.encode("utf-8", "surrogateescape"))
+            file.write(text.encode(errors="surrogatepass"))
             file.flush()
             os.fsync(file.fileno())
         Path(name).replace(path)

@@ -1,10 +1,10 @@
-"""The bot's settings, from the environment and `.env`. A bad one is explained in one line."""
+"""The bot's settings, from the environment and `.env` files. A bad one is explained in one line."""
 
 import io
 import ipaddress
 import json
-import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import parse_qs, unquote, urlsplit
@@ -13,9 +13,18 @@ import platformdirs
 from dotenv import dotenv_values
 from dotenv.parser import parse_stream
 from pydantic import BeforeValidator, Field, ValidationError, field_validator
-from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
+from pydantic.fields import FieldInfo
+from pydantic_settings import (
+    BaseSettings,
+    DotEnvSettingsSource,
+    EnvSettingsSource,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+)
 
-_ENV_FILE = Path(".env")
+from bot import env_file
+
+FOLDER_FILE = Path(".env")
 _CHAT = re.compile(r"(-?[0-9]{1,18}|@[A-Za-z][A-Za-z0-9_]*)(?::([0-9]{1,9}))?")
 _SWITCH = "1 or 0"
 _CAP = "a whole number of characters from 200 to 4000"
@@ -34,6 +43,11 @@ def _items(text: str) -> list[str]:
     return re.findall(r"""[^\s,;\[\]"']+""", text)
 
 
+def user_file() -> Path:
+    """The settings that hold in every folder."""
+    return platformdirs.user_config_path("calldebug", appauthor=False) / "settings.env"
+
+
 def _default_database_url() -> str:
     return f"sqlite:///{platformdirs.user_data_path('calldebug', appauthor=False) / 'calldebug.db'}"
 
@@ -48,12 +62,49 @@ def _check_url(url: str, *schemes: str, needs_port: bool = False) -> str:
 _Lowered = BeforeValidator(str.lower)
 
 
+class _Environment(EnvSettingsSource):
+    def prepare_field_value(
+        self, field_name: str, field: FieldInfo, value: Any, value_is_complex: bool
+    ) -> str | None:
+        text = (value or "").strip()
+        # `docker run --env-file` and cmd's `set` leave the quotes in.
+        if len(text) > 1 and text[0] + text[-1] in ('""', "''"):
+            text = text[1:-1].strip()
+        return text or None
+
+
+class _File(_Environment, DotEnvSettingsSource):
+    def _read_env_file(self, file_path: Path) -> Mapping[str, str | None]:
+        """The stock reader knows no UTF-16, and passes over a line that it can't parse."""
+        try:
+            text = env_file.read_text(file_path)
+        except OSError as error:
+            problem = f"{file_path} can't be read ({error.strerror}): fix its permissions"
+            raise SettingsError(problem) from None
+        except ValueError as error:
+            raise SettingsError(f"in {file_path}, {error}") from None
+        parsed = []
+        for line in parse_stream(io.StringIO(text)):
+            if line.value is None:
+                _refuse_if_ours(line.original.string, file_path)
+            else:
+                parsed.append(line.original.string)
+        values = dotenv_values(stream=io.StringIO("\n".join(parsed)))
+        return {name.lower(): value for name, value in values.items()}
+
+
+def _sources(settings: type[BaseSettings]) -> dict[str, EnvSettingsSource]:
+    """By the name of their place. The first that states a setting wins."""
+    files = {str(path): _File(settings, path) for path in (FOLDER_FILE, user_file())}
+    return {"the environment": _Environment(settings), **files}
+
+
 class Settings(BaseSettings):
     """What `load_settings` returns. Each field's description is the cure for a bad value."""
 
     model_config = SettingsConfigDict(
         frozen=True,
-        case_sensitive=True,
+        dotenv_filtering="only_existing",
         validate_default=False,
         allow_inf_nan=False,
         hide_input_in_errors=True,
@@ -139,8 +190,7 @@ class Settings(BaseSettings):
         dotenv_settings: PydanticBaseSettingsSource,
         file_secret_settings: PydanticBaseSettingsSource,
     ) -> tuple[PydanticBaseSettingsSource, ...]:
-        # The stock sources need the file's encoding beforehand, and take "  " for a value.
-        return (init_settings,)
+        return (init_settings, *_sources(settings_cls).values())
 
     @field_validator("listed_chats", mode="before")
     @classmethod
@@ -216,7 +266,8 @@ class Settings(BaseSettings):
             (chat, self.default_thread if thread is None else thread)
             for chat, thread in self.listed_chats
         )
-        return list(dict.fromkeys(chats))
+        # A forum's General topic is number 1 in links, but its messages carry no thread.
+        return list(dict.fromkeys((chat, 0 if thread == 1 else thread) for chat, thread in chats))
 
     @property
     def secrets(self) -> list[str]:
@@ -247,59 +298,25 @@ class Settings(BaseSettings):
 _CURES = {str(spec.validation_alias): spec.description for spec in Settings.model_fields.values()}
 
 
-def load_settings() -> Settings:
-    """Read the environment and the working folder's `.env`. The environment wins."""
-    from_environment = _stated(dict(os.environ))
-    values: dict[str, Any] = _read_env_file() | from_environment
+def load_settings(**overrides: Any) -> Settings:
     try:
-        return Settings(**values)
+        return Settings(**overrides)
     except ValidationError as error:
         name = str(error.errors()[0]["loc"][0])
-        place = "the environment" if name in from_environment else _ENV_FILE
-        # Pydantic's own words may quote the value, and any value may be a misplaced secret.
-        raise SettingsError(f"{name} in {place} is not valid: use {_CURES[name]}") from None
+    # Pydantic's own words may quote the value, and any value may be a misplaced secret.
+    raise SettingsError(f"{name} in {place_of(name)} is not valid: use {_CURES[name]}") from None
 
 
-def _stated(values: dict[str, str | None]) -> dict[str, str]:
-    """The values that are ours and not empty."""
-    stated = {}
-    for name, value in values.items():
-        text = (value or "").strip()
-        # `docker run --env-file` and cmd's `set` leave quotes in; word processors curl them.
-        if len(text) > 1 and text[0] + text[-1] in ('""', "''", "“”", "‘’"):
-            text = text[1:-1].strip()
-        if text and name.upper() in _CURES:
-            stated[name.upper()] = text
-    return stated
+def place_of(name: str) -> str | None:
+    """Where a setting gets its value: the environment, or a file."""
+    return next((place for place, source in _sources(Settings).items() if name in source()), None)
 
 
-def _read_env_file() -> dict[str, str]:
-    try:
-        if _ENV_FILE.is_dir():  # a common name for a virtual environment
-            return {}
-        data = _ENV_FILE.read_bytes()
-    except FileNotFoundError:
-        return {}
-    except OSError as error:
-        raise SettingsError(f".env can't be read ({error.strerror}): fix its permissions") from None
-    text = data.decode(json.detect_encoding(data), "replace")
-    # PowerShell's >> appends UTF-16 to a file of any encoding, which leaves NULs between letters.
-    text = re.sub("[\0\ufeff]", "", re.sub(r"\r\0?\n?", "\n", text))
-    ours = []
-    for line in parse_stream(io.StringIO(text)):
-        source = line.original.string
-        if line.error or line.value is None:
-            _refuse_if_ours(source)
-        elif not re.match(r"[^=]*=\s+#", source.strip()):  # an empty value before a comment
-            ours.append(source)
-    return _stated(dotenv_values(stream=io.StringIO("\n".join(ours))))
-
-
-def _refuse_if_ours(unparsed: str) -> None:
+def _refuse_if_ours(unparsed: str, path: Path) -> None:
     for name in re.findall(r"(?im)^\s*(?:export\s+|set\s+|\$env:)?(\w+)", unparsed):
         if name.upper() in _CURES:
             raise SettingsError(
-                f"{name} in .env can't be read: write it as {name}=value, and close every quote"
+                f"{name} in {path} can't be read: write it as {name}=value, and close every quote"
             )
 
 

@@ -15,7 +15,7 @@ os.environ.update(
 
 # For what outlives a test: a shared fixture's bot, or a sender's thread that is still spooling.
 _STATE = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
-os.environ["XDG_STATE_HOME"] = _STATE.name
+os.environ.update(XDG_STATE_HOME=_STATE.name, XDG_CONFIG_HOME=_STATE.name)
 
 settings.register_profile(
     "seeded",

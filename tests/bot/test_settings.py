@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from bot.settings import Settings, SettingsError, load_settings
+from bot.settings import Settings, SettingsError, load_settings, user_file
 
 ROOT = Path(__file__).parents[2]
 TOKEN = "123456:AAH-sample_token"
@@ -45,7 +45,6 @@ def test_nothing_has_to_be_set():
         CLEAN.encode("utf-16"),
         CLEAN.encode("utf-16-be"),
         CLEAN.replace("\n", "\r\n").encode("utf-16"),
-        b"OTHER=1\r\n" + CLEAN.replace("\n", "\r\n").encode("utf-16-le"),
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         CLEAN.replace("=", " = ").replace("\n", "  \n\n  "),
@@ -54,9 +53,8 @@ def test_nothing_has_to_be_set():
         re.sub(r"(?m)^(?=.)", "export ", CLEAN),
         re.sub(r"=(.*)", r'="\1"', CLEAN),
         re.sub(r"=(.*)", r"='\1'", CLEAN),
-        re.sub(r"=(.*)", r"=“\1”", CLEAN),
         re.sub(r"(?m)^\w+", lambda name: name[0].lower(), CLEAN),
-        "# настройки\n".encode("cp1251") + CLEAN.encode(),
+        "# настройки\n" + CLEAN,
         "PORT=x\nDEBUG=express:*\nHOST=0.0.0.0\nDATABASE_URL=mysql://\nnot a setting\n" + CLEAN,
         'KEY="-----BEGIN\nCALL_DEBUG=1\n-----END"\n' + CLEAN,
         "CALL_LEVEL=\nCALL_HOST=''\nCALL_WEBHOOK_TOKEN= # none yet\n" + CLEAN,
@@ -73,6 +71,40 @@ def test_an_env_file_as_people_save_it_reads_like_a_clean_one(content):
 def test_an_unreadable_line_of_ours_is_not_passed_over(line):
     with pytest.raises(SettingsError, match=r"CALL_LEVEL in \.env .* CALL_LEVEL=value"):
         from_file(line)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (CLEAN.encode() + "# моё".encode("cp1251"), r"in \.env, line 4 is not UTF-8: save it"),
+        (b"OTHER=1\r\n" + CLEAN.encode("utf-16-le"), "UTF-8 and UTF-16 are mixed"),
+        ("CALL_WEBHOOK_TOKEN=“abc”", r"CALL_WEBHOOK_TOKEN in \.env is not valid"),
+    ],
+)
+def test_a_file_that_would_need_guessing_is_refused_with_the_cause(content, cause):
+    with pytest.raises(SettingsError, match=cause):
+        from_file(content)
+
+
+def test_the_users_file_holds_in_any_folder_and_yields_to_the_folders_own():
+    user_file().parent.mkdir(parents=True)
+    user_file().write_text(CLEAN)
+    assert (load_settings().telegram_token, load_settings().port) == (TOKEN, 9000)
+    settings = from_file("CALL_PORT=9001\nTELEGRAM_TOKEN=")
+    assert (settings.telegram_token, settings.port) == (TOKEN, 9001)
+    user_file().write_text("CALL_LEVEL=loud")
+    with pytest.raises(SettingsError, match=r"CALL_LEVEL in /.*settings\.env is not valid"):
+        load_settings()
+
+
+def test_quotes_that_docker_leaves_in_the_environment_are_not_part_of_a_value(from_environment):
+    assert from_environment(CALL_WEBHOOK_TOKEN='"abc"').webhook_token == "abc"
+
+
+@pytest.mark.parametrize(("chats", "thread"), [("-100:1,-100", "0"), ("-100", "1")])
+def test_the_general_topic_is_the_chat_itself(from_environment, chats, thread):
+    settings = from_environment(TELEGRAM_DEBUG_CHAT_ID=chats, TELEGRAM_DEBUG_THREAD_ID=thread)
+    assert settings.chats == [("-100", 0)]
 
 
 def test_a_folder_named_env_is_not_a_settings_file():

@@ -10,6 +10,11 @@ import httpx
 
 COMMAND = [sys.executable, "-m", "bot"]
 
+if "PYTEST_VERSION" not in os.environ:
+    # A benchmark's bot must not have the user's token, nor be found by their agents and spool.
+    _HOME = tempfile.TemporaryDirectory()
+    os.environ.update(XDG_STATE_HOME=_HOME.name, XDG_CONFIG_HOME=_HOME.name)
+
 
 def run_bot_command(*arguments, env, **options):
     command = [*COMMAND, *map(str, arguments)]
@@ -28,10 +33,7 @@ def wait_for(condition, seconds=30):
 
 class BotProcess:
     def __init__(self, env):
-        # Outside pytest too, the user's own agents and spool must not find this bot.
-        self._state = tempfile.TemporaryDirectory()
-        is_test = "PYTEST_VERSION" in os.environ
-        self.env = env if is_test else {"XDG_STATE_HOME": self._state.name, **env}
+        self.env = env
         self.url = f"http://127.0.0.1:{env['CALL_PORT']}"
         self.http = httpx.Client(base_url=self.url, trust_env=False, timeout=30)
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 - closed with the process
@@ -44,7 +46,6 @@ class BotProcess:
         self.kill()
         self.http.close()
         self._log.close()
-        self._state.cleanup()
 
     def start(self):
         """Starts it, and doesn't wait: see `ready`."""

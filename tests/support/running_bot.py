@@ -17,6 +17,7 @@ from bot.service import Service, open_service
 from bot.settings import Settings
 from bot.tasks import cancel_all
 from store.db.database import Database
+from tests.support import bot_process  # noqa: F401  (which keeps a benchmark from the user's files)
 
 _UNLIMITED = Limits(0, 1, 0, 0, 1, 100_000, 100_000)
 UNPACED = Pace(_UNLIMITED, _UNLIMITED, 100_000, 100_000)

@@ -1,10 +1,9 @@
-"""The steps of `init`. It needs no database, so its .env serves a bot that runs anywhere."""
+"""The steps of `init`. It needs no database, so its settings serve a bot that runs anywhere."""
 
 import asyncio
 import os
 import re
 import secrets
-import shlex
 import sys
 from functools import partial
 from pathlib import Path
@@ -13,21 +12,32 @@ import typer
 
 from bot import env_file
 from bot.cli.setup.probes import running_bot_health
-from bot.settings import Settings, SettingsError, load_settings
+from bot.settings import FOLDER_FILE, Settings, SettingsError, load_settings, place_of, user_file
 
-_ENV_FILE = Path(".env")
+_PAIRING = {"TELEGRAM_TOKEN", "ALLOWED_USERS", "TELEGRAM_DEBUG_CHAT_ID"}
 _TOKEN = re.compile(r"[0-9]+:[A-Za-z0-9_-]+")
+_NEXT_STEPS = """
+Start the bot:
+
+  calldebug-bot serve
+
+Then, in any folder on this machine:
+
+  CALL_DEBUG=1 python agent.py        # an agent that calls calldebug.instrument()
+  calldebug install claude-code       # or a coding agent
+  echo '{"kind":"note","input":"hello"}' | calldebug send     # or just to try it
+
+An agent on another machine, or in a container, needs CALL_URL and CALL_WEBHOOK_TOKEN."""
 
 
-def set_up(given_token: str | None) -> None:
+def set_up(given_token: str | None, *, here: bool) -> None:
     settings, stated_token = _settings_and_token()
     if running_bot_health(settings) is not None:
         raise SettingsError(
             f"A calldebug-bot is running at {settings.local_url}. Stop it, and run init again: "
-            "it would take the link's message, and it reads .env only when it starts."
+            "it would take the link's message, and it reads its settings only when it starts."
         )
-    if _ENV_FILE.is_dir() or not os.access(_ENV_FILE.resolve().parent, os.W_OK):
-        raise SettingsError("Can't write a file named .env here: run init in another folder.")
+    files = _files_to_write(here)
     token = _checked(given_token) if given_token else stated_token or _ask_for_token()
 
     # Only now, so that nobody waits for aiogram's import to be asked a question.
@@ -36,7 +46,7 @@ def set_up(given_token: str | None) -> None:
 
     while True:
         try:
-            asyncio.run(wait_for_owner(token, settings, partial(_save, settings, token)))
+            asyncio.run(wait_for_owner(token, settings, partial(_save, files, settings, token)))
             return
         except BadToken:
             if given_token or token != stated_token:
@@ -47,20 +57,30 @@ def set_up(given_token: str | None) -> None:
             token, stated_token = _ask_for_token(), None
 
 
+def _files_to_write(here: bool) -> list[Path]:
+    """A .env with a bot's settings would win over the user's, so they are changed there.
+
+    The first bot to be set up is the user's in every folder too.
+    """
+    files = [FOLDER_FILE] if here or _PAIRING & set(env_file.read_values(FOLDER_FILE)) else []
+    if not files or not user_file().exists():
+        files.append(user_file())
+    for file in files:
+        folder = next(parent for parent in file.resolve().parents if parent.exists())
+        if file.is_dir() or not os.access(folder, os.W_OK):
+            raise SettingsError(f"Can't write a file at {file}: check that folder, and try again.")
+    return files
+
+
 def _settings_and_token() -> tuple[Settings, str | None]:
     """A malformed TELEGRAM_TOKEN must not stop the command that is there to replace it."""
     try:
         settings = load_settings()
     except SettingsError as error:
-        if not str(error).startswith("TELEGRAM_TOKEN in .env is not valid"):
+        if not re.match("TELEGRAM_TOKEN in (?!the environment).* is not valid", str(error)):
             raise
-    else:
-        return settings, settings.telegram_token
-    os.environ["TELEGRAM_TOKEN"] = "0:unset"
-    try:
-        return load_settings(), None
-    finally:
-        del os.environ["TELEGRAM_TOKEN"]
+        return load_settings(TELEGRAM_TOKEN=None), None
+    return settings, settings.telegram_token
 
 
 def _ask_for_token() -> str:
@@ -75,45 +95,31 @@ def _checked(text: str) -> str:
     return token
 
 
-def _save(settings: Settings, token: str, user: int) -> None:
-    try:
-        before = env_file.read_values(_ENV_FILE)
-        chat = f"{user}:0" if settings.default_thread else str(user)
-        values = {
-            "TELEGRAM_TOKEN": token,
-            "ALLOWED_USERS": _with_item(before.get("ALLOWED_USERS", ""), str(user)),
-            "TELEGRAM_DEBUG_CHAT_ID": _with_item(before.get("TELEGRAM_DEBUG_CHAT_ID", ""), chat),
-            "TELEGRAM_POLLING": "1",
-        }
-        webhook_token = settings.webhook_token or secrets.token_hex(24)
-        if "CALL_WEBHOOK_TOKEN" not in before:
-            values["CALL_WEBHOOK_TOKEN"] = webhook_token
-        env_file.write_values(_ENV_FILE, values, keep_old={"TELEGRAM_TOKEN"})
-    except OSError as error:
-        raise SettingsError(f"Can't write .env ({error.strerror}): run init again.") from None
-    typer.echo(_next_steps(settings.local_url, webhook_token))
-    for name, value in values.items():
-        if os.environ.get(name, "").strip() not in ("", value):
-            print(f"{name} is also set in the environment, which wins: unset it.", file=sys.stderr)
+def _save(files: list[Path], settings: Settings, token: str, user: int) -> None:
+    chat = f"{user}:0" if settings.default_thread else str(user)
+    webhook_token = settings.webhook_token or secrets.token_hex(24)
+    for file in files:
+        try:
+            before = env_file.read_values(file)
+            values = {
+                "TELEGRAM_TOKEN": token,
+                "ALLOWED_USERS": _with_item(before.get("ALLOWED_USERS"), str(user)),
+                "TELEGRAM_DEBUG_CHAT_ID": _with_item(before.get("TELEGRAM_DEBUG_CHAT_ID"), chat),
+                "TELEGRAM_POLLING": "1",
+                "CALL_WEBHOOK_TOKEN": before.get("CALL_WEBHOOK_TOKEN") or webhook_token,
+            }
+            env_file.write_values(file, values, keep_old={"TELEGRAM_TOKEN"})
+        except OSError as error:
+            raise SettingsError(f"Can't write {file} ({error.strerror}): run init again.") from None
+        typer.echo(f"Wrote {file}, which holds secrets: keep it out of version control.")
+    typer.echo(_NEXT_STEPS)
+    for name, value in env_file.read_values(files[0]).items():
+        is_same = os.environ.get(name, "").strip() == value
+        if name in values and (place := place_of(name)) != str(files[0]) and not is_same:
+            print(f"{name} is also set in {place}, which wins: unset it.", file=sys.stderr)
 
 
-def _with_item(listed: str, item: str) -> str:
-    if item in re.split(r"""[\s,;\[\]"']+""", listed):
+def _with_item(listed: str | None, item: str) -> str:
+    if listed and item in re.split(r"""[\s,;\[\]"']+""", listed):
         return listed
     return f"{listed},{item}" if listed else item
-
-
-def _next_steps(url: str, webhook_token: str) -> str:
-    return f"""
-Wrote .env, which holds secrets: keep it out of version control. Start the bot in this folder:
-
-  calldebug-bot serve
-
-Then, where your agent runs:
-
-  export CALL_URL={shlex.quote(url)}
-  export CALL_WEBHOOK_TOKEN={shlex.quote(webhook_token)}
-
-  import calldebug; calldebug.instrument()     # in a Python agent
-  calldebug install claude-code                # or for a coding agent
-  echo '{{"kind":"note","input":"hello"}}' | calldebug send     # or just to try it"""

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from bot.cli.setup import first_owner
 from bot.cli.setup.init import init_command
-from bot.settings import load_settings
+from bot.settings import load_settings, user_file
 from bot.telegram.pairing import print_link
 from tests.support.chatting import chatting
 from tests.support.running_bot import free_port, running_bot
@@ -45,15 +45,16 @@ async def init(*arguments, typed=None):
     return await asyncio.to_thread(invoke, app, arguments, input=typed, catch_exceptions=False)
 
 
-async def test_whoever_opens_the_link_owns_a_bot_that_serves_from_the_file(telegram):
+async def test_whoever_opens_the_link_owns_a_bot_that_serves_from_any_folder(telegram):
     result = await init(typed=f" {TOKEN} \n")
     assert result.exit_code == 0, result.output
     settings = load_settings()
     assert (settings.telegram_token, settings.telegram_polling) == (TOKEN, True)
     assert (settings.owners, settings.chats) == ({7}, [("7", 0)])
-    assert ENV.stat().st_mode & 0o777 == 0o600
+    assert (user_file().stat().st_mode & 0o777, ENV.exists()) == (0o600, False)
     assert f"https://t.me/{USERNAME}?start=" in result.output
-    assert f"export CALL_WEBHOOK_TOKEN={settings.webhook_token}" in result.output
+    assert "CALL_DEBUG=1 python agent.py" in result.output
+    assert settings.webhook_token not in result.output
     assert TOKEN not in result.output
     assert [message.chat_id for message in telegram.messages()] == [7]
     async with chatting(telegram, ALLOWED_USERS=7, TELEGRAM_DEBUG_CHAT_ID=7) as chat:
@@ -73,6 +74,21 @@ async def test_init_keeps_what_the_file_held_also_when_run_twice(telegram):
     assert once.startswith(f"MINE=1\n# TELEGRAM_TOKEN={OTHER_TOKEN}\n")
     assert (await init()).exit_code == 0
     assert ENV.read_text() == once
+
+
+async def test_a_folders_bot_is_the_users_too_unless_they_have_one(telegram):
+    await init("--token", TOKEN, "--here")
+    assert ENV.read_text() == user_file().read_text()
+    assert "CALL_WEBHOOK_TOKEN=" in ENV.read_text()
+    user_file().write_text(f"TELEGRAM_TOKEN={OTHER_TOKEN}\n")
+    assert (await init()).exit_code == 0
+    assert user_file().read_text() == f"TELEGRAM_TOKEN={OTHER_TOKEN}\n"
+
+
+async def test_another_programs_env_file_is_left_alone(telegram):
+    ENV.write_text("OPENAI_API_KEY=x")
+    await init("--token", TOKEN)
+    assert (ENV.read_text(), load_settings().telegram_token) == ("OPENAI_API_KEY=x", TOKEN)
 
 
 @pytest.mark.parametrize("stale", [OTHER_TOKEN, "paste-it-here"])
@@ -104,7 +120,7 @@ async def test_the_environment_gives_the_token_and_is_named_when_it_wins(telegra
 async def test_init_fails_with_the_cure_and_writes_nothing(telegram, token, trouble, words):
     trouble(telegram)
     result = await init("--token", token)
-    assert (result.exit_code, ENV.exists()) == (1, False)
+    assert (result.exit_code, ENV.exists(), user_file().exists()) == (1, False, False)
     assert words in result.output
 
 
