@@ -8,9 +8,10 @@ from dataclasses import replace
 
 from sqlalchemy import Connection
 
+from bot.cli.setup.agents_way import agents_way
 from bot.cli.setup.findings import Finding, StoreFacts
 from bot.cli.setup.probes import ask_webhook, running_bot_health
-from bot.settings import Settings, SettingsError, load_settings
+from bot.settings import FOLDER_FILE, Settings, SettingsError, load_settings, user_file
 from handlers.chat.wording import ago
 from handlers.masking.masker import Masker
 from store.chats import destinations, members, states
@@ -34,6 +35,7 @@ async def _findings(settings: Settings) -> AsyncIterator[Finding]:
     yield _settings(settings)
     health = running_bot_health(settings)
     yield _free_port(settings) if health is None else _running_bot(settings, health)
+    yield agents_way(settings, is_running=health is not None)
     facts = StoreFacts()
     try:
         database = Database.open(settings.database_url)
@@ -47,7 +49,7 @@ async def _findings(settings: Settings) -> AsyncIterator[Finding]:
         yield Finding("database", str(error), cure)
     else:
         yield Finding("database", str(database.sqlite_file or "PostgreSQL answers"))
-        yield _events(settings, facts)
+        yield _events(facts)
     if settings.telegram_token is None:
         text = "none is set, so messages are drawn in the terminal"
         yield Finding("token", text, "run `calldebug-bot init`")
@@ -68,7 +70,8 @@ def _settings(settings: Settings) -> Finding:
         build_renderer(settings, Metrics())  # which loads CALL_FORMATTERS
     except SettingsError as error:
         return _from_error("settings", error)
-    return Finding("settings", "all are valid")
+    files = [str(file) for file in (FOLDER_FILE, user_file()) if file.is_file()]
+    return Finding("settings", f"all are valid, in {' and '.join(files) or 'the environment'}")
 
 
 def _from_error(subject: str, error: SettingsError) -> Finding:
@@ -100,15 +103,11 @@ def _free_port(settings: Settings) -> Finding:
     return Finding("port", f"{place} is free, and no bot is running there")
 
 
-def _events(settings: Settings, facts: StoreFacts) -> Finding:
+def _events(facts: StoreFacts) -> Finding:
     if facts.last_event_at is not None:
         return Finding("events", f"the last came {ago(facts.last_event_at, time.time())}")
-    token = " and CALL_WEBHOOK_TOKEN" if settings.webhook_token else ""
-    return Finding(
-        "events",
-        "none is stored",
-        f"while `calldebug-bot serve` runs, give your agent CALL_URL={settings.local_url}{token}",
-    )
+    cure = "while `calldebug-bot serve` runs, start your agent with CALL_DEBUG=1"
+    return Finding("events", "none is stored", cure)
 
 
 def _store_facts(connection: Connection, settings: Settings) -> StoreFacts:

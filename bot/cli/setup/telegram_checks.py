@@ -79,6 +79,9 @@ async def _token(bot: Bot, settings: Settings) -> Finding:
 async def _chat(bot: Bot, address: Address) -> Finding:
     subject = f"chat {address.chat}" + (f", topic {address.thread}" if address.thread else "")
     thread = address.thread if address.thread > 1 else None  # 1 is General, which takes no id
+    if address.chat == str(bot.id):  # Telegram accepts typing there, and refuses every message
+        cure = "use your own id or a group's in TELEGRAM_DEBUG_CHAT_ID, or run `calldebug-bot init`"
+        return Finding(subject, "this is the bot's own id, from the start of its token", cure)
     try:
         chat = await bot.get_chat(address.chat)
         if thread and chat.type != "private" and not chat.is_forum:

@@ -7,10 +7,11 @@ from typer.testing import CliRunner
 
 from bot.cli.setup import telegram_checks
 from bot.cli.setup.doctor import doctor_command
+from calldebug._sending import own_bot
 from store.db import state
 from tests.support.chatting import GROUP, OWNER, call, chatting
 from tests.support.proxy import Proxy
-from tests.support.running_bot import environment, free_port
+from tests.support.running_bot import environment, free_port, running_bot
 from tests.support.telegram import TOKEN, FakeTelegram
 
 
@@ -47,7 +48,13 @@ async def test_a_healthy_bot_passes_and_is_not_disturbed(telegram):
         output = await doctor(telegram, **settings)
         assert len(polls(telegram)) == 2
     assert "FAIL" not in output
-    for subject in ("bot is running", f"chat {GROUP}, topic 7", "chat @feed", "chat 1:"):
+    for subject in (
+        "bot is running",
+        "ok   agents: CALL_DEBUG=1 reaches",
+        f"chat {GROUP}, topic 7",
+        "chat @feed",
+        "chat 1:",
+    ):
         assert subject in output
     assert len(telegram.messages()) == 1
 
@@ -80,6 +87,7 @@ async def test_each_bad_chat_is_named_with_its_cure(telegram):
         ({"TELEGRAM_TOKEN": None}, "FAIL token: none is set"),
         ({"TELEGRAM_TOKEN": "42:revoked"}, "FAIL token: Telegram refuses it"),
         ({"TELEGRAM_DEBUG_CHAT_ID": None}, "FAIL chats"),
+        ({"TELEGRAM_DEBUG_CHAT_ID": TOKEN.partition(":")[0]}, "this is the bot's own id"),
         ({"CALL_DATABASE_URL": "sqlite:///empty.py/bot.db"}, "FAIL database"),
     ],
 )
@@ -110,6 +118,32 @@ async def test_doctor_reports_what_is_wrong_with_the_running_bot(telegram):
         output = await doctor(telegram, CALL_PORT=port, CALL_WEBHOOK_TOKEN="a-newer-token")
     assert "FAIL polling: another program is polling" in output
     assert "with another CALL_WEBHOOK_TOKEN" in output
+
+
+async def test_doctor_fails_where_an_agent_would(monkeypatch):
+    stated = {"CALL_PORT": free_port(), "CALL_WEBHOOK_TOKEN": "the-bots-token"}
+    url = f"http://127.0.0.1:{stated['CALL_PORT']}"
+    monkeypatch.setattr(own_bot, "DEFAULT_URL", url)
+    async with running_bot(started=False, **stated):
+        Path(".env").write_text("CALL_WEBHOOK_TOKEN=the-bots-token")
+        del stated["CALL_WEBHOOK_TOKEN"]
+        assert "ok   agents" in await doctor(None, **stated)
+        assert "FAIL agents: CALL_URL leads to" in await doctor(None, CALL_URL=url, **stated)
+        [file] = Path("state/calldebug/bots").iterdir()
+        file.chmod(0o666)
+        assert "can write to it" in await doctor(None, **stated)
+        file.unlink()
+        assert "which refuses them (401)" in await doctor(None, **stated)
+
+
+async def test_doctor_says_when_agents_would_reach_another_bot():
+    port = free_port()
+    async with (
+        running_bot(started=False, CALL_DATABASE_URL="sqlite:///first.db") as first,
+        running_bot(started=False, CALL_PORT=port),
+    ):
+        output = await doctor(None, CALL_PORT=port)
+    assert f"FAIL agents: CALL_DEBUG=1 leads to another bot, at {first.url}" in output
 
 
 async def test_a_port_that_another_program_has_is_a_failure(telegram):
