@@ -1,7 +1,7 @@
 """How many ordinary source files masking alters, and how many planted secrets it catches.
 
 The files are those of the standard library, the installed packages and Node's own packages. The
-quarter that is counted, chosen by a file name's CRC, was kept out of tuning. A file counts
+quarter that is counted, chosen by a file name's CRC, had the least part in tuning. A file counts
 as altered even if what was masked is a sample secret in its docs or tests.
 """
 

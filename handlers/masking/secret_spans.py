@@ -33,7 +33,7 @@ class Span(NamedTuple):
 _SHORTEST_KEY: Final = 20
 # Each starts with a plain letter, which lets the regex engine skip ahead to those letters.
 _KEY_SHAPES: Final = (
-    r"sk-(?=[a-z_-]{0,24}+[A-Z0-9])[\w-]{17}",
+    r"sk-(?!ecdsa-|ssh-)(?=[a-z_-]{0,24}+[A-Z0-9])[\w-]{17}",
     *(rf"{prefix}_(?:live|test)_\w{{12}}" for prefix in ("sk", "rk")),
     r"gh[pousr]_\w{20}",
     r"github_pat_\w{20}",
@@ -114,7 +114,8 @@ _AFTER_A_STRING: Final = re.compile(
 _ONE_WORD: Final = re.compile(r"[^\s\"'\\]{6,}+(?:(?<=;)|(?! ))")
 _PAIR_IN_A_LIST: Final = re.compile(r"(?:\[|\),\s*)\(b?\\*[\"']\Z")
 _GO_HEADER: Final = re.compile(r"\[(?!masked\])([^\[\]\n\"\\]{1,512}+)\]")
-_CHAINED_CALL: Final = re.compile(r"\)\.[a-z_]++\(.*")
+_AFTER_A_CALL: Final = re.compile(r"\)(?:\.[a-z_]++\(.*|:$)")
+_LISTED_NAME: Final = re.compile(r"[a-z_]++|[a-z]++_[a-z]++_[a-z\d_]++")
 _NUMBER: Final = re.compile(r"\d{4,64}+(?=\s{0,20}[,}])")
 
 _NAME_HINTS: Final = tuple(
@@ -308,9 +309,11 @@ def _opens_a_secret(text: str, match: re.Match[str], lead: str, name: str) -> bo
     if "," in sign or match["list"]:  # a pair, or only two names in a list
         scheme = _SCHEME_WORD.match(text, start, start + 20)
         word = _ONE_WORD.match(text, start, start + LONGEST_VALUE)
-        if word and is_header_name(name) and _PAIR_IN_A_LIST.search(lead):
-            return not (is_secret_name(word[0]) or is_header_name(word[0]))
-        return bool(scheme or (word and not is_plain_words(word[0])))
+        if not word or is_header_name(word[0]):
+            return bool(scheme)
+        if is_header_name(name) and _PAIR_IN_A_LIST.search(lead):
+            return True
+        return not (is_plain_words(word[0]) or _LISTED_NAME.fullmatch(word[0]))
     if match["closed"]:
         return ":" in sign or not _AFTER_A_STRING.match(text, start, start + 30)
     if match["quote"] == "`" and lead.rpartition("\n")[2].count("`") % 2:
@@ -348,7 +351,7 @@ def _bare_value(text: str, start: int, lead: str, name: str, sign: str) -> Span 
 
 def _without_closers(value: str, lead: str) -> str:
     """The bracket that ends a call is no part of its last argument."""
-    value = _CHAINED_CALL.sub(")", value) if ")." in value else value
+    value = _AFTER_A_CALL.sub(")", value) if ")" in value else value
     if not value.endswith((")", "}")):
         return value
     in_brackets = lead.endswith(", ") or "(" in lead or "{" in lead
