@@ -7,6 +7,8 @@ from typing import Any
 from calldebug._event import ABSENT, CALL_KINDS, Event
 from domain.names import storable
 
+PAIRED_KINDS = CALL_KINDS | {"model_call"}  # a start and an end with one id are one call
+
 
 @dataclass(slots=True)
 class Incoming:
@@ -86,8 +88,8 @@ class Call:
             self.started, self.start_event = event.time, event_id
             if event.kind in CALL_KINDS:
                 self.kind = event.kind
-            if self.end_event is None and self.call_id and event.run_id and incoming.deliver:
-                self.watched_since = now
+                if self.end_event is None and self.call_id and event.run_id and incoming.deliver:
+                    self.watched_since = now
 
 
 def is_counted(kind: str, status: str) -> bool:

@@ -41,6 +41,11 @@ class Run:
     over_cost: bool = False
     over_tokens: bool = False
     stall_alert_at: float = 0
+    input_tokens: float | None = None  # with `output_tokens`, the parts of `tokens`
+    output_tokens: float | None = None
+    estimated_usd: float | None = None  # the part of `cost_usd` that comes from a price list
+    cost_is_estimate: bool = False
+    cost_is_partial: bool = False  # some tokens have no price, so the run cost more
 
     @property
     def title(self) -> str:
@@ -78,6 +83,8 @@ class Run:
             usage = read_usage(event.usage)
             if usage.tokens:
                 self.tokens = (self.tokens or 0) + usage.tokens
+                self.input_tokens = (self.input_tokens or 0) + usage.input_tokens
+                self.output_tokens = (self.output_tokens or 0) + usage.output_tokens
             if usage.cost_usd is not None:
                 self.cost_usd = (self.cost_usd or 0) + usage.cost_usd
         if not self.run_id:

@@ -1,6 +1,6 @@
 """The tables of events, as queries see them. Indexes and constraints live in the migrations."""
 
-from sqlalchemy import BigInteger, Boolean, Column, Double, MetaData, Table, Text
+from sqlalchemy import BigInteger, Boolean, Column, Double, MetaData, Table, Text, false
 
 metadata = MetaData()
 
@@ -18,7 +18,7 @@ events = Table(
     "events",
     metadata,
     Column("id", BigInteger, primary_key=True),
-    Column("number", BigInteger),  # none for a model call that went well
+    Column("number", BigInteger),
     Column("run", BigInteger),
     Column("project", Text),
     Column("event_id", Text),
@@ -74,6 +74,11 @@ runs = Table(
     Column("over_cost", Boolean),
     Column("over_tokens", Boolean),
     Column("stall_alert_at", Double),
+    Column("input_tokens", Double),
+    Column("output_tokens", Double),
+    Column("estimated_usd", Double),
+    Column("cost_is_estimate", Boolean, server_default=false()),
+    Column("cost_is_partial", Boolean, server_default=false()),
 )
 
 branches = Table(

@@ -19,12 +19,15 @@ class EventReading(Scoped):
     def events_by_id(self, ids: Collection[int]) -> dict[int, Event]:
         return {event_id: event for event_id, _, event in self._events(events.c.id.in_(ids))}
 
-    def events_of(self, number: int) -> list[Event]:
-        """A call's events, its start first. Empty if they have expired."""
+    def events_of(self, number: int, *, history: bool = True) -> list[Event]:
+        """A call's events, its start first. Empty if they have expired.
+
+        Without `history`, a model call's input is only what is new since its agent's last turn.
+        """
         return self._events_of([number]).get(number, [])
 
     def with_events(
-        self, numbers: list[int], budget: float = math.inf
+        self, numbers: list[int], budget: float = math.inf, *, history: bool = True
     ) -> Iterator[tuple[int, list[Event]]]:
         """The calls in the order given, without each that would take the bytes past the budget."""
         sizes_of = select(events.c.number, func.sum(events.c.size)).group_by(events.c.number)

@@ -20,7 +20,7 @@ class WholeRun:
 
 
 class WholeRuns(EventReading):
-    def whole_run(self, run: Run, budget: float = math.inf) -> WholeRun:
+    def whole_run(self, run: Run, budget: float = math.inf, *, history: bool = True) -> WholeRun:
         """If not all fit, failures come first, then the run's input and result, then the latest."""
         query = select(calls.c.number, calls.c.kind, calls.c.status).where(self._sees(calls))
         rows = self._connection.execute(query.where(calls.c.run == run.number)).all()
@@ -28,7 +28,7 @@ class WholeRuns(EventReading):
             (row for row in rows if row.kind != "alert"),
             key=lambda row: (row.status != "error", row.kind not in ("run", "digest"), -row.number),
         )
-        found = dict(self.with_events([row.number for row in rows], budget))
+        found = dict(self.with_events([row.number for row in rows], budget, history=history))
         missing = [row.number for row in rows if row.number not in found]
         # An open call's row outlives its events.
         left_out = self.stored_of(missing)

@@ -27,6 +27,9 @@ class EventRows:
     def __bool__(self) -> bool:
         return bool(self._rows)
 
+    def add(self, run: Run, incoming: Incoming) -> dict[str, Any]:
+        return self.append(run, incoming.body, storable(incoming.event.event_id) or None)
+
     def append(self, run: Run, body: str, event_id: str | None) -> dict[str, Any]:
         size = len(body)
         if not body.isascii():

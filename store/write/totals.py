@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import Connection, select, update
 
 from calldebug._event import ABSENT, CALL_KINDS, Event
-from domain.calls import Call, Incoming
+from domain.calls import PAIRED_KINDS, Call, Incoming
 from domain.names import storable
 from domain.runs import Branch, Run
 from store.db import tables
@@ -47,7 +47,7 @@ class Totals:
             rows_by_pair(connection, tables.calls, ("run", "call_id"), call_keys),
             key=lambda row: row.number,
         )
-        self._calls = {(row.run, row.call_id): Call(*row) for row in found}
+        self._calls = {_key(row.run, row.kind, row.call_id): Call(*row) for row in found}
         branch_keys = [(run, storable(event.parent_id)) for run, event in known]
         branch_keys += [(call.run, call.parent_id) for call in self._calls.values()]
         self._branches = {
@@ -75,13 +75,12 @@ class Totals:
             self._runs[key] = run
         return run
 
-    def enter(self, incoming: Incoming, run: Run, event_id: int) -> tuple[Call | None, int]:
+    def enter(self, incoming: Incoming, run: Run, event_id: int) -> tuple[Call, int]:
         """Count the event. Returns its call, and how many times running that has now repeated."""
         event = incoming.event
         run.take(event, self._now)
-        if event.kind == "model_call" and event.status != "error":
-            self._branch(run, storable(event.parent_id))
-            return None, 0
+        if event.kind == "model_call":
+            self._branch(run, storable(event.parent_id))  # its agent is not stalled
         call = self._call_of(event, run)
         has_ended = call.end_event is not None
         if has_ended or call.start_event is not None:
@@ -126,15 +125,16 @@ class Totals:
         return branch
 
     def _call_of(self, event: Event, run: Run) -> Call:
-        call_id = storable(event.call_id) if event.kind in CALL_KINDS else ""
-        input_hash = None if event.input is None else _hash(event.input)
+        call_id = storable(event.call_id) if event.kind in PAIRED_KINDS else ""
+        is_hashed = event.input is not None and event.kind != "model_call"
+        input_hash = _hash(event.input) if is_hashed else None
         call = None
         if event.kind == "run" and run.run_id:
             call = self._changed_calls.get(run.number) or Reader(self._connection, None).find_call(
                 run.number
             )
         elif call_id:
-            call = self._calls.get((run.number, call_id))
+            call = self._calls.get(_key(run.number, event.kind, call_id))
             if call is not None and call.is_another(event, input_hash):
                 call = None
         if call is None:
@@ -142,7 +142,7 @@ class Totals:
             call = Call(number, run.number, run.project, event.kind, event.status, event.time)
             if call_id:
                 call.call_id = call_id
-                self._calls[run.number, call_id] = call
+                self._calls[_key(run.number, event.kind, call_id)] = call
         if call.input_hash is None:
             call.input_hash = input_hash
         return call
@@ -166,6 +166,11 @@ class Totals:
         branch.repeats = branch.repeats + 1 if signature == branch.repeat_hash else 1
         branch.repeat_hash = signature
         return branch.repeats
+
+
+def _key(run: int, kind: str, call_id: str) -> tuple[int, bool, str]:
+    """A sender may count its model's turns and its tool calls from the same 1."""
+    return run, kind == "model_call", call_id
 
 
 def _hash(value: Any) -> int:

@@ -182,3 +182,14 @@ def test_everything_follows_a_chat_that_moves(add, database):
         assert (destination.address, destination.is_configured) == (new, True)
         assert outbox.backlog(connection)[0] == 1
         assert states.current_id(connection, CHAT.chat) == new.chat
+
+
+def test_a_model_call_has_a_number_and_no_message_unless_it_fails(add, database):
+    turn = {"kind": "model_call", "run_id": "r", "call_id": "1"}
+    used = {"usage": {"input_tokens": 7, "output_tokens": 3}}
+    assert add(turn | {"status": "running"}, start(1), turn | used, end(1)) == [2, 3, 2, 3]
+    assert add(turn | {"error": "overloaded"}) == [4]
+    with database.reading() as connection:
+        run = Reader(connection, None).find_run(1)
+        assert outbox.backlog(connection, TERMINAL)[0] == 3
+    assert (run.calls, run.failed, run.input_tokens, run.output_tokens) == (2, 1, 7, 3)
