@@ -61,6 +61,8 @@ class Routing:
 def rank_at(level: Level, event: Event) -> Rank | None:
     """The rank of the event's message at this level, or None if it gets none."""
     has_failed = event.status == "error"
+    if event.kind == "model_call" and not has_failed:
+        return None
     if event.kind == "attention" or (has_failed and event.kind in ("digest", "run")):
         return Rank.URGENT
     if level == "errors":
