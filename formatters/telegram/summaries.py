@@ -9,7 +9,9 @@ from formatters.text.html import code
 from formatters.text.nouns import plural
 
 _STATUS_ICONS = {"running": "⏳", "ok": "✅", "error": "❌", "cancelled": "🚫"}
-_KIND_ICONS = {"digest": "📰", "note": "📝", "attention": "🔔", "alert": "🔔", "run": "▶️"}
+_KIND_ICONS = {
+    "digest": "📰", "note": "📝", "attention": "🔔", "alert": "🔔", "run": "▶️", "model_call": "🤖",
+}  # fmt: skip
 INDENT = "      "
 
 
@@ -18,10 +20,14 @@ def icon(kind: str, status: str) -> str:
     return _KIND_ICONS[kind] if is_ordinary and kind in _KIND_ICONS else _STATUS_ICONS[status]
 
 
+def call_icon(call: Call) -> str:
+    never_ends = call.status == "running" and not call.is_open and call.kind != "run"
+    return "🛠️" if never_ends else icon(call.kind, call.status)
+
+
 def call_line(call: Call, when: str = "") -> str:
     """Number, name, outcome, duration, and the cause of a failure or else the telling argument."""
-    never_ends = call.status == "running" and not call.is_open and call.kind != "run"
-    parts = ["🛠️" if never_ends else icon(call.kind, call.status), f"/{call.number}"]
+    parts = [call_icon(call), f"/{call.number}"]
     parts.append(code(call.label, 32) if call.label else call.kind.replace("_", " "))
     if call.duration_ms is not None:
         parts.append(duration_text(call.duration_ms))
@@ -54,9 +60,13 @@ def call_counts(run: Run) -> list[str]:
 
 
 def spending(run: Run) -> list[str]:
-    """Only what was reported: we keep no price list."""
     spent = [] if run.tokens is None else [f"{tokens_text(run.tokens)} tokens"]
-    return spent if run.cost_usd is None else [*spent, dollars_text(run.cost_usd)]
+    return spent if run.cost_usd is None else [*spent, cost_text(run)]
+
+
+def cost_text(run: Run) -> str:
+    """`≈` marks an estimate, and `+` that some tokens had no price."""
+    return "≈" * run.cost_is_estimate + dollars_text(run.cost_usd or 0) + "+" * run.cost_is_partial
 
 
 def run_figures(run: Run, now: float | None = None) -> str:

@@ -11,6 +11,7 @@ from domain.calls import Call
 from domain.runs import Run
 from store.db.tables import calls, events, runs
 from store.read.runs import IS_FAILED, RunReading
+from store.read.steps import StepReading
 
 _IS_COUNTED = calls.c.kind.in_(sorted(CALL_KINDS)) | ((calls.c.kind == "model_call") & IS_FAILED)
 _LABELLED_CALLS = 20_000
@@ -43,7 +44,7 @@ class Page:
     total: int
 
 
-class ListReading(RunReading):
+class ListReading(RunReading, StepReading):
     def recent_failures(self, limit: int, *, before: int = 0) -> list[Call]:
         """Newest first, from below a number or, with 0, from the top."""
         query = select(calls).where(IS_FAILED).order_by(calls.c.number.desc()).limit(limit)

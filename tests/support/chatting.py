@@ -14,6 +14,23 @@ def call(name="search", **fields):
     return {"kind": "tool_call", "name": name, "output": "done", **fields}
 
 
+def tool(call_id, **fields):
+    return call(call_id=call_id, run_id="r") | fields
+
+
+def turn(call_id, said="", *, told=None, asks=(), **fields):
+    """A model call that asks for `search` under each of these ids."""
+    calls = [{"id": one, "name": "search", "arguments": {"q": one}} for one in asks]
+    return {
+        "kind": "model_call",
+        "run_id": "r",
+        "call_id": call_id,
+        "model": "gpt-4o",
+        "input": [{"role": "user", "content": told}] if isinstance(told, str) else told,
+        "output": {"role": "assistant", "content": said, "tool_calls": calls},
+    } | fields
+
+
 def labels(message):
     return [button["text"] for button in message.buttons]
 

@@ -1,0 +1,168 @@
+"""A run's steps in a line or two each: what was said, what was called and what came back."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from calldebug._event import ABSENT, CALL_KINDS
+from domain.conversation import Message
+from domain.steps import Step
+from formatters.telegram.spans import Span, guarded
+from formatters.telegram.summaries import INDENT, both_ends, call_icon
+from formatters.text.html import code, plain_text
+from formatters.text.nouns import plural
+from formatters.text.plain import Number
+from formatters.yaml_view.shaping import Node, Shaper, Text
+
+LINE = 40  # characters across a phone
+ROLE_ICONS = {"system": "⚙️", "user": "👤", "assistant": "🤖", "tool": "↩️"}
+_NESTED = "┆ "
+_GLIMPSED_KEYS = 30
+_LARGE_RESULT = 20_000
+
+
+def story_lines(steps: list[Step], after_turn: bool = False) -> list[str]:
+    """Each within two lines of a phone. A subagent's steps are set in, under its name."""
+    lines, speaker = [], ""
+    for step in steps:
+        margin = _NESTED * bool(step.subagent)
+        if step.subagent not in ("", speaker):
+            lines.append(f"{margin}<i>in</i> {code(step.subagent, 32)}")
+        speaker = step.subagent
+        for message in [*step.turn.system[:1], *step.turn.told[-3:]] if step.turn else []:
+            # Between two turns with no call, only the model's input has the results.
+            if message.role != "tool" or after_turn:
+                lines.append(margin + message_line(message, LINE * 2 - 8))
+        lines += [margin + line for line in _wide_lines(step)]
+        after_turn = step.call.kind == "model_call"
+    return lines
+
+
+def short_line(step: Step) -> str:
+    """Within one line of a phone."""
+    head = _NESTED * bool(step.subagent) + _head(step)
+    room = LINE - len(head) - 1
+    if step.call.kind not in CALL_KINDS:
+        return f"{head} {words(_saying(step), room)}"
+    outcome = _outcome(step)
+    label = code(_label(step), max(room - len(outcome) - 3, room // 2) if outcome else room)
+    room -= len(plain_text(label)) + 3
+    return f"{head} {label}" + (f" → {words(outcome, room)}" if outcome else "")
+
+
+def message_line(message: Message, limit: int) -> str:
+    text = glimpse(message.content) if message.role == "tool" else message.text
+    return f"{ROLE_ICONS[message.role]} {words(text or '(empty)', limit)}"
+
+
+def words(text: str, limit: int) -> str:
+    """An agent's text on one line, in `code` only if Telegram would make some of it tappable."""
+    line = code(text, limit)
+    is_inert = all(span.tag is None for span in guarded([Span(plain_text(line))]))
+    return line.removeprefix("<code>").removesuffix("</code>") if is_inert else line
+
+
+def glimpse(value: Any) -> str:
+    """The start of a value on one line. An error or an empty list in it comes first."""
+    node = Shaper(LINE * 2).root(value)
+    # An MCP result says what it has to say in one of these.
+    while type(node.data) is dict and (keys := node.data.keys() - {"isError", "is_error"}):
+        if keys in ({"structuredContent"}, {"structured_content"}):
+            node = node.child(*keys)
+        elif keys == {"content"} and (block := _only_text(node.child("content"))):
+            node = block
+        else:
+            break
+    text = ""
+    for piece in _pieces(node, is_root=True):
+        if len(text := text + piece) > LINE * 4:
+            break
+    return f"empty: {text}" if text in ("[]", "{}", '""', "null") else text
+
+
+def _only_text(blocks: Node) -> Node | None:
+    if type(blocks.data) is not list or len(blocks.data) != 1:
+        return None
+    block = blocks.child(0)
+    return block.child("text") if type(block.data) is dict and "text" in block.data else None
+
+
+def _pieces(node: Node, is_root: bool = False) -> Iterator[str]:
+    data = node.data
+    if not node.is_branch:
+        if isinstance(data, Text):
+            yield " ".join(data.head.split()) or '""'
+        else:
+            text = data.text if isinstance(data, Number) else str(data)
+            yield {"None": "null", "True": "true", "False": "false"}.get(text, text)
+        return
+    is_list = type(data) is list
+    keys = list(islice(range(len(data)) if is_list else data, _GLIMPSED_KEYS))
+    if is_root and is_list:
+        yield f"{plural(len(data), 'item')}: "
+    elif not is_list:
+        keys.sort(key=lambda key: not _is_telling(node, key))
+    yield "" if is_root else "[" if is_list else "{"
+    for place, key in enumerate(keys):
+        yield ", " * bool(place) + ("" if is_list else f"{key}: ")
+        yield from _pieces(node.child(key))
+    yield ", …" * (len(data) > len(keys)) + ("" if is_root else "]" if is_list else "}")
+
+
+def _is_telling(record: Node, key: Any) -> bool:
+    """An error, or the empty list of a record that has no other."""
+    if key in ("error", "errors"):
+        return bool(record.data[key])
+    members = islice(record.data.values(), _GLIMPSED_KEYS)
+    return record.data[key] == [] and not any(one and type(one) in (list, dict) for one in members)
+
+
+def _wide_lines(step: Step) -> list[str]:
+    call, head = step.call, _head(step)
+    if call.kind not in CALL_KINDS:
+        return [f"{head} {words(_saying(step), LINE * 2 - 8 - len(head))}"]
+    first = f"{head} {code(_label(step), 28)}"
+    if call.hint:
+        first += f" {words(both_ends(call.hint, max(LINE - 2 - len(plain_text(first)), 14)), LINE)}"
+    if step.failed_inside:
+        first += f" · <b>{step.failed_inside:,} failed inside</b>"
+    if not (outcome := _outcome(step)):
+        return [first]
+    if len(plain_text(first)) + len(outcome) + 3 <= LINE:
+        return [f"{first} → {words(outcome, LINE)}"]
+    return [first, f"{INDENT}→ {words(outcome, LINE * 2 - 12 if call.cause else LINE - 5)}"]
+
+
+def _head(step: Step) -> str:
+    return f"{call_icon(step.call)} /{step.call.number}"
+
+
+def _label(step: Step) -> str:
+    return step.call.label or step.call.kind.replace("_", " ")
+
+
+def _outcome(step: Step) -> str:
+    call, event = step.call, step.event
+    if call.cause or call.status == "cancelled":
+        return call.cause or "cancelled"
+    if event is None or event.output is ABSENT:
+        return ""
+    text = event.output
+    size = f"{len(text) // 1000:,} kB: " if type(text) is str and len(text) > _LARGE_RESULT else ""
+    return size + glimpse(event.output)
+
+
+def _saying(step: Step) -> str:
+    """Of anything but a call."""
+    call, event, turn = step.call, step.event, step.turn
+    if call.cause:
+        return call.cause
+    if turn is not None:
+        names = ", ".join(dict.fromkeys(asked.name for asked in turn.tool_calls))
+        if said := turn.said.strip() or (names and f"calls {names}") or turn.reasoning.strip():
+            return said
+        return "(an empty reply)" if turn.output else _label(step)
+    if event is None or call.kind == "alert":
+        return _label(step)
+    payload = event.input if event.output is ABSENT else event.output
+    return _label(step) if payload is None else glimpse(payload)

@@ -1,0 +1,83 @@
+"""A run's steps. Each query starts at a step, so that none grows with the run."""
+
+from sqlalchemy import ColumnElement, literal_column, select, tuple_
+
+from domain.calls import Call, joined
+from domain.runs import Run
+from domain.steps import Step, Story
+from store.db.tables import branches, calls
+from store.read.events import EventReading
+
+# A literal, since a partial index is only used when the planner can see its condition.
+_IS_TURN: ColumnElement[bool] = calls.c.kind == literal_column("'model_call'")
+_PAGE_BYTES = 4 * 1024 * 1024
+# Subagents that work side by side put their turns between a call and the one that asked for it.
+_TURNS_BEFORE, _TURNS_AFTER = 40, 10
+
+
+class StepReading(EventReading):
+    def beside(
+        self, run: int, call: Call | None, count: int, *, back: bool, turns: bool = False
+    ) -> list[Call]:
+        """The steps after or before a call, nearest first. With no call, from the start or end."""
+        order = calls.c.started, calls.c.number
+        query = select(calls).where(calls.c.run == run, calls.c.number != run).limit(count)
+        query = query.order_by(*(column.desc() if back else column for column in order))
+        if call is not None:
+            place, here = tuple_(*order), (call.started, call.number)
+            query = query.where(place < here if back else place > here)
+        return self.load_calls(query.where(_IS_TURN) if turns else query)
+
+    def story(self, run: Run, call: Call | None, count: int, *, back: bool) -> Story:
+        found = self.beside(run.number, call, count + 1, back=back)
+        beyond = found.pop() if len(found) > count else None
+        if back:
+            return Story(self.steps(run, found[::-1]), beyond, call)
+        return Story(self.steps(run, found), call, beyond)
+
+    def steps(self, run: Run, wanted: list[Call]) -> list[Step]:
+        numbers = [call.number for call in wanted]
+        stored = dict(self.with_events(numbers, _PAGE_BYTES, history=False))
+        # An adapter may report the run's own agent as a call, with all others under it.
+        subagents = {
+            parent.call_id: parent.label or "subagent"
+            for parent in self.calls_by_id(run.number, [call.parent_id for call in wanted])
+            if parent.parent_id or parent.label != run.name
+        }
+        failed: dict[str | None, int] = {}
+        if agents := [call.call_id for call in wanted if call.kind == "agent_call"]:
+            query = select(branches).where(branches.c.run == run.number)
+            rows = self._connection.execute(query.where(branches.c.parent_id.in_(agents)))
+            failed = {row.parent_id: row.failed for row in rows}
+        return [
+            Step(
+                call,
+                joined(stored[call.number]) if call.number in stored else None,
+                subagents.get(call.parent_id, ""),
+                failed.get(call.call_id, 0) if call.kind == "agent_call" else 0,
+            )
+            for call in wanted
+        ]
+
+    def calls_by_id(self, run: int, call_ids: list[str]) -> list[Call]:
+        if not (wanted := sorted(filter(None, set(call_ids)))):
+            return []
+        query = select(calls).where(calls.c.run == run, calls.c.call_id.in_(wanted))
+        return [call for call in self.load_calls(query) if call.kind != "model_call"]
+
+    def turn_behind(self, call: Call) -> tuple[Call, bool] | None:
+        """The turn that asked for a call, and True; or else the last one before it, and False."""
+        before = self.beside(call.run, call, _TURNS_BEFORE, back=True, turns=True)
+        before.sort(key=lambda turn: (turn.parent_id != call.parent_id, turn.agent != call.agent))
+        nearest = self._turn(before[0]) if before else None
+        if nearest and nearest.asks_for(call):
+            return nearest.call, True
+        others = before[1:] + self.beside(call.run, call, _TURNS_AFTER, back=False, turns=True)
+        for turn in others if call.call_id else []:
+            if self._turn(turn).asks_for(call):
+                return turn, True
+        return (nearest.call, nearest.asks_for(call, by_name=True)) if nearest else None
+
+    def _turn(self, call: Call) -> Step:
+        stored = self.events_of(call.number, history=False)
+        return Step(call, joined(stored) if stored else None)

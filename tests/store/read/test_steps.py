@@ -1,0 +1,72 @@
+"""A run's story and the turn behind a call, on both databases."""
+
+import pytest
+
+from formatters.text.html import plain_text
+from handlers.views.steps import last_steps
+from store.read.reader import Reader
+from tests.support.chatting import tool, turn
+
+
+@pytest.fixture
+def reader(database, add):
+    with database.reading() as connection:
+        yield Reader(connection, None)
+
+
+def behind(reader, number):
+    found = reader.turn_behind(reader.find_call(number))
+    return found and (found[0].number, found[1])
+
+
+def test_a_story_pages_both_ways_through_steps_of_one_instant(add, reader):
+    numbers = add(*(tool(f"c{place}") for place in range(7)))
+    run = reader.find_run(1)
+    last = reader.story(run, None, 3, back=True)
+    middle = reader.story(run, last.steps[0].call, 3, back=True)
+    again = reader.story(run, middle.steps[-1].call, 3, back=False)
+    assert [step.call.number for step in middle.steps + again.steps] == numbers[1:]
+    assert (middle.earlier.number, again.later) == (numbers[0], None)
+
+
+def test_a_turn_reported_after_its_call_comes_first_and_is_found(add, reader):
+    _, call, asking = add(
+        turn("m0", time=1), tool("c1", time=5), turn("m1", asks=["c1"], time=4, duration_ms=900)
+    )
+    story = reader.story(reader.find_run(1), None, 2, back=True)
+    assert [step.call.number for step in story.steps] == [asking, call]
+    assert behind(reader, call) == (asking, True)
+
+
+def test_the_turn_is_found_by_id_among_those_of_other_agents(add, reader):
+    asking, *_, call = add(turn("m0", asks=["c1"]), turn("m1", asks=["c2"]), turn("m2"), tool("c1"))
+    assert behind(reader, call) == (asking, True)
+
+
+def test_with_no_id_to_go_by_the_name_or_else_the_order_tells(add, reader):
+    first, asking, named, other = add(
+        tool("a"), turn("m0", asks=["c1"]), tool("b"), tool("c", name="write")
+    )
+    assert [behind(reader, one) for one in (first, named, other)] == [
+        None,
+        (asking, True),
+        (asking, False),
+    ]
+
+
+def test_last_steps_fit_a_phone_and_leave_out_turns_that_say_nothing(add, reader):
+    *_, failed = add(
+        turn("m0", "I'll add up the totals now, one region after another.", told="Sum it"),
+        turn("m1", asks=["c1"]),
+        tool("c1", name="query", server="db", output={"sql": "x" * 99, "rows": []}),
+        tool("c2", name="n" * 99, output="KeyError: " + "t" * 99),
+    )
+    run = reader.find_run(1)
+    assert [plain_text(line) for line in last_steps(reader, run, 3, before=failed)] == [
+        "👤 Sum it",
+        "🤖 /2 I'll add up the totals now, one re…",
+        "✅ /4 db:query → rows: [], sql: xxxxxxxx…",
+    ]
+    [line] = last_steps(reader, run, 1)
+    assert "→ KeyError: t" in line
+    assert len(plain_text(line)) <= 40
