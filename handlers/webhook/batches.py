@@ -9,7 +9,7 @@ from typing import Any, Final
 
 from pydantic_core import PydanticSerializationError, to_json
 
-from calldebug._event import ABSENT, MAX_NESTING, Event, EventError, parse_event
+from calldebug._event import ABSENT, DEFAULT_PROJECT, MAX_NESTING, Event, EventError, parse_event
 from domain.calls import Incoming
 from domain.hints import failure_cause, telling_argument
 from formatters.text.plain import is_deeper_than
@@ -36,7 +36,14 @@ class Batch:
 
 
 def prepare_batch(
-    values: Iterable[Any], masker: Masker, *, project: str, deliver: bool, now: float
+    values: Iterable[Any],
+    masker: Masker,
+    *,
+    now: float,
+    project: str = DEFAULT_PROJECT,
+    deliver: bool = True,
+    late: bool = False,
+    model_content: bool = True,
 ) -> Batch:
     """One bad value never costs the others their place."""
     batch = Batch()
@@ -46,6 +53,9 @@ def prepare_batch(
             continue
         try:
             event = parse_event(value, now=now, project=project)
+            event.late |= late
+            if event.kind == "model_call" and not model_content:
+                event.input, event.output, event.continues = None, ABSENT, None
             body = _body(event)
             if masker.may_hold_secret(body) and (masked := _masked(event, masker)):
                 event, body = masked, _serialise(masked.to_wire())

@@ -11,7 +11,6 @@ from typing import Any, Final
 
 from aiohttp import hdrs, web
 
-from calldebug._event import DEFAULT_PROJECT
 from handlers.masking.masker import Masker
 from handlers.translators.hooks.payloads import HOOK_TOOLS, translate_hook
 from handlers.webhook.admission import Admission, Capacity, check_access
@@ -50,9 +49,10 @@ def build_webhook(
     metrics: Metrics,
     token: str | None,
     refresh_metrics: Callable[[], Awaitable[None]],
+    model_content: bool = True,
 ) -> web.Application:
     """`refresh_metrics` sets the gauges, and is awaited before each scrape."""
-    routes = _Routes(intake, masker, metrics, token, refresh_metrics)
+    routes = _Routes(intake, masker, metrics, token, refresh_metrics, model_content)
     # We decompress, so as to stop at the limit and to answer in our own words.
     app = web.Application(handler_args={"auto_decompress": False})
     app.router.add_post("/v1/events", routes.events)
@@ -88,12 +88,14 @@ class _Routes:
         metrics: Metrics,
         token: str | None,
         refresh_metrics: Callable[[], Awaitable[None]],
+        model_content: bool,
     ) -> None:
         self._intake = intake
         self._masker = masker
         self._metrics = metrics
         self._token = token
         self._refresh_metrics = refresh_metrics
+        self._model_content = model_content
         self._capacity = Capacity()
         self._health_check: asyncio.Task[bool] | None = None
         self._warned_at: dict[str, float] = {}
@@ -201,10 +203,10 @@ class _Routes:
     ) -> tuple[Batch, int]:
         """Store a request's events. Returns them, and how many of them were new."""
         check_access(request, self._token)
-        project, deliver = _options(request)
+        options = _options(request)
         with Admission(self._capacity) as admission:
             data = await admission.read(request)
-            batch = await admission.run(partial(self._prepare, translate, data, project, deliver))
+            batch = await admission.run(partial(self._prepare, translate, data, options))
             del data  # a large body need not wait for the disk too
             new = await self._store(batch) if batch.events else 0
         self._metrics.accepted.inc(new)
@@ -217,7 +219,7 @@ class _Routes:
         return batch, new
 
     def _prepare(
-        self, translate: Callable[[bytes], list[Any]], data: bytes, project: str, deliver: bool
+        self, translate: Callable[[bytes], list[Any]], data: bytes, options: dict[str, Any]
     ) -> Batch:
         try:
             values = translate(data)
@@ -231,7 +233,11 @@ class _Routes:
             message = "a fault in the bot kept it from reading this body: see the bot's log"
             raise Refusal("unreadable", message) from None
         return prepare_batch(
-            values, self._masker, project=project, deliver=deliver, now=self._intake.clock()
+            values,
+            self._masker,
+            now=self._intake.clock(),
+            model_content=self._model_content,
+            **options,
         )
 
     async def _store(self, batch: Batch) -> int:
@@ -273,13 +279,18 @@ class _Routes:
             log.warning("The webhook refused an event: %s", self._explain(refusal))
 
 
-def _options(request: web.Request) -> tuple[str, bool]:
+def _options(request: web.Request) -> dict[str, Any]:
+    """What the query says, as arguments of `prepare_batch`."""
+    options: dict[str, Any] = {}
     if "?" not in request.raw_path:
-        return DEFAULT_PROJECT, True
-    deliver = _SWITCHES.get(request.query.get("deliver", "").lower())
-    if deliver is None:
-        raise Refusal("unreadable", "?deliver= is not a switch: use 0 to store without messages")
-    return request.query.get("project") or DEFAULT_PROJECT, deliver
+        return options
+    if project := request.query.get("project"):
+        options["project"] = project
+    for name in request.query.keys() & {"deliver", "late"}:
+        options[name] = _SWITCHES.get(request.query[name].lower())
+        if options[name] is None:
+            raise Refusal("unreadable", f"?{name}= is not a switch: use 0 or 1")
+    return options
 
 
 def _json_values(request: web.Request, data: bytes) -> list[Any]:

@@ -57,7 +57,7 @@ class Rig:
 
 
 @asynccontextmanager
-async def running_webhook(*, token=None, masker=None, refresh=None):
+async def running_webhook(*, token=None, masker=None, refresh=None, **options):
     async def refresh_metrics():
         if refresh:
             refresh(metrics)
@@ -71,6 +71,7 @@ async def running_webhook(*, token=None, masker=None, refresh=None):
         metrics=metrics,
         token=token,
         refresh_metrics=refresh_metrics,
+        **options,
     )
     runner = await start_webhook(app, "127.0.0.1", 0)
     try:

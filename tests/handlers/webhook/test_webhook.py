@@ -120,6 +120,24 @@ async def test_the_query_sets_the_default_project_and_whether_to_deliver(webhook
     assert (await webhook.post(NOTE, "/v1/events?deliver=later")).status == 400
 
 
+@pytest.mark.parametrize(("path", "body"), [("events", NOTE), ("hooks/codex", HOOK)])
+async def test_the_query_marks_events_as_late(webhook, path, body):
+    await webhook.post(body, f"/v1/{path}?late=1")
+    await webhook.post(body, f"/v1/{path}?late=0&project=other")
+    assert [event.get("late") for event in webhook.stored()] == [True, None]
+
+
+async def test_without_model_content_a_model_call_keeps_only_its_figures():
+    said = {"input": [{"role": "user", "content": "private"}], "output": "private"}
+    turn = {"kind": "model_call", "usage": {"input_tokens": 5}, "continues": {"call_id": "a"}}
+    async with running_webhook(model_content=False) as webhook:
+        await webhook.post([turn | said, NOTE])
+        model_call, note = webhook.stored()
+        assert "private" not in str(webhook.taken)
+    assert not model_call.keys() & {"input", "output", "continues"}
+    assert (model_call["usage"], note["input"]) == ({"input_tokens": 5}, "день")
+
+
 async def test_secrets_are_masked_in_all_that_is_stored_and_answered():
     secret = "our-own-secret"
     event = {
