@@ -3,11 +3,11 @@
 import asyncio
 import contextlib
 import gc
+import importlib
 import logging
 import sys
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -18,7 +18,7 @@ from bot.rendering import build_renderer
 from bot.settings import Settings, SettingsError
 from bot.tasks import cancel_all, keep_running, run_together
 from bot.terminal.console import Console
-from bot.terminal.drawing import dump_event
+from bot.terminal.debug_printer import DebugPrinter
 from bot.upkeep import Upkeep
 from domain.alerts import Thresholds
 from domain.calls import Incoming
@@ -46,6 +46,12 @@ def build_masker(settings: Settings) -> Masker:
     return Masker(settings.secrets, settings.mask_patterns, enabled=settings.mask)
 
 
+def load_telegram() -> None:
+    """The slow part of `Service.connect`, for a thread to do beforehand."""
+    importlib.import_module("bot.delivery.dispatcher")
+    importlib.import_module("bot.telegram.api")
+
+
 def tune_interpreter() -> None:
     """For a process of our own, once all is imported."""
     # A collection stops every thread and finds little: aiogram's classes live as long as the
@@ -66,7 +72,10 @@ async def open_service(
     pace: Pace = TELEGRAM_PACE,
     clock: Callable[[], float] = time.time,
 ) -> AsyncIterator["Service"]:
-    """A service whose webhook is listening. `Service.run` does all the rest."""
+    """A service whose webhook is listening. `Service.run` does all the rest.
+
+    One that lasts only as long as a command is in a hurry, and leaves `connect` to its caller.
+    """
     settings.require_safe_webhook()
     async with contextlib.AsyncExitStack() as stack:
         database = Database.open(settings.database_url)
@@ -75,6 +84,8 @@ async def open_service(
             stack.enter_context(sole_use(database.sqlite_file))
         service = Service(settings, database, polls, pace, clock)
         stack.push_async_callback(service.close)
+        if is_lasting:
+            service.connect()
         if settings.telegram_token:
             configured = [Address(*chat) for chat in settings.chats]
             await database.write(destinations.configure, configured, settings.level)
@@ -109,13 +120,14 @@ class Service:
     ) -> None:
         self._settings = settings
         self._polls = polls
+        self._pace = pace
         self._clock = clock
         self.database = database
         self.metrics = Metrics()
         self._renderer = build_renderer(settings, self.metrics)
         self._leadership = Leadership(database)
         self._console = Console(database, self._renderer)
-        self._printer = ThreadPoolExecutor(1, "debug-print")
+        self._printer = DebugPrinter()
         thresholds = Thresholds(
             settings.alert_stall_seconds,
             settings.alert_repeats,
@@ -128,8 +140,6 @@ class Service:
         self.upkeep = Upkeep(database, rules, retention, clock, self._wake)
         self._telegram: Telegram | None = None
         self.dispatcher: Dispatcher | None = None
-        if settings.telegram_token:
-            self._connect(settings.telegram_token, pace)
 
     async def run(self) -> None:
         """Until cancelled. Raises BadToken, which no retry can cure."""
@@ -150,7 +160,8 @@ class Service:
 
     async def undelivered(self) -> int:
         to_draw, _ = await self.database.read(outbox.backlog, TERMINAL)
-        to_send, _ = await self.database.read(outbox.backlog) if self.dispatcher else (0, None)
+        sends = self._settings.telegram_token
+        to_send, _ = await self.database.read(outbox.backlog) if sends else (0, None)
         return to_draw + to_send
 
     async def finish_sending(self, seconds: float = _FINISH_SECONDS) -> None:
@@ -162,9 +173,11 @@ class Service:
         if self._telegram:
             await self._telegram.close()
         await self._leadership.release()
-        self._printer.shutdown()
+        await asyncio.to_thread(self._printer.close)
 
-    def _connect(self, token: str, pace: Pace) -> None:
+    def connect(self) -> None:
+        if not (token := self._settings.telegram_token):
+            return
         # aiogram takes seconds to import, which a bot with no token is spared.
         from bot.delivery.composer import Composer
         from bot.delivery.dispatcher import Dispatcher
@@ -177,7 +190,7 @@ class Service:
             self._telegram,
             Composer(self._renderer, has_buttons=self._polls, debug=settings.debug),
             self.metrics,
-            pace=pace,
+            pace=self._pace,
             clock=self._clock,
             may_send=self._leadership.is_held,
         )
@@ -224,7 +237,7 @@ class Service:
         self._wake()
         if self._settings.debug:
             for incoming, result in stored:
-                self._printer.submit(dump_event, result.number, incoming.event, sys.stderr)
+                self._printer.print(result.number, incoming.event, len(incoming.body))
 
     def _wake(self) -> None:
         self._console.wake()

@@ -15,10 +15,11 @@ def run_command(
 
     from bot.cli.run.runner import run_with_bot
     from bot.logs import configure_logs
-    from bot.service import build_masker
+    from bot.service import build_masker, tune_interpreter
     from bot.settings import load_settings
 
     with explained():
         settings = load_settings()
         configure_logs(settings, build_masker(settings).mask_text, quiet=True)
+        tune_interpreter()
         raise typer.Exit(asyncio.run(run_with_bot(settings, command)))

@@ -2,20 +2,28 @@
 
 import asyncio
 import contextlib
+import json
 import os
 import secrets
+import shutil
 import signal
 import sys
+import time
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import aiohttp
 
-from bot.cli.run.abandoned import last_words
-from bot.service import Service, open_service
+from bot.cli.run.bad_exit import Exit, last_words
+from bot.cli.run.stderr_relay import StderrRelay
+from bot.discovery import drain_spool
+from bot.service import Service, load_telegram, open_service
 from bot.settings import Settings, SettingsError
 from bot.tasks import cancel_all, on_signals
 from calldebug._event import MAX_BATCH_EVENTS
+from calldebug._sending.own_bot import own_bots
+from calldebug._sending.spool import EVENTS_ROUTE, Spool
 from formatters.text.nouns import plural
 from formatters.text.visible import visible_text
 from store.db.database import StoreUnavailable
@@ -26,30 +34,53 @@ _OTHER_BOT_SECONDS = 10  # it holds the database before it listens, and imports 
 _NOT_FOUND, _NOT_EXECUTABLE = 127, 126
 
 
+@dataclass(frozen=True)
+class _Bot:
+    url: str
+    token: str | None
+    is_own: bool = False  # started for this command
+
+
 async def run_with_bot(settings: Settings, command: list[str]) -> int:
-    stated = os.environ.get("CALL_URL", "").strip().rstrip("/")
-    for url in dict.fromkeys(filter(None, [stated, settings.local_url])):
-        if await _is_bot(url):
-            return await _run(command, url, settings)
+    """Whatever keeps a bot from starting, the command runs."""
+    if bot := await _running_bot(settings):
+        return await _run(command, bot, settings)
+    bot = _Bot(settings.local_url, settings.webhook_token, is_own=True)
     async with contextlib.AsyncExitStack() as stack:
         try:
-            opening = open_service(settings, polls=settings.telegram_polling is True)
+            polls = settings.telegram_polling is True
+            opening = open_service(settings, polls=polls, is_lasting=False)
             service = await stack.enter_async_context(opening)
-        except InUse:
-            if not await _becomes_bot(settings.local_url):
-                raise
-            return await _run(command, settings.local_url, settings)
+        except StoreUnavailable as error:
+            other = await _starting_bot(settings) if isinstance(error, InUse) else None
+            if other is None:
+                _say(f"no bot runs, as the database of CALL_DATABASE_URL can't be used: {error}")
+            return await _run(command, other or bot, settings)  # whose events then get spooled
+        except SettingsError as error:  # its port may be another program's
+            _say(f"the command runs with no bot: {error}")
+            return await _run(command, None, settings)
         if not settings.telegram_token:
-            _say(
-                "no TELEGRAM_TOKEN in the environment or this folder's .env, so messages come here"
-            )
-        running = asyncio.create_task(_deliver(service))
+            _say("no TELEGRAM_TOKEN is set, so messages come here")
+        has_started, is_connected = asyncio.Event(), asyncio.Event()
+        running = asyncio.create_task(_deliver(service, settings, has_started, is_connected))
         stack.push_async_callback(cancel_all, [running])
-        code = await _run(command, settings.local_url, settings)
-        await _drain(service, running)
+        code = await _run(command, bot, settings, has_started)
+        await _drain(service, settings, running, is_connected)
         if settings.telegram_token and settings.telegram_polling:
             _say("buttons and commands in the chat answer only while `calldebug-bot serve` runs")
         return code
+
+
+async def _running_bot(settings: Settings) -> _Bot | None:
+    """The one at CALL_URL, or where the settings say, or else the user's own."""
+    tokens = dict(own_bots())
+    urls = [os.environ.get("CALL_URL", "").strip().rstrip("/"), settings.local_url]
+    if not {"port", "database_url"} & settings.model_fields_set:
+        urls += tokens
+    for url in dict.fromkeys(filter(None, urls)):
+        if await _is_bot(url):
+            return _Bot(url, tokens.get(url, settings.webhook_token))
+    return None
 
 
 async def _is_bot(url: str) -> bool:
@@ -64,64 +95,106 @@ async def _is_bot(url: str) -> bool:
     return isinstance(answer, dict) and answer.get("service") == "calldebug"
 
 
-async def _becomes_bot(url: str) -> bool:
+async def _starting_bot(settings: Settings) -> _Bot | None:
     """Of two commands started together, the second uses the bot of the first."""
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(_OTHER_BOT_SECONDS):
-            while not await _is_bot(url):
+            while (bot := await _running_bot(settings)) is None:
                 await asyncio.sleep(0.2)
-            return True
-    return False
+            return bot
+    return None
 
 
-async def _deliver(service: Service) -> None:
+async def _deliver(
+    service: Service, settings: Settings, has_started: asyncio.Event, is_connected: asyncio.Event
+) -> None:
+    await has_started.wait()
     try:
+        if settings.telegram_token:
+            await asyncio.to_thread(load_telegram)
+            service.connect()
+        is_connected.set()
         await service.run()
     except SettingsError as error:  # a bad token must not stop the agent, or the storing
         _say(str(error))
 
 
-async def _run(command: list[str], url: str, settings: Settings) -> int:
-    token = {"CALL_WEBHOOK_TOKEN": settings.webhook_token} if settings.webhook_token else {}
-    command_id = secrets.token_hex(4)
+async def _run(
+    command: list[str],
+    bot: _Bot | None,
+    settings: Settings,
+    has_started: asyncio.Event | None = None,
+) -> int:
+    command_id, started, relay = secrets.token_hex(4), time.time(), StderrRelay()
+    env = {**os.environ, "CALL_COMMAND_ID": command_id}
+    if bot is not None:
+        env |= {"CALL_URL": bot.url} | ({"CALL_WEBHOOK_TOKEN": bot.token} if bot.token else {})
     signals: asyncio.Queue[int] = asyncio.Queue()
     on_signals(signals.put_nowait)
+    if sys.platform != "win32":
+        asyncio.get_running_loop().add_signal_handler(signal.SIGWINCH, relay.copy_size)
     try:
         child = await asyncio.create_subprocess_exec(
-            *command, env={**os.environ, "CALL_URL": url, "CALL_COMMAND_ID": command_id, **token}
+            _program(command[0]), *command[1:], env=env, stderr=relay.sink
         )
     except OSError as error:
-        _say(f"can't run {command[0]}: {error.strerror}")
-        return _NOT_FOUND if isinstance(error, FileNotFoundError) else _NOT_EXECUTABLE
-
-    async def pass_signals_on() -> None:
-        while number := await signals.get():
-            # The terminal sends Ctrl-C to the command too, and a second one often means "now".
-            if number != signal.SIGINT or not _is_in_foreground():
-                with contextlib.suppress(ProcessLookupError):
-                    child.send_signal(number)
-
-    passing = asyncio.create_task(pass_signals_on())
-    code = await child.wait()
-    await cancel_all([passing])
-    if code and (
-        digests := await asyncio.to_thread(last_words, settings.database_url, command_id, code)
-    ):
-        await _post(digests[:MAX_BATCH_EVENTS], url, settings.webhook_token)
+        problem = f"calldebug-bot: can't run {visible_text(command[0])}: {error.strerror}\n"
+        os.write(relay.sink, problem.encode())
+        child, code = None, _NOT_FOUND if isinstance(error, FileNotFoundError) else _NOT_EXECUTABLE
+    if has_started is not None:
+        has_started.set()
+    if child is not None:
+        passing = asyncio.create_task(_pass_on(signals, child))
+        code = await child.wait()
+        await cancel_all([passing])
+    ended = Exit(command, command_id, started, code, await asyncio.to_thread(relay.finish))
+    if code and bot is not None:
+        url = settings.database_url
+        digests = await asyncio.to_thread(last_words, ended, url, is_own_bot=bot.is_own)
+        for first in range(0, len(digests), MAX_BATCH_EVENTS):
+            await _post(digests[first : first + MAX_BATCH_EVENTS], bot)
     return code if code >= 0 else 128 - code
 
 
-async def _post(events: list[dict[str, Any]], url: str, token: str | None) -> None:
-    headers = {"Authorization": f"Bearer {token}"} if token else {}
+def _program(name: str) -> str:
+    """Windows would look beside our own Python before PATH, and so miss the agent's."""
+    return (sys.platform == "win32" and shutil.which(name)) or name
+
+
+async def _pass_on(signals: asyncio.Queue[int], child: asyncio.subprocess.Process) -> None:
+    while number := await signals.get():
+        # The terminal sends Ctrl-C to the command too, and a second one often means "now".
+        if number != signal.SIGINT or not _is_in_foreground():
+            with contextlib.suppress(ProcessLookupError):
+                child.send_signal(number)
+
+
+async def _post(events: list[dict[str, Any]], bot: _Bot) -> None:
+    headers = {"Authorization": f"Bearer {bot.token}"} if bot.token else {}
+    body = "\n".join(map(json.dumps, events)).encode()
     try:
         async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=5)) as http:
-            await http.post(f"{url}/v1/events", json=events, headers=headers, raise_for_status=True)
+            await http.post(
+                bot.url + EVENTS_ROUTE, data=body, headers=headers, raise_for_status=True
+            )
     except (aiohttp.ClientError, TimeoutError):
-        _say(f"{plural(len(events), 'run')} that the command left open could not be ended")
+        try:
+            Spool(bot.url, _say).keep(EVENTS_ROUTE, body, len(events))
+        except OSError as error:
+            _say(f"the command's bad exit could not be reported: {error.strerror}")
 
 
-async def _drain(service: Service, running: asyncio.Task[None]) -> None:
-    draining = asyncio.create_task(service.drain(DRAIN_SECONDS))
+async def _drain(
+    service: Service, settings: Settings, running: asyncio.Task[None], is_connected: asyncio.Event
+) -> None:
+    async def deliver_all() -> None:
+        await is_connected.wait()
+        deadline = time.monotonic() + DRAIN_SECONDS
+        while time.monotonic() < deadline and not await asyncio.to_thread(drain_spool, settings):
+            await asyncio.sleep(0.1)
+        await service.drain(deadline - time.monotonic())
+
+    draining = asyncio.create_task(deliver_all())
     on_signals(lambda _signal: draining.cancel())
     await asyncio.wait([draining, running], return_when=asyncio.FIRST_COMPLETED)
     await cancel_all([draining, running])

@@ -6,7 +6,6 @@ import math
 import threading
 import time
 from collections.abc import Callable
-from functools import partial
 from typing import TYPE_CHECKING, Any, Final
 
 from calldebug._event import MAX_BODY_BYTES
@@ -53,9 +52,9 @@ class Courier:
         self.has_backlog = False  # the spool holds something, whoever put it there
         self.last_answer = 0.0
         self.faults = 0  # events that the bot refused or will never see
-        self.detours = 0  # events that were trimmed or spooled
+        self.doubts = 0  # events that were trimmed, and losses from the spool
         self._link = Link(address, token)
-        self._spool = Spool(address, partial(warn_once, "spool"))
+        self._spool = Spool(address, self._lose_from_spool)
         self._settling = threading.RLock()  # held to change `batches`, and never by `emit`
         self._seconds = _REQUEST_SECONDS
         self._failing_since = math.inf
@@ -157,7 +156,7 @@ class Courier:
         reply = self._post(EVENTS_ROUTE, body) if len(body) <= MAX_BODY_BYTES else None
         if reply is None or reply.status == 413:
             parts = _smaller(batch, len(body))
-            self.detours += len(batch) == 1
+            self.doubts += len(batch) == 1
             if self._settle(batch, *parts) and not parts:
                 why = "too large even when trimmed. Raise the body limit of the bot's proxy"
                 self._lose(1, "413", why)
@@ -175,7 +174,6 @@ class Courier:
                 self._keep(part)
         else:
             self._spool.keep(EVENTS_ROUTE, lines, len(batch))
-            self.detours += len(batch)
 
     def _settle(self, batch: list[Wire], *parts: list[Wire]) -> bool:
         """Put the parts in the batch's place. False if it has gone to the spool meanwhile."""
@@ -213,6 +211,10 @@ class Courier:
             cure = str(answer.get("message") or "Is CALL_URL the address of a calldebug bot?")
             why = f"{self._link.url} answered {reply.status}. {cure:.300}"
             self._lose(count, str(reply.status), why)
+
+    def _lose_from_spool(self, why: str) -> None:
+        self.doubts += 1
+        warn_once("spool", why)
 
     def _lose(self, count: int, topic: str, why: str) -> None:
         self.faults += count

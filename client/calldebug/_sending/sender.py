@@ -51,8 +51,8 @@ class Sender:
 
     @property
     def missed(self) -> int:
-        """Grows whenever an event is dropped, trimmed or spooled."""
-        return self._courier.faults + self._courier.detours
+        """Grows whenever an event is dropped or trimmed, so that no later one builds on it."""
+        return self._courier.faults + self._courier.doubts
 
     def put(self, event: Wire, size: int) -> None:
         with self._lock:

@@ -105,7 +105,7 @@ def proxy_and_exit(command: list[str], target: Target | None, name: str | None) 
 def _reporter(target: Target | None) -> Callable[..., None]:
     if target is None:
         return lambda kind, **fields: None
-    calldebug.configure(url=target.url, token=target.token, project=target.project)
+    calldebug.configure(url=target.address, token=target.given_token, project=target.project)
     return calldebug.emit
 
 
