@@ -4,22 +4,52 @@ import base64
 import hashlib
 import json
 import math
+import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Final
 
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped,unused-ignore]
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 
+from calldebug._event import MAX_NESTING
+from formatters.text.plain import is_deeper_than, without_repeats
+from handlers.translators.otlp import limits
+from handlers.translators.otlp.limits import OtlpError
+
 _STATUS_ERROR: Final = 2
 _KIND_SERVER: Final = 2
 _REMOTE_PARENT_FLAGS: Final = 0x300
 _DEEPEST_ATTRIBUTE: Final = 64  # protobuf's own parser gives up sooner
+# Room for the message and the event around a payload, and for the batch around the event.
+_DEEPEST_PAYLOAD: Final = MAX_NESTING // 2 - 8
+_HEX_ID: Final = re.compile("[0-9a-f]{1,32}")
+_LONG_TEXT: Final = 4096
 
 
-class OtlpError(ValueError):
-    """A body that is not an OTLP trace request. The text names the cause and the cure."""
+class Decoder:
+    """Reads the JSON text in one request's attributes, for as long as its values stay few."""
+
+    def __init__(self) -> None:
+        self._room = limits.MAX_VALUES
+
+    def __call__(self, value: Any, *, is_kept: bool = True) -> Any:
+        """An object or array. Text that wouldn't survive decoding stays text."""
+        if not isinstance(value, str) or not value.lstrip().startswith(("{", "[")):
+            return value
+        containers = value.count("[") + value.count("{")
+        if (most := containers + value.count(",")) > self._room:
+            return value
+        try:
+            decoded = json.loads(
+                value, object_pairs_hook=without_repeats, parse_float=_real, parse_constant=_real
+            )
+        except (ValueError, RecursionError):
+            return value
+        self._room -= most if is_kept else 0
+        is_deep = containers > _DEEPEST_PAYLOAD and is_deeper_than(decoded, _DEEPEST_PAYLOAD)
+        return value if is_deep else decoded
 
 
 @dataclass(slots=True)
@@ -37,12 +67,22 @@ class Span:
     attributes: dict[str, Any]
     failed: bool
     status_message: str
-    exception: dict[str, Any]  # the attributes of the last exception that was recorded
+    events: list[tuple[str, dict[str, Any]]]  # each a name and attributes
+    decode: Decoder = field(repr=False)
+
+    @property
+    def exception(self) -> dict[str, Any]:
+        """The attributes of the last exception that was recorded."""
+        return next((fields for name, fields in self.events[::-1] if name == "exception"), {})
 
 
-def read_spans(body: bytes, *, is_json: bool) -> list[Span]:
-    spans = list(_json_spans(body) if is_json else _protobuf_spans(body))
-    for span in spans:
+def read_spans(body: bytes, *, is_json: bool) -> Iterator[Span]:
+    for count, span in enumerate((_json_spans if is_json else _protobuf_spans)(body, Decoder())):
+        if count == limits.MAX_SPANS:
+            raise limits.TooMany("spans")
+        for name, fields in span.events:
+            if name == "gen_ai.client.inference.operation.details":
+                span.attributes = fields | span.attributes
         if not span.span_id or not span.trace_id:
             # A hand-written span may lack ids. Its content gives the same ones on a retry.
             made_up = hashlib.sha256(ascii(span).encode()).hexdigest()
@@ -50,13 +90,16 @@ def read_spans(body: bytes, *, is_json: bool) -> list[Span]:
                 span.trace_id or made_up[:32],
                 span.span_id or made_up[:16],
             )
-    return spans
+        yield span
 
 
-def _protobuf_spans(body: bytes) -> Iterator[Span]:
+def _protobuf_spans(body: bytes, decoder: Decoder) -> Iterator[Span]:
     try:
+        limits.check_protobuf(body, ExportTraceServiceRequest.DESCRIPTOR)
         request = ExportTraceServiceRequest.FromString(body)
-    except (DecodeError, UnicodeDecodeError):
+    except limits.TooMany:
+        raise
+    except (DecodeError, ValueError):
         raise OtlpError(
             "the body is not an OTLP trace request in protobuf: "
             "if it is JSON, send Content-Type: application/json"
@@ -65,11 +108,10 @@ def _protobuf_spans(body: bytes) -> Iterator[Span]:
         service = _text(_protobuf_attributes(resource.resource.attributes).get("service.name"))
         for scope in resource.scope_spans:
             for span in scope.spans:
-                raised = [event for event in span.events if event.name == "exception"]
                 yield Span(
-                    trace_id=_identifier(span.trace_id.hex()),
-                    span_id=_identifier(span.span_id.hex()),
-                    parent_id=_identifier(span.parent_span_id.hex()),
+                    trace_id=identifier(span.trace_id.hex()),
+                    span_id=identifier(span.span_id.hex()),
+                    parent_id=identifier(span.parent_span_id.hex()),
                     parent_is_remote=_has_remote_parent(span.flags),
                     is_server=span.kind == _KIND_SERVER,
                     name=span.name,
@@ -80,7 +122,8 @@ def _protobuf_spans(body: bytes) -> Iterator[Span]:
                     attributes=_protobuf_attributes(span.attributes),
                     failed=span.status.code == _STATUS_ERROR,
                     status_message=span.status.message,
-                    exception=_protobuf_attributes(raised[-1].attributes) if raised else {},
+                    events=[(e.name, _protobuf_attributes(e.attributes)) for e in span.events],
+                    decode=decoder,
                 )
 
 
@@ -100,14 +143,15 @@ def _protobuf_value(value: AnyValue) -> Any:
             return base64.b64encode(value.bytes_value).decode()
         case "double_value":
             return _finite(value.double_value)
-        case field:
-            return getattr(value, field)
+        case name:
+            return getattr(value, name)
 
 
-def _json_spans(body: bytes) -> Iterator[Span]:
+def _json_spans(body: bytes, decoder: Decoder) -> Iterator[Span]:
     """Read by hand: protobuf's JSON parser takes OTLP's hex ids for base64, and corrupts them."""
+    limits.check_json(body)
     try:
-        request = json.loads(body)
+        request = json.loads(body, object_hook=_compact)
     except (ValueError, RecursionError):
         raise OtlpError(
             "the body is not readable JSON: "
@@ -119,16 +163,22 @@ def _json_spans(body: bytes) -> Iterator[Span]:
         service = _text(_json_attributes(_object(resource, "resource")).get("service.name"))
         for scope in _objects(resource, "scopeSpans"):
             for span in _objects(scope, "spans"):
-                yield _json_span(span, _text(_object(scope, "scope").get("name")), service)
+                yield _json_span(span, _text(_object(scope, "scope").get("name")), service, decoder)
 
 
-def _json_span(span: dict[str, Any], scope: str, service: str) -> Span:
+def _compact(fields: dict[str, Any]) -> dict[str, Any]:
+    """One emoji makes a text four bytes a character, so long ones wait their turn as UTF-8."""
+    if len(text := _text(fields.get("stringValue"))) > _LONG_TEXT and not text.isascii():
+        fields["stringValue"] = text.encode(errors="surrogatepass")
+    return fields
+
+
+def _json_span(span: dict[str, Any], scope: str, service: str, decoder: Decoder) -> Span:
     status = _object(span, "status")
-    raised = [event for event in _objects(span, "events") if event.get("name") == "exception"]
     return Span(
-        trace_id=_identifier(span.get("traceId")),
-        span_id=_identifier(span.get("spanId")),
-        parent_id=_identifier(span.get("parentSpanId")),
+        trace_id=identifier(span.get("traceId")),
+        span_id=identifier(span.get("spanId")),
+        parent_id=identifier(span.get("parentSpanId")),
         parent_is_remote=_has_remote_parent(_unsigned(span.get("flags"))),
         is_server=span.get("kind") in (_KIND_SERVER, "SPAN_KIND_SERVER"),
         name=_text(span.get("name")),
@@ -139,7 +189,8 @@ def _json_span(span: dict[str, Any], scope: str, service: str) -> Span:
         attributes=_json_attributes(span),
         failed=status.get("code") in (_STATUS_ERROR, "STATUS_CODE_ERROR"),
         status_message=_text(status.get("message")),
-        exception=_json_attributes(raised[-1]) if raised else {},
+        events=[(_text(e.get("name")), _json_attributes(e)) for e in _objects(span, "events")],
+        decode=decoder,
     )
 
 
@@ -155,6 +206,8 @@ def _json_value(value: object, depth: int) -> Any:
         raise OtlpError(f"an attribute is over {_DEEPEST_ATTRIBUTE} levels deep: send it as text")
     if isinstance(value, list):
         return [_json_value(item, depth + 1) for item in value]
+    if isinstance(value, bytes):
+        return value.decode(errors="surrogatepass")
     if not isinstance(value, dict):
         return _finite(value)
     if "arrayValue" in value:
@@ -190,10 +243,13 @@ def _text(value: object) -> str:
     return value if isinstance(value, str) else ""
 
 
-def _identifier(value: object) -> str:
-    """An id of all zeros means none."""
-    text = _text(value).lower()
-    return text if text.strip("0") else ""
+def identifier(value: object) -> str:
+    """An id of all zeros means none. Ids are kept unmasked, so any other text becomes a hash."""
+    if not (text := _text(value).lower()).strip("0"):
+        return ""
+    return (
+        text if _HEX_ID.fullmatch(text) else hashlib.sha256(ascii(text).encode()).hexdigest()[:16]
+    )
 
 
 def _unsigned(value: object) -> int:
@@ -207,6 +263,12 @@ def _unsigned(value: object) -> int:
 def _finite(value: object) -> object:
     """JSON has no NaN or infinity, so they travel under the names that OTLP/JSON gives them."""
     return json.dumps(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _real(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError("not a JSON number")
+    return number
 
 
 def _has_remote_parent(flags: int) -> bool:

@@ -1,0 +1,77 @@
+"""OpenInference, which spreads a list of messages over attributes such as `a.0.role`."""
+
+from typing import Any
+
+from handlers.translators.otlp.conventions.table import Convention, Facts, field_of
+from handlers.translators.otlp.spans import Span
+from handlers.translators.otlp.steps import Step
+
+_LONGEST_PATH = 12
+
+
+def _amend(span: Span, facts: Facts, step: Step) -> None:
+    if step.role == "agent" and span.scope.endswith("openai_agents"):
+        step.is_nameless = "agent" not in facts
+    if step.role != "model" or "openinference.span.kind" not in span.attributes:
+        return
+    if "model" not in facts:  # a request that failed has no reply to name it
+        asked = span.decode(span.attributes.get("llm.invocation_parameters"))
+        facts["model"] = field_of(asked, "model")
+    if prompt := _gathered(span, "llm.input_messages.", "message"):
+        facts["prompt"] = prompt
+    if reply := _gathered(span, "llm.output_messages.", "message"):
+        facts["reply"] = reply
+    if tools := _gathered(span, "llm.tools.", "tool", "json_schema"):
+        facts["tools"] = tools
+
+
+def _gathered(span: Span, prefix: str, *path: str) -> list[Any]:
+    tree: dict[str, Any] = {}
+    for key, value in span.attributes.items():
+        if key.startswith(prefix):
+            *branches, leaf = key.removeprefix(prefix).split(".", _LONGEST_PATH)
+            place = tree
+            for name in branches:
+                if not isinstance(place.get(name), dict):
+                    place[name] = {}
+                place = place[name]
+            place[leaf] = value
+    items = _with_lists(tree)
+    return [field_of(item, *path) for item in items] if isinstance(items, list) else []
+
+
+def _with_lists(tree: Any) -> Any:
+    if not isinstance(tree, dict):
+        return tree
+    if all(key.isdecimal() for key in tree):
+        return [_with_lists(tree[key]) for key in sorted(tree, key=lambda key: (len(key), key))]
+    return {key: _with_lists(value) for key, value in tree.items()}
+
+
+OPENINFERENCE = Convention(
+    roles={
+        "openinference.span.kind": {
+            "agent": "agent",
+            "chain": "chain",
+            "tool": "tool",
+            "retriever": "tool",
+            "llm": "model",
+            "embedding": "model",
+        }
+    },
+    keys={
+        "agent": ("agent.name",),
+        "tool": ("tool.name",),
+        "call_id": ("tool.id",),
+        "model": ("llm.model_name", "llm.request.model_name", "embedding.model_name"),
+        "input": ("input.value",),
+        "output": ("output.value",),
+        "input_tokens": ("llm.token_count.prompt",),
+        "output_tokens": ("llm.token_count.completion",),
+        "cached_input_tokens": ("llm.token_count.prompt_details.cache_read",),
+        "cache_write_tokens": ("llm.token_count.prompt_details.cache_write",),
+        "reasoning_tokens": ("llm.token_count.completion_details.reasoning",),
+        "cost_usd": ("llm.cost.total",),
+    },
+    amend=_amend,
+)

@@ -1,0 +1,170 @@
+"""Takes a request's steps into their traces, and stores the traces together with their events."""
+
+import asyncio
+import contextlib
+import hashlib
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection
+from functools import partial
+from typing import Any, Final, Protocol, TypeVar
+
+from sqlalchemy import Connection
+
+from calldebug._event import ABSENT, MAX_BODY_BYTES
+from handlers.masking.masker import Masker
+from handlers.translators.otlp.memory import Trace
+from handlers.translators.otlp.steps import Step
+from handlers.translators.otlp.telling import Wire
+from handlers.translators.otlp.trimming import trim
+from store.db.database import Database, StoreUnavailable
+from store.traces import states
+
+log = logging.getLogger(__name__)
+
+MAX_TRACES_BYTES: Final = 64 * 1024 * 1024  # what Python's exporter sends at most
+PAYLOAD_BYTES: Final = MAX_BODY_BYTES // 4  # so that an exported event can be posted again
+_KEEP_SECONDS: Final = 24 * 3600
+_KEEP_OTHERS_SECONDS: Final = 600  # for a trace that has shown no sign of an agent
+_ATTEMPTS: Final = 20
+_ROUND_SECONDS: Final = 1
+_PRUNE_SECONDS: Final = 30
+
+_Result = TypeVar("_Result")
+Steps = dict[tuple[str, str], list[Step]]
+
+
+class Runner(Protocol):
+    """Does the work, in a thread if it is large."""
+
+    def __call__(self, work: Callable[[], _Result], /) -> Awaitable[_Result]: ...
+
+
+# Stores events, to be delivered or not, and makes a change in the same transaction.
+Commit = Callable[[list[Wire], bool, Callable[[Connection], None], Runner], Awaitable[Any]]
+
+
+class Receiver:
+    def __init__(
+        self,
+        database: Database,
+        masker: Masker,
+        clock: Callable[[], float],
+        commit: Commit,
+        *,
+        model_content: bool,
+    ) -> None:
+        self._database = database
+        self._masker = masker
+        self._clock = clock
+        self._commit = commit
+        self._model_content = model_content
+        self._busy: set[str] = set()
+        self._freed = asyncio.Condition()
+        self._pruned_at = clock()
+
+    def read(self, body: bytes, *, is_json: bool, project: str | None) -> Steps:
+        # Protobuf is slow to import, and most bots never see a span.
+        from handlers.translators.otlp.reading import read_steps
+
+        traces = read_steps(body, is_json=is_json, project=project)
+        for step in (step for steps in traces.values() for step in steps):
+            if step.role == "model" and not self._model_content:
+                step.event.input, step.event.output = None, ABSENT
+                step.event.extra.pop("other_replies", None)
+            if len(body) > PAYLOAD_BYTES:
+                trim(step, PAYLOAD_BYTES, self._masker)
+        return traces
+
+    async def take(self, traces: Steps, deliver: bool, run: Runner) -> Any:
+        """Returns what the commit does."""
+        by_key = {hashlib.sha256(ascii(name).encode()).hexdigest()[:32]: name for name in traces}
+
+        def arrive(key: str, state: str | None) -> Trace:
+            project, trace_id = by_key[key]
+            trace = Trace.load(state) if state else Trace(project, trace_id, trace_id)
+            trace.project, trace.deliver = project, deliver
+            trace.add(traces[project, trace_id], self._clock())
+            return trace
+
+        return await self._advance(by_key, arrive, run)
+
+    async def run(self) -> None:
+        while True:
+            await asyncio.sleep(_ROUND_SECONDS)
+            with contextlib.suppress(StoreUnavailable):
+                await self.tick()
+
+    async def tick(self) -> None:
+        """Tell what has waited long enough, whichever replica took it in."""
+        now = self._clock()
+        if abs(now - self._pruned_at) >= _PRUNE_SECONDS:
+            self._pruned_at = now
+            await self._database.write(states.prune, now)
+        for key in await self._database.read(states.due, now):
+            try:
+                await self._advance([key], _stored, asyncio.to_thread)
+            except StoreUnavailable:
+                raise
+            except Exception:  # it would fail again, and hold up the others
+                log.exception("Spans that were waiting could not be read, and are dropped")
+                await self._database.write(states.forget, key)
+
+    async def _advance(
+        self, keys: Collection[str], load: Callable[[str, str | None], Trace | None], run: Runner
+    ) -> Any:
+        """The work is done outside the write lock, and again if another replica got in first."""
+        async with self._holding(keys):
+            for _ in range(_ATTEMPTS):
+                known = await self._database.read(states.load, keys)
+                # Stored states may be large, however small the request is.
+                is_large = sum(len(row.state) for row in known.values()) > 32 * 1024
+                run = asyncio.to_thread if is_large else run
+                events, rows, deliver = await run(partial(self._work, keys, known, load))
+                with contextlib.suppress(states.Changed):
+                    save = partial(states.save, known=known, changed=rows)
+                    return await self._commit(events, deliver, save, run)
+        raise StoreUnavailable("other replicas keep changing the same trace")
+
+    def _work(
+        self,
+        keys: Collection[str],
+        known: dict[str, states.State],
+        load: Callable[[str, str | None], Trace | None],
+    ) -> tuple[list[Wire], list[states.State], bool]:
+        events, rows, deliver, now = [], [], True, self._clock()
+        for key in keys:
+            if trace := load(key, known[key].state if key in known else None):
+                told, state = trace.advance(now, self._masker)
+                matters = any(step.role for step in trace.steps.values())
+                expires_at = now + (_KEEP_SECONDS if matters else _KEEP_OTHERS_SECONDS)
+                rows.append(states.State(key, state, trace.due_at, expires_at))
+                events += told
+                deliver = trace.deliver
+        return events, rows, deliver
+
+    @contextlib.asynccontextmanager
+    async def _holding(self, keys: Collection[str]) -> AsyncIterator[None]:
+        """Within one replica, the requests of one trace take turns and needn't race."""
+        async with self._freed:
+            await self._freed.wait_for(lambda: self._busy.isdisjoint(keys))
+            self._busy.update(keys)
+        try:
+            yield
+        finally:
+            self._busy.difference_update(keys)
+            async with self._freed:
+                self._freed.notify_all()
+
+
+def _stored(key: str, state: str | None) -> Trace | None:
+    return Trace.load(state) if state else None
+
+
+def refusal_event(reason: str, now: float) -> Wire:
+    """An exporter doesn't send a refused batch again, and tells only its own log. One an hour."""
+    return {
+        "kind": "run",
+        "name": "OpenTelemetry",
+        "event_id": f"otlp:refused:{now // 3600:.0f}",
+        "error": f"A batch of spans was refused and is lost, with any digest in it: {reason}",
+    }

@@ -1,0 +1,1 @@
+"""What is known of OpenTelemetry traces that are still arriving."""
