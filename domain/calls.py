@@ -45,6 +45,7 @@ class Call:
     end_event: int | None = None
     input_hash: int | None = None
     watched_since: float | None = None  # for the stall alert, on our clock
+    place: float = 0  # the time by which its run's story is ordered
 
     @property
     def is_counted(self) -> bool:
@@ -90,6 +91,8 @@ class Call:
                 self.kind = event.kind
                 if self.end_event is None and self.call_id and event.run_id and incoming.deliver:
                     self.watched_since = now
+        has_own_start = self.start_event is not None or self.kind in ("agent_call", "model_call")
+        self.place = self.started if has_own_start else event.time
 
 
 def is_counted(kind: str, status: str) -> bool:
@@ -118,7 +121,7 @@ def _joined(start: Event, end: Event) -> Event:
         duration = _between(start.time, end.time) if is_timed else start.duration_ms
     told: dict[str, Any] = {}
     restated: dict[str, Any] = {}
-    for name in ("name", "server", "agent", "model", "parent_id", "input"):
+    for name in ("name", "server", "agent", "model", "parent_id", "input", "continues"):
         early, late = getattr(start, name), getattr(end, name)
         told[name] = late if early is None else early
         if late is not None and late != told[name]:

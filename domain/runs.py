@@ -116,6 +116,7 @@ class Branch:
     last_heard: float = 0
     repeat_hash: int = 0
     repeats: int = 0
+    turn_ended: float = 0  # when its agent's model last answered
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,12 @@ from typing import Any
 from calldebug._event import ABSENT, Event
 from domain.calls import joined
 from domain.runs import Run
+from formatters.text.nouns import plural
 
 _FIELDS = (
-    "kind", "name", "server", "agent", "model", "status", "time", "duration_ms", "input", "output",
-    "error", "usage", "links", "extra", "late", "project", "run_id", "call_id", "parent_id",
+    "kind", "name", "server", "agent", "model", "status", "time", "duration_ms", "incomplete",
+    "input", "output", "error", "usage", "links", "extra", "late", "project", "run_id", "call_id",
+    "parent_id",
 )  # fmt: skip
 
 
@@ -18,6 +20,8 @@ def call_document(events: Sequence[Event]) -> dict[str, Any]:
     """A call's start and end, in either order, or a lone event. Absent fields are left out."""
     call = joined(events)
     fields = call.to_wire() | {"time": iso_time(call.time)}
+    if call.continues:
+        fields["incomplete"] = _gap_text(call.continues)
     return {name: fields[name] for name in _FIELDS if name in fields}
 
 
@@ -54,6 +58,12 @@ def run_document(run: Run, calls: Sequence[tuple[int, Sequence[Event]]]) -> dict
 def iso_time(seconds: float) -> str:
     moment = datetime.fromtimestamp(seconds, UTC)
     return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def _gap_text(continues: Mapping[str, Any]) -> str:
+    count = continues.get("messages")
+    lacked = "messages" if count is None else plural(count, "message")
+    return f"The input lacks its first {lacked}, from model call {continues['call_id']}."
 
 
 def _payloads(run: Run, calls: Sequence[tuple[int, Sequence[Event]]]) -> dict[str, Any]:

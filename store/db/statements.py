@@ -4,9 +4,9 @@ SQLAlchemy compiles a list of rows or values afresh each time, and `executemany`
 and waits for it again on every row.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from sqlalchemy import ColumnElement, Connection, Row, Table, and_
 
@@ -14,6 +14,8 @@ from store.rows import Address
 
 if TYPE_CHECKING:
     from sqlalchemy.dialects import postgresql, sqlite
+
+T = TypeVar("T")
 
 # Few lengths, since SQLite keeps each prepared statement, with the values last bound to it.
 _LONG_STATEMENTS = (256, 128, 64, 32)
@@ -34,6 +36,11 @@ def upsert(dialect: str, table: Table) -> "sqlite.Insert | postgresql.Insert":
     from sqlalchemy.dialects import postgresql
 
     return postgresql.insert(table)
+
+
+def pages(values: Sequence[T], size: int = _VALUES_A_STATEMENT) -> Iterator[Sequence[T]]:
+    """A statement takes only so many values."""
+    return (values[start : start + size] for start in range(0, len(values), size))
 
 
 def put_rows(connection: Connection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
@@ -59,14 +66,10 @@ def rows_by_pair(
     wanted: dict[Any, set[Any]] = {}
     for first, second in pairs:
         wanted.setdefault(first, set()).add(second)
-    firsts = list(wanted)
     found: list[Row[*tuple[Any, ...]]] = []
     # Two IN lists probe the index for every combination, so only a few of the first go together.
-    for start in range(0, len(firsts), _FIRSTS_A_STATEMENT):
-        some = firsts[start : start + _FIRSTS_A_STATEMENT]
-        seconds = list(set().union(*(wanted[first] for first in some)))
-        for part in range(0, len(seconds), _VALUES_A_STATEMENT):
-            others = seconds[part : part + _VALUES_A_STATEMENT]
+    for some in pages(list(wanted), _FIRSTS_A_STATEMENT):
+        for others in pages(list(set().union(*(wanted[first] for first in some)))):
             sql = _select(connection.dialect.name, table, columns, key, len(some), len(others))
             found += connection.exec_driver_sql(sql, (*some, *others)).all()
     return found

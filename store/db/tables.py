@@ -28,6 +28,32 @@ events = Table(
     Column("body", Text),
 )
 
+# What models were told and said, as JSON. The digest is of the project and the text.
+messages = Table(
+    "messages",
+    metadata,
+    Column("id", BigInteger, primary_key=True),
+    Column("digest", Text),
+    Column("last_event", BigInteger),  # it goes when that event does
+    Column("size", BigInteger),
+    Column("body", Text),
+)
+
+# A model call's event whose input and output are in `messages`.
+turns = Table(
+    "turns",
+    metadata,
+    Column("event", BigInteger, primary_key=True),
+    Column("run", BigInteger),
+    Column("call_id", Text),
+    Column("agent", Text),  # its name and its parent's id
+    Column("base", BigInteger),
+    Column("input_size", BigInteger),
+    Column("news_size", BigInteger),
+    Column("other_size", BigInteger),
+    Column("layout", Text),  # the rest of a `domain.history.Turn`, as JSON
+)
+
 # `calls`, `runs` and `branches` sum the events up; `domain` describes their columns.
 calls = Table(
     "calls",
@@ -49,6 +75,7 @@ calls = Table(
     Column("end_event", BigInteger),
     Column("input_hash", BigInteger),
     Column("watched_since", Double),
+    Column("place", Double, info={"until_migrated": "started"}),
 )
 
 runs = Table(
@@ -92,6 +119,7 @@ branches = Table(
     Column("last_heard", Double),
     Column("repeat_hash", BigInteger),
     Column("repeats", BigInteger),
+    Column("turn_ended", Double, server_default="0"),
 )
 
 # Small named values: the polling offset, the lease.

@@ -11,6 +11,7 @@ from domain.names import storable
 from domain.runs import Run
 from store.db import tables
 from store.db.statements import put_rows, rows_by_pair
+from store.write.messages import Splitting
 from store.write.totals import Totals
 
 _LARGE_EVENT = 16 * 1024
@@ -28,9 +29,17 @@ class EventRows:
         return bool(self._rows)
 
     def add(self, run: Run, incoming: Incoming) -> dict[str, Any]:
-        return self.append(run, incoming.body, storable(incoming.event.event_id) or None)
+        event, body, row_id = incoming.event, incoming.body, self._totals.next_event(run)
+        if event.kind == "model_call":
+            splitting = Splitting(self._connection, run, row_id)
+            body = splitting.split(event) or body
+            self._totals.stored_bytes += splitting.stored_bytes
+        return self._row(row_id, run, body, storable(event.event_id) or None)
 
     def append(self, run: Run, body: str, event_id: str | None) -> dict[str, Any]:
+        return self._row(self._totals.next_event(run), run, body, event_id)
+
+    def _row(self, row_id: int, run: Run, body: str, event_id: str | None) -> dict[str, Any]:
         size = len(body)
         if not body.isascii():
             try:
@@ -39,8 +48,9 @@ class EventRows:
                 # Half a surrogate pair becomes its JSON escape, and loads back as it was.
                 body = body.encode("utf-8", "backslashreplace").decode()
         size += _ROW_OVERHEAD
+        self._totals.stored_bytes += size
         row = {
-            "id": self._totals.next_event(run, size),
+            "id": row_id,
             "number": None,
             "run": run.number,
             "project": run.project,

@@ -8,6 +8,7 @@ from store.chats import notices
 from store.chats.tables import cards, invites, outbox
 from store.db.tables import branches, calls, events, runs, sequence
 from store.rows import TERMINAL, Address, Rank
+from store.write import messages
 
 _BATCH_EVENTS = 1000
 _BATCH_BYTES = 32 * 1024 * 1024
@@ -25,18 +26,21 @@ def prune(connection: Connection, retention: Retention, now: float) -> int:
     excess = _used_bytes(connection) - retention.megabytes * 1024 * 1024
     too_old = now - retention.days * 86400
     oldest = select(events.c.id, events.c.number, events.c.run, events.c.at, events.c.size)
-    doomed, freed = [], 0
-    for row in connection.execute(oldest.order_by(events.c.id).limit(_BATCH_EVENTS)).all():
-        if freed >= _BATCH_BYTES or (row.at >= too_old and freed >= excess):
+    rows = connection.execute(oldest.order_by(events.c.id).limit(_BATCH_EVENTS)).all()
+    if not rows or (rows[0].at >= too_old and excess <= 0):
+        return 0
+    said = messages.sizes_by_last_event(connection, rows[-1].id)
+    doomed, size = [], 0
+    for row in rows:
+        if size >= _BATCH_BYTES or (row.at >= too_old and size >= excess):
             break
         doomed.append(row)
-        freed += row.size
-    if not doomed:
-        return 0
+        size += row.size + said.get(row.id, 0)
 
     last = doomed[-1].id
     _tell_of_undelivered(connection, last, now)
     connection.execute(delete(events).where(events.c.id <= last))
+    freed = sum(row.size for row in doomed) + messages.prune(connection, last)
     connection.execute(update(sequence).values(stored_bytes=sequence.c.stored_bytes - freed))
     numbers = {row.number for row in doomed} - {None}
     has_events = exists().where(events.c.number == calls.c.number)

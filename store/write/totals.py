@@ -25,7 +25,7 @@ class Totals:
     def __init__(self, connection: Connection, events: Sequence[Event], now: float) -> None:
         self._connection = connection
         self._now = now
-        self._last_event, self._last_number, self._bytes = map(
+        self._last_event, self._last_number, self.stored_bytes = map(
             int, connection.execute(_SEQUENCE).one()
         )
         self._changed_runs: dict[int, Run] = {}
@@ -55,9 +55,8 @@ class Totals:
             for row in rows_by_pair(connection, tables.branches, ("run", "parent_id"), branch_keys)
         }
 
-    def next_event(self, run: Run, size: int) -> int:
+    def next_event(self, run: Run) -> int:
         self._last_event += 1
-        self._bytes += size
         run.last_event = self._last_event
         self._changed_runs[run.number] = run
         return run.last_event
@@ -79,22 +78,26 @@ class Totals:
         """Count the event. Returns its call, and how many times running that has now repeated."""
         event = incoming.event
         run.take(event, self._now)
-        if event.kind == "model_call":
-            self._branch(run, storable(event.parent_id))  # its agent is not stalled
         call = self._call_of(event, run)
         has_ended = call.end_event is not None
         if has_ended or call.start_event is not None:
             self._count(run, call, -1)
         call.take(incoming, event_id, self._now)
+        if event.kind == "model_call":
+            self._take_turn(run, call, event)
         self._count(run, call, +1)
         self._changed_calls[call.number] = call
         if event.kind in CALL_KINDS and run.run_id and call.end_event and not has_ended:
             return call, self._repeats(event, run, call)
         return call, 0
 
+    def signature(self, call: Call) -> int:
+        """Of the name, input and outcome of the call that has just ended."""
+        return self._branches[call.run, call.parent_id].repeat_hash
+
     def enter_alert(self, run: Run, alert: Event, event_id: int) -> Call:
         call = Call(self._next_number(), run.number, run.project, "alert", "ok", alert.time)
-        call.label, call.end_event = alert.label, event_id
+        call.label, call.end_event, call.place = alert.label, event_id, alert.time
         self._changed_calls[call.number] = call
         return call
 
@@ -108,7 +111,7 @@ class Totals:
             {
                 "last_event": self._last_event,
                 "last_number": self._last_number,
-                "stored_bytes": self._bytes,
+                "stored_bytes": self.stored_bytes,
             },
         )
 
@@ -146,6 +149,13 @@ class Totals:
         if call.input_hash is None:
             call.input_hash = input_hash
         return call
+
+    def _take_turn(self, run: Run, call: Call, event: Event) -> None:
+        branch = self._branch(run, call.parent_id)
+        # Posted with a duration but no time, it seems to begin before the last turn has ended.
+        if call.start_event is None and call.started < branch.turn_ended <= event.time:
+            call.place = event.time
+        branch.turn_ended = max(branch.turn_ended, event.time)
 
     def _count(self, run: Run, call: Call, step: int) -> None:
         if not call.is_counted:

@@ -1,0 +1,206 @@
+"""Store each message of a project once, and each model call as a list of their ids."""
+
+import hashlib
+import json
+from dataclasses import replace
+from typing import Any
+
+from sqlalchemy import Connection, Row, bindparam, delete, func, insert, select, update
+
+from calldebug._event import ABSENT, MAX_BODY_BYTES, Event
+from domain.history import Turn, inherited, lineage, list_key, shared_length, unseen, whole_input
+from domain.names import storable
+from domain.runs import Run
+from store.db.statements import pages, put_rows
+from store.db.tables import messages, turns
+from store.read.turns import lineages, turn_of
+
+_MOST_ITEMS = 20_000  # a longer list is no conversation, and its rows would hold up other writes
+_ROW_OVERHEAD = 100
+
+_to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+_LATEST = select(turns).where(turns.c.run == bindparam("run")).limit(1)
+_BY_CALL = _LATEST.where(turns.c.call_id == bindparam("key")).order_by(turns.c.event.desc())
+_BY_AGENT = _LATEST.where(turns.c.agent == bindparam("key")).order_by(turns.c.event.desc())
+_BY_RUN = _LATEST.order_by(turns.c.event.desc())
+_IS_LISTED = messages.c.id.in_(bindparam("ids"))
+_SIZES = select(messages.c.id, messages.c.size).where(_IS_LISTED)
+_KEEP = (
+    update(messages)
+    .where(_IS_LISTED, messages.c.last_event < bindparam("until"))
+    .values(last_event=bindparam("until"))
+)
+_NAMES = messages.c.digest, messages.c.id
+_KNOWN = select(*_NAMES).where(messages.c.digest.in_(bindparam("digests")))
+_ADD = insert(messages).returning(*_NAMES)
+
+
+class Splitting:
+    """Takes one model call apart."""
+
+    def __init__(self, connection: Connection, run: Run, event_id: int) -> None:
+        self._connection = connection
+        self._run = run
+        self._event_id = event_id
+        self._sizes: dict[int, int] = {}
+        self.stored_bytes = 0
+
+    def split(self, event: Event) -> str | None:
+        """Store its messages and return the rest as JSON, or None if it has no list of them."""
+        said, frame = _input_parts(event)
+        if said is None or len(said) > _MOST_ITEMS:
+            return None
+        is_list = isinstance(event.output, list) and len(event.output) <= _MOST_ITEMS
+        replies = event.output if is_list else [event.output] * isinstance(event.output, dict)
+        ids = self._ids_of([*map(_to_json, said), *frame, *map(_to_json, replies)])
+        own, rest = ids[: len(said)], ids[len(said) :]
+        turn = Turn(added=own, news=own, frame=rest[: len(frame)], is_frame_new=bool(frame))
+        if replies:
+            turn.output = rest[len(frame) :] if is_list else rest[-1]
+
+        agent = f"{storable(event.agent)}\n{storable(event.parent_id)}"
+        size = self._size(own)
+        if not event.continues:
+            self._follow(turn, agent, storable(event.call_id))
+        elif event.continues.get("messages") != 0:
+            size += self._continue(turn, event.continues, MAX_BODY_BYTES - self._size(ids))
+        layout = {name: value for name, value in vars(turn).items() if value and name != "base"}
+        row = {
+            "event": self._event_id,
+            "run": self._run.number,
+            "call_id": storable(event.call_id),
+            "agent": agent,
+            "base": turn.base,
+            "input_size": size,
+            "news_size": self._size(turn.news),
+            "other_size": self._size(rest),
+            "layout": _to_json(layout),
+        }
+        put_rows(self._connection, turns, [row])
+        _keep(self._connection, [*turn.added, *turn.news, *rest], self._event_id)
+        self.stored_bytes += _turn_size(row["layout"])
+        output = ABSENT if replies else event.output
+        return _to_json(replace(event, input=None, output=output, continues=turn.gap).to_wire())
+
+    def _follow(self, turn: Turn, agent: str, call_id: str) -> None:
+        """The sender has repeated the history: find how much of it the last turn holds."""
+        row = self._latest(_BY_AGENT, agent) or self._latest(_BY_RUN, "")
+        if row is None:
+            return
+        known = lineages(self._connection, [row.event])
+        before = whole_input(row.event, known)
+        kept = shared_length(before, turn.added)
+        if row.agent != agent and not len(turn.added) > kept == len(before):
+            return  # another agent's conversation, which this one hasn't taken over
+        turn.added = turn.added[kept:]
+        _build_on(turn, row.event, kept, known, dropped=before[kept:])
+        if call_id and call_id == row.call_id and not turn.added and kept == len(before):
+            turn.news = known[row.event].news  # an end that repeats its start
+
+    def _continue(self, turn: Turn, continues: dict[str, Any], room: int) -> int:
+        """Returns the size of what it takes over, which leaves it an event that could be sent."""
+        turn.gap = continues
+        row = self._latest(_BY_CALL, storable(continues["call_id"]))
+        if row is None:
+            return 0
+        known = {row.event: turn_of(row)}
+        kept, gap = inherited(known[row.event], continues)
+        size, dropped = int(row.input_size), []
+        if kept < known[row.event].length or not known[row.event].added:
+            known = lineages(self._connection, [row.event])
+            before = whole_input(row.event, known)
+            size, dropped = self._size(before[:kept]), before[kept:]
+        if size > room:
+            return 0
+        turn.gap = gap
+        _build_on(turn, row.event, kept, known, dropped)
+        return size
+
+    def _latest(self, query: Any, key: str) -> Row[*tuple[Any, ...]] | None:
+        return self._connection.execute(query, {"run": self._run.number, "key": key}).first()
+
+    def _ids_of(self, texts: list[str]) -> list[int]:
+        project = f"{self._run.project}\n".encode()
+        # Half a surrogate pair becomes its JSON escape, and loads back as it was.
+        bodies = [text.encode("utf-8", "backslashreplace") for text in texts]
+        digests = [hashlib.sha256(project + body).hexdigest()[:32] for body in bodies]
+        by_digest = dict(zip(digests, bodies, strict=True))
+        ids: dict[str, int] = {}
+        for page in pages(list(by_digest)):
+            ids.update(self._connection.execute(_KNOWN, {"digests": page}).all())
+        event = self._event_id
+        rows = [
+            {"digest": digest, "last_event": event, "size": len(body), "body": body.decode()}
+            for digest, body in by_digest.items()
+            if digest not in ids
+        ]
+        if rows:
+            ids.update(self._connection.execute(_ADD, rows).all())
+            self.stored_bytes += sum(row["size"] + _ROW_OVERHEAD for row in rows)
+        self._sizes = {ids[digest]: len(body) for digest, body in by_digest.items()}
+        return [ids[digest] for digest in digests]
+
+    def _size(self, ids: list[int]) -> int:
+        for page in pages(list(set(ids) - self._sizes.keys())):
+            self._sizes.update(self._connection.execute(_SIZES, {"ids": page}).all())
+        return sum(self._sizes[one] + 1 for one in ids)
+
+
+def sizes_by_last_event(connection: Connection, last: int) -> dict[int, int]:
+    """The most that can go with each event up to this one."""
+    query = select(messages.c.last_event, func.sum(messages.c.size + _ROW_OVERHEAD))
+    query = query.where(messages.c.last_event <= last).group_by(messages.c.last_event)
+    return {event: int(size) for event, size in connection.execute(query)}
+
+
+def prune(connection: Connection, last: int) -> int:
+    """Delete what only the events up to `last` need. Returns the bytes freed."""
+    later = turns.alias()
+    needed_by = select(func.max(later.c.event)).where(later.c.base == turns.c.event)
+    expiring = select(turns.c.event, turns.c.layout, needed_by.scalar_subquery().label("until"))
+    rows = connection.execute(expiring.where(turns.c.event <= last)).all()
+    freed = sum(_turn_size(row.layout) for row in rows)
+    # A turn that a later one builds on stays, as the plain list of its input.
+    held = {row.event: row.until for row in rows if (row.until or 0) > last}
+    known = lineages(connection, held) if held else {}
+    for event, until in held.items():
+        ids = whole_input(event, known)
+        layout = _to_json({"added": ids, "gap": known[event].gap})
+        flattened = update(turns).values(base=None, layout=layout)
+        connection.execute(flattened.where(turns.c.event == event))
+        _keep(connection, ids, until)
+        freed -= _turn_size(layout)
+    for page in pages([row.event for row in rows if row.event not in held]):
+        connection.execute(delete(turns).where(turns.c.event.in_(page)))
+    unused = delete(messages).where(messages.c.last_event <= last).returning(messages.c.size)
+    return freed + sum(size + _ROW_OVERHEAD for size in connection.scalars(unused))
+
+
+def _input_parts(event: Event) -> tuple[list[Any] | None, list[str]]:
+    """Its messages and, if they lie in a whole request, that request's JSON on either side."""
+    request = event.input
+    if isinstance(request, list):
+        return request, []
+    if (key := list_key(request)) is not None:
+        items, place = list(request.items()), list(request).index(key)
+        before = _to_json(dict([*items[:place], (key, 0)])).removesuffix("0}")
+        after = _to_json(dict(items[place + 1 :]))[1:]
+        return request[key], [before, after if after == "}" else f",{after}"]
+    return ([request] * (request is not None) if event.continues else None), []
+
+
+def _build_on(turn: Turn, base: int, kept: int, known: dict[int, Turn], dropped: list[int]) -> None:
+    turn.news = unseen(turn.added, dropped)
+    turn.is_frame_new = bool(turn.frame) and turn.frame != known[base].frame
+    turn.kept = kept
+    # The oldest turn that has all of those, or many short conversations would make one long chain.
+    turn.base = next((event for event, one in lineage(base, known) if one.kept < kept), None)
+
+
+def _keep(connection: Connection, ids: list[int], until: int) -> None:
+    for page in pages(sorted(set(ids))):
+        connection.execute(_KEEP, {"ids": page, "until": until})
+
+
+def _turn_size(layout: str) -> int:
+    return len(layout) + 2 * _ROW_OVERHEAD
