@@ -2,10 +2,12 @@
 
 import re
 from itertools import islice
-from typing import Final
+from typing import TYPE_CHECKING, Final
 
-from google.protobuf.descriptor import Descriptor  # type: ignore[import-untyped,unused-ignore]
+if TYPE_CHECKING:
+    from google.protobuf.descriptor import Descriptor  # type: ignore[import-untyped,unused-ignore]
 
+MAX_TRACES_BYTES: Final = 64 * 1024 * 1024  # what Python's exporter sends at most
 # An SDK's batch has up to 512 spans, and a Collector's about 8,192.
 MAX_SPANS: Final = 20_000
 MAX_VALUES: Final = 2_000_000
@@ -36,7 +38,7 @@ def check_json(body: bytes) -> None:
         raise TooMany("values")
 
 
-def check_protobuf(body: bytes, message: Descriptor) -> None:
+def check_protobuf(body: bytes, message: "Descriptor") -> None:
     """Walk the fields by their lengths. Raises ValueError where they don't add up."""
     inside, position, spans = [(message, len(body))], 0, 0
     for _ in range(MAX_VALUES):

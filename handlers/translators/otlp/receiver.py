@@ -6,12 +6,13 @@ import hashlib
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from functools import partial
-from typing import Any, Final, Protocol, TypeVar
+from typing import Final, Generic, Protocol, TypeVar
 
 from sqlalchemy import Connection
 
 from calldebug._event import ABSENT, MAX_BODY_BYTES
 from handlers.masking.masker import Masker
+from handlers.translators.otlp.limits import OtlpError
 from handlers.translators.otlp.memory import Trace
 from handlers.translators.otlp.steps import Step
 from handlers.translators.otlp.telling import Wire
@@ -21,7 +22,6 @@ from store.traces import states
 
 log = logging.getLogger(__name__)
 
-MAX_TRACES_BYTES: Final = 64 * 1024 * 1024  # what Python's exporter sends at most
 PAYLOAD_BYTES: Final = MAX_BODY_BYTES // 4  # so that an exported event can be posted again
 _KEEP_SECONDS: Final = 24 * 3600
 _KEEP_OTHERS_SECONDS: Final = 600  # for a trace that has shown no sign of an agent
@@ -30,6 +30,7 @@ _ROUND_SECONDS: Final = 1
 _PRUNE_SECONDS: Final = 30
 
 _Result = TypeVar("_Result")
+_Stored = TypeVar("_Stored")
 Steps = dict[tuple[str, str], list[Step]]
 
 
@@ -40,16 +41,16 @@ class Runner(Protocol):
 
 
 # Stores events, to be delivered or not, and makes a change in the same transaction.
-Commit = Callable[[list[Wire], bool, Callable[[Connection], None], Runner], Awaitable[Any]]
+Commit = Callable[[list[Wire], bool, Callable[[Connection], None], Runner], Awaitable[_Result]]
 
 
-class Receiver:
+class Receiver(Generic[_Stored]):
     def __init__(
         self,
         database: Database,
         masker: Masker,
         clock: Callable[[], float],
-        commit: Commit,
+        commit: Commit[_Stored],
         *,
         model_content: bool,
     ) -> None:
@@ -66,7 +67,14 @@ class Receiver:
         # Protobuf is slow to import, and most bots never see a span.
         from handlers.translators.otlp.reading import read_steps
 
-        traces = read_steps(body, is_json=is_json, project=project)
+        try:
+            traces = read_steps(body, is_json=is_json, project=project)
+        except OtlpError:
+            raise
+        except Exception:
+            log.exception("Spans could not be read")
+            message = "a fault in the bot kept it from reading this body: see the bot's log"
+            raise OtlpError(message) from None
         for step in (step for steps in traces.values() for step in steps):
             if step.role == "model" and not self._model_content:
                 step.event.input, step.event.output = None, ABSENT
@@ -75,7 +83,7 @@ class Receiver:
                 trim(step, PAYLOAD_BYTES, self._masker)
         return traces
 
-    async def take(self, traces: Steps, deliver: bool, run: Runner) -> Any:
+    async def take(self, traces: Steps, deliver: bool, run: Runner) -> _Stored:
         """Returns what the commit does."""
         by_key = {hashlib.sha256(ascii(name).encode()).hexdigest()[:32]: name for name in traces}
 
@@ -111,7 +119,7 @@ class Receiver:
 
     async def _advance(
         self, keys: Collection[str], load: Callable[[str, str | None], Trace | None], run: Runner
-    ) -> Any:
+    ) -> _Stored:
         """The work is done outside the write lock, and again if another replica got in first."""
         async with self._holding(keys):
             for _ in range(_ATTEMPTS):
