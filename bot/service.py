@@ -95,6 +95,7 @@ async def open_service(
             metrics=service.metrics,
             token=settings.webhook_token,
             refresh_metrics=service.refresh_metrics,
+            model_content=settings.model_content,
         )
         try:
             runner = await start_webhook(app, settings.host, settings.port)
