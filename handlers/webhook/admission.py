@@ -1,11 +1,11 @@
 """Who may use the webhook, and how much of its memory and time a request may take."""
 
 import asyncio
-import functools
 import hmac
 import ipaddress
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache, partial
 from types import TracebackType
 from typing import Final, Self, TypeVar
 
@@ -50,7 +50,7 @@ def check_access(request: web.Request, token: str | None) -> None:
         )
 
 
-@functools.lru_cache(maxsize=32)
+@lru_cache(maxsize=32)
 def _names_this_machine(host: str) -> bool:
     name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
     try:
@@ -72,7 +72,14 @@ class Capacity:
 class Admission:
     """One request's share of the capacity, held until its events are stored."""
 
-    def __init__(self, capacity: Capacity) -> None:
+    def __init__(
+        self,
+        capacity: Capacity,
+        limit: int = MAX_BODY_BYTES,
+        cure: str = "send fewer events at once, or trim the payload",
+    ) -> None:
+        self._limit = limit
+        self._cure = cure
         self._capacity = capacity
         self._bytes = 0
 
@@ -105,11 +112,13 @@ class Admission:
         if not is_compressed(data, encoding):
             return data
         content = inflate(data, _INLINE_BYTES) if len(data) <= _SMALL_BYTES else None
+        # A larger limit is held only once it is needed, as it leaves no room for others.
+        for limit in sorted({MAX_BODY_BYTES, self._limit}):
+            if content is None:
+                self._hold(limit)
+                content = await self.run(partial(inflate, data, limit))
         if content is None:
-            self._hold(MAX_BODY_BYTES)
-            content = await self.run(lambda: inflate(data, MAX_BODY_BYTES))
-        if content is None:
-            raise too_large()
+            raise too_large(self._limit, self._cure)
         self._hold(len(content))
         return content
 
@@ -125,8 +134,8 @@ class Admission:
             data = stream.read_nowait()
             self._hold(len(data))
             return data
-        if (request.content_length or 0) > MAX_BODY_BYTES:
-            raise too_large()
+        if (request.content_length or 0) > self._limit:
+            raise too_large(self._limit, self._cure)
         received = bytearray()
         deadline = asyncio.get_running_loop().time() + PATIENCE_SECONDS
         async with asyncio.timeout_at(deadline) as timer:
@@ -139,8 +148,8 @@ class Admission:
         return bytes(received)
 
     def _hold(self, size: int) -> None:
-        if size > MAX_BODY_BYTES:
-            raise too_large()
+        if size > self._limit:
+            raise too_large(self._limit, self._cure)
         if size <= _SMALL_BYTES:
             size = 0
         total = self._capacity.bytes - self._bytes + size

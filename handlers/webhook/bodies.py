@@ -11,7 +11,7 @@ from collections.abc import Generator, Iterator
 from itertools import islice
 from typing import Any, Final
 
-from calldebug._event import MAX_BATCH_EVENTS, MAX_BODY_BYTES, MAX_NESTING
+from calldebug._event import MAX_BATCH_EVENTS, MAX_NESTING
 from handlers.webhook.refusals import Refusal
 
 # Between values: blanks, the BOMs of joined files, and the marks that end a record or a file.
@@ -22,12 +22,9 @@ _STRAY_BYTE: Final = re.compile("[\udc80-\udcff]")
 _LONGEST_INTEGER: Final = 4300  # digits; Python refuses to convert more, as it is quadratic
 
 
-def too_large() -> Refusal:
-    return Refusal(
-        "too_large",
-        f"the body is over {MAX_BODY_BYTES >> 20} MiB, counted after decompression: "
-        "send fewer events at once, or trim the payload",
-    )
+def too_large(limit: int, cure: str) -> Refusal:
+    message = f"the body is over {limit >> 20} MiB, counted after decompression: {cure}"
+    return Refusal("too_large", message)
 
 
 def too_deep() -> Refusal:

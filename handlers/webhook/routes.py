@@ -5,14 +5,17 @@ import json
 import logging
 import math
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import partial
 from typing import Any, Final
 
 from aiohttp import hdrs, web
+from sqlalchemy import Connection
 
 from handlers.masking.masker import Masker
 from handlers.translators.hooks.payloads import HOOK_TOOLS, translate_hook
+from handlers.translators.otlp import receiver
+from handlers.translators.otlp.limits import CURE, MAX_TRACES_BYTES, OtlpError
 from handlers.webhook.admission import Admission, Capacity, check_access
 from handlers.webhook.batches import Batch, prepare_batch
 from handlers.webhook.bodies import decode_values, too_deep
@@ -62,6 +65,7 @@ def build_webhook(
     app.router.add_get("/healthz", routes.health)
     app.router.add_get("/metrics", routes.metrics)
     app.router.add_route("*", "/{path:.*}", routes.unknown)
+    app.cleanup_ctx.append(routes.tend_traces)
     app.on_cleanup.append(routes.close)
     return app
 
@@ -97,6 +101,9 @@ class _Routes:
         self._refresh_metrics = refresh_metrics
         self._model_content = model_content
         self._capacity = Capacity()
+        self._receiver = receiver.Receiver(
+            intake.database, masker, intake.clock, self._commit_spans, model_content=model_content
+        )
         self._health_check: asyncio.Task[bool] | None = None
         self._warned_at: dict[str, float] = {}
 
@@ -131,33 +138,29 @@ class _Routes:
 
     async def traces(self, request: web.Request) -> web.Response:
         # Protobuf is slow to import, and most bots never see a span.
-        from handlers.translators.otlp import traces
+        from handlers.translators.otlp.answers import otlp_response, otlp_status
 
         is_json = "protobuf" not in request.content_type
         content_type = "application/json" if is_json else _PROTOBUF
-
-        def translate(data: bytes) -> list[Any]:
-            project = request.query.get("project") or None
-            try:
-                return traces.translate_traces(data, is_json=is_json, project=project)
-            except traces.OtlpError as error:
-                raise Refusal("unreadable", str(error)) from None
-
         try:
-            batch, _ = await self._take(request, translate)
+            batch = await self._take_spans(request, is_json)
         except Refusal as refusal:
             self._count(refusal)
             return web.Response(
                 status=refusal.status,
-                body=traces.otlp_status(is_json=is_json, message=self._explain(refusal)),
+                body=otlp_status(is_json=is_json, message=self._explain(refusal)),
                 content_type=content_type,
                 headers=_HEADERS.get(refusal.status),
             )
         message = self._explain(batch.rejections[0][1]) if batch.rejections else ""
-        body = traces.otlp_response(
-            is_json=is_json, rejected=len(batch.rejections), message=message
-        )
+        body = otlp_response(is_json=is_json, rejected=len(batch.rejections), message=message)
         return web.Response(body=body, content_type=content_type)
+
+    async def tend_traces(self, app: web.Application) -> AsyncIterator[None]:
+        task = asyncio.create_task(self._receiver.run())
+        yield
+        task.cancel()
+        await asyncio.wait([task])
 
     async def health(self, request: web.Request) -> web.Response:
         # A check writes to the disk and needs no token, so callers share the one under way.
@@ -209,6 +212,46 @@ class _Routes:
             batch = await admission.run(partial(self._prepare, translate, data, options))
             del data  # a large body need not wait for the disk too
             new = await self._store(batch) if batch.events else 0
+        self._tally(batch, new)
+        return batch, new
+
+    async def _take_spans(self, request: web.Request, is_json: bool) -> Batch:
+        check_access(request, self._token)
+        options = _options(request)
+        read = partial(self._receiver.read, is_json=is_json, project=options.get("project"))
+        try:
+            with Admission(self._capacity, MAX_TRACES_BYTES, CURE) as admission:
+                steps = await admission.run(partial(read, await admission.read(request)))
+                return await self._receiver.take(steps, options.get("deliver", True), admission.run)
+        except Refusal as error:
+            refusal = error
+        except OtlpError as error:
+            refusal = Refusal(error.code, str(error))
+        except StoreUnavailable as error:
+            raise _unavailable(str(error)) from None
+        except Exception:
+            log.exception("Spans could not be stored")
+            raise _unavailable("see the bot's log") from None
+        if refusal.status == 413:
+            notice = [receiver.refusal_event(str(refusal), self._intake.clock())]
+            await self._store(
+                prepare_batch(notice, self._masker, now=self._intake.clock(), **options)
+            )
+        raise refusal
+
+    async def _commit_spans(
+        self,
+        values: list[Any],
+        deliver: bool,
+        save: Callable[[Connection], None],
+        run: receiver.Runner,
+    ) -> Batch:
+        now = self._intake.clock()
+        batch = await run(partial(prepare_batch, values, self._masker, now=now, deliver=deliver))
+        self._tally(batch, await self._intake.add_with(batch.events, save))
+        return batch
+
+    def _tally(self, batch: Batch, new: int) -> None:
         self._metrics.accepted.inc(new)
         if new < len(batch.events):
             self._metrics.duplicates.inc(len(batch.events) - new)
@@ -216,7 +259,6 @@ class _Routes:
             self._metrics.masked.inc(batch.masked)
         for _, refusal in batch.rejections:
             self._count(refusal)
-        return batch, new
 
     def _prepare(
         self, translate: Callable[[bytes], list[Any]], data: bytes, options: dict[str, Any]
@@ -248,7 +290,7 @@ class _Routes:
         except Exception:
             log.exception("Events could not be stored")
             cause = "see the bot's log"
-        raise Refusal("store_unavailable", f"nothing can be stored now ({cause}): send this again")
+        raise _unavailable(cause)
 
     def _all_rejected(self, batch: Batch, answer: dict[str, Any]) -> web.Response:
         first = batch.rejections[0][1]
@@ -277,6 +319,10 @@ class _Routes:
         if now - self._warned_at.get(refusal.code, -math.inf) >= _REPEAT_WARNING_SECONDS:
             self._warned_at[refusal.code] = now
             log.warning("The webhook refused an event: %s", self._explain(refusal))
+
+
+def _unavailable(cause: str) -> Refusal:
+    return Refusal("store_unavailable", f"nothing can be stored now ({cause}): send this again")
 
 
 def _options(request: web.Request) -> dict[str, Any]:

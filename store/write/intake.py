@@ -28,7 +28,7 @@ class Intake:
         clock: Callable[[], float] = time.time,
         on_stored: Callable[[list[tuple[Incoming, Stored]]], None] = lambda _stored: None,
     ) -> None:
-        self._database = database
+        self.database = database
         self._rules = rules or Rules()
         self.clock = clock
         self._on_stored = on_stored
@@ -50,9 +50,20 @@ class Intake:
             self._committer = asyncio.create_task(self._commit_all())
         return committed
 
+    async def add_with(self, batch: list[Incoming], change: Callable[[Connection], None]) -> int:
+        """As `add`, in one transaction with another change. If that raises, nothing is stored."""
+
+        def both(connection: Connection) -> list[Stored | None]:
+            change(connection)
+            return record(connection, batch, self._rules, self.clock())
+
+        results = await self.database.write(both)
+        self._on_stored([(one, new) for one, new in zip(batch, results, strict=True) if new])
+        return len(batch) - results.count(None)
+
     async def healthy(self) -> bool:
         try:
-            await self._database.write(_write_something)
+            await self.database.write(_write_something)
         except StoreUnavailable:
             return False
         return True
@@ -80,7 +91,7 @@ class Intake:
     async def _commit(self, group: list[_Request]) -> None:
         events = [incoming for batch, _ in group for incoming in batch]
         try:
-            results = await self._database.write(record, events, self._rules, self.clock())
+            results = await self.database.write(record, events, self._rules, self.clock())
         except Exception as error:
             if len(group) > 1 and not isinstance(error, StoreUnavailable):
                 for request in group:  # one request's fault must not fail its neighbours
