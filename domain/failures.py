@@ -1,15 +1,42 @@
-"""Why an event failed: the error's type and its one telling line."""
+"""Why an event failed: the real error, its one telling line, and where it was raised."""
 
+import json
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from calldebug._event import Event
-from domain.hints import failure_cause
+from domain.colours import without_colours
+from domain.stacks import Frame, Raised, read_stack
+
+_SCANNED = 30_000  # of each end of a text
+_LONGEST_LINE = 300
+_LONGEST_JSON = 4000
+# An API's "errors" say more than the "message" above them.
+_CAUSE_KEYS = (
+    "errors", "message", "error", "stderr", "detail", "content", "text", "result", "output",
+)  # fmt: skip
+_EXIT = re.compile(r"(?i:exit code:?|(?:process |command )?exited with code) (-?\d+)\.?\n")
+_NAMED = re.compile(r"(?:E +)?(?:\w+\.)*([A-Z]\w*(?:Error|Exception)): +(.*)")
+# How compilers and test runners mark the line that matters.
+_MARKED = re.compile(
+    r"(?i:\b(?:error|fatal)(?:\[\w+\]| [A-Z]+\d+)?:)|\w(?:Error|Exception)\b(?: \[\w+\])?:"
+    r"|^E {3}|^FAILED |^--- FAIL|^\S+\.go:\d+:\d+: "
+)
+_COMPLAINS = re.compile(
+    r"error|fail|denied|refused|invalid|not found|no such|no space|cannot|can't|unable|timed? ?out",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
 class Failure:
-    type: str  # such as `KeyError`, or empty
-    message: str
+    type: str  # such as `KeyError` or `Exit code 2`, or empty
+    message: str  # one line
+    text: str = ""  # all that the error says, without its stack
+    frames: Sequence[Frame] = ()  # the innermost first
+    wrappers: Sequence[Raised] = ()  # what it was raised again as, the outermost last
 
     @property
     def headline(self) -> str:
@@ -17,4 +44,57 @@ class Failure:
 
 
 def failure_of(event: Event) -> Failure:
-    return Failure("", failure_cause(event))
+    named = event.error if isinstance(event.error, dict) else {}
+    kind = _text(named.get("type") or named.get("code"), depth=0)[:80]
+    text = _scanned(_text(event.error, depth=6) or _text(event.output, depth=8))
+    if exited := _EXIT.match(f"{text[:50]}\n"):
+        kind = kind or f"Exit code {exited[1]}"
+        text = text[exited.end() :].strip() or _scanned(_text(event.output, depth=8))
+    trace = _scanned(_text(named.get("traceback") or named.get("stack"), depth=0))
+    if chain := read_stack(trace) or read_stack(text):
+        real, *wrappers = chain
+        frames = [frame for raised in chain for frame in raised.frames]
+        return Failure(real.type, _telling_line(real.message, True), real.message, frames, wrappers)
+    line = _telling_line(text, is_typed=bool(kind) and not exited)
+    if (raised := _NAMED.fullmatch(line)) and (not kind or exited or kind == raised[1]):
+        kind, line = raised[1], raised[2]
+    return Failure("" if kind in line else kind, line, text)
+
+
+def _telling_line(text: str, is_typed: bool) -> str:
+    """An exception's message opens with its point. A command's output has it anywhere."""
+    lines = [line.strip()[:_LONGEST_LINE] for line in text.split("\n")]
+    lines = [line for line in lines if any(map(str.isalnum, line))] or lines
+    if len(lines) == 1:
+        return lines[0]
+    if lines[0].endswith(":") or (is_typed and "validation error" in lines[0]):
+        return " ".join(lines[:3] if is_typed else lines[:2])[:_LONGEST_LINE]
+    if is_typed:
+        return lines[0]
+    marked = next(filter(_MARKED.search, lines), None)
+    return marked or next(filter(_COMPLAINS.search, [lines[0], *lines[::-1]]), lines[-1])
+
+
+def _scanned(text: str) -> str:
+    if len(text) > 2 * _SCANNED:
+        text = f"{text[:_SCANNED]}\n…\n{text[-_SCANNED:]}"
+    return without_colours(text).replace("\r\n", "\n").strip("\n")
+
+
+def _text(value: Any, depth: int) -> str:
+    if isinstance(value, str) and depth and (inner := _text(_decoded(value), depth - 1)):
+        return inner
+    if isinstance(value, str | int | float) and not isinstance(value, bool):
+        return str(value)
+    if not depth or not isinstance(value, dict | list):
+        return ""
+    parts = value[:8] if isinstance(value, list) else [value.get(key) for key in _CAUSE_KEYS]
+    return next(filter(None, (_text(part, depth - 1) for part in parts)), "")
+
+
+def _decoded(text: str) -> Any:
+    """The object that a short text holds as JSON, or None."""
+    try:
+        return json.loads(text) if text.startswith("{") and len(text) < _LONGEST_JSON else None
+    except (ValueError, RecursionError):
+        return None

@@ -1,0 +1,128 @@
+"""Python's, Node's and Go's stack traces, read down to the innermost cause."""
+
+import re
+from dataclasses import dataclass, field
+
+_LIBRARY = re.compile(
+    r"[/\\](?:site-packages|dist-packages|node_modules|pkg[/\\]mod)[/\\]"
+    r"|[/\\](?:lib[/\\]python\d[\d.]*t?|Python\d+[/\\]Lib)[/\\]"
+    r"|/(?:go|go-?\d[\d.]*|libexec)/src/(?![\w-]+\.)"
+    r"|^(?:<frozen |node:|<anonymous>|native$|index \d|_testmain)"
+)
+_PYTHON_FRAME = re.compile(r'  File "(.{1,500})", line (\d+)(?:, in (.*))?')
+_PYTHON_LINK = re.compile(
+    r"\n(The above exception was the direct cause|During handling of the above exception).*\n"
+)
+_GROUP_MARGIN = re.compile(r"^ +[|+](?: |$)", re.MULTILINE)
+_GROUP_MEMBER = re.compile(r"^ +\+(?:-\+)?-{10,} \d+ -+$", re.MULTILINE)
+_GROUP_END = re.compile(r"^ +\+-{10,}$", re.MULTILINE)
+_RAISED = re.compile(r"(?:[\w<>]+\.)*([A-Za-z_]\w*)(?:: ?(.*)|$)", re.DOTALL)
+# These only say how the outer error came to be raised.
+_MECHANICS = ("CancelledError", "GeneratorExit", "StopIteration", "StopAsyncIteration")
+_NODE_FRAME = re.compile(
+    r" {2,}at (?:async )?(?:([^(]{1,200}) \()?(.{1,500}?)(?::(\d+):\d+)?\)?(?: \{)?"
+)
+_NODE_RAISED = re.compile(
+    r" *(?:\[cause\]: |Caused by: |Uncaught )?((?:\w*(?:Error|Exception))(?: \[\w+\])?)(?:: (.*))?"
+)
+_GO_PANIC = re.compile(r"^(panic|fatal error): (.*?)(?: \[recovered.*\])?$", re.MULTILINE)
+_GO_FRAME = re.compile(r"^(\S.{0,300}?)(?:\([^()\n]*\))?\n\t(.{1,500}\.\w+):(\d+)", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Frame:
+    file: str
+    line: str
+    function: str
+    code: str = ""
+
+    @property
+    def is_library(self) -> bool:
+        return _LIBRARY.search(self.file) is not None
+
+
+@dataclass
+class Raised:
+    type: str
+    message: str
+    frames: list[Frame] = field(default_factory=list)  # the innermost first
+
+
+def read_stack(text: str) -> list[Raised]:
+    """The real error, then each that wraps it. Empty if the text holds no stack trace."""
+    if '  File "' in text:
+        return _python(text)
+    if "\ngoroutine " in text:
+        return _go(text)
+    return _node(text) if "  at " in text else []
+
+
+def _python(text: str) -> list[Raised]:
+    """Of a group, the first member stands for all."""
+    chain: list[Raised] = []
+    for part in _GROUP_MEMBER.split(_GROUP_END.sub("", text)):
+        is_group = "\n  | " in part or "\n    | " in part
+        chain = _python_chain(_GROUP_MARGIN.sub("", part) if is_group else part) + chain
+        if not (chain and chain[0].type.endswith("ExceptionGroup")):
+            break
+    return chain
+
+
+def _python_chain(text: str) -> list[Raised]:
+    sections = _PYTHON_LINK.split(text)
+    chain: list[Raised] = []
+    link = ""
+    while sections and (raised := _python_section(sections.pop())):
+        # An error during the handling of another wraps it only if it repeats its words.
+        is_unrelated = link.startswith("During") and not (
+            raised.message and raised.message in chain[0].message
+        )
+        if chain and (is_unrelated or raised.type in _MECHANICS):
+            break
+        chain.insert(0, raised)
+        link = sections.pop() if sections else ""
+    return chain
+
+
+def _python_section(text: str) -> Raised | None:
+    lines = text.rpartition("Traceback (most recent call last):")[2].strip("\n").split("\n")
+    frames: list[Frame] = []
+    for index, line in enumerate(lines):
+        if frame := _PYTHON_FRAME.fullmatch(line):
+            below = "".join(lines[index + 1 : index + 2])
+            code = below.strip() if below.startswith("    ") else ""
+            frames.append(Frame(frame[1], frame[2], frame[3] or "", code))
+        elif not line.startswith(" ") and (named := _RAISED.fullmatch(line)):
+            message = "\n".join([named[2] or "", *lines[index + 1 :]]).strip()
+            return Raised(named[1], message, frames[::-1])
+    return None
+
+
+def _node(text: str) -> list[Raised]:
+    chain: list[Raised] = []
+    raised = None
+    for line in text.split("\n"):
+        if raised and (frame := _NODE_FRAME.fullmatch(line)):
+            if not raised.frames:
+                chain.insert(0, raised)
+            file = frame[2].removeprefix("file://")
+            raised.frames.append(Frame(file, frame[3] or "", frame[1] or ""))
+        elif named := _NODE_RAISED.fullmatch(line):
+            if chain and "ause" not in line[: named.start(1)]:
+                break  # another error, as in a test run
+            raised = Raised(named[1], named[2] or "")
+        elif raised and not raised.frames and len(raised.message) < 2000:
+            raised.message += f"\n{line}"
+    return chain
+
+
+def _go(text: str) -> list[Raised]:
+    if (panic := _GO_PANIC.search(text)) is None:
+        return []
+    # The first goroutine is the one that panicked.
+    stack = text[panic.end() :].partition("\ngoroutine ")[2].partition("\n\n")[0]
+    frames = [
+        Frame(file, line, function.rpartition("/")[2])
+        for function, file, line in _GO_FRAME.findall(stack)
+    ]
+    return [Raised(panic[1], panic[2], frames)]

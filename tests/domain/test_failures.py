@@ -1,0 +1,104 @@
+import asyncio
+import json
+import traceback
+from pathlib import Path
+
+import pytest
+
+from calldebug._event import Event
+from domain.failures import failure_of
+
+STACKS = Path(__file__).parents[1] / "samples" / "stacks"
+API_ERROR = {"message": "Validation Failed", "errors": [{"message": "No commits between"}]}
+PYTEST = "collected 2 items\n\n>   assert add(1) == 3\nE   assert 2 == 3\n\n1 failed in 0.1s"
+
+
+def failed(**fields):
+    return failure_of(Event("tool_call", "error", **fields))
+
+
+def own(failure):
+    return [frame.function for frame in failure.frames if not frame.is_library]
+
+
+def raised_by(work):
+    try:
+        work()
+    except Exception:
+        return failed(error=traceback.format_exc())
+
+
+@pytest.mark.parametrize(
+    ("fields", "headline"),
+    [
+        ({"error": "noise\n" * 50_000 + "\x1b[31mKeyError: 'x'\x1b[m\n=====\n"}, "KeyError: 'x'"),
+        ({"error": "Request failed with 502\n" + "<p>html</p>\n" * 900}, "Request failed with 502"),
+        ({"error": {"type": "KeyError", "message": "'pr_url'"}}, "KeyError: 'pr_url'"),
+        ({"error": {"type": "TimeoutError", "message": ""}}, "TimeoutError"),
+        (
+            {"error": {"type": "Refusal", "message": "too late\nSee the terms."}},
+            "Refusal: too late",
+        ),
+        ({"output": {"content": [{"text": json.dumps(API_ERROR)}]}}, "No commits between"),
+        ({"error": f"Exit code 1\n{PYTEST}"}, "Exit code 1: E   assert 2 == 3"),
+        (
+            {"error": "Exit code 2", "output": "a.c:1: error: no\n1 | x"},
+            "Exit code 2: a.c:1: error: no",
+        ),
+        ({"error": "Exit code 3"}, "Exit code 3"),
+        ({"error": "copying\ncp: no space left\ndone"}, "cp: no space left"),
+        ({}, ""),
+    ],
+    ids=range(11),
+)
+def test_the_headline_is_the_line_that_says_what_went_wrong(fields, headline):
+    assert failed(**fields).headline == headline
+
+
+def test_the_innermost_cause_wins_over_its_wrapper():
+    def tool():
+        try:
+            json.loads("{")
+        except ValueError as error:
+            raise RuntimeError("the tool failed") from error
+
+    failure = raised_by(tool)
+    assert (failure.type, failure.wrappers[-1].message) == ("JSONDecodeError", "the tool failed")
+    assert own(failure)[0] == "tool" and failure.frames[0].is_library
+
+
+@pytest.mark.parametrize(("words", "kind"), [("no route", "OSError"), ("lost 'id'", "KeyError")])
+def test_an_error_while_handling_another_wraps_it_only_if_it_repeats_it(words, kind):
+    def tool():
+        try:
+            {}["id"]
+        except KeyError:
+            raise OSError(words)  # noqa: B904
+
+    assert raised_by(tool).type == kind
+
+
+def test_a_task_group_gives_its_member_and_a_timeout_is_no_cancellation():
+    async def fetch():
+        async with asyncio.timeout(0):
+            await asyncio.sleep(1)
+
+    async def gather():
+        async with asyncio.TaskGroup() as group:
+            group.create_task(fetch())
+
+    failure = raised_by(lambda: asyncio.run(gather()))
+    assert (failure.headline, own(failure)[:2]) == ("TimeoutError", ["fetch", "gather"])
+
+
+def test_nodes_cause_and_the_users_frames():
+    failure = failed(error=(STACKS / "node.txt").read_text())
+    assert failure.headline == "TypeError: Cannot read properties of undefined (reading 'total')"
+    assert own(failure)[:3] == ["addUp", "report", "main"]
+    assert (failure.frames[0].file, failure.frames[0].line) == ("/srv/app/agent.js", "2")
+
+
+def test_gos_panic_and_the_users_frames():
+    failure = failed(error="Exit code 1\n" + (STACKS / "go.txt").read_text())
+    assert failure.headline == "panic: runtime error: index out of range [6] with length 2"
+    assert own(failure) == ["main.(*Report).less", "main.main"]
