@@ -58,6 +58,8 @@ def readable_view(value: object, cap: int | None, *, head_share: float = HEAD_SH
     try:
         shaper = Shaper(cap)
         view = _view(shaper.root(value), cap, head_share)
+        if shaper.is_mcp_text:
+            view = replace(view, language="yaml")
         applied = tuple(note for note in _SHAPING_NOTES if note in shaper.notes)
         return replace(view, notes=applied + view.notes)
     except Exception as error:

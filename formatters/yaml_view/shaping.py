@@ -9,7 +9,7 @@ from typing import Any, Final
 from domain.colours import without_colours
 from formatters.text.html import TAB_WIDTH
 from formatters.text.plain import CYCLE, json_structure, plain
-from formatters.yaml_view.escapes import decode_escapes, escaped_twice
+from formatters.yaml_view.escapes import decode_escapes, escaped_twice, with_json_letters
 from formatters.yaml_view.exact import MAX_DEPTH, TOO_DEEP
 from formatters.yaml_view.images import base64_summary, declared_base64
 
@@ -30,6 +30,7 @@ _LONGEST_COMPARED: Final = 20_000
 _SERVER_INFO: Final = "io.modelcontextprotocol/serverInfo"
 # Each as the wire spells it, and as the Python SDK does.
 _META_KEYS: Final = ("_meta", "meta")
+_STRUCTURED_KEYS: Final = ("structuredContent", "structured_content")
 _RESULT_TYPE_KEYS: Final = ("resultType", "result_type")
 _BLANK_LINES: Final = re.compile(r"\n(?:[ \t]*\n)+")
 _JSON_START: Final = re.compile(r"\ufeff?\s{0,100}[\[{]")
@@ -56,8 +57,13 @@ class Shaper:
     notes: set[str] = field(default_factory=set)
     json_read: int = 0
     text_read: int = 0
+    is_mcp_text: bool = False
 
     def root(self, value: object) -> "Node":
+        if (text := lone_text(value)) is not None:
+            node, self.is_mcp_text = Node(self, text, None), True
+            self.notes.discard(JSON_NOTE)  # it is how MCP carries a value
+            return node
         node = Node(self, value, None)
         if type(node.data) is dict and len(node.data) == 1 and type(node.data.get("input")) is str:
             inner = node.child("input")
@@ -101,6 +107,9 @@ class Shaper:
             return structure
         reach = min(self._reach(text) * 2, _LONGEST_COMPARED)
         sample = text if len(text) <= reach else text[:reach].rstrip("\\")
+        if len(text) <= reach and (unescaped := with_json_letters(text)) != text:
+            self.notes.add(ESCAPES_NOTE)
+            return self.text(unescaped)
         if not escaped_twice(sample) or "\n" in text:
             return self.text(text)
         self.notes.add(ESCAPES_NOTE)
@@ -156,6 +165,22 @@ class Shaper:
         if kept:
             return result | {"content": kept}
         return _without(result, "content")
+
+
+def lone_text(result: object) -> str | None:
+    """The text of an MCP result that says nothing but one block of it."""
+    if type(result) is not dict or type(blocks := result.get("content")) is not list:
+        return None
+    if len(blocks) != 1 or type(block := blocks[0]) is not dict or block.get("type") != "text":
+        return None
+    text, wrapping = block.get("text"), Shaper(None)._without_protocol_fields(result)
+    if type(text) is not str or any(block[key] for key in block.keys() - {"type", "text"}):
+        return None
+    for key, member in wrapping.items():
+        is_repeat = key in _STRUCTURED_KEYS and _repeats([text], member)
+        if key != "content" and member not in (None, False) and not is_repeat:
+            return None
+    return text
 
 
 def _without(mapping: dict[Any, Any], unwanted: str) -> dict[Any, Any]:

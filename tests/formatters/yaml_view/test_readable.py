@@ -273,9 +273,9 @@ SERVER_INFO = {"io.modelcontextprotocol/serverInfo": {"name": "orders"}}
     ],
 )
 def test_what_every_mcp_result_repeats_is_left_out_and_needs_no_file(fields, kept):
-    result = {"content": [TEXT_BLOCK], **fields}
+    result = {"content": [TEXT_BLOCK] * 2, **fields}
     stored = json.dumps(result)
-    assert shown(result) == ({"content": [TEXT_BLOCK], **kept}, ("protocol fields left out",))
+    assert shown(result) == ({"content": [TEXT_BLOCK] * 2, **kept}, ("protocol fields left out",))
     assert not readable_view(result, 4000).hides_data
     assert json.dumps(result) == stored
 
@@ -290,3 +290,29 @@ def test_what_every_mcp_result_repeats_is_left_out_and_needs_no_file(fields, kep
 )
 def test_fields_that_only_resemble_the_protocols_stay(value):
     assert shown(value) == (value, ())
+
+
+@pytest.mark.parametrize("wrapping", [{}, {"structuredContent": {"ok": True}, "isError": False}])
+def test_an_mcp_result_of_one_text_block_is_that_text_or_its_json(wrapping):
+    block = {"type": "text", "text": '{"ok": true}', "annotations": None}
+    view = readable_view({"content": [block], "_meta": SERVER_INFO, **wrapping}, 4000)
+    assert (view.text, view.language, view.notes) == ("ok: true\n", "yaml", ())
+    assert readable_view({"content": [TEXT_BLOCK]}, 4000).text == "hello"
+
+
+@pytest.mark.parametrize("more", [{"_meta": {"id": 7}}, {"structuredContent": {"rows": 2}}])
+def test_an_mcp_result_that_says_more_keeps_its_wrapping(more):
+    assert next(iter(more)) in readable_view({"content": [TEXT_BLOCK], **more}, 4000).text
+
+
+def test_json_at_the_end_of_a_message_shows_its_letters():
+    view = readable_view("HTTP 404: " + json.dumps({"detail": "нет 🦊", "path": "\\u0431"}), 4000)
+    assert view.text == 'HTTP 404: {"detail": "нет 🦊", "path": "\\\\u0431"}'
+    assert view.notes == ("escapes decoded",)
+
+
+@pytest.mark.parametrize(
+    "code", ['x = {"a": "\\u043d"}', 'return {"a": "\\u043d"}', 's("\\u043d")']
+)
+def test_escapes_in_source_code_stay(code):
+    assert readable_view(code, 4000).text == code
