@@ -1,7 +1,7 @@
 # Each target installs what it needs into $(VENV), at the versions in constraints.txt.
 VENV ?= .venv
 PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.11 python; do \
-	$$name -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null \
+	$$name -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 15))' 2>/dev/null \
 	&& echo $$name && break; done)
 
 BIN := $(VENV)/bin
@@ -43,7 +43,7 @@ bench: $(VENV)/.dev
 
 # Pip comes last, so a half-made environment is made again.
 $(BIN)/pip:
-	$(or $(PYTHON),$(error Python 3.11 or later was not found: install it, or set PYTHON=path)) -m venv $(VENV)
+	$(or $(PYTHON),$(error No Python from 3.11 to 3.14 was found: install one, or set PYTHON=path)) -m venv $(VENV)
 
 $(VENV)/.bot: $(PINS) | $(BIN)/pip
 	@echo "Installing the bot into $(VENV), once..."
