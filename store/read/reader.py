@@ -2,12 +2,13 @@
 
 from typing import Self
 
+from store.read.comparisons import GoodRuns
 from store.read.lists import ListReading
 from store.read.search import Searching
 from store.read.whole_runs import WholeRuns
 
 
-class Reader(ListReading, Searching, WholeRuns):
+class Reader(ListReading, Searching, WholeRuns, GoodRuns):
     """It sees only the projects of its scope, and never writes."""
 
     def within(self, project: str) -> Self:

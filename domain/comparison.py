@@ -1,0 +1,147 @@
+"""What differs between two runs: in what they were given, and in what their tools gave back."""
+
+import difflib
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from calldebug._event import ABSENT, CALL_KINDS, Event
+from domain.calls import joined
+from domain.conversation import read_turn
+from domain.failures import failure_of
+from domain.result_shapes import KnownShape
+from domain.runs import Run
+
+_CONTEXT = 24  # characters around what changed in a line
+_MOST_LINES = 3000  # difflib's cost can grow with their square
+
+Calls = Sequence[tuple[int, Sequence[Event]]]
+
+
+@dataclass(frozen=True)
+class ToolChange:
+    tool: str
+    number: int  # the first call that shows it
+    what: str
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """How `run` differs from `other`. A pair is the other's value, then this run's."""
+
+    run: Run
+    other: Run
+    models: tuple[list[str], list[str]] | None
+    prompts: dict[str, list[str]]  # by agent, as the lines of a diff
+    input: list[str]
+    offered: tuple[list[str], list[str]]  # tools that went, and that came
+    called: tuple[list[str], list[str]]
+    results: list[ToolChange]
+    has_prompts: bool  # whether both had one to compare
+
+
+@dataclass
+class _Facts:
+    models: dict[str, None] = field(default_factory=dict)
+    prompts: dict[str, str] = field(default_factory=dict)
+    input: Any = None
+    offered: set[str] = field(default_factory=set)
+    calls: list[tuple[int, Event]] = field(default_factory=list)
+
+
+def compare(run: Run, calls: Calls, other: Run, other_calls: Calls) -> Comparison:
+    old, new = _facts(other_calls), _facts(calls)
+    agents = [agent for agent in new.prompts if agent in old.prompts]
+    prompts = {agent: line_diff(old.prompts[agent], new.prompts[agent]) for agent in agents}
+    is_other_model = old.models and new.models and old.models.keys() != new.models.keys()
+    return Comparison(
+        run,
+        other,
+        ([*old.models], [*new.models]) if is_other_model else None,
+        {agent: lines for agent, lines in prompts.items() if lines},
+        line_diff(_as_text(old.input), _as_text(new.input)),
+        _went_and_came(old.offered, new.offered) if old.offered and new.offered else ([], []),
+        _went_and_came(*({call.label for _, call in facts.calls} for facts in (old, new))),
+        list(_tool_changes(old, new)),
+        bool(agents),
+    )
+
+
+def line_diff(old: str, new: str) -> list[str]:
+    """Only the lines that changed, and of a long one only the part that did."""
+    before, after = (text.split("\n", _MOST_LINES) if text else [] for text in (old, new))
+    lines: list[str] = []
+    for tag, i, i_end, j, j_end in difflib.SequenceMatcher(None, before, after).get_opcodes():
+        gone, come = before[i:i_end], after[j:j_end]
+        if tag == "replace" and len(gone) == len(come):
+            for pair in zip(gone, come, strict=True):
+                lines += map(str.__add__, "-+", _changed_parts(*pair))
+        elif tag != "equal":
+            lines += [f"-{line}" for line in gone] + [f"+{line}" for line in come]
+    return lines
+
+
+def _changed_parts(old: str, new: str) -> list[str]:
+    head = _shared(old, new)
+    tail = _shared(old[head:][::-1], new[head:][::-1])
+    start, end = (count - _CONTEXT if count > 2 * _CONTEXT else 0 for count in (head, tail))
+    return [
+        "…" * bool(start) + line[start : len(line) - end] + "…" * bool(end) for line in (old, new)
+    ]
+
+
+def _shared(old: str, new: str) -> int:
+    differences = (
+        at for at, (one, other) in enumerate(zip(old, new, strict=False)) if one != other
+    )
+    return next(differences, min(len(old), len(new)))
+
+
+def _facts(calls: Calls) -> _Facts:
+    facts, first_question = _Facts(), None
+    for number, events in calls:
+        call = joined(events)
+        if call.kind in CALL_KINDS:
+            facts.calls.append((number, call))
+        elif call.kind in ("run", "digest") and facts.input is None:
+            facts.input = call.input
+        elif call.kind == "model_call":
+            facts.models |= dict.fromkeys(filter(None, [call.model]))
+            if isinstance(tools := call.extra.get("tools"), list):
+                facts.offered.update(name for name in tools if isinstance(name, str))
+            turn = read_turn(call)
+            if turn.system:
+                prompt = "\n".join(message.text for message in turn.system)
+                facts.prompts.setdefault(call.agent or "", prompt)
+            first_question = first_question or "\n".join(message.text for message in turn.told)
+    facts.input = first_question if facts.input is None else facts.input
+    return facts
+
+
+def _tool_changes(old: _Facts, new: _Facts) -> Iterator[ToolChange]:
+    known: dict[str, KnownShape] = {}
+    for _, call in old.calls:
+        if call.status == "ok" and call.output is not ABSENT:
+            known.setdefault(call.label, KnownShape()).learn(call.output)
+    said = {(call.label, "error") for _, call in old.calls if call.status == "error"}
+    for number, call in new.calls:
+        found: list[tuple[str, str]] = []
+        if call.status == "error":
+            found = [("error", f"fails: {failure_of(call).headline}".removesuffix(": "))]
+        elif call.status == "ok" and call.output is not ABSENT and call.label in known:
+            found = [(what, what) for what in known[call.label].changes(call.output)]
+        for key, what in found:
+            if (call.label, key) not in said:
+                said.add((call.label, key))
+                yield ToolChange(call.label, number, what)
+
+
+def _went_and_came(old: set[str], new: set[str]) -> tuple[list[str], list[str]]:
+    return sorted(old - new), sorted(new - old)
+
+
+def _as_text(value: Any) -> str:
+    if value is None or isinstance(value, str):
+        return value or ""
+    return json.dumps(value, ensure_ascii=False, indent=0)

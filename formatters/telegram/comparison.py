@@ -1,0 +1,77 @@
+"""Two runs side by side, in one message. Only what differs is listed."""
+
+from collections.abc import Iterator, Sequence
+
+from domain.comparison import Comparison
+from domain.runs import Run
+from formatters.telegram.summaries import icon, run_title, spending
+from formatters.text.durations import duration_text
+from formatters.text.html import clip, code, fits, pre
+from formatters.text.nouns import plural
+
+_LONGEST_LINE = 200
+_MOST_NAMES = 8
+
+
+def comparison_html(comparison: Comparison, note: str = "", most: int | None = 12) -> str:
+    """`most` bounds each list. It is lowered until the message fits, unless it is None."""
+    run, other = comparison.run, comparison.other
+    title = (
+        f"{icon('', run.status)} {run_title(run)} against {icon('', other.status)} /{other.number}"
+    )
+    sections = list(_sections(comparison, most)) or ["Nothing that is recorded differs."]
+    notes = ["The two have no stored system prompt to compare."] * (not comparison.has_prompts)
+    html = "\n\n".join([title, *sections, *(f"<i>{one}</i>" for one in (*notes, note) if one)])
+    return html if not most or fits(html) else comparison_html(comparison, note, most // 2)
+
+
+def _sections(comparison: Comparison, most: int | None) -> Iterator[str]:
+    if models := comparison.models:
+        yield f"<b>Model</b>\n{_names(models[0])} → {_names(models[1])}"
+    for agent, lines in list(comparison.prompts.items())[:most]:
+        of = f" of {code(agent, 24)}" if agent and agent != comparison.run.name else ""
+        yield f"<b>System prompt</b>{of}\n{_diff(lines, most)}"
+    if comparison.input:
+        yield f"<b>Input</b>\n{_diff(comparison.input, most and most // 2 + 1)}"
+    if results := comparison.results:
+        lines, last = [], 0
+        for one in results[:most]:
+            lines += [f"/{one.number} {code(one.tool or 'call', 32)}"] * (one.number != last)
+            lines.append(f"   {code(one.what, 76)}")
+            last = one.number
+        yield "\n".join(["<b>Results</b>", *lines, *_rest(results, most, "more change")])
+    labels = ("not offered", "newly offered", "not called", "newly called")
+    tools = zip(labels, (*comparison.offered, *comparison.called), strict=True)
+    if lines := [f"{label}: {_names(names)}" for label, names in tools if names]:
+        yield "\n".join(["<b>Tools</b>", *lines])
+    if lines := list(_figures(comparison.other, comparison.run)):
+        yield "\n".join(lines)
+
+
+def _figures(old: Run, new: Run) -> Iterator[str]:
+    if old.calls != new.calls:
+        yield f"{old.calls:,} → {plural(new.calls, 'call')}"
+    if (old.tokens, old.cost_usd) != (new.tokens, new.cost_usd):
+        yield " → ".join(", ".join(spending(run)) or "no usage" for run in (old, new))
+    # No two runs take quite the same time.
+    if abs(new.seconds() - old.seconds()) > max(1, old.seconds() / 5):
+        yield " → ".join(duration_text(run.seconds() * 1000) for run in (old, new))
+
+
+def _diff(lines: list[str], most: int | None) -> str:
+    limit = 10 * _LONGEST_LINE if most is None else _LONGEST_LINE
+    shown = [line if len(line) <= limit else f"{clip(line, limit)}…" for line in lines[:most]]
+    return "\n".join([pre("\n".join(shown), "diff"), *_rest(lines, most, "more line")])
+
+
+def _rest(items: Sequence[object], most: int | None, noun: str) -> list[str]:
+    return (
+        [f"<i>{plural(len(items) - most, noun)}</i>"]
+        if most is not None and len(items) > most
+        else []
+    )
+
+
+def _names(names: list[str]) -> str:
+    rest = f" and {len(names) - _MOST_NAMES} more" * (len(names) > _MOST_NAMES)
+    return ", ".join(code(name, 40) for name in names[:_MOST_NAMES]) + rest
