@@ -2,11 +2,16 @@
 
 import importlib.util
 import logging
+import math
 import sys
+import threading
+import time
+from concurrent.futures import Future
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 
 from bot.settings import Settings, SettingsError
+from formatters.telegram.registry import ToolFormatter
 from formatters.telegram.renderer import Renderer
 from handlers.webhook.metrics import Metrics
 
@@ -15,12 +20,45 @@ log = logging.getLogger(__name__)
 _MODULE = "calldebug_formatters"
 
 
+class FormatterRunner:
+    """Calls users' formatters one at a time, and lets them have a share of the time."""
+
+    def __init__(self, patience: float = 2.0, share: float = 0.25) -> None:
+        self._patience = patience
+        self._share = share
+        self._turn = threading.Lock()
+        self._paid_off_at = 0.0
+        self._overdue_at = math.inf
+
+    def __call__(self, formatter: ToolFormatter, value: object) -> object:
+        now = time.monotonic()
+        is_spent = self._paid_off_at > now + self._patience / self._share
+        if is_spent or now > self._overdue_at or not self._turn.acquire(timeout=self._patience):
+            raise TimeoutError("formatters are taking too long")
+        result: Future[object] = Future()
+        # A daemon, since a formatter that hangs can't be stopped and must not hold up the exit.
+        threading.Thread(target=self._run, args=(formatter, value, result), daemon=True).start()
+        return result.result(self._patience)
+
+    def _run(self, formatter: ToolFormatter, value: object, result: Future[object]) -> None:
+        started = time.monotonic()
+        self._overdue_at = started + self._patience
+        try:
+            result.set_result(formatter(value))
+        except (Exception, SystemExit) as error:
+            result.set_exception(error)
+        finally:
+            cost = (time.monotonic() - started) / self._share
+            self._paid_off_at, self._overdue_at = max(self._paid_off_at, started) + cost, math.inf
+            self._turn.release()
+
+
 def build_renderer(settings: Settings, metrics: Metrics) -> Renderer:
     def on_fallback(reason: str) -> None:
         metrics.fallbacks.inc()
         log.warning("formatting: %s", reason)
 
-    renderer = Renderer(settings.input_cap, settings.output_cap, on_fallback)
+    renderer = Renderer(settings.input_cap, settings.output_cap, on_fallback, FormatterRunner())
     if settings.formatters is not None:
         try:
             _load_formatters(settings.formatters, renderer)

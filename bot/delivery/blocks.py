@@ -1,19 +1,20 @@
 """Pending events as finished blocks, rendered once however many chats and plans ask."""
 
+import functools
 import threading
-from collections import OrderedDict
 from dataclasses import dataclass, field, replace
 
 from bot.delivery.planner import Block
 from calldebug._event import Event
 from domain.alerts import CallAlert, read_alert
+from domain.calls import joined
 from domain.runs import Run
 from formatters.telegram.alerts import alert_html
 from formatters.telegram.renderer import Rendered, Renderer
-from formatters.telegram.summaries import digest_figures
 from formatters.text.html import Size, measure
 from formatters.yaml_view.images import has_image
 from handlers.views.buttons import link_buttons
+from handlers.views.failures import setting_of
 from handlers.views.outgoing import Button
 from store.read.reader import Reader
 
@@ -31,49 +32,55 @@ class Drawn:
     about_call: int | None = None  # of an alert
 
 
+@dataclass
+class _Kept:
+    # Its own lock, so that a block that is slow to draw holds up only those who need it.
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    is_drawn: bool = False
+    drawn: Drawn | None = None
+
+
 class Blocks:
     def __init__(self, renderer: Renderer) -> None:
         self._renderer = renderer
-        self._kept: OrderedDict[tuple[object, ...], Drawn | None] = OrderedDict()
-        # Also keeps users' formatters from being called by two threads at once.
-        self._lock = threading.Lock()
+        self._kept = functools.lru_cache(_KEPT_BLOCKS)(lambda _key: _Kept())
 
     def draw(self, reader: Reader, block: Block) -> Drawn | None:
         """None for a start and an end that don't fit one message, or an event just pruned."""
         last = block[-1]
         is_of_run = last.kind in ("digest", "alert") or (last.kind == "run" and not last.is_start)
         run = reader.find_run(last.run) if is_of_run and last.run > 0 else None
-        failure = reader.find_call(run.last_failure or 0) if run and last.has_failed else None
-        figures = digest_figures(run, failure) if run else ""
         # A restored backup hands ids out again, but not with the same time of arrival.
-        key = (*((row.event, row.at) for row in block), figures)
-        with self._lock:
-            if key not in self._kept:
-                self._kept[key] = self._render(reader, block, run, figures)
-                if len(self._kept) > _KEPT_BLOCKS:
-                    self._kept.popitem(last=False)
-            return self._kept[key]
+        kept = self._kept((*((row.event, row.at) for row in block), run and run.last_event))
+        with kept.lock:
+            if not kept.is_drawn:
+                kept.drawn, kept.is_drawn = self._render(reader, block, run), True
+            return kept.drawn
 
     def size(self, reader: Reader, block: Block) -> Size | None:
         drawn = self.draw(reader, block)
         return drawn.size if drawn else None
 
-    def _render(self, reader: Reader, block: Block, run: Run | None, figures: str) -> Drawn | None:
+    def _render(self, reader: Reader, block: Block, run: Run | None) -> Drawn | None:
         stored = reader.events_by_id([row.event for row in block])
         if len(stored) < len(block):
             return None
         parts = [stored[row.event] for row in block]
-        number = block[0].number
+        number, end = block[0].number, parts[-1]
         if block[0].kind == "alert" and run:
-            html = alert_html(alert := read_alert(parts[0]), run)
+            html = alert_html(alert := read_alert(end), run)
             about_call = alert.call if isinstance(alert, CallAlert) else None
             return Drawn(html, measure(html), run=run, about_call=about_call)
+        has_failed = end.status == "error"
         rendered: Rendered | None
-        if len(parts) == 2:
-            rendered = self._renderer.render_call(number, parts[0], parts[1])
+        if len(parts) == 2 and not has_failed:
+            rendered = self._renderer.render_call(number, parts[0], end)
         else:
-            event = parts[0] if block[0].is_start else _completed(reader, number, parts[0], run)
-            rendered = self._renderer.render(number, event, figures)
+            if has_failed and end.call_id:  # with its input, which may have gone out long before
+                end = joined(reader.events_of(number, history=False) or parts)
+            event = end if block[-1].is_start else _completed(reader, number, end, run)
+            setting = setting_of(reader, number, run, has_failed=has_failed)
+            rendered = self._renderer.render(number, event, setting)
         if rendered is None:
             return None
         links = list({link["url"]: link for part in parts for link in part.links}.values())

@@ -2,8 +2,6 @@
 
 from typing import Any, Final
 
-# The cause of a failure is nearly always on its last lines.
-ERROR_HEAD_SHARE: Final = 0.2
 _LONGEST_REPEATED_CAUSE: Final = 200
 
 

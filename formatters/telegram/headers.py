@@ -23,24 +23,27 @@ def header(number: int, event: Event, figures: str = "") -> str:
     first = _first_line(number, event)
     if event.duration_ms is not None and not figures:
         first += f" · {duration_text(event.duration_ms)}"
-    details = []
-    if event.agent and event.agent != _subject(event):
-        details.append(f"from {code(event.agent)}")
-    if event.model and event.model != _subject(event):
-        details.append(code(event.model))
-    if not figures:
-        details += _usage(event)
-    return "\n".join(line for line in (first, figures, " · ".join(details)) if line)
+    rest = " · ".join(details(event, with_usage=not figures))
+    return "\n".join(line for line in (first, figures, rest) if line)
 
 
-def _subject(event: Event) -> str:
+def details(event: Event, *, with_usage: bool) -> list[str]:
+    parts = []
+    if event.agent and event.agent != subject(event):
+        parts.append(f"from {code(event.agent, 32)}")
+    if event.model and event.model != subject(event):
+        parts.append(code(event.model, 32))
+    return parts + _usage(event) * with_usage + ["came late"] * event.late
+
+
+def subject(event: Event) -> str:
     if event.kind == "model_call":
         return event.label or event.model or ""
     return event.label or ("" if event.kind in CALL_KINDS else event.agent or "")
 
 
 def _first_line(number: int, event: Event) -> str:
-    name = code(subject) if (subject := _subject(event)) else ""
+    name = code(who) if (who := subject(event)) else ""
     if event.kind in ("digest", "run"):
         # The outcome leads, as a lock screen shows only the start of a message.
         return f"{_RUN_ICONS[event.status]} {name or 'Run'} {_RUN_VERBS[event.status]} /{number}"

@@ -8,8 +8,17 @@ from typing import Final, Self
 
 from calldebug._event import ABSENT, Event
 from domain.calls import joined
+from domain.failures import Failure, failure_of
 from formatters.telegram.digest import digest_prose
-from formatters.telegram.errors import ERROR_HEAD_SHARE, readable_error
+from formatters.telegram.errors import readable_error
+from formatters.telegram.failures import (
+    SCREEN_LINES,
+    Setting,
+    failure_header,
+    failure_value,
+    is_error_text,
+    screen_lines,
+)
 from formatters.telegram.headers import header
 from formatters.telegram.registry import Registration, Registry, ToolFormatter
 from formatters.text.html import MAX_BYTES, MAX_ENTITIES, MAX_UNITS, measure, pre
@@ -21,8 +30,20 @@ MESSAGE_UNITS: Final = MAX_UNITS - 150
 MESSAGE_ENTITIES: Final = MAX_ENTITIES - 5
 MESSAGE_BYTES: Final = MAX_BYTES - 1000
 CUSTOM_NOTE: Final = "custom view"
+_ALONE: Final = Setting()
+_TOLD_AS_STEPS: Final = ("model_call", "digest", "run")
 _EXTRA_CAP: Final = 300
 _SMALLEST_CAP: Final = 200
+# Ever smaller: a block's cap, how many of the user's frames, and how many of the last steps.
+_FAILURE_SIZES: Final = (
+    (900, 6, 6),
+    (500, 4, 5),
+    (320, 3, 4),
+    (200, 3, 3),
+    (120, 2, 2),
+    (80, 1, 0),
+    (0, 1, 0),
+)
 _NOTE_ROOM: Final = 36  # for the notes that a block gains by being cut
 
 
@@ -52,10 +73,12 @@ class Renderer:
         input_cap: int = 1500,
         output_cap: int = 4000,
         on_fallback: Callable[[str], None] | None = None,
+        run_formatter: Callable[[ToolFormatter, object], object] = lambda fn, value: fn(value),
     ) -> None:
         self._input_cap = input_cap
         self._output_cap = output_cap
         self._on_fallback = on_fallback or (lambda reason: None)
+        self._run_formatter = run_formatter
         self._registry = Registry()
 
     def register(
@@ -73,10 +96,12 @@ class Renderer:
         """The registered patterns that fit none of these tools: probably typing errors."""
         return self._registry.unmatched_patterns(labels)
 
-    def render(self, number: int, event: Event, figures: str = "") -> Rendered:
-        """One event as one message. `figures` is HTML that goes under the first line."""
+    def render(self, number: int, event: Event, setting: Setting = _ALONE) -> Rendered:
+        """One event as one message."""
         try:
-            top, sections = header(number, event, figures), self._sections(event)
+            if event.status == "error":
+                return self._failure(number, event, setting)
+            top, sections = header(number, event, setting.figures), self._sections(event)
             return _squeezed(top, sections, [section.draw(section.cap) for section in sections])
         except Exception as error:
             return self._last_resort(number, event, error)
@@ -91,7 +116,7 @@ class Renderer:
         event = joined([start, end]) if start and end else start or end
         if event is None:
             return None
-        if squeeze or not (start and end):
+        if squeeze or not (start and end) or event.status == "error":
             return self.render(number, event)
         try:
             sections = self._sections(event)
@@ -101,6 +126,31 @@ class Renderer:
             return self._last_resort(number, event, error)
         return message if _fits(message.html) else None
 
+    def _failure(self, number: int, event: Event, setting: Setting) -> Rendered:
+        """As much as fits one screen. The error keeps its room the longest."""
+        failure = failure_of(event)
+        top = failure_header(number, event, failure, setting)
+        others = self._sections(_beside_the_error(event, self._registry.matches(event)))
+        others = [replace(section, titled=True) for section in others]
+        if event.error is None:  # then the result is the error
+            others.sort(key=lambda section: section.title != "output")
+        for cap, frames, steps in _FAILURE_SIZES:
+            sections = others[: None if cap > _SMALLEST_CAP else 1 if steps else 0]
+            bodies = [section.draw(min(section.cap, cap // 2 + 40)) for section in sections]
+            if (value := failure_value(event, failure, frames, cap)) is not None:
+                error = self._payload("error", value, cap + 700 * bool(failure.frames), None)
+                sections.insert(0, replace(error, titled=False))
+                bodies.insert(0, error.draw(min(error.cap, self._output_cap)))
+            html = _assembled(top, sections, bodies).html
+            if steps and setting.steps:
+                html += "\n".join(["\n\n<b>Before it</b>", *setting.steps[-steps:]])
+            if screen_lines(html) <= SCREEN_LINES:
+                break
+        is_whole = len(sections) == len(others) + (value is not None) and not any(
+            b.cut for b in bodies
+        )
+        return Rendered(html, cut=not (is_whole and cap) or _has_more(event, failure))
+
     def _sections(self, event: Event) -> list[_Section]:
         custom = self._registry.matches(event)
         sections = []
@@ -109,13 +159,8 @@ class Renderer:
             cap = self._output_cap if event.kind == "note" else self._input_cap
             sections.append(self._payload("input", event.input, cap, custom.get("input")))
         if event.error is not None:
-            error = readable_error(event.error)
             sections.append(
-                self._block(
-                    "error",
-                    self._output_cap,
-                    lambda cap: readable_view(error, cap, head_share=ERROR_HEAD_SHARE),
-                )
+                self._payload("error", readable_error(event.error), self._input_cap, None)
             )
         if event.output is not ABSENT and not (event.output is None and event.error is not None):
             sections.append(self._output(event, custom.get("output")))
@@ -164,7 +209,7 @@ class Renderer:
     def _formatted(self, value: object, custom: Registration) -> object:
         try:
             # A formatter that changes its argument must not change the default view or the file.
-            return custom.function(pickle.loads(pickle.dumps(value)))
+            return self._run_formatter(custom.function, pickle.loads(pickle.dumps(value)))
         except (Exception, SystemExit) as error:
             self._on_fallback(
                 f"the {custom.side} formatter for {custom.pattern!r} raised "
@@ -187,6 +232,23 @@ class Renderer:
         kind = re.sub(r"\W", "", str(event.kind))[:20]
         text = text_view(safe_repr(event), self._input_cap // 2).text
         return Rendered(f"⚠️ {kind} /{number}\n\n{pre(text)}", cut=True)
+
+
+def _has_more(event: Event, failure: Failure) -> bool:
+    """Whether it holds anything that a failure's message never shows."""
+    hides_input = event.input is not None and event.kind in _TOLD_AS_STEPS
+    return bool(failure.frames) or hides_input
+
+
+def _beside_the_error(event: Event, custom: dict[str, Registration]) -> Event:
+    """A run's input and a model's conversation are steps, and a failed result is the error."""
+    shows_output = event.error is not None or "output" in custom or not is_error_text(event.output)
+    return replace(
+        event,
+        error=None,
+        input=None if event.kind in _TOLD_AS_STEPS else event.input,
+        output=event.output if shows_output and event.output is not None else ABSENT,
+    )
 
 
 def _fits(html: str) -> bool:

@@ -1,7 +1,6 @@
 """Seeded properties of the two views and of whole messages."""
 
 import json
-import re
 from random import Random
 
 import tdjson
@@ -9,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from calldebug._event import ABSENT, KINDS, STATUSES, Event
+from formatters.telegram.failures import Setting
 from formatters.telegram.renderer import Renderer
 from formatters.text.html import measure, plain_text, utf16_length
 from formatters.yaml_view.exact import exact_yaml
@@ -56,6 +56,11 @@ def tappable_outside_code(text, entities):
     ]
 
 
+def utf16_slice(text, entity):
+    start, end = entity["offset"] * 2, (entity["offset"] + entity["length"]) * 2
+    return text.encode("utf-16-le")[start:end].decode("utf-16-le")
+
+
 def assert_is_a_good_message(html):
     text, entities = parse_html(html)
     size = measure(html)
@@ -63,8 +68,8 @@ def assert_is_a_good_message(html):
     assert len(entities) <= size.entities <= 100 - 5
     # The message's own number is the one thing to tap.
     tappable = tappable_outside_code(text, entities)
-    assert [entity["type"]["@type"] for entity in tappable] == ["textEntityTypeBotCommand"]
-    assert re.search(r" /\d+\b", text)
+    found = [utf16_slice(text, entity) for entity in tappable]
+    assert found and set(found) <= {"/1", f"/{10**12}"}
     links = [entity["url"].lower() for entity in entities if entity["type"] == "text_link"]
     assert all(link.startswith(("http://", "https://")) for link in links)
 
@@ -139,8 +144,8 @@ def test_every_message_with_any_text_in_any_field_passes_tdlib(seed=4, rounds=25
     for turn in range(rounds):
         caps = random.choice([(200, 200), (1500, 4000), (4000, 4000)])
         renderer = Renderer(*caps, on_fallback=fallbacks.append)
-        figures = random.choice(["", f"<b>{'9' * 200}</b>"])
-        assert_is_a_good_message(renderer.render(10**12, event(), figures).html)
+        figures = random.choice(["", f"/1 · <b>{'9' * 200}</b>"])
+        assert_is_a_good_message(renderer.render(10**12, event(), Setting(figures)).html)
         if turn % 4 == 0 and (call := renderer.render_call(1, event(), event(), turn % 8 == 0)):
             assert_is_a_good_message(call.html)
     assert fallbacks == []

@@ -9,6 +9,7 @@ import yaml
 
 from calldebug._event import Event, parse_event
 from formatters.telegram import renderer
+from formatters.telegram.failures import Setting
 from formatters.telegram.renderer import Renderer
 from formatters.text.html import utf16_length
 from formatters.yaml_view import pruning
@@ -45,9 +46,9 @@ def test_an_agent_call_is_a_header_over_a_yaml_block_with_no_blank_first_line():
             "✅ fs:f /7 · 340ms\n\nhi",
         ),
         ("tool_call", {"output": None}, "✅ f /7\n\nnull"),
-        ("tool_call", {"error": "boom", "output": None}, "❌ f /7\n\nboom"),
-        ("tool_call", {"error": {"code": 5}}, "❌ f /7\n\ncode: 5"),
-        ("tool_call", {"error": {"type": "KeyError", "message": "a"}}, "❌ f /7\n\nKeyError: a"),
+        ("tool_call", {"error": "boom", "output": None}, "❌ f: boom\n/7"),
+        ("tool_call", {"error": {"code": 5}}, "❌ f: 5\n/7\n\ncode: 5"),
+        ("tool_call", {"error": {"type": "KeyError", "message": "a"}}, "❌ f: KeyError: a\n/7"),
         ("tool_call", {"status": "cancelled", "input": 1}, "🚫 f /7 · cancelled\n\ninput\n1"),
         ("tool_call", {"input": 1, "output": 2}, "✅ f /7\n\ninput\n1\n\noutput\n2"),
         ("mcp_call", {"name": None}, "🛠️ MCP call /7"),
@@ -56,12 +57,12 @@ def test_an_agent_call_is_a_header_over_a_yaml_block_with_no_blank_first_line():
         ("attention", {"input": "Allow?"}, "🔔 Waiting for you: f /7\n\nAllow?"),
         ("run", {"input": "Why?", "agent": "f"}, "▶️ f started /7\n\nWhy?"),
         ("digest", {"output": "Because."}, "📰 f finished /7\n\nBecause."),
-        ("digest", {"name": None, "error": "boom"}, "❌ Run failed /7\n\nboom"),
+        ("digest", {"name": None, "error": "boom"}, "❌ Run: boom\n/7"),
         ("digest", {"status": "cancelled"}, "🚫 f cancelled /7"),
         (
             "model_call",
             {"name": None, "model": "m", "error": "429", "usage": {"input_tokens": 1200}},
-            "❌ Model call m /7\n1,200 tokens\n\n429",
+            "❌ m: 429\n/7 · 1,200 tokens",
         ),
     ],
 )
@@ -70,7 +71,9 @@ def test_each_kind_and_status_has_its_message(kind, fields, text):
 
 
 def test_figures_go_under_a_digests_outcome():
-    message = Renderer().render(1, event("digest", name="f", output="Hi"), "<b>3</b> calls")
+    message = Renderer().render(
+        1, event("digest", name="f", output="Hi"), Setting("<b>3</b> calls")
+    )
     assert text_of(message) == "📰 f finished /1\n3 calls\n\nHi"
 
 
@@ -129,7 +132,7 @@ def test_a_start_and_its_end_share_one_header():
 
 
 def test_a_call_that_does_not_fit_is_only_joined_when_squeezed():
-    start, end = event(name="f", input=BULK), event(output=BULK, error="boom")
+    start, end = event(name="f", input=BULK), event(output=BULK, error="boom", status="cancelled")
     assert Renderer().render_call(3, start, end) is None
     message = Renderer().render_call(3, start, end, squeeze=True)
     assert message.cut
