@@ -72,7 +72,7 @@ def configure(
 
 def emit(kind: str, **fields: Any) -> None:
     """Queue one event, with its fields as keywords. Never waits and never raises."""
-    if state.off or not is_on():
+    if state.off or not (state.configured or is_on()):
         return
     fields["kind"] = kind
     (submit_model_call if kind == "model_call" else submit)(fields, current_scope())

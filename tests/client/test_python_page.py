@@ -10,6 +10,7 @@ PAGE = Path(__file__).parents[2] / "docs" / "python.md"
 
 def test_the_snippets_report_a_run_with_its_call_and_a_tool(bot):
     names = {"question": "Where?", "arguments": {"id": 7}, "get_order": dict, "answer": "Here."}
+    names |= {"messages": [{"role": "user", "content": "Hi"}], "reply": "Hello", "usage": {}}
     for snippet in re.findall(r"```python\n(.*?)```", PAGE.read_text("utf-8"), re.DOTALL):
         exec(snippet, names)
     names["search"]("tea")
@@ -18,6 +19,8 @@ def test_the_snippets_report_a_run_with_its_call_and_a_tool(bot):
         "mcp_call orders:get_order running by Support",
         "mcp_call orders:get_order ok by Support",
         "digest Support ok by Support",
+        "run Chat running by Chat",
+        "digest Chat ok by Chat",
         "tool_call search running",
         "tool_call search ok",
     ]

@@ -153,3 +153,11 @@ def test_a_traceback_is_the_agents_own_and_a_lone_task_failure_is_named(bot):
     assert 'fields["pr_url"]' in call["traceback"]
     assert "^" not in call["traceback"]
     assert call["traceback"].count("File ") == 1
+
+
+def test_a_result_that_opens_as_an_error_is_not_ticked_unless_the_program_says_so(bot):
+    refund = calldebug.tool(lambda: "Error: order A7 not found")
+    refund()
+    with calldebug.call("read_log") as call:
+        call.output, call.status = "Error: the first line of the log", "ok"
+    assert [event.status for event in bot.flushed()[1::2]] == ["error", "ok"]

@@ -38,3 +38,18 @@ def outline(events):
         for event in events
         if event.kind != "model_call"
     ]
+
+
+def whole_inputs(events):
+    """The input of each model call, with the messages that it continues."""
+    known, inputs = {}, []
+    for event in events:
+        if event.kind == "model_call":
+            messages = event.input
+            if earlier := event.continues:
+                start = known[event.run_id, earlier["call_id"]]
+                assert len(start) >= earlier["messages"]
+                messages = start[: earlier["messages"]] + messages
+            known[event.run_id, event.call_id] = messages
+            inputs.append(messages)
+    return inputs

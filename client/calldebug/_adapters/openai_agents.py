@@ -76,6 +76,7 @@ class _Run(RunHooksBase[Any, Any]):
 
     def __init__(self, agent: Any, run_input: Any, options: dict[str, Any]) -> None:
         self._own_hooks = options.get("hooks")
+        self._configured_model = getattr(options.get("run_config"), "model", None)
         self._model: Any = None
         self._tools: list[str] | None = None
         self._request: tuple[float, dict[str, Any]] | None = None
@@ -141,8 +142,10 @@ class _Run(RunHooksBase[Any, Any]):
 
     @shielded
     def _model_asked(self, context: Any, agent: Any, system_prompt: Any, input_items: Any) -> None:
-        names = (name for name in (self._model, agent.model) if isinstance(name, str))
-        request = {"kind": "model_call", "agent": agent.name, "model": next(names, None)}
+        configured = self._configured_model or agent.model
+        model = self._model or getattr(configured, "model", configured)
+        request = {"kind": "model_call", "agent": agent.name}
+        request["model"] = model if isinstance(model, str) else None
         request["input"] = turns(system_prompt, input_items)
         if self._tools is not None:
             request["extra"] = {"tools": self._tools}

@@ -18,7 +18,6 @@ from calldebug._sending.snapshot_tables import as_plain, is_tabular
 EVENT_ROOM: Final = MAX_BODY_BYTES * 7 // 8
 _QUICK_ITEMS: Final = 20_000
 _QUICK_DEPTH: Final = 15
-_SCALARS: Final = frozenset({int, float, bool, type(None)})
 _DEEPEST: Final = MAX_NESTING - _QUICK_DEPTH - 5  # the batch and the event are levels too
 # When the room is used up, short text and a few more keys still fit, so a last `isError` survives.
 _SHORT_TEXT: Final = 500
@@ -28,6 +27,7 @@ _NODE: Final = 4  # quotes and separators
 _LONGEST_INTEGER_BITS: Final = 4000  # Python refuses to print much longer ones
 # What Python spends on one item of a list or a dict, beyond its text: a slot, and two objects.
 _ITEM_MEMORY: Final = 136
+_USUAL_KEY: Final = 24  # characters, which that covers
 _MOST_UNPACKED_ITEMS: Final = 500
 
 
@@ -103,26 +103,26 @@ class Snapshot:
     # isn't a scalar is replaced. The agent waits for this, so it is written for speed.
 
     def quick_dict(self, source: dict[Any, Any], depth: int) -> dict[str, Any]:
-        count = len(source)
-        self.items += count
-        if not depth or self.items > _QUICK_ITEMS:
+        self.items = items = self.items + len(source)
+        if not depth or items > _QUICK_ITEMS:
             raise _NotSmallError
         copied = source.copy()
         size = 0
         for key, value in copied.items():
             if type(key) is not str:
                 raise _NotSmallError
-            size += len(key)
+            if len(key) > _USUAL_KEY:
+                size += key.__sizeof__()
             kind = type(value)
             if kind is str:
                 size += len(value) if value.isascii() else value.__sizeof__()
-            elif kind is int or kind is float or kind is bool or value is None:
+            elif kind is int or kind is float or kind is bool:
                 pass
             elif kind is dict:
                 copied[key] = self.quick_dict(value, depth - 1)
             elif kind is list:
                 copied[key] = self._quick_list(value, depth - 1)
-            else:
+            elif value is not None:
                 copied[key] = self.copy(value)
         self.room -= size
         return copied
@@ -141,7 +141,7 @@ class Snapshot:
                 size += len(value) if value.isascii() else value.__sizeof__()
             elif kind is list:
                 copied[index] = self._quick_list(value, depth - 1)
-            elif kind not in _SCALARS:
+            elif kind is not int and kind is not float:
                 copied[index] = self.copy(value)
         self.room -= size
         return copied

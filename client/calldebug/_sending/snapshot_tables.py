@@ -39,7 +39,9 @@ def as_plain(value: Any, mark: _Mark) -> Any:
     if isinstance(value, pandas.Series) and _has_labels(value):
         return _rows(value.to_frame("value" if value.name is None else value.name), mark)
     if isinstance(value, pandas.Series | pandas.Index):
-        return _marked(value.array[:MOST_CELLS].tolist(), len(value), "items", mark)
+        return _marked(
+            value.take(range(min(len(value), MOST_CELLS))).tolist(), len(value), "items", mark
+        )
     return None
 
 

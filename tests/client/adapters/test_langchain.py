@@ -3,20 +3,23 @@ from typing import TypedDict
 
 import pytest
 from langchain.agents import create_agent
+from langchain_core.language_models.fake import FakeListLLM
 from langchain_core.language_models.fake_chat_models import FakeMessagesListChatModel
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.output_parsers import StrOutputParser
 from langchain_core.prompts import ChatPromptTemplate
 from langchain_core.retrievers import BaseRetriever
 from langchain_core.tools import ToolException, tool
+from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, StateGraph
 from langgraph.types import Command, interrupt
 from mcp.server.mcpserver import MCPServer
 
 import calldebug
+from calldebug._event import ABSENT
 from tests.support.recorder import MODES
-from tests.support.reporting import outline
+from tests.support.reporting import outline, whole_inputs
 
 USAGE = {"input_tokens": 100, "output_tokens": 10, "total_tokens": 110}
 THREAD = {"configurable": {"thread_id": "1"}}
@@ -33,8 +36,10 @@ def instrumented(bot, capsys):
 
 
 class Scripted(FakeMessagesListChatModel):
+    model: str = "scripted-1"
+
     def bind_tools(self, tools, **options):
-        return self
+        return self.bind(tools=list(map(convert_to_openai_tool, tools)))
 
 
 def scripted(*turns):
@@ -171,6 +176,7 @@ def test_a_failed_model_call_is_reported(bot):
         ("model_call", "error"),
         ("digest", "error"),
     ]
+    assert bot.events[1].input == [{"role": "user", "content": "help"}]
 
 
 async def test_a_cancelled_run_leaves_no_call_open(bot):
@@ -278,3 +284,99 @@ def test_the_result_is_the_same_whatever_the_bot_does(bot, mode):
     assert len(bot.flushed()) == 26
     calldebug.configure()
     assert conversation() == observed
+
+
+def model_calls(bot):
+    return [event for event in bot.flushed() if event.kind == "model_call"]
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_each_turn_has_its_prompt_and_reply_and_sends_only_what_is_new(bot, way):
+    model = scripted(calls("search", query="cup"), "Found.")
+    agent = create_agent(model, [search], system_prompt="Be brief.", name="Shop")
+    WAYS[way](agent, {"messages": "help"})
+    first, second = model_calls(bot)
+    asked = [{"id": "id-search", "name": "search", "arguments": {"query": "cup"}}]
+    assert first.input == [
+        {"role": "system", "content": "Be brief."},
+        {"role": "user", "content": "help"},
+    ]
+    assert first.output == {"role": "assistant", "content": "", "tool_calls": asked}
+    result = {"role": "tool", "content": "one cup", "tool_call_id": "id-search"}
+    assert second.input == [first.output, result]
+    assert second.continues == {"call_id": first.call_id, "messages": 2}
+    assert (first.agent, first.model, first.extra) == ("Shop", "scripted-1", {"tools": ["search"]})
+    assert [event.call_id for event in bot.events[1:3]] == [first.call_id, "id-search"]
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"content": [{"type": "reasoning", "reasoning": "Hm."}, {"type": "text", "text": "Hi."}]},
+        {"content": "Hi.", "additional_kwargs": {"reasoning_content": "Hm."}},
+        {
+            "content": [{"type": "thinking", "thinking": "Hm."}, {"type": "text", "text": "Hi."}],
+            "response_metadata": {"model_provider": "anthropic"},
+        },
+    ],
+)
+def test_reasoning_and_every_count_are_read_wherever_the_provider_puts_them(bot, fields):
+    usage = {
+        **USAGE,
+        "input_token_details": {"cache_read": 60, "cache_creation": 30},
+        "output_token_details": {"reasoning": 4},
+    }
+    Scripted(responses=[AIMessage(**fields, usage_metadata=usage)]).invoke("hi")
+    [call] = model_calls(bot)
+    assert call.output == {"role": "assistant", "content": "Hi.", "reasoning": "Hm."}
+    assert call.usage == {
+        **{"input_tokens": 100, "cached_input_tokens": 60, "cache_write_tokens": 30},
+        **{"output_tokens": 10, "reasoning_tokens": 4},
+    }
+
+
+def test_a_message_that_is_edited_in_place_is_sent_again(bot):
+    model, messages = scripted("one"), [HumanMessage("a"), HumanMessage("b")]
+    with calldebug.run("R"):
+        model.invoke(messages)
+        messages[1].content = "edited"
+        model.invoke(messages)
+    assert model_calls(bot)[1].input == [{"role": "user", "content": "edited"}]
+    assert [message["content"] for message in whole_inputs(bot.events)[1]] == ["a", "edited"]
+
+
+def test_a_model_that_completes_text_has_a_prompt_and_a_reply(bot):
+    FakeListLLM(responses=["four"]).invoke("2 + 2")
+    [call] = model_calls(bot)
+    assert (call.input[0]["content"], call.output["content"]) == ("2 + 2", "four")
+
+
+def test_a_tool_that_a_node_calls_itself_gets_the_id_of_the_models_request(bot):
+    def work(state):
+        asked = [{"name": "search", "args": {"query": q}, "id": f"id-{q}"} for q in "ab"]
+        for call in reversed(scripted(asked).invoke("go").tool_calls):
+            search.invoke(call["args"])
+
+    graph(work).invoke({"text": ""})
+    started = [event for event in bot.flushed() if event.name == "search" and event.input]
+    assert [(call.input["query"], call.call_id) for call in started] == [
+        ("b", "id-b"),
+        ("a", "id-a"),
+    ]
+
+
+def test_a_result_that_opens_as_an_error_is_not_ticked(bot):
+    @tool
+    def refund() -> str:
+        """Refund."""
+        return "Error: order A7 not found"
+
+    create_agent(scripted(calls("refund"), "done"), [refund], name="S").invoke({"messages": "go"})
+    assert "tool_call refund error by S" in outline(bot.flushed())
+
+
+def test_content_can_be_kept_out(bot, fresh_client):
+    fresh_client.model_content = False
+    scripted("hi").invoke("hi")
+    [call] = model_calls(bot)
+    assert (call.input, call.output, call.usage["input_tokens"]) == (None, ABSENT, 100)

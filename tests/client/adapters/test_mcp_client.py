@@ -1,5 +1,8 @@
+from typing import Any, Literal
+
 import pytest
-from mcp import Client
+from mcp import Client, types
+from mcp.client.extension import ClientExtension, ResultClaim
 from mcp.server.mcpserver import MCPServer
 from mcp.shared.exceptions import MCPError
 
@@ -81,3 +84,71 @@ async def test_the_result_is_the_same_whatever_the_bot_does(bot, mode):
         assert len(bot.flushed()) == 4
         calldebug.configure()
         assert await client.call_tool("stock", {"item": "cup"}) == observed
+
+
+class Task(types.Result, extra="allow"):
+    result_type: Literal["task"]
+
+
+class TaskState(types.Result, extra="allow"):
+    pass
+
+
+class Tasks(ClientExtension):
+    identifier = "io.modelcontextprotocol/tasks"
+
+    def claims(self):
+        return [ResultClaim(result_type="task", model=Task, resolve=self.resolve)]
+
+    async def resolve(self, task, context):
+        while "result" not in (state := await poll(context.session)):
+            pass
+        return types.CallToolResult.model_validate(state["result"])
+
+
+async def poll(session):
+    request = types.Request[dict[str, Any], str](method="tasks/get", params={"taskId": "t1"})
+    return (await session.send_request(request, TaskState)).model_dump()
+
+
+def slow_server(outcome):
+    states = iter([{"status": "working"}, outcome])
+
+    async def as_a_task(context, call_next):
+        if context.method == "tools/call":
+            return {"resultType": "task", "taskId": "t1", "status": "working"}
+        if context.method == "tasks/get":
+            return {"resultType": "complete", "taskId": "t1", **next(states)}
+        return await call_next(context)
+
+    return MCPServer("shop", log_level="CRITICAL", middleware=[as_a_task])
+
+
+DONE = {"status": "completed", "result": {"content": []}}
+
+
+@pytest.mark.parametrize(
+    ("outcome", "status"),
+    [
+        (DONE, "ok"),
+        ({"status": "completed", "result": {"content": [], "isError": True}}, "error"),
+        ({"status": "failed", "error": {"code": -32603, "message": "No disk"}}, "error"),
+        ({"status": "cancelled"}, "cancelled"),
+    ],
+)
+async def test_a_call_that_becomes_a_task_ends_when_the_task_does(bot, outcome, status):
+    async with Client(slow_server(outcome), extensions=[Tasks()]) as client:
+        await client.session.call_tool("export", allow_claimed=True)
+        await poll(client.session)
+        assert outline(bot.flushed()) == [
+            "mcp_call shop:export running",
+            "note handed to a task ok in shop:export",
+        ]
+        await poll(client.session)
+    assert outline(bot.flushed())[2:] == [f"mcp_call shop:export {status}"]
+
+
+async def test_a_task_that_the_client_awaits_itself_is_one_plain_call(bot):
+    async with Client(slow_server(DONE), extensions=[Tasks()]) as client:
+        await client.call_tool("export")
+    assert [event.status for event in bot.flushed()] == ["running", "ok"]

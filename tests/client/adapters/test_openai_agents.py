@@ -1,5 +1,7 @@
 import asyncio
+import copy
 
+import httpx
 import pytest
 from agents import (
     Agent,
@@ -7,6 +9,9 @@ from agents import (
     InputGuardrailTripwireTriggered,
     LocalShellTool,
     MaxTurnsExceeded,
+    ModelBehaviorError,
+    OpenAIProvider,
+    RunConfig,
     RunHooks,
     Runner,
     function_tool,
@@ -14,11 +19,13 @@ from agents import (
 )
 from agents.testing import ScriptedModel, assistant_message, function_call
 from agents.usage import Usage
+from openai import AsyncOpenAI
 from openai.types.responses.response_output_item import LocalShellCall, McpCall
 
 import calldebug
+from calldebug._event import ABSENT
 from tests.support.recorder import MODES
-from tests.support.reporting import outline
+from tests.support.reporting import outline, whole_inputs
 
 
 @pytest.fixture(autouse=True)
@@ -277,3 +284,123 @@ async def test_the_result_is_the_same_whatever_the_bot_does(bot, mode, capsys):
     assert told(await Runner.run(triage(), "help")) == told(observed)
     assert len(bot.events) == reported == 22
     assert capsys.readouterr() == ("", "")
+
+
+def model_calls(bot):
+    return [event for event in bot.flushed() if event.kind == "model_call"]
+
+
+@each_way
+async def test_each_turn_has_its_prompt_and_reply_and_sends_only_what_is_new(bot, run):
+    turns = [assistant_message("Looking."), *calls("search", query="cup")], "Found."
+    await run(agent("Shop", *turns, instructions="Be brief.", tools=[search]), "help")
+    first, second = model_calls(bot)
+    asked = [{"id": "id-search", "name": "search", "arguments": {"query": "cup"}}]
+    assert first.input == [
+        {"role": "system", "content": "Be brief."},
+        {"role": "user", "content": "help"},
+    ]
+    assert first.output == {"role": "assistant", "content": "Looking.", "tool_calls": asked}
+    result = {"role": "tool", "content": "['cup']", "tool_call_id": "id-search"}
+    assert second.input == [first.output, result]
+    assert second.continues == {"call_id": first.call_id, "messages": 2}
+    assert (first.agent, first.extra) == ("Shop", {"tools": ["search"]})
+    assert [event.call_id for event in bot.events[1:3]] == [first.call_id, "id-search"]
+
+
+async def test_a_providers_reply_gives_the_models_name_its_reasoning_and_every_count(bot):
+    usage = {
+        **{"prompt_tokens": 100, "completion_tokens": 30, "total_tokens": 130},
+        "prompt_tokens_details": {"cached_tokens": 60},
+        "completion_tokens_details": {"reasoning_tokens": 20},
+    }
+    message = {"role": "assistant", "content": "Hi.", "reasoning_content": "A greeting."}
+    choice = {"index": 0, "finish_reason": "stop", "message": message}
+    body = {"id": "1", "created": 0, "model": "m", "choices": [choice], "usage": usage}
+    transport = httpx.MockTransport(lambda request: httpx.Response(200, json=body))
+    async with httpx.AsyncClient(transport=transport) as http:
+        client = AsyncOpenAI(api_key="none", base_url=bot.url, http_client=http)
+        provider = OpenAIProvider(openai_client=client, use_responses=False)
+        config = RunConfig(model_provider=provider)
+        await Runner.run(Agent(name="Shop", model="gpt-5-mini"), "hi", run_config=config)
+        await Runner.run(Agent(name="Shop"), "hi", run_config=config)
+    named, default = model_calls(bot)
+    assert named.model == "gpt-5-mini" and default.model
+    assert named.output == {"role": "assistant", "content": "Hi.", "reasoning": "A greeting."}
+    assert named.usage == {
+        **{"input_tokens": 100, "cached_input_tokens": 60},
+        **{"output_tokens": 30, "reasoning_tokens": 20},
+    }
+
+
+@each_way
+async def test_a_model_that_raises_is_a_failed_call(bot, run):
+    with pytest.raises(RuntimeError):
+        await run(agent("Shop", RuntimeError("429 rate limit")), "hi")
+    [failed] = model_calls(bot)
+    assert (failed.status, failed.agent, failed.input[0]["content"]) == ("error", "Shop", "hi")
+    assert failed.error["message"] == "429 rate limit" and failed.duration_ms >= 0
+    assert bot.events[-1].kind == "digest"
+
+
+@each_way
+async def test_the_model_is_not_blamed_for_a_hooks_failure(bot, run):
+    class Hooks(RunHooks):
+        async def on_llm_start(self, *given):
+            raise KeyError("mine")
+
+    with pytest.raises(KeyError):
+        await run(agent("Shop", "hello"), "hi", hooks=Hooks())
+    assert [event.status for event in model_calls(bot)] == ["cancelled"]
+
+
+@each_way
+async def test_a_request_for_a_tool_that_does_not_exist_shows_in_the_reply(bot, run):
+    with pytest.raises(ModelBehaviorError):
+        await run(agent("Shop", calls("serch"), tools=[search]), "hi")
+    assert model_calls(bot)[0].output["tool_calls"][0]["name"] == "serch"
+
+
+async def test_a_filtered_history_is_reported_as_the_model_got_it(bot):
+    def shorten(data):
+        for item in data.model_data.input[:-1]:
+            if "output" in item:
+                item["output"] = "(cleared)"
+        return copy.copy(data.model_data)
+
+    turns = [[function_call("search", {"query": q}, call_id=q)] for q in "ab"]
+    shop = agent("Shop", *turns, "done", tools=[search])
+    await Runner.run(shop, "hi", run_config=RunConfig(call_model_input_filter=shorten))
+    results = [
+        [message["content"] for message in messages if message["role"] == "tool"]
+        for messages in whole_inputs(bot.flushed())
+    ]
+    assert results == [[], ["['a']"], ["(cleared)", "['b']"]]
+
+
+async def test_parallel_children_continue_their_own_history_and_never_share_an_id(bot):
+    tools = [clerk(name).as_tool(name, "Ask.") for name in "AB"]
+    both = calls("A", input="to A") + calls("B", input="to B")
+    await Runner.run(agent("Triage", both, "done", tools=tools), "help")
+    turns = list(zip(model_calls(bot), whole_inputs(bot.events), strict=True))
+    for name in "AB":
+        _, (last, whole) = (turn for turn in turns if turn[0].agent == name)
+        assert (last.parent_id, len(last.input)) == (f"id-{name}", 2)
+        assert [whole[0]["content"], whole[2]["content"]] == [f"to {name}", f"['{name}']"]
+    assert len({event.call_id for event in bot.events if event.name == "search"}) == 2
+
+
+async def test_a_result_that_opens_as_an_error_is_not_ticked(bot):
+    @function_tool
+    def refund() -> str:
+        return "Error: order A7 not found"
+
+    await Runner.run(agent("Shop", calls("refund"), "done", tools=[refund]), "help")
+    assert "tool_call refund error by Shop" in outline(bot.flushed())
+
+
+async def test_content_can_be_kept_out(bot, fresh_client):
+    fresh_client.model_content = False
+    await Runner.run(clerk(), "help")
+    kept = [(call.input, call.output, call.usage["input_tokens"]) for call in model_calls(bot)]
+    assert kept == [(None, ABSENT, 100)] * 2
