@@ -10,6 +10,10 @@ two calls, which comes to 13 events. They go to a stdio MCP server as in the dem
 case, to a function that returns 1 KB at once. The models answer at once too. One process takes
 turns: a run with the SDK's own functions, then one with the instrumented ones. The figure compares
 the median times, after charging all of the sender thread's CPU time to the instrumented runs.
+
+The conversations add a reply and a 1 KB result each turn, and report every turn with its whole
+history: by hand, and through each framework's adapter. The time is the agent's own, inside the
+client. Per turn, ten times the turns should cost about the same.
 """
 
 import asyncio
@@ -39,6 +43,7 @@ PAYLOAD = {
 BURST = 200
 ROUNDS = 21
 PAIRS_OF_RUNS = 300
+TURNS = (20, 200)
 SERVER = Path(__file__).parents[1] / "examples" / "orders_server.py"
 
 
@@ -46,8 +51,14 @@ class Webhook(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
+    received = 0
+
+    def do_GET(self):
+        count = str(Webhook.received).encode()
+        self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(count), count))
+
     def do_POST(self):
-        self.rfile.read(int(self.headers["Content-Length"]))
+        Webhook.received += len(self.rfile.read(int(self.headers["Content-Length"])))
         self.wfile.write(b"HTTP/1.1 202 Accepted\r\nContent-Length: 2\r\n\r\n{}")
 
 
@@ -76,11 +87,11 @@ def time_runs(pipe, url):
     from agents import Agent, Runner, function_tool, set_tracing_disabled
     from agents.mcp import MCPServerStdio
     from agents.run import AgentRunner
-    from agents.run_internal import tool_execution
+    from agents.run_internal import run_loop, tool_execution
     from agents.testing import ScriptedModel, assistant_message, function_call
 
     set_tracing_disabled(True)
-    owners = AgentRunner, tool_execution, agents.tool, mcp.Client, mcp.ClientSession
+    owners = AgentRunner, run_loop, tool_execution, agents.tool, mcp.Client, mcp.ClientSession
     before = {owner: dict(vars(owner)) for owner in owners}
     calldebug.configure(url=url)
     calldebug.instrument()
@@ -168,6 +179,85 @@ def run_figures(url):
         yield Figure(f"Instrumented run, {name}", measured, "under 5% slower", extra < 0.05)
 
 
+def by_hand(turns):
+    messages = [{"role": "system", "content": "Find the order. " * 100}]
+    for turn in range(turns):
+        call = {"id": f"c{turn}", "name": "search", "arguments": {"page": turn}}
+        reply = {"role": "assistant", "content": "Looking.", "tool_calls": [call]}
+        started = time.thread_time()
+        calldebug.emit("model_call", model="m", input=messages, output=reply)
+        yield time.thread_time() - started
+        result = {"role": "tool", "content": json.dumps(PAYLOAD), "tool_call_id": call["id"]}
+        messages += [reply, result]
+
+
+def through_the_agents_sdk(turns):
+    from agents import Agent
+    from agents.items import ModelResponse
+    from agents.testing import function_call
+    from agents.usage import Usage
+
+    from calldebug._adapters.openai_agents import _Run
+
+    agent, items = Agent(name="Shop"), [{"role": "user", "content": "Where is it?"}]
+    hooks = _Run(agent, items, {})
+    for turn in range(turns):
+        call = function_call("search", {"page": turn}, call_id=f"c{turn}")
+        response = ModelResponse([call], Usage(), None)
+        started = time.thread_time()
+        hooks._model_asked(None, agent, "Find the order. " * 100, items)
+        hooks._model_answered(None, agent, response)
+        yield time.thread_time() - started
+        result = {"type": "function_call_output", "call_id": call.call_id}
+        items += [*response.to_input_items(), result | {"output": json.dumps(PAYLOAD)}]
+    hooks.finish(None, asyncio.CancelledError())
+
+
+def through_langchain(turns):
+    from langchain_core.messages import AIMessage, SystemMessage, ToolMessage
+    from langchain_core.outputs import ChatGeneration, LLMResult
+
+    from calldebug._adapters.langchain import _Handler
+
+    handler, messages = _Handler(), [SystemMessage("Find the order. " * 100)]
+    for turn in range(turns):
+        call = {"id": f"c{turn}", "name": "search", "args": {"page": turn}}
+        reply = AIMessage("Looking.", tool_calls=[call])
+        response = LLMResult(generations=[[ChatGeneration(message=reply)]])
+        started = time.thread_time()
+        handler.on_chat_model_start({}, [messages], run_id=turn)
+        handler.on_llm_end(response, run_id=turn)
+        yield time.thread_time() - started
+        messages += [reply, ToolMessage(json.dumps(PAYLOAD), tool_call_id=call["id"])]
+
+
+def time_conversations(pipe, url):
+    def per_turn(converse, turns):
+        before = int(http.get(url).text)
+        with calldebug.run("Shop"):
+            seconds = sum(converse(turns))
+        assert calldebug.flush(10)
+        return seconds / turns, (int(http.get(url).text) - before) / turns
+
+    calldebug.configure(url=url)
+    results = {}
+    with httpx.Client(trust_env=False) as http:
+        for converse in (by_hand, through_the_agents_sdk, through_langchain):
+            rounds = [[per_turn(converse, turns) for turns in TURNS] for _ in range(7)]
+            results[converse.__name__] = [min(costs) for costs in zip(*rounds, strict=True)]
+    pipe.send(results)
+
+
+def conversation_figures(url):
+    with process(time_conversations, url) as worker:
+        results = worker.recv()
+    for name, ((few_s, few_bytes), (many_s, many_bytes)) in results.items():
+        turn = f"A turn of {TURNS[0]} and of {TURNS[1]}, {name.replace('_', ' ')}"
+        yield Figure(f"{turn}: agent", f"{few_s * 1e6:.0f} and {many_s * 1e6:.0f} µs")
+        measured = f"{few_bytes:.0f} and {many_bytes:.0f} bytes"
+        yield Figure(f"{turn}: wire", measured, "at most 1.1×", many_bytes <= 1.1 * few_bytes)
+
+
 def figures():
     with process(time_when_off) as worker:
         off = worker.recv()
@@ -178,4 +268,5 @@ def figures():
             yield from emit_figures(url)
         finally:
             calldebug.configure()
+        yield from conversation_figures(url)
         yield from run_figures(url)

@@ -330,8 +330,11 @@ def test_reasoning_and_every_count_are_read_wherever_the_provider_puts_them(bot,
     [call] = model_calls(bot)
     assert call.output == {"role": "assistant", "content": "Hi.", "reasoning": "Hm."}
     assert call.usage == {
-        **{"input_tokens": 100, "cached_input_tokens": 60, "cache_write_tokens": 30},
-        **{"output_tokens": 10, "reasoning_tokens": 4},
+        "input_tokens": 100,
+        "cached_input_tokens": 60,
+        "cache_write_tokens": 30,
+        "output_tokens": 10,
+        "reasoning_tokens": 4,
     }
 
 

@@ -310,7 +310,9 @@ async def test_each_turn_has_its_prompt_and_reply_and_sends_only_what_is_new(bot
 
 async def test_a_providers_reply_gives_the_models_name_its_reasoning_and_every_count(bot):
     usage = {
-        **{"prompt_tokens": 100, "completion_tokens": 30, "total_tokens": 130},
+        "prompt_tokens": 100,
+        "completion_tokens": 30,
+        "total_tokens": 130,
         "prompt_tokens_details": {"cached_tokens": 60},
         "completion_tokens_details": {"reasoning_tokens": 20},
     }
@@ -328,8 +330,10 @@ async def test_a_providers_reply_gives_the_models_name_its_reasoning_and_every_c
     assert named.model == "gpt-5-mini" and default.model
     assert named.output == {"role": "assistant", "content": "Hi.", "reasoning": "A greeting."}
     assert named.usage == {
-        **{"input_tokens": 100, "cached_input_tokens": 60},
-        **{"output_tokens": 30, "reasoning_tokens": 20},
+        "input_tokens": 100,
+        "cached_input_tokens": 60,
+        "output_tokens": 30,
+        "reasoning_tokens": 20,
     }
 
 
