@@ -1,6 +1,8 @@
 """Where the running code is: in which run, and under which call."""
 
+import sys
 from contextvars import ContextVar
+from types import FrameType
 from typing import Any, Final, NamedTuple
 
 from calldebug._history import History
@@ -38,6 +40,20 @@ class Scope(NamedTuple):
 
 OUTSIDE: Final = Scope()
 scope: Final = ContextVar("calldebug_scope", default=OUTSIDE)
+# The blocks that generators have open. A web framework may ask for each item from a new context.
+in_generators: Final[dict[FrameType, list[Scope]]] = {}
+
+
+def ambient_scope() -> Scope:
+    """The context's scope, or else that of a generator that the running code was called from."""
+    current = scope.get()
+    if current is OUTSIDE and in_generators:
+        frame: FrameType | None = sys._getframe(1)
+        while frame is not None:
+            if scopes := in_generators.get(frame):
+                return scopes[-1]
+            frame = frame.f_back
+    return current
 
 
 class Entered:

@@ -1,7 +1,10 @@
 """Runs and calls: a start event, a scope for what happens inside, and an end event."""
 
+import inspect
 import os
+import sys
 import time
+from types import FrameType
 from typing import Any, Final, Self
 
 from calldebug._client import (
@@ -15,16 +18,17 @@ from calldebug._client import (
 from calldebug._event import ABSENT
 from calldebug._history import History
 from calldebug._pools import deliver_if_pool_worker, follow_thread_pools
-from calldebug._scope import OUTSIDE, Block, Scope, scope
+from calldebug._scope import OUTSIDE, Block, Scope, in_generators, scope
 
 BY_HAND: Final = "hand"
+_YIELDS: Final = inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
 
 
 class Span(Block):
     """A run or a call. Set `output`, `error`, `status`, `usage` or `links` before it ends."""
 
     __slots__ = (
-        "_fields", "_outer", "_started", "_stated_duration",
+        "_fields", "_generator", "_outer", "_started", "_stated_duration",
         "error", "inner", "links", "output", "status", "usage",
     )  # fmt: skip
 
@@ -39,6 +43,7 @@ class Span(Block):
         self._stated_duration = fields.pop("duration_ms", None)
         self._fields = fields
         self._started = 0.0
+        self._generator: FrameType | None = None
 
     def start(self, outer: Scope) -> Self:
         """Report the start, and work out `inner`. The current scope is left as it is."""
@@ -116,12 +121,21 @@ class Span(Block):
         self.end(kind=self.kind, status="cancelled")
 
     def __enter__(self) -> Self:
-        if is_on():
-            self.restore = scope.get()
-            scope.set(self.start(current_scope()).inner)
+        return self._enter(sys._getframe(1)) if is_on() else self
+
+    def _enter(self, caller: FrameType) -> Self:
+        self.restore = scope.get()
+        scope.set(self.start(current_scope()).inner)
+        if caller.f_code.co_flags & _YIELDS:
+            self._generator = caller
+            in_generators.setdefault(caller, []).append(self.inner)
         return self
 
     def __exit__(self, kind: object, raised: BaseException | None, traceback: object) -> None:
+        if (generator := self._generator) is not None:
+            self._generator = None
+            if others := in_generators.pop(generator, [])[:-1]:
+                in_generators[generator] = others
         if not self.is_open:
             return
         # Not ContextVar.reset, which raises when a generator is closed from another context.
@@ -133,7 +147,7 @@ class Span(Block):
         self.end(raised)
 
     async def __aenter__(self) -> Self:
-        return self.__enter__()
+        return self._enter(sys._getframe(1)) if is_on() else self
 
     async def __aexit__(self, kind: object, raised: BaseException | None, trace: object) -> None:
         self.__exit__(kind, raised, trace)

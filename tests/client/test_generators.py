@@ -5,7 +5,7 @@ import inspect
 import pytest
 
 import calldebug
-from calldebug import _tool
+from calldebug import _scope, _tool
 from tests.support.reporting import outline
 
 pytestmark = pytest.mark.usefixtures("fresh_client")
@@ -90,6 +90,38 @@ async def test_a_block_inside_a_generator_stays_open_across_its_items(bot):
         "tool_call read ok in chat",
         "tool_call chat ok",
     ]
+
+
+def answer(name):
+    with calldebug.run(name):
+        yield 1
+        with calldebug.call("look"):
+            yield 2
+            calldebug.emit("note", name="deep")
+        calldebug.emit("note", name="last")
+
+
+async def async_answer(name):
+    async with calldebug.run(name):
+        yield 1
+        async with calldebug.call("look"):
+            yield 2
+            calldebug.emit("note", name="deep")
+        calldebug.emit("note", name="last")
+
+
+@pytest.mark.parametrize("function", [answer, async_answer])
+async def test_streamed_runs_keep_their_own_events_without_the_decorator(bot, function):
+    streams = function("A"), function("B")
+    assert [await step(stream) for _ in range(3) for stream in streams] == [1, 1, 2, 2, None, None]
+    assert outline(bot.flushed())[-4:] == [
+        "note deep ok by B in look",
+        "tool_call look ok by B",
+        "note last ok by B",
+        "digest B ok by B",
+    ]
+    assert len({(event.run_id, event.agent) for event in bot.events}) == 2
+    assert not _scope.in_generators
 
 
 @either

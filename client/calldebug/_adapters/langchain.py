@@ -21,7 +21,7 @@ from calldebug._adapters.langchain_messages import (
     usage,
 )
 from calldebug._client import is_on, milliseconds_since, state, submit, submit_model_call
-from calldebug._scope import Scope, scope
+from calldebug._scope import Scope, ambient_scope, scope
 from calldebug._spans import Span, requested_id
 from calldebug._warn import shielded
 
@@ -43,8 +43,8 @@ class _Step:
     """
 
     __slots__ = (
-        "ambient", "children", "interrupt", "model_call", "name", "parent", "payload",
-        "requests", "span", "started",
+        "ambient", "children", "interrupt", "model_call", "name", "origin", "parent",
+        "payload", "requests", "span", "started",
     )  # fmt: skip
 
     def __init__(self, parent: "_Step | None", name: str, payload: Any) -> None:
@@ -52,6 +52,7 @@ class _Step:
         self.name = name
         self.payload = payload
         self.ambient = scope.get()
+        self.origin = self.ambient if parent else ambient_scope()
         self.started = time.perf_counter()
         self.span: Span | None = None
         self.model_call: dict[str, Any] | None = None
@@ -63,7 +64,7 @@ class _Step:
     def outer(self) -> Scope:
         # A changed variable means that the program has opened a run or a call since the parent.
         if self.parent is None or self.ambient is not self.parent.ambient:
-            return self.ambient
+            return self.origin
         return self.parent.inner()
 
     def inner(self) -> Scope:
