@@ -9,7 +9,6 @@ from sqlalchemy import Connection
 from calldebug._event import Event
 from domain.alerts import Alert, Thresholds, raised_by
 from domain.calls import Incoming
-from domain.names import storable
 from domain.runs import Run
 from store.write import alerts
 from store.write.event_rows import EventRows, first_sightings
@@ -64,7 +63,7 @@ class _Recording:
     def add(self, incoming: Incoming) -> Stored:
         event = incoming.event
         run = self._totals.run_of(event)
-        row = self._rows.append(run, incoming.body, storable(event.event_id) or None)
+        row = self._rows.add(run, incoming)
         call, repeats = self._totals.enter(incoming, run, row["id"])
         row["number"] = call.number if call else None
         raised = raised_by(run, call, repeats, self._thresholds)
