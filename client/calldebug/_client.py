@@ -12,7 +12,7 @@ from typing import Any, Final
 from urllib.parse import urlsplit
 
 from calldebug._history import History
-from calldebug._scope import Scope, ambient_scope
+from calldebug._scope import Scope, ambient_scope, in_generators, scope
 from calldebug._sending.own_bot import DEFAULT_URL, OWN_BOT
 from calldebug._sending.sender import Sender, loading
 from calldebug._sending.snapshot import snapshot
@@ -91,7 +91,8 @@ def is_on() -> bool:
 
 
 def current_scope() -> Scope:
-    return (state.find_scope and state.find_scope()) or ambient_scope()
+    found = state.find_scope and state.find_scope()
+    return found or (ambient_scope() if in_generators else scope.get())
 
 
 def new_id() -> str:
