@@ -9,7 +9,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
-from calldebug._commands.event_reader import EventReader, Found, Unreadable
+from calldebug._commands.event_reader import EventReader, Found
 from calldebug._commands.target import CommandError, Target, printable
 from calldebug._event import MAX_BATCH_EVENTS, MAX_BODY_BYTES
 from calldebug._sending.transport import Connection, Reply, UnreachableError
@@ -17,7 +17,6 @@ from calldebug._sending.transport import Connection, Reply, UnreachableError
 RETRY_PAUSES = (0.2, 1, 2, 4, 8, 15)
 _LONGEST_RETRY_AFTER = 60
 _BATCH_BYTES = 4 * 1024 * 1024
-_BUSY = (408, 429, 502, 503, 504)
 
 
 class _Line(NamedTuple):
@@ -27,15 +26,13 @@ class _Line(NamedTuple):
 
 def send(file: str, target: Target, *, store_only: bool) -> int:
     route = target.route("/v1/events", **({"deliver": "0"} if store_only else {}))
-    with _open(file) as stream, closing(Connection(route, target.token or "")) as connection:
+    with _open(file) as stream, closing(Connection(route, target.token)) as connection:
         upload = _Upload(connection, target, "stdin" if file == "-" else file)
-        for item in EventReader(stream):
+        for item in EventReader(stream, on_pause=upload.flush):
             if isinstance(item, Found):
                 upload.add(item)
-            elif isinstance(item, Unreadable):
-                upload.reject(item.line, item.problem)
             else:
-                upload.flush()
+                upload.reject(item.line, item.problem)
         upload.flush()
     print(f"{upload.accepted} accepted, {upload.duplicates} duplicate, {upload.rejected} rejected")
     return 1 if upload.rejected else 0
@@ -119,12 +116,11 @@ class _Upload:
             except UnreachableError as error:
                 # A bot that has answered may be restarting. One that never has isn't there.
                 if pause is None or not self._bot_has_answered:
-                    cure = "start `calldebug-bot serve`, or correct --url"
-                    problem = f"no bot answers at {self._target.url} ({error}): {cure}"
+                    problem = f"no bot answers at {self._target.url} ({error}). {error.cure}"
                     raise self._stop(batch, problem) from error
             else:
                 self._bot_has_answered = True
-                if pause is None or reply.status not in _BUSY:
+                if pause is None or not reply.is_busy:
                     return reply
                 if reply.retry_after.isdecimal():
                     pause = min(int(reply.retry_after), _LONGEST_RETRY_AFTER)

@@ -60,7 +60,7 @@ def test_events_do_not_depend_on_where_the_reads_end(chunk, indent, values):
     text = json.dumps(events, indent=indent, ensure_ascii=False)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(event_reader, "_CHUNK", chunk)
-        found = list(EventReader(io.BufferedReader(io.BytesIO(text.encode("utf-16")))))
+        found = list(EventReader(io.BufferedReader(io.BytesIO(text.encode("utf-16"))), print))
     assert [json.loads(item.text) for item in found] == events
 
 
@@ -97,6 +97,11 @@ def test_a_bad_line_is_named_and_the_rest_still_arrives(bot, bad, why, capsys):
     assert said.out == "2 accepted, 0 duplicate, 1 rejected\n"
 
 
+def test_broken_utf_16_stops_the_command_with_the_cause(bot, capsys):
+    assert run_send(bot, NOTE.encode("utf-16") + b"\x00\xdcx\x00") == 1
+    assert "stopped at line 1, as what follows is not utf-16" in capsys.readouterr().err
+
+
 def test_a_rejection_in_a_pretty_array_names_the_line_where_the_event_starts(bot, capsys):
     assert run_send(bot, json.dumps([{"kind": "note"}, {"name": "x"}], indent=2)) == 1
     assert "line 5: kind is missing" in capsys.readouterr().err
@@ -131,7 +136,7 @@ def test_a_big_array_is_not_held_in_memory():
     path.write_text(json.dumps([{"input": "x" * 10_000}] * 2000))
     tracemalloc.start()
     with path.open("rb") as stream:
-        count = sum(isinstance(item, Found) for item in EventReader(stream))
+        count = sum(isinstance(item, Found) for item in EventReader(stream, print))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert count == 2000
@@ -169,9 +174,10 @@ def test_a_missing_bot_token_or_file_is_one_line_with_the_cure(bot, capsys):
     assert "pass --token" in token
     assert "can't read absent.json" in file
     assert "not a URL" in url
-    assert "start `calldebug-bot serve`" in down
+    assert "Start `calldebug-bot serve`" in down
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name == "nt", reason="Windows can't tell that a pipe is idle")
 def test_events_from_a_slow_pipe_go_out_before_it_closes(bot):
     command = [sys.executable, "-m", "calldebug", "send", "--url", bot.url]
