@@ -5,6 +5,7 @@ was kept, for which address, and how much it holds, so writers need no lock and 
 enough to keep the limits.
 """
 
+import errno
 import os
 import re
 import time
@@ -128,7 +129,7 @@ class Spool:
         except PermissionError as error:
             why = str(error.strerror)
         except OSError as error:
-            if os.path.isfile(error.filename or "."):  # noqa: PTH113
+            if error.errno not in (errno.ELOOP, errno.EISDIR, errno.ENXIO):
                 raise  # such as too many open files, which passes
             why = "it is not a plain file"
         self._warn(f"dropped {state_path(_FOLDER, name)}, as {why}")

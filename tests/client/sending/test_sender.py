@@ -2,12 +2,13 @@ import os
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import pytest
 
 import calldebug
 from calldebug import _client
-from calldebug._sending import sender
+from calldebug._sending import courier, sender
 from tests.support.recorder import Recorder
 
 pytestmark = pytest.mark.usefixtures("fresh_client")
@@ -50,7 +51,8 @@ def test_many_threads_lose_nothing(bot):
 
 
 @pytest.mark.parametrize("mode", ["down", "hanging"])
-def test_events_wait_for_a_bot_that_is_away(bot, mode, capsys):
+def test_events_wait_for_a_bot_that_is_away(bot, mode, capsys, monkeypatch):
+    monkeypatch.setattr(courier, "AWAY_SECONDS", 60)
     bot.set_mode(mode)
     emit_notes(range(3))
     assert not calldebug.flush(timeout=0.1)
@@ -106,6 +108,7 @@ def test_a_lower_body_limit_splits_and_trims_instead_of_losing():
 @pytest.mark.parametrize(("limit", "value"), [("MAX_QUEUED_EVENTS", 10), ("MAX_QUEUED_BYTES", 500)])
 def test_a_full_queue_keeps_the_newest_and_tells_the_chat(bot, monkeypatch, capsys, limit, value):
     monkeypatch.setattr(sender, limit, value)
+    monkeypatch.setattr(courier, "AWAY_SECONDS", 60)
     bot.set_mode("down")
     emit_notes(range(100))
     bot.set_mode("up")
@@ -138,6 +141,58 @@ def test_exit_spools_for_a_bot_that_is_away_and_the_next_client_sends_it_first(b
     assert [event.input for event in bot.flushed()] == [1, 2, 3]
     assert [event.time for event in bot.events[:2]] == [1700000001, 1700000002]
     assert [request.path for request in bot.requests[-2:]] == ["/v1/events?late=1", "/v1/events"]
+
+
+def test_a_long_absence_moves_events_to_disk_and_they_come_back_late_and_in_order(
+    bot, monkeypatch, capsys
+):
+    monkeypatch.setattr(courier, "AWAY_SECONDS", 0)
+    bot.set_mode("down")
+    for count in (1, 2):
+        emit_notes([count])
+        while len(list(Path("state/calldebug/spool").glob("*.request"))) < count:
+            assert not calldebug.flush(timeout=0.05)
+    bot.set_mode("up")
+    assert [event.input for event in bot.flushed()] == [1, 2]
+    emit_notes([3])
+    assert len(bot.flushed()) == 3
+    assert ["late=1" in request.path for request in bot.requests] == [True, True, False]
+    assert (capsys.readouterr().err.count("\n"), _client.state.sender.missed) == (1, 0)
+
+
+@pytest.mark.parametrize("cause", ["CALL_SPOOL=0", "no folder", "full disk"])
+def test_without_a_spool_the_loss_is_one_line_and_the_agent_goes_on(bot, monkeypatch, cause):
+    bot.set_mode("down")
+    program = "calldebug.emit('note'); calldebug.emit('note'); print('answer')"
+    if cause == "no folder":
+        Path("state").touch()
+    elif cause == "full disk":
+        program = f"import resource as r; r.setrlimit(r.RLIMIT_FSIZE, (10, 10)); {program}"
+    else:
+        monkeypatch.setenv("CALL_SPOOL", "0")
+    done = run_program(program, bot)
+    assert (done.returncode, done.stdout) == (0, "answer\n")
+    [line] = done.stderr.splitlines()
+    assert line.startswith(f"calldebug: dropped 2 events: no bot took them at {bot.url}")
+    assert ("nor did the spool" in line) == (cause != "CALL_SPOOL=0")
+    assert not list(Path("state").glob("calldebug/spool/*"))
+
+
+def test_where_no_thread_can_start_whoever_waits_does_the_sending(bot, monkeypatch):
+    start = threading.Thread.start
+
+    def start_others(thread):
+        if thread.name == "calldebug":
+            raise RuntimeError("can't create new thread at interpreter shutdown")
+        start(thread)
+
+    monkeypatch.setattr(threading.Thread, "start", start_others)
+    emit_notes([1])
+    assert len(bot.flushed()) == 1
+    for number in (2, 3):
+        emit_notes([number])
+        _client.state.sender.close()
+    assert [event.input for event in bot.events] == [1, 2, 3]
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
