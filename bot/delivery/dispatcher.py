@@ -5,10 +5,12 @@ import contextlib
 import logging
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
 
-from bot.delivery.chat_sender import ChatSender, Shared, is_urgent
+from bot.clocks import Clocks
+from bot.delivery.chat_sender import ChatSender, Shared
 from bot.delivery.composer import Composer
 from bot.delivery.pacer import TELEGRAM_PACE, GlobalPacer, Pace
 from bot.delivery.requests import PlannedRequest
@@ -42,10 +44,11 @@ class Dispatcher:
         clock: Callable[[], float] = time.time,
         may_send: Callable[[], bool] = lambda: True,
     ) -> None:
-        pacer = GlobalPacer(pace)
-        self._shared = Shared(database, telegram, composer, metrics, pace, pacer, clock, may_send)
+        pacer, clocks = GlobalPacer(pace), Clocks(clock)
+        self._shared = Shared(database, telegram, composer, metrics, pace, pacer, clocks, may_send)
+        self._now = clocks.steady
         self._senders: dict[str, ChatSender] = {}
-        self._in_flight: dict[str, asyncio.Task[None]] = {}
+        self._in_flight: dict[asyncio.Task[None], str] = {}  # each with its chat
         self._new_replies: list[PlannedRequest] = []
         self._woken = asyncio.Event()
         self._bad_token: BadToken | None = None
@@ -82,7 +85,7 @@ class Dispatcher:
             while True:
                 self._woken.clear()
                 try:
-                    sleep = min(await self.tick() - self._shared.clock(), longest_sleep)
+                    sleep = min(await self.tick() - self._now(), longest_sleep)
                 except StoreUnavailable:
                     sleep = 1
                 await asyncio.sleep(_SCAN_GAP_SECONDS)
@@ -94,11 +97,11 @@ class Dispatcher:
                 self.forget()
 
     async def tick(self) -> float:
-        """Start every request that may go now, and return when the next one may."""
+        """Start every request that may go now, and return the steady time of the next."""
         if self._bad_token:
             raise self._bad_token
         # Work is read while its sender is idle, or it might be what has just been sent.
-        was_busy = set(self._in_flight)
+        was_busy = self._busy_chats()
         by_chat: dict[str, list[Waiting]] = {}
         for work in await self._shared.database.read(outbox.waiting):
             by_chat.setdefault(work.address.chat, []).append(work)
@@ -111,15 +114,18 @@ class Dispatcher:
             sender = self._senders.get(request.address.chat)
             (sender.replies if sender else self._new_replies).append(request)
 
-        now = self._shared.clock()
+        now = self._now()
         queue = []
         for chat, sender in list(self._senders.items()):
             if chat in was_busy:
                 continue
-            ready_at, is_routine = _readiness(sender, by_chat.get(chat, ()))
+            ready_at, is_routine = sender.readiness(by_chat.get(chat, ()))
             if ready_at < math.inf:
                 queue.append((is_routine, sender.pacer.last_send, ready_at, chat))
-            elif now > max(sender.pacer.last_send, sender.held_until) + _FORGET_SECONDS:
+            elif (
+                now > max(sender.pacer.last_send, sender.held_until) + _FORGET_SECONDS
+                and chat not in self._in_flight.values()
+            ):
                 del self._senders[chat]
         next_at = math.inf
         global_pacer = self._shared.global_pacer
@@ -129,19 +135,23 @@ class Dispatcher:
                 next_at = min(next_at, ready_at)
                 continue
             global_pacer.stamp(ticket := object(), now)
-            work_of_chat = by_chat.get(chat, [])
-            self._in_flight[chat] = asyncio.create_task(self._send(chat, work_of_chat, ticket))
+            task = asyncio.create_task(
+                self._send(self._senders[chat], by_chat.get(chat, []), ticket)
+            )
+            self._in_flight[task] = chat
+            task.add_done_callback(self._ended)
         return next_at
 
     async def finish(self, timeout: float | None = None) -> None:
         """Let the requests in flight end, and give up those that take longer."""
-        if tasks := list(self._in_flight.values()):
+        if tasks := list(self._in_flight):
             _, late = await asyncio.wait(tasks, timeout=timeout)
             await cancel_all(list(late))
 
     def forget(self) -> None:
         """Another replica has sent meanwhile, so what we remember of the chats is out of date."""
-        self._senders = {chat: self._senders[chat] for chat in self._in_flight}
+        busy = self._in_flight.values()
+        self._senders = {chat: one for chat, one in self._senders.items() if chat in busy}
         self._new_replies.clear()
 
     @property
@@ -149,11 +159,26 @@ class Dispatcher:
         return not self._in_flight
 
     def held_until(self, chat: str) -> float:
+        """On the wall clock."""
         sender = self._senders.get(chat)
-        return sender.held_until if sender else 0
+        return sender.held_until + self._shared.clocks.wall_lead() if sender else 0
 
-    async def _send(self, chat: str, waiting: list[Waiting], ticket: object) -> None:
-        sender = self._senders[chat]
+    def _busy_chats(self) -> set[str]:
+        """Those with a request in flight, unless that is one slow upload."""
+        return {
+            chat
+            for chat, requests in Counter(self._in_flight.values()).items()
+            if requests > 1
+            or chat not in self._senders
+            or self._senders[chat].passable_at > self._now()
+        }
+
+    def _ended(self, task: asyncio.Task[None]) -> None:
+        del self._in_flight[task]
+        self.wake()
+
+    async def _send(self, sender: ChatSender, waiting: list[Waiting], ticket: object) -> None:
+        chat = sender.state.chat
         try:
             await sender.send_next(waiting, ticket)
         except BadToken as error:
@@ -163,29 +188,8 @@ class Dispatcher:
         except Exception:
             log.exception("chat %s: a message could not be made; trying again", chat)
             sender.back_off()
-        finally:
-            del self._in_flight[chat]
-            self.wake()
         if new := sender.moved_to:
-            del self._senders[chat]
-            state = replace(sender.state, chat=new, recent_sends=list(sender.pacer.sends))
-            self._senders.setdefault(new, ChatSender(self._shared, state)).replies.extend(
-                sender.replies
-            )
-
-
-def _readiness(sender: ChatSender, waiting: Sequence[Waiting]) -> tuple[float, bool]:
-    """When the sender may next send, and whether that is routine."""
-    pacer = sender.pacer
-    if sender.has_own_work:
-        is_routine = bool(sender.replies) and sender.replies[0].is_routine
-        return max(sender.held_until, sender.own_work_at()), is_routine
-    if any(map(is_urgent, waiting)):
-        return max(sender.held_until, pacer.urgent_at()), False
-    due_at = math.inf
-    for work in waiting:
-        timed = [due for due in (work.card_due, work.notice_due) if due is not None]
-        due_at = min(
-            due_at, 0 if work.first_rank is not None else max(min(timed), work.muted_until)
-        )
-    return max(sender.held_until, pacer.routine_at(), due_at), True
+            self._senders.pop(chat, None)
+            successor = ChatSender(self._shared, replace(sender.stored_state(), chat=new))
+            self._senders.setdefault(new, successor).replies.extend(sender.replies)
+            sender.replies.clear()

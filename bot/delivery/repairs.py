@@ -40,6 +40,19 @@ def in_form(request: PlannedRequest, message: Outgoing, form: Form) -> Outgoing:
             return Outgoing(_stub(request, message), buttons, None, message.rings, message.edits)
 
 
+def without_upload(request: PlannedRequest) -> PlannedRequest:
+    """The caption of a file that doesn't get through, with word of that."""
+    message = request.message
+    if message is None or message.attachment is None:
+        return request
+    number = request.numbers[0] if request.numbers else "N"
+    html = (
+        f"{message.html}\n\n⚠️ The file could not be uploaded. "
+        f"Try <code>/get {number}</code> again, or <code>calldebug-bot show {number}</code>."
+    )
+    return replace(request, message=Outgoing(html.strip(), message.buttons, rings=message.rings))
+
+
 def _stub(request: PlannedRequest, message: Outgoing) -> str:
     if request.folded:
         return f"⚠️ Telegram refused a summary of {plural(request.folded, 'call')}. All are stored."

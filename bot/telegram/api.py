@@ -23,6 +23,12 @@ from store.rows import Address
 log = logging.getLogger(__name__)
 
 _NO_PREVIEW = LinkPreviewOptions(is_disabled=True)
+_SLOWEST_UPLOAD = 50_000  # bytes a second
+
+
+def upload_seconds(size: int) -> int:
+    """aiogram's timeout covers the whole request, so a file's must grow with it."""
+    return 120 + size // _SLOWEST_UPLOAD
 
 
 @dataclass(frozen=True)
@@ -62,6 +68,7 @@ class Telegram:
             )
         else:
             file = BufferedInputFile(attachment.content, attachment.name)
+            common["request_timeout"] = upload_seconds(len(attachment.content))
             if attachment.is_photo:
                 sent = await self.bot.send_photo(photo=file, caption=text, **common)
             else:

@@ -52,6 +52,8 @@ _PHRASES = {
         "bot is not a member",
         "chat was deleted",
         "can't initiate conversation",
+        "send messages to bots",
+        "user_is_bot",
         "chat not found",
         "not enough rights to send text",
         "need administrator rights",

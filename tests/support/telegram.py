@@ -133,12 +133,12 @@ class FakeTelegram(ChatsWithPeople):
         with self._lock:
             self._faults.clear()
 
-    def hold(self, chat_id):
+    def hold(self, chat_id, method=None):
         """Leave requests to this chat waiting. They take effect when it is released."""
-        self._held.add(self._chat_id(chat_id))
+        self._held.add((self._chat_id(chat_id), method))
 
-    def release(self, chat_id):
-        self._held.discard(self._chat_id(chat_id))
+    def release(self, chat_id, method=None):
+        self._held.discard((self._chat_id(chat_id), method))
         self._wake()
 
     async def until(self, predicate, timeout=10):
@@ -174,7 +174,8 @@ class FakeTelegram(ChatsWithPeople):
         except ConnectionError:
             return _hang_up(http)
         request = self._record(http.match_info["method"], params)
-        await self._wait_for(lambda: request.chat_id not in self._held)
+        holds = [(request.chat_id, None), (request.chat_id, request.method)]
+        await self._wait_for(lambda: self._held.isdisjoint(holds))
         if self._stopping:
             return _hang_up(http)
         if http.match_info["token"] != self.token:

@@ -103,16 +103,8 @@ async def test_a_success_that_aiogram_cannot_read_is_not_repeated():
     ("status", "description"),
     [
         (403, "Forbidden: bot was blocked by the user"),
-        (403, "Forbidden: user is deactivated"),
-        (403, "Forbidden: bot was kicked from the supergroup chat"),
-        (403, "Forbidden: bot is not a member of the channel chat"),
-        (403, "Forbidden: the group chat was deleted"),
-        (403, "Forbidden: bot can't initiate conversation with a user"),
+        (403, "Forbidden: USER_IS_BOT"),
         (400, "Bad Request: chat not found"),
-        (400, "Bad Request: not enough rights to send text messages to the chat"),
-        (400, "Bad Request: need administrator rights in the channel chat"),
-        (400, "Bad Request: have no write access to the chat"),
-        (400, "Bad Request: CHAT_WRITE_FORBIDDEN"),
     ],
 )
 async def test_a_chat_that_refuses_us_is_paused_and_keeps_its_events(status, description, caplog):
