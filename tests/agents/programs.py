@@ -8,7 +8,10 @@ import json
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
+
+from tests.support.bot_process import wait_for
 
 FOLDER_VARIABLE = "CODING_AGENTS"  # names the folder that `tests/agents/install` has filled
 FILES = {
@@ -61,10 +64,14 @@ class Program:
             text=True,
         )
 
-    def run(self, prompt, *flags):
-        """The exit code, and all that it printed."""
+    def run(self, prompt, *flags, until=None):
+        """The exit code, and all that it printed. Once the file `until` exists, it gets SIGTERM."""
         with self.start(prompt, *flags) as process:
             try:
+                if until:
+                    wait_for(until.exists, seconds=120)
+                    time.sleep(0.5)  # for the transcript, which lags
+                    process.terminate()
                 printed = process.communicate(timeout=240)[0]
             finally:
                 process.kill()

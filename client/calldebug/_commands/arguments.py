@@ -4,9 +4,9 @@ import argparse
 import io
 import sys
 
-from calldebug._commands.target import DEFAULT_URL, CommandError, Target, printable
+from calldebug._commands.target import CommandError, Target, printable
 
-_TOOLS = ("claude-code", "codex")
+_TOOLS = ("claude-code", "codex", "opencode")
 
 
 def run_command(argv: list[str]) -> int:
@@ -59,9 +59,19 @@ def _target(options: argparse.Namespace) -> Target:
     return Target(options.url, options.token, options.project, options.token_file)
 
 
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import distributions  # slow to import
+
+        # The bot's distribution holds this package too.
+        found = [*distributions(name="calldebug"), *distributions(name="calldebug-bot")]
+        print(f"calldebug {found[0].version if found else '(not installed)'}")
+        parser.exit()
+
+
 def _parser() -> argparse.ArgumentParser:
     bot = argparse.ArgumentParser(add_help=False)
-    bot.add_argument("--url", help=f"the bot's address (default: CALL_URL, or {DEFAULT_URL})")
+    bot.add_argument("--url", help="the bot's address (default: CALL_URL, or your running bot)")
     bot.add_argument("--token", help="the webhook's token (default: CALL_WEBHOOK_TOKEN)")
     bot.add_argument("--token-file", metavar="PATH", help="a file that holds the token")
     bot.add_argument("--project", help="the project's name (default: CALL_PROJECT)")
@@ -73,6 +83,7 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="calldebug", description="Report what an agent does to a calldebug bot."
     )
+    parser.add_argument("--version", action=_Version, nargs=0, help="print the version")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def add(name: str, purpose: str, *parents: argparse.ArgumentParser) -> argparse.ArgumentParser:

@@ -1,19 +1,25 @@
 """`calldebug hook`: pass a coding agent's hook payload to the bot, and never get in its way."""
 
+import _thread
 import json
 import os
 import signal
 import socket
 import sys
-from typing import Any, NoReturn
+import time
+from functools import partial
+from typing import NoReturn
 from urllib.parse import quote, urlsplit
 
-from calldebug._commands.hooks.memory import recall
+from calldebug._commands.hooks.memory import Fields
+from calldebug._commands.hooks.session import Session
 from calldebug._commands.target import CommandError, Target, printable
+from calldebug._sending.spool import Spool
 
-_DEADLINE_SECONDS = 0.6  # with the interpreter's start, under a second
-# The webhook's limit, less room for what is remembered. Importing it would load dataclasses.
-_LARGEST_BODY = 15 * 1024 * 1024
+_DEADLINE_SECONDS = 0.7  # with the interpreter's start, under a second
+_ANSWER_SECONDS = 0.5  # the rest is for the spool
+_DRAIN_SECONDS = 0.15
+_LARGEST_BODY = 15 * 1024 * 1024  # under the webhook's limit, whose import would load dataclasses
 _LARGEST_INPUT = 64 * 1024 * 1024
 _FLAGS = {"--url": "url", "--token": "token", "--token-file": "token_file", "--project": "project"}
 
@@ -48,6 +54,7 @@ def _explain(problem: object) -> None:
 
 
 def _forward(arguments: list[str]) -> None:
+    now, answer_by = time.time(), time.monotonic() + _ANSWER_SECONDS
     flags, words = _split(arguments)
     # Codex's `notify` gives the payload as the last argument.
     as_argument = len(words) > 1 and words[-1].startswith("{")
@@ -55,9 +62,15 @@ def _forward(arguments: list[str]) -> None:
     if not words:
         raise CommandError("name the tool: calldebug hook claude-code")
     target = Target(**flags)
-    status = _post(target, f"/v1/hooks/{quote(words[0], safe='')}", _body(raw))
-    if not status.startswith("2"):
-        raise CommandError(f"the bot answered {status}")
+    payload = json.loads(raw.decode(json.detect_encoding(raw), "replace"))
+    if not isinstance(payload, dict) or not payload:
+        raise CommandError("the payload is not a hook's JSON object")
+    session = Session(words[0], payload, now)
+    route = target.path(f"/v1/hooks/{quote(words[0], safe='')}")
+    try:
+        _deliver(target, route, _body(payload, session.recall()), answer_by)
+    finally:
+        session.sent()
 
 
 def _split(arguments: list[str]) -> tuple[dict[str, str], list[str]]:
@@ -81,34 +94,53 @@ def _read_stdin() -> bytes:
     return raw
 
 
-def _body(raw: bytes) -> bytes:
-    text = raw.decode(json.detect_encoding(raw), "replace").strip()
-    payload = json.loads(text)
-    if not isinstance(payload, dict) or not payload:
-        raise CommandError("the payload is not a hook's JSON object")
-    remembered = recall(payload)
-    body = text.encode()
-    if len(body) > _LARGEST_BODY:
-        body = _without_bulk(payload)
-    if not remembered:
-        return body
-    return b'%s,"calldebug":%s}' % (body[:-1], json.dumps(remembered).encode())
+def _body(payload: Fields, facts: Fields) -> bytes:
+    body = json.dumps(payload | {"calldebug": facts})
+    if len(body) <= _LARGEST_BODY:
+        return body.encode()
+    # The bot would refuse the whole, and the call would seem never to end.
+    return json.dumps(_without_bulk(payload | {"calldebug": facts})).encode()
 
 
-def _without_bulk(payload: dict[str, Any]) -> bytes:
-    """The bot would refuse the whole, and the call would seem never to end."""
-    members = []
-    for name, value in payload.items():
-        size = len(dumped := json.dumps(value))
-        if size > _LARGEST_BODY // 4:
-            dumped = f'"... {size:,} bytes of JSON left out: too large to send"'
-        members.append(f"{json.dumps(name)}:{dumped}")
-    return ("{" + ",".join(members) + "}").encode()
+def _without_bulk(value: object, depth: int = 0) -> object:
+    """A large text goes, or else a large part of what surrounds it."""
+    if (size := len(json.dumps(value))) <= _LARGEST_BODY // 64:
+        return value
+    if isinstance(value, dict) and depth < 6:
+        return {name: _without_bulk(part, depth + 1) for name, part in value.items()}
+    if isinstance(value, list) and depth < 6 and len(value) <= 32:
+        return [_without_bulk(part, depth + 1) for part in value]
+    return f"... {size:,} bytes of JSON left out: too large to send"
 
 
-def _post(target: Target, path: str, body: bytes) -> str:
+def _deliver(target: Target, route: str, body: bytes, answer_by: float) -> None:
+    """To the bot, after all that is older, or else to the spool."""
+    spool, post = Spool(target.address, warn=_explain), partial(_post, target)
+    statuses, finished = [], _thread.allocate_lock()
+
+    def send() -> None:
+        try:
+            if spool.drain(post, _DRAIN_SECONDS):
+                statuses.append(post(route, body))
+        except (OSError, ValueError) as error:
+            _explain(f"no bot answers at {target.url}: {error}")
+        finally:
+            finished.release()
+
+    # In a thread, as a socket's timeout covers neither a name look-up nor a trickle of an answer.
+    finished.acquire()
+    _thread.start_new_thread(send, ())
+    finished.acquire(timeout=max(0.05, answer_by - time.monotonic()))
+    if not statuses or statuses[0] in (408, 429) or statuses[0] >= 500:
+        spool.keep(route, body)
+        _explain("kept it in the spool, for when the bot takes it")
+    elif statuses[0] >= 300:
+        raise CommandError(f"the bot answered {statuses[0]}")
+
+
+def _post(target: Target, route: str, body: bytes) -> int:
     """The reply's status. An HTTP library takes longer to import than all the rest takes to run."""
-    url = urlsplit(target.route(path))
+    url = urlsplit(target.url + route)
     host, secure = url.hostname or "", url.scheme == "https"
     headers = {
         "Host": url.netloc,
@@ -126,4 +158,7 @@ def _post(target: Target, path: str, body: bytes) -> str:
         connection = ssl.create_default_context().wrap_socket(connection, server_hostname=host)
     with connection, connection.makefile("rb") as reply:
         connection.sendall(f"{head}\r\n".encode() + body)
-        return reply.readline(200).decode("latin-1").partition(" ")[2].strip() or "nothing"
+        status = reply.readline(200).partition(b" ")[2][:3]
+    if not status.isdigit():
+        raise OSError("its answer is not HTTP")
+    return int(status)

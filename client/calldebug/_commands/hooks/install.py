@@ -2,34 +2,41 @@
 
 import copy
 import hashlib
+import json
 import os
 import re
 import shlex
+import shutil
 import sys
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from calldebug._commands.hooks.memory import state_folder
 from calldebug._commands.hooks.settings_file import SettingsFile
-from calldebug._commands.target import DEFAULT_URL, CommandError, Target, printable
+from calldebug._commands.target import CommandError, Target, printable
+from calldebug._sending.own_bot import OWN_BOT
+from calldebug._sending.private_files import state_path
 from calldebug._sending.transport import Connection, UnreachableError
 
 _TIMEOUT_SECONDS = 3  # the hook gives up sooner by itself; the agents' default is 10 minutes
 _SHARED_EVENTS = (
     "UserPromptSubmit", "PreToolUse", "PostToolUse", "SubagentStart", "SubagentStop", "Stop",
-    "Interrupt",
+    "Interrupt", "SessionEnd",
 )  # fmt: skip
+_PLUGIN = Path(__file__).with_name("opencode.js")
+_PLUGIN_COMMAND = re.compile(r"(?m)^const COMMAND = .*;$")
 
 
 @dataclass(frozen=True)
 class _Tool:
     folder: str
     folder_variable: str
+    user_folder: str  # under the home folder, unless the variable names it
     project_file: str
     user_file: str
-    events: tuple[str, ...]
+    events: tuple[str, ...]  # none for a tool that takes a plugin
     last_step: str
 
 
@@ -37,37 +44,47 @@ _TOOLS = {
     "claude-code": _Tool(
         ".claude",
         "CLAUDE_CONFIG_DIR",
+        ".claude",
         # The personal file: the command's path is of no use on a teammate's machine.
         "settings.local.json",
         "settings.json",
         # Not PermissionRequest, where a failing hook has been known to deny the tool.
-        (*_SHARED_EVENTS, "PostToolUseFailure", "StopFailure", "Notification"),
+        (*_SHARED_EVENTS, "PostToolUseFailure", "PostToolBatch", "StopFailure", "Notification"),
         "Start a new Claude Code session to use the hooks.",
     ),
     "codex": _Tool(
         ".codex",
         "CODEX_HOME",
+        ".codex",
         "hooks.json",
         "hooks.json",
         (*_SHARED_EVENTS, "PermissionRequest"),
         "Codex runs new or changed hooks only once you trust them: open /hooks there.",
     ),
+    "opencode": _Tool(
+        ".opencode",
+        "XDG_CONFIG_HOME",
+        ".config",
+        "plugins/calldebug.js",
+        "opencode/plugins/calldebug.js",
+        (),
+        "Start OpenCode again to use it.",
+    ),
 }
 
 
 def install(tool: str, target: Target, *, for_user: bool) -> None:
-    file = SettingsFile(_settings_path(tool, for_user))
-    token_path = _token_path(file.path)
-    command = _command(tool, target, token_path)
-    handler = {"type": "command", "command": command, "timeout": _TIMEOUT_SECONDS}
-    settings = _with_hooks(file, tool, dict.fromkeys(_TOOLS[tool].events, handler))
-    if target.token:
-        _save_token(token_path, target.token)
-    if _apply(file, settings):
-        _say(f"Wrote the hooks to {file.path}. {_TOOLS[tool].last_step}")
+    path = _settings_path(tool, for_user)
+    token_path = _token_path(path)
+    words = _command(tool, target, token_path)
+    if target.given_token:
+        _save_token(token_path, target.given_token)
+    what = "hooks" if _TOOLS[tool].events else "plugin"
+    if _write(tool, path, words):
+        _say(f"Wrote the {what} to {path}. {_TOOLS[tool].last_step}")
     else:
-        _say(f"The hooks are already in {file.path}.")
-    if target.token:
+        _say(f"{path} has the {what} already.")
+    if target.given_token:
         _say(f"The token is in {token_path}, which only you can read.")
     else:
         token_path.unlink(missing_ok=True)
@@ -75,37 +92,100 @@ def install(tool: str, target: Target, *, for_user: bool) -> None:
 
 
 def uninstall(tool: str, *, for_user: bool) -> None:
-    file = SettingsFile(_settings_path(tool, for_user))
-    if _apply(file, _with_hooks(file, tool, {})):
-        _say(f"Took the hooks out of {file.path}.")
+    path = _settings_path(tool, for_user)
+    if _write(tool, path, None):
+        _say(f"Took calldebug out of {path}.")
     else:
         other = "without" if for_user else "with"
-        _say(f"There are no calldebug hooks in {file.path}. Were they installed {other} --user?")
-    _token_path(file.path).unlink(missing_ok=True)
+        _say(f"There are no calldebug hooks in {path}. Were they installed {other} --user?")
+    _token_path(path).unlink(missing_ok=True)
 
 
-def _say(text: str) -> None:
-    print(printable(text))
+def outdated_installs() -> Iterator[tuple[Path, str]]:
+    """Each file, of this folder or this user, that installing again would add to, and how to."""
+    for tool in _TOOLS:
+        for for_user in (False, True):
+            with suppress(CommandError, RuntimeError):  # not ours to judge, or there is no home
+                if _is_outdated(tool, path := _settings_path(tool, for_user)):
+                    yield path, f"calldebug install {tool}{' --user' * for_user}"
 
 
-def _apply(file: SettingsFile, settings: dict[str, Any]) -> bool:
-    if settings == file.settings:
+def _is_outdated(tool: str, path: Path) -> bool:
+    if not _TOOLS[tool].events:
+        found = _plugin_at(path)
+        return found is not None and _plugin(found, []) != _plugin(_template(), [])
+    file = SettingsFile(path)
+    without = _with_hooks(file, tool, {}).get("hooks", {})
+    hooks = file.settings.get("hooks", {})
+    ours = {event for event in hooks if hooks[event] != without.get(event)}
+    return bool(ours) and not ours.issuperset(_TOOLS[tool].events)
+
+
+def _write(tool: str, path: Path, words: list[str] | None) -> bool:
+    """Make the file run this command, or none of ours. Returns whether it has changed."""
+    if not _TOOLS[tool].events:
+        return _write_plugin(path, _plugin(_template(), words) if words else None)
+    wanted = {}
+    if words:
+        # On Windows, Claude Code runs hooks in Git Bash.
+        is_posix = tool != "codex" or sys.platform != "win32"
+        command = shlex.join(words) if is_posix else _for_windows(words)
+        handler = {"type": "command", "command": command, "timeout": _TIMEOUT_SECONDS}
+        wanted = dict.fromkeys(_TOOLS[tool].events, handler)
+    file = SettingsFile(path)
+    if (settings := _with_hooks(file, tool, wanted)) == file.settings:
         return False
     file.save(settings)
     print(file.diff(settings))
     return True
 
 
+def _template() -> str:
+    return _PLUGIN.read_text(encoding="utf-8")
+
+
+def _plugin(source: str, words: list[str]) -> str:
+    return _PLUGIN_COMMAND.sub(lambda _: f"const COMMAND = {json.dumps(words)};", source)
+
+
+def _plugin_at(path: Path) -> str | None:
+    try:
+        found = path.read_text(encoding="utf-8", errors="replace") if path.exists() else None
+    except OSError as error:
+        raise CommandError(f"can't read {path}: {error.strerror}") from error
+    if found is not None and "`calldebug install opencode`" not in found[:200]:
+        raise CommandError(f"left {path} alone: calldebug didn't write it. Rename it and try again")
+    return found
+
+
+def _write_plugin(path: Path, source: str | None) -> bool:
+    if _plugin_at(path) == source:
+        return False
+    try:
+        if source is None:
+            path.unlink()
+        else:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(source, encoding="utf-8")
+    except OSError as error:
+        raise CommandError(f"can't write {path}: {error.strerror}") from error
+    return True
+
+
+def _say(text: str) -> None:
+    print(printable(text))
+
+
 def _settings_path(tool: str, for_user: bool) -> Path:
     known = _TOOLS[tool]
     if not for_user:
         return Path.cwd() / known.folder / known.project_file
-    folder = os.environ.get(known.folder_variable) or Path.home() / known.folder
+    folder = os.environ.get(known.folder_variable) or Path.home() / known.user_folder
     return Path(folder).absolute() / known.user_file
 
 
 def _token_path(settings_path: Path) -> Path:
-    return state_folder() / "tokens" / hashlib.sha256(os.fsencode(settings_path)).hexdigest()[:16]
+    return Path(state_path("tokens", hashlib.sha256(os.fsencode(settings_path)).hexdigest()[:16]))
 
 
 def _save_token(path: Path, token: str) -> None:
@@ -117,19 +197,32 @@ def _save_token(path: Path, token: str) -> None:
         raise CommandError(f"can't write the token to {path}: {error.strerror}") from error
 
 
-def _command(tool: str, target: Target, token_path: Path) -> str:
+def _command(tool: str, target: Target, token_path: Path) -> list[str]:
     script = Path(sys.argv[0]).absolute()
     # With -P, a json.py in the agent's folder is not imported in place of the real one.
     module = [Path(sys.executable).as_posix(), "-P", "-m", "calldebug"]
     words = [script.as_posix()] if script.stem == "calldebug" and script.is_file() else module
     words += ["hook", tool]
-    if target.url != DEFAULT_URL:
-        words += ["--url", target.url]
+    if target.address != OWN_BOT:
+        words += ["--url", target.address]
     if target.project:
         words += ["--project", target.project]
-    if target.token:
+    if target.given_token:
         words += ["--token-file", token_path.as_posix()]
-    return shlex.join(words)
+    return words
+
+
+def _for_windows(words: list[str]) -> str:
+    """Codex uses PowerShell or cmd.exe. Both run an unquoted program with double-quoted words."""
+    program, *arguments = words
+    is_plain = re.compile(r"[\w:./~-]+").fullmatch
+    on_path = shutil.which(name := Path(program).name)
+    if not is_plain(program) and on_path and Path(on_path) == Path(program):
+        program = name
+    if is_plain(program) and not re.search(r'["$`%\\]', "".join(arguments)):
+        return " ".join(word if is_plain(word) else f'"{word}"' for word in [program, *arguments])
+    _say("This command needs quotes, so it will run only if Codex's shell is PowerShell.")
+    return "& " + " ".join("'{}'".format(word.replace("'", "''")) for word in words)
 
 
 def _with_hooks(file: SettingsFile, tool: str, wanted: dict[str, dict[str, Any]]) -> dict[str, Any]:
@@ -181,7 +274,7 @@ def _is_ours(handler: object, tool: str) -> bool:
     if not isinstance(command, str):
         return False
     try:
-        words = shlex.split(command)
+        words = shlex.split(command.removeprefix("& "))
     except ValueError:
         return False
     if "hook" not in words[1:]:
@@ -196,7 +289,7 @@ def _is_ours(handler: object, tool: str) -> bool:
 def _probe(tool: str, target: Target) -> str:
     """An empty payload makes no event, and unlike /healthz it tries the token."""
     try:
-        with closing(Connection(target.route(f"/v1/hooks/{tool}"), target.token or "")) as bot:
+        with closing(Connection(target.route(f"/v1/hooks/{tool}"), target.token)) as bot:
             status = bot.post(b"{}").status
     except UnreachableError:
         return f"No bot answers at {target.url}: start `calldebug-bot serve`, or pass --url."
@@ -204,4 +297,6 @@ def _probe(tool: str, target: Target) -> str:
         return f"The bot answers at {target.url}."
     if status == 401:
         return f"The bot at {target.url} wants its token: install again with the right --token."
+    if status == 404 and tool == "opencode":
+        return f"{target.url} has no route for OpenCode: upgrade the bot, or check --url."
     return f"{target.url} answered {status}, which a working bot wouldn't: check --url."

@@ -1,15 +1,18 @@
 import json
+import os
+import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
 
 from calldebug._commands.hooks import memory as hook_memory
 from calldebug._commands.hooks.hook import _body
-from calldebug._commands.hooks.memory import recall
-from calldebug._event import MAX_BODY_BYTES, parse_event
-from handlers.translators.hooks.payloads import translate_hook
+from calldebug._event import MAX_BODY_BYTES
+from tests.agents.replay import Replay
+from tests.support.bot_process import wait_for
 from tests.support.recorder import MODES, Recorder
 
 STOP = {"hook_event_name": "Stop", "last_assistant_message": "день"}
@@ -42,18 +45,22 @@ def test_the_payload_reaches_the_tools_route_with_the_project_and_the_token(bot)
     [request] = bot.requests
     assert request.path == "/v1/hooks/codex?project=a+b"
     assert request.headers["authorization"] == "Bearer t0ken"
-    assert json.loads(request.body) == STOP
+    sent = json.loads(request.body)
+    assert sent.pop("calldebug")["time"] == pytest.approx(time.time(), abs=60)
+    assert sent == STOP
 
 
 def test_what_is_remembered_goes_along(bot):
     payload = {**STOP, "session_id": "s", "prompt_id": "p"}
     run_hook(bot, "claude-code", stdin=f"{json.dumps(payload)}\r\n".encode("utf-16"))
-    assert json.loads(bot.requests[0].body) == {**payload, "calldebug": {"turn": "p"}}
+    sent = json.loads(bot.requests[0].body)
+    assert sent.pop("calldebug")["turn"] == "p"
+    assert sent == payload
 
 
 def test_codex_notify_gives_its_payload_as_an_argument(bot):
     run_hook(bot, "codex", '{"type": "agent-turn-complete"}', stdin=b"")
-    assert json.loads(bot.requests[0].body) == {"type": "agent-turn-complete"}
+    assert json.loads(bot.requests[0].body)["type"] == "agent-turn-complete"
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -61,6 +68,41 @@ def test_the_agent_sees_the_same_with_the_bot_up_down_or_hanging(mode):
     with Recorder(mode) as bot:
         run_hook(bot, "claude-code")
         assert len(bot.requests) == (mode != "down")
+    assert len(spooled()) == (mode != "up")
+
+
+def spooled():
+    return list(Path(os.environ["XDG_STATE_HOME"]).glob("calldebug/spool/*.request"))
+
+
+def test_the_next_hook_that_reaches_the_bot_sends_what_it_missed_first():
+    with Recorder("down") as bot:
+        run_hook(bot, "codex", stdin=b'{"number": 1}')
+        bot.set_mode("up")
+        run_hook(bot, "codex", stdin=b'{"number": 2}')
+    assert [(request.path, json.loads(request.body)["number"]) for request in bot.requests] == [
+        ("/v1/hooks/codex?late=1", 1),
+        ("/v1/hooks/codex", 2),
+    ]
+    assert spooled() == []
+
+
+def test_a_hook_that_is_terminated_as_its_agent_exits_still_reports():
+    with Recorder("hanging") as bot:
+        command = [*COMMAND, "claude-code", "--url", bot.url]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as hook:
+            hook.stdin.write(b'{"hook_event_name": "StopFailure"}')
+            hook.stdin.close()
+            wait_for(lambda: bot.requests)
+            os.killpg(hook.pid, signal.SIGTERM)
+    assert (hook.returncode, len(spooled())) == (0, 1)
+
+
+def test_a_transcript_that_is_a_pipe_is_not_waited_for(bot):
+    os.mkfifo("pipe")
+    payload = {**STOP, "session_id": "s", "prompt_id": "p", "transcript_path": "pipe"}
+    run_hook(bot, "claude-code", stdin=json.dumps(payload).encode())
+    assert len(bot.requests) == 1
 
 
 def test_a_refusal_is_not_passed_to_the_agent(bot):
@@ -93,8 +135,8 @@ def test_a_stdin_that_never_closes_is_given_up(bot):
 
 def test_a_result_too_large_for_the_bot_still_ends_its_call():
     payload = {"tool_use_id": "t", "tool_response": "x" * MAX_BODY_BYTES}
-    sent = json.loads(_body(json.dumps(payload).encode()))
-    assert sent["tool_use_id"] == "t"
+    sent = json.loads(_body(payload, {"turn": "p"}))
+    assert (sent["tool_use_id"], sent["calldebug"]) == ("t", {"turn": "p"})
     assert "16,777,218 bytes of JSON left out" in sent["tool_response"]
 
 
@@ -106,105 +148,98 @@ def test_the_hook_loads_nothing_heavy(bot):
     assert not loaded & {"httpx", "ssl", "http.client", "argparse", "dataclasses", "asyncio"}
 
 
-class Session:
-    """Payloads through the hook's memory and the translator, as the bot would store them."""
-
+class Session(Replay):
     def __init__(self, tool="claude-code"):
-        self.tool = tool
-        self.events = []
+        super().__init__(tool)
 
-    def hook(self, event, **fields):
-        payload = {"session_id": "../s", "hook_event_name": event, **fields}
-        for wire in translate_hook(self.tool, {**payload, "calldebug": recall(payload)}):
-            if wire.get("event_id", object()) not in [seen.event_id for seen in self.events]:
-                self.events.append(parse_event(wire, now=0))
+    def send(self, event, **fields):
+        self.hook({"session_id": "../s", "hook_event_name": event, **fields})
 
-    def launch(self, event, prompt, **fields):
-        arguments = {"subagent_type": "clerk", "prompt": prompt}
-        self.hook(event, tool_name="Agent", tool_use_id=prompt, tool_input=arguments, **fields)
-
-    def returned(self, prompt, agent_id, status="async_launched"):
-        self.launch("PostToolUse", prompt, tool_response={"status": status, "agentId": agent_id})
+    def launch(self, event, name, **fields):
+        arguments = {"description": name}
+        self.send(event, tool_name="Agent", tool_use_id=name, tool_input=arguments, **fields)
 
     def subagent(self, event, agent_id, **fields):
-        self.hook(event, agent_id=agent_id, agent_type="clerk", **fields)
+        self.send(event, agent_id=agent_id, agent_type="clerk", **fields)
 
-    def prompts(self):
-        return [(e.call_id, e.input["prompt"]) for e in self.events if e.status == "running"]
+    def calls(self):
+        return [(e["call_id"], e.get("parent_id"), e["agent"], e["status"]) for e in self.events]
 
 
 def test_turns_with_no_id_are_told_apart():
     session = Session()
     for _ in range(2):
-        session.hook("UserPromptSubmit", prompt="again")
-        session.hook("Stop", last_assistant_message="same")
-    first, first_end, second, second_end = (event.run_id for event in session.events)
+        session.send("UserPromptSubmit", prompt="again")
+        session.send("Stop", last_assistant_message="same")
+    first, first_end, second, second_end = (event["run_id"] for event in session.events)
     assert first == first_end != second == second_end
 
 
-@pytest.mark.parametrize("status", ["completed", "async_launched"])
-def test_a_subagent_is_one_call_that_starts_with_its_prompt(status):
-    session = Session()
-    session.launch("PreToolUse", "one")
-    session.subagent("SubagentStart", "a")
-    assert session.prompts() == [("a", "one")]
-    session.subagent("SubagentStop", "a", last_assistant_message="done")
-    session.returned("one", "a", status)
-    assert [event.status for event in session.events] == ["running", "ok"]
-
-
-def test_parallel_subagents_of_one_type_never_swap_prompts():
+def test_parallel_subagents_with_no_details_never_swap_calls():
     session = Session()
     session.launch("PreToolUse", "one")
     session.launch("PreToolUse", "two")
     session.subagent("SubagentStart", "b")
-    session.returned("one", "a")
-    session.subagent("SubagentStart", "a")
-    session.returned("two", "b")
-    assert session.prompts() == [("a", "one"), ("b", "two")]
+    for name, agent_id in (("one", "a"), ("two", "b")):
+        session.launch("PostToolUse", name, tool_response={"agentId": agent_id})
+    session.subagent("SubagentStop", "b")
+    assert [(call, status) for call, _, _, status in session.calls()] == [
+        ("one", "running"),
+        ("two", "running"),
+        ("two", "ok"),
+    ]
 
 
 def test_a_launch_that_was_denied_is_not_claimed_in_the_next_turn():
     session = Session()
-    session.launch("PreToolUse", "denied")
-    session.hook("Stop")
-    session.launch("PreToolUse", "two")
+    session.launch("PreToolUse", "denied", prompt_id="1")
+    session.launch("PreToolUse", "two", prompt_id="2")
     session.subagent("SubagentStart", "a")
-    assert session.prompts() == [("a", "two")]
+    session.subagent("SubagentStop", "a")
+    assert session.calls()[-1] == ("two", None, "Claude Code", "ok")
 
 
-def test_a_launch_that_fails_ends_the_call_that_it_started():
+def test_a_subagents_subagent_is_under_it():
     session = Session()
-    session.launch("PreToolUse", "one", agent_id="outer", agent_type="lead")
+    session.launch("PreToolUse", "outer")
     session.subagent("SubagentStart", "a")
-    session.launch("PostToolUseFailure", "one", agent_id="outer", agent_type="lead", error="boom")
-    assert [(e.call_id, e.parent_id, e.agent, e.status) for e in session.events] == [
-        ("a", "outer", "lead", "running"),
-        ("a", "outer", "lead", "error"),
-    ]
+    session.launch("PreToolUse", "inner", agent_id="a", agent_type="clerk")
+    session.subagent("SubagentStart", "b")
+    session.subagent("SubagentStop", "b")
+    assert session.calls()[1:] == [("inner", "outer", "outer", end) for end in ("running", "ok")]
 
 
 @pytest.mark.parametrize(("tool", "key"), [("claude-code", "prompt_id"), ("codex", "turn_id")])
 def test_a_subagent_stays_in_the_turn_that_started_it(tool, key):
     session = Session(tool)
-    session.hook("UserPromptSubmit", **{key: "1"})
+    session.send("UserPromptSubmit", **{key: "1"})
     session.subagent("SubagentStart", "a", **{key: "1" if tool == "claude-code" else "own"})
-    session.hook("UserPromptSubmit", **{key: "2"})
+    session.send("UserPromptSubmit", **{key: "2"})
     session.subagent("SubagentStop", "a", **{key: "2"})
-    assert session.events[-1].run_id == session.events[0].run_id != session.events[-2].run_id
+    first, second, end = (event["run_id"] for event in session.events)
+    assert end == first != second
+
+
+@pytest.mark.parametrize(("before", "digests"), [([], []), (["UserPromptSubmit", "Stop"], ["ok"])])
+def test_a_session_that_ends_with_no_run_open_cancels_nothing(before, digests):
+    session = Session()
+    for event in before:
+        session.send(event, prompt_id="p")
+    session.send("SessionEnd", prompt_id="of /exit")
+    assert [event["status"] for event in session.events[1:]] == digests
 
 
 def test_the_memory_is_private_and_bounded(memory, monkeypatch):
     monkeypatch.setattr(hook_memory, "MOST_FILES", 10)
     for number in range(40):
-        recall({"session_id": f"../{number}", "hook_event_name": "UserPromptSubmit"})
+        Session().send("UserPromptSubmit", session_id=f"../{number}")
     assert 0 < len(list(memory.iterdir())) <= 10
     assert list(memory.parent.iterdir()) == [memory]
-    assert memory.stat().st_mode & 0o077 == 0
+    assert [path for path in (memory, *memory.iterdir()) if path.stat().st_mode & 0o077] == []
 
 
 def test_a_payload_is_still_reported_when_nothing_can_be_remembered(memory):
     memory.parent.parent.write_text("a file in the way")
     session = Session()
-    session.hook("UserPromptSubmit", prompt_id="p")
-    assert [event.kind for event in session.events] == ["run"]
+    session.send("UserPromptSubmit", prompt_id="p")
+    assert [event["kind"] for event in session.events] == ["run"]

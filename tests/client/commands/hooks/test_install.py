@@ -2,11 +2,14 @@ import json
 import shlex
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
 
 from calldebug._cli import main
+from calldebug._commands.hooks.install import _for_windows, _is_ours, outdated_installs
+from calldebug._sending import own_bot
 from tests.support.recorder import Recorder
 
 CLAUDE = Path(".claude/settings.local.json")
@@ -23,7 +26,7 @@ THEIRS = {
 
 @pytest.fixture(autouse=True)
 def home(monkeypatch, tmp_path):
-    for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "XDG_STATE_HOME"):
+    for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "XDG_STATE_HOME", "XDG_CONFIG_HOME"):
         monkeypatch.delenv(name, raising=False)
     for name in ("HOME", "USERPROFILE"):
         monkeypatch.setenv(name, str(tmp_path / "my home"))
@@ -77,7 +80,7 @@ def test_the_written_command_works_in_an_empty_environment_and_holds_no_token(bo
     [command] = commands()
     subprocess.run(command, shell=True, env={}, input=b'{"a": 1}', check=True)
 
-    assert bot.requests[-1].body == b'{"a": 1}'
+    assert json.loads(bot.requests[-1].body)["a"] == 1
     assert bot.requests[-1].path.endswith("?project=it%27s+%24mine")
     assert bot.requests[-1].headers["authorization"] == "Bearer s3cret"
     assert "s3cret" not in CLAUDE.read_text() + capsys.readouterr().out
@@ -174,3 +177,82 @@ def test_install_says_whether_the_bot_answers(bot, capsys):
     assert "wants its token" in last_line()
     bot.set_mode("down")
     assert last_line().startswith("No bot answers")
+
+
+def test_with_no_address_the_hook_is_left_to_find_the_bot_each_time(bot, monkeypatch):
+    monkeypatch.setattr(own_bot, "own_bots", lambda: iter([(bot.url, "found")]))
+    main(["install", "claude-code"])
+    assert commands()[0].endswith(" hook claude-code")
+    assert bot.requests[-1].headers["authorization"] == "Bearer found"
+
+
+@pytest.mark.parametrize(
+    ("flags", "folder"), [([], ".opencode"), (["--user"], "../my home/.config/opencode")]
+)
+def test_the_opencode_plugin_is_one_file_that_comes_out_again(bot, flags, folder, capsys):
+    plugin = Path(folder, "plugins", "calldebug.js")
+    for _ in range(2):
+        assert install(bot, *flags, "--project", 'a "b" \\1', tool="opencode") == 0
+    assert "already" in capsys.readouterr().out
+    assert json.dumps(["--project", 'a "b" \\1'])[1:] in plugin.read_text()
+    assert main(["uninstall", "opencode", *flags]) == 0
+    assert not plugin.exists()
+
+
+def test_a_plugin_of_the_same_name_that_is_not_ours_is_left_alone(bot):
+    plugin = Path(".opencode/plugins/calldebug.js")
+    plugin.parent.mkdir(parents=True)
+    plugin.write_text("// mine")
+    assert (install(bot, tool="opencode"), main(["uninstall", "opencode"])) == (1, 1)
+    assert (plugin.read_text(), list(outdated_installs())) == ("// mine", [])
+
+
+def test_an_install_is_outdated_only_if_another_would_add_something(bot):
+    write(json.dumps(THEIRS).encode())
+    assert list(outdated_installs()) == []
+    install(bot)
+    install(bot, "--user", tool="opencode")
+    assert list(outdated_installs()) == []
+
+    settings = json.loads(CLAUDE.read_text())
+    del settings["hooks"]["SessionEnd"]
+    CLAUDE.write_text(json.dumps(settings))
+    plugin = Path.home() / ".config/opencode/plugins/calldebug.js"
+    plugin.write_text(plugin.read_text().replace("dispose", "older"))
+    assert list(outdated_installs()) == [
+        (CLAUDE.absolute(), "calldebug install claude-code"),
+        (plugin, "calldebug install opencode --user"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("program", "project", "expected"),
+    [
+        (
+            "C:/Users/Zoë~1/calldebug.exe",
+            "a",
+            "C:/Users/Zoë~1/calldebug.exe hook codex --project a",
+        ),
+        ("C:/on path/calldebug.exe", "a b", 'calldebug.exe hook codex --project "a b"'),
+        (
+            "C:/O'Neil Ó/calldebug.exe",
+            "a",
+            "& 'C:/O''Neil Ó/calldebug.exe' 'hook' 'codex' '--project' 'a'",
+        ),
+        ("C:/calldebug.exe", "$a", "& 'C:/calldebug.exe' 'hook' 'codex' '--project' '$a'"),
+    ],
+)
+def test_codex_on_windows_gets_a_command_that_its_shell_can_start(
+    program, project, expected, monkeypatch, capsys
+):
+    monkeypatch.setattr("shutil.which", lambda _: "C:/on path/calldebug.exe")
+    command = _for_windows([program, "hook", "codex", "--project", project])
+    assert command == expected
+    assert _is_ours({"command": command}, "codex")
+    assert ("PowerShell" in capsys.readouterr().out) == command.startswith("&")
+
+
+def test_the_version_is_that_of_the_distribution(capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main(["--version"])
+    assert capsys.readouterr().out == f"calldebug {version('calldebug-bot')}\n"

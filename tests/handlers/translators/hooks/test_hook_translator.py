@@ -33,7 +33,7 @@ def test_a_turn_with_a_background_subagent_is_one_run_with_its_tools_under_the_s
     turn = [event for name in names for event in events(sample(name))]
 
     assert [(e.kind, e.label, e.status, e.agent, e.call_id, e.parent_id) for e in turn] == [
-        ("agent_call", "order-clerk", "running", "Claude Code", SUBAGENT, None),
+        ("agent_call", "Check order A1", "running", "Claude Code", SUBAGENT, None),
         ("mcp_call", "orders:get_order", "ok", "order-clerk", "toolu_demo_02", SUBAGENT),
         ("mcp_call", "orders:refund", "error", "order-clerk", "toolu_demo_03", SUBAGENT),
         ("agent_call", "order-clerk", "ok", "Claude Code", SUBAGENT, None),
@@ -47,7 +47,7 @@ def test_a_turn_with_a_background_subagent_is_one_run_with_its_tools_under_the_s
     assert turn[4].output.startswith("## Order A1")
 
 
-@pytest.mark.parametrize("tool", HOOK_TOOLS)
+@pytest.mark.parametrize("tool", ["claude-code", "codex"])
 def test_a_prompt_starts_the_run_that_its_calls_and_its_answer_belong_to(tool):
     call = {"tool_name": "Bash", "tool_use_id": "t", "tool_input": {"command": "ls"}}
     [run] = hook("UserPromptSubmit", tool, prompt="list")
@@ -74,12 +74,40 @@ def test_answers_with_no_turn_are_never_taken_for_duplicates():
     assert (digest.run_id, digest.event_id, digest.output) == ("s", None, ABSENT)
 
 
-def test_the_prompt_of_a_subagent_that_has_finished_opens_no_call():
-    response = {"status": "completed", "agentId": "a"}
-    [note] = hook(
+def test_a_subagent_that_has_finished_is_one_call_with_its_prompt_and_its_answer():
+    response = {"status": "completed", "agentId": "a", "content": [{"text": "done"}]}
+    [stop] = hook("SubagentStop", agent_id="a", last_assistant_message="done")
+    start, end = hook(
         "PostToolUse", tool_name="Agent", tool_input={"prompt": "go"}, tool_response=response
     )
-    assert (note.kind, note.parent_id, note.input) == ("note", "a", {"prompt": "go"})
+    assert (start.call_id, start.status, start.input) == ("a", "running", {"prompt": "go"})
+    assert (end.event_id, end.output) == (stop.event_id, "done")
+
+
+def test_what_the_first_releases_hook_remembers_still_links_a_subagent():
+    launch = {"agent_id": "outer", "agent_type": "lead", "tool_input": {"description": "Count"}}
+    [start] = hook("SubagentStart", agent_id="a", calldebug={"turn": "t", "launch": launch})
+    [end] = hook(
+        "PostToolUseFailure",
+        tool_name="Agent",
+        error="boom",
+        calldebug={"turn": "t", "launched": "a"},
+    )
+    assert (start.name, start.parent_id, start.agent) == ("Count", "outer", "lead")
+    assert (end.run_id, end.call_id, end.status) == (start.run_id, start.call_id, "error")
+
+
+def test_the_whole_file_stays_out_of_a_result_that_has_no_diff():
+    response = {"type": "update", "structuredPatch": [], "originalFile": "secret"}
+    [call] = hook("PostToolUse", tool_name="Write", tool_response=response)
+    assert call.output == {"type": "update", "structuredPatch": []}
+
+
+@pytest.mark.parametrize(
+    ("name", "count"), [("mcp__calldebug__find", 0), ("mcp__calldebug__other", 1), ("find", 1)]
+)
+def test_only_the_tools_of_our_own_server_go_unreported(name, count):
+    assert len(hook("PostToolUse", tool_name=name)) == count
 
 
 def test_a_launch_that_fails_is_a_failed_agent_call():
@@ -143,10 +171,10 @@ def test_waiting_for_a_person_is_attention_and_other_news_is_not():
     [codex] = hook("PermissionRequest", "codex", tool_name="Bash", tool_input={"command": "rm x"})
     assert (asked.kind, asked.input) == ("attention", "Allow Bash?")
     assert (codex.kind, codex.input["input"]) == ("attention", {"command": "rm x"})
-    assert hook("Notification", notification_type="auth_success", message="Signed in") == []
-    assert hook("Notification", notification_type="idle_prompt", message="Waiting") == []
+    for kind in ("auth_success", "idle_prompt", "elicitation_complete", "something_new"):
+        assert hook("Notification", notification_type=kind, message="News") == []
     [new] = hook("Notification", notification_type="plan_review")
-    assert (asked.name, codex.name, new.name) == ("permission", "permission", "plan review")
+    assert (asked.name, codex.name, new.name) == ("permission", "permission", "review")
 
 
 @pytest.mark.parametrize("payload", [None, [], "Stop", {}, {"hook_event_name": "SomethingNew"}])

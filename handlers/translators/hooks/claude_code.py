@@ -1,0 +1,245 @@
+"""Claude Code's hooks, and its transcript, which alone has the model's side and some failures."""
+
+import re
+from dataclasses import replace
+from typing import Final
+
+from handlers.translators.hooks.conversation import Conversation
+from handlers.translators.hooks.fields import (
+    Wire,
+    amount,
+    mapping,
+    mappings,
+    moment,
+    prose,
+    text,
+)
+from handlers.translators.hooks.hook import Excerpt, Hook
+from handlers.translators.hooks.speaker import Call, Speaker, denied, failed
+
+_LAUNCH_TOOLS: Final = ("Agent", "Task")  # Task is the older name
+_WHOLE_FILES: Final = ("originalFile", "originalFileContents", "original_file", "updated_file")
+_NEVER_RAN: Final = re.compile(r"<tool_use_error>(.*)</tool_use_error>", re.DOTALL)
+_DENIAL: Final = re.compile(r"Claude requested permissions? to |Permission to use \S+ .*denied")
+_NEEDS: Final = {
+    "permission": "permission",
+    "_dialog": "question",
+    "needs_input": "question",
+    "review": "review",
+}
+
+
+def translate(payload: Wire) -> list[Wire]:
+    hook = Hook("Claude Code", payload)
+    events: list[Wire] = []
+    own = _Transcript(Excerpt(hook.speaker, {}, hook))
+    for excerpt in hook.excerpts:
+        transcript = _Transcript(excerpt)
+        events += transcript.events()
+        own = transcript if excerpt.is_of_the_hook else own
+    return events + _hook_events(hook, own)
+
+
+class _Transcript:
+    def __init__(self, excerpt: Excerpt) -> None:
+        self._excerpt = excerpt
+        self._speaker = excerpt.speaker
+        self._failures: list[Wire] = []
+        self._cost: Wire = {}
+        self.conversation = excerpt.conversation()
+        self.early_end: list[Wire] = []
+        for record in excerpt.records:
+            self._read(record, self._speaker.at(record.get("timestamp")))
+
+    def events(self) -> list[Wire]:
+        excerpt, replies = self._excerpt, self.conversation.replies
+        has_stopped = excerpt.is_of_the_hook and excerpt.hook.event in ("Stop", "SubagentStop")
+        if replies and (has_stopped or excerpt.is_cut_off):
+            replies[-1].is_whole = True
+        events = excerpt.model_calls(self.conversation) + self._failures
+        events += excerpt.ending(self.conversation, self.early_end)
+        if excerpt.hook.event == "SessionEnd" and (cost := amount(self._cost.get("totalCostUSD"))):
+            # Not as usage: it covers every run of the session, and their replies are priced.
+            # It has the time of the last reply, or the run would seem to have gone on till now.
+            speaker = self._speaker.at(replies[-1].ended_at if replies else None)
+            output = {"cost_usd": round(cost, 6)}
+            events += speaker.event("note", "cost", "session", name="session total", output=output)
+        return events
+
+    def _read(self, record: Wire, speaker: Speaker) -> None:
+        message = mapping(record.get("message"))
+        match record.get("type"):
+            case "assistant" if record.get("isApiErrorMessage"):
+                error = _api_error(record.get("error"), prose(message.get("content")))
+                self.early_end = speaker.stops("error", error)
+            case "assistant" if message.get("model") != "<synthetic>":
+                self.early_end = []
+                self._read_reply(message, moment(record.get("timestamp")))
+            case "user":
+                self._read_told(record, message.get("content"), speaker)
+            case "api-request-shape":
+                shape = mapping(record.get("shape"))
+                self.conversation.system_prompt = prose(shape.get("system"))
+                names = (text(tool.get("name")) for tool in mappings(shape.get("tools")))
+                self.conversation.tools = list(filter(None, names))
+            case "cost-state":
+                self._cost = record
+
+    def _read_reply(self, message: Wire, time: float | None) -> None:
+        """Each block has a record of its own, and only the last is sure to have the usage."""
+        replies = self.conversation.replies
+        if not replies or replies[-1].id != text(message.get("id")):
+            self.conversation.begin_reply()
+        reply = replies[-1]
+        reply.id, reply.model = text(message.get("id")), text(message.get("model"))
+        reply.usage, reply.ended_at = _usage(mapping(message.get("usage"))), time
+        for block in mappings(message.get("content")):
+            reply.texts.append(text(block.get("text")) or "")
+            reply.thoughts.append(text(block.get("thinking")) or "")
+            if block.get("type") == "tool_use" and (name := text(block.get("name"))):
+                call = Call.named(block.get("id"), name, block.get("input"), None)
+                self.conversation.ask(_as_launch(call))
+        reason = message.get("stop_reason")
+        reply.is_whole = bool(reply.calls if reason == "tool_use" else reason)
+
+    def _read_told(self, record: Wire, content: object, speaker: Speaker) -> None:
+        time = moment(record.get("timestamp"))
+        results = [block for block in mappings(content) if block.get("type") == "tool_result"]
+        for block in results:
+            call_id, result = text(block.get("tool_use_id")), prose(block.get("content"))
+            self.conversation.tell_result(call_id, result, time)
+            # A call that works always has a hook, which knows more.
+            if block.get("is_error") and (call := self.conversation.calls.get(call_id)):
+                outcome = denied(result) if record.get("toolDenialKind") else _failure(result)
+                self._failures += speaker.ends(call, **outcome)
+        if not results:
+            self.conversation.tell("user", said := prose(content), time)
+            if said.startswith("[Request interrupted by user"):
+                self.early_end = speaker.stops("cancelled", None)
+
+
+def _hook_events(hook: Hook, transcript: _Transcript) -> list[Wire]:
+    speaker, fields = hook.speaker, hook.fields
+    match hook.event:
+        case "PreToolUse" | "PostToolUse" | "PostToolUseFailure" if call := hook.call:
+            return _tool_events(hook, _as_launch(call))
+        case "PostToolBatch":
+            return _never_ran(hook)
+        case "UserPromptSubmit" if hook.added.get("joined"):
+            return _task_news(hook)
+        case "SubagentStart" if not hook.links_subagents:
+            arguments = mapping(hook.added.get("launch")).get("tool_input")
+            call = _as_launch(Call(hook.text("agent_id"), "Agent", arguments))
+            caller = replace(speaker, subagent=mapping(speaker.subagent.get("caller")))
+            return caller.starts(call) if arguments else []
+        case "SubagentStop" if transcript.early_end:
+            return transcript.early_end
+        case "StopFailure":
+            details = fields.get("error_details") or fields.get("last_assistant_message")
+            return speaker.stops("error", _api_error(fields.get("error"), details))
+        case "Notification":
+            return _notification(hook, transcript.conversation)
+        case "PermissionRequest":
+            question = {"tool": hook.text("tool_name"), "input": fields.get("tool_input")}
+            return speaker.waits("permission", question)
+    return hook.shared_events()
+
+
+def _as_launch(call: Call) -> Call:
+    if call.server or call.name not in _LAUNCH_TOOLS:
+        return call
+    arguments = mapping(call.arguments)
+    name = text(arguments.get("description")) or text(arguments.get("subagent_type"))
+    return replace(call, subagent=name or "general-purpose")
+
+
+def _tool_events(hook: Hook, call: Call) -> list[Wire]:
+    speaker, response = hook.speaker, hook.fields.get("tool_response")
+    agent_id = text(mapping(response).get("agentId")) if call.subagent else None
+    if call.subagent and not hook.links_subagents:
+        # The subagent's id, which is all that its own hooks carry, has to stand for its call.
+        if hook.event == "PreToolUse":
+            return []
+        call = replace(call, id=agent_id or text(hook.added.get("launched")) or call.id)
+    if hook.event == "PreToolUse":
+        return speaker.starts(call)
+    if hook.event == "PostToolUseFailure":
+        status = "cancelled" if hook.fields.get("is_interrupt") is True else "error"
+        return speaker.ends(call, status=status, error=hook.fields.get("error"), **hook.duration)
+    if agent_id is None:
+        status_stated = {} if call.server else {"status": "ok"}  # an MCP result may say otherwise
+        return speaker.ends(call, output=_result(response), **status_stated, **hook.duration)
+    if mapping(response).get("status") != "completed":
+        return speaker.starts(call)  # it goes on in the background
+    answer = prose(mapping(response).get("content"))
+    return speaker.starts(call) + ([] if hook.added.get("done") else speaker.hears(call, answer))
+
+
+def _result(response: object) -> object:
+    """An edit comes with the whole file, which the model may never have seen."""
+    if not isinstance(response, dict):
+        return response
+    lines = []
+    for hunk in mappings(response.get("structuredPatch")):
+        old, new = (f"{hunk.get(f'{s}Start')},{hunk.get(f'{s}Lines')}" for s in ("old", "new"))
+        changes = hunk.get("lines")
+        lines += [f"@@ -{old} +{new} @@", *map(str, changes if isinstance(changes, list) else [])]
+    return "\n".join(lines) or {k: v for k, v in response.items() if k not in _WHOLE_FILES}
+
+
+def _never_ran(hook: Hook) -> list[Wire]:
+    """These calls have no hook of their own for their end. Any that had is a duplicate here."""
+    events = []
+    for fields in mappings(hook.fields.get("tool_calls")):
+        result, call = prose(fields.get("tool_response")), Hook("", fields).call
+        if call and call.id and (_NEVER_RAN.match(result) or _DENIAL.match(result, 0, 500)):
+            events += hook.speaker.ends(_as_launch(call), **_failure(result))
+    return events
+
+
+def _failure(result: str) -> Wire:
+    if _DENIAL.match(result, 0, 500):
+        return denied(result)
+    if result.startswith("Exit code 137") and "\nThis command was cut off" in result:
+        return {"status": "cancelled", "error": result}  # by Claude Code's own exit
+    return failed(found[1] if (found := _NEVER_RAN.match(result)) else result)
+
+
+def _task_news(hook: Hook) -> list[Wire]:
+    """A background task's end comes as a prompt, and a subagent that died has no other hook."""
+    subagent, news = mapping(hook.added.get("task")), (hook.text("prompt") or "")[:4000]
+    found = re.search(r"<status>(failed|killed|stopped)</status>\s*(?:<summary>([^<]*))?", news)
+    if not (found and subagent):
+        return []
+    status = "error" if found[1] == "failed" else "cancelled"
+    return replace(hook.speaker, subagent=subagent).stops(status, found[2])
+
+
+def _notification(hook: Hook, conversation: Conversation) -> list[Wire]:
+    kind, question = hook.text("notification_type"), hook.fields.get("message")
+    need = next((need for word, need in _NEEDS.items() if word in (kind or "")), None)
+    if kind and not need:
+        return []
+    # Its words name the tool at most. Calls are let through in order, so the first open one waits.
+    for call in conversation.open_calls:
+        if not call.subagent:
+            question = {"tool": call.label, "input": call.arguments, "message": question}
+            break
+    return hook.speaker.waits(need, question)
+
+
+def _api_error(cause: object, details: object) -> object:
+    return {"type": cause, "message": details} if cause and details else cause or details
+
+
+def _usage(usage: Wire) -> Wire:
+    read, written = (amount(usage.get(f"cache_{way}_input_tokens")) for way in ("read", "creation"))
+    return {
+        "input_tokens": amount(usage.get("input_tokens")) + read + written,
+        "output_tokens": amount(usage.get("output_tokens")),
+        "cached_input_tokens": read,
+        "cache_write_tokens": written,
+        "reasoning_tokens": amount(
+            mapping(usage.get("output_tokens_details")).get("thinking_tokens")
+        ),
+    }

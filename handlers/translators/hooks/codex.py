@@ -1,0 +1,226 @@
+"""Codex's hooks, and its transcript, which alone tells whether a call failed."""
+
+import re
+from dataclasses import replace
+from typing import Final
+
+from handlers.translators.hooks.conversation import Reply
+from handlers.translators.hooks.fields import (
+    Wire,
+    amount,
+    decoded,
+    mapping,
+    mappings,
+    moment,
+    prose,
+    text,
+)
+from handlers.translators.hooks.hook import Excerpt, Hook
+from handlers.translators.hooks.speaker import Call, Speaker, denied, exited, failed
+
+_LAUNCH_TOOL: Final = "spawn_agent"
+_USAGE: Final = {
+    "input_tokens": "input_tokens",
+    "output_tokens": "output_tokens",
+    "cached_input_tokens": "cached_input_tokens",
+    "cache_write_tokens": "cache_write_input_tokens",
+    "reasoning_tokens": "reasoning_output_tokens",
+}
+# A result has no flag for a failure. These are Codex's own words, which come before a tool's.
+_HEAD: Final = 300
+_PROCESS: Final = re.compile(
+    r"(?:\w[\w ]*: .*\n)*?(?:Process running with|(?:Process exited with code|Exit code:) (-?\d+))"
+)
+_ABORTED: Final = re.compile(r"(?:Wall time: .*\n)?aborted by user")
+_FAILURE: Final = re.compile(r"unsupported |failed to |unable to |invalid |(?:\w+ ){1,3}failed\b")
+_DENIAL: Final = re.compile(r"\bRejected\(|\brejected by |^patch rejected|^approval policy is ")
+
+
+def translate(payload: Wire) -> list[Wire]:
+    hook = Hook("Codex", _from_notify(payload) or payload)
+    events: list[Wire] = []
+    own = _Transcript(Excerpt(hook.speaker, {}, hook))
+    for excerpt in hook.excerpts:
+        transcript = _Transcript(excerpt)
+        events += transcript.events()
+        own = transcript if excerpt.is_of_the_hook else own
+    for held in mappings(hook.added.get("held")):  # duplicates, if the transcript has caught up
+        events += _hook_events(Hook("Codex", held), own)
+    return events + _hook_events(hook, own)
+
+
+def _from_notify(payload: Wire) -> Wire | None:
+    """The older `notify` command reports only the end of a turn, in words of its own."""
+    if payload.get("type") != "agent-turn-complete":
+        return None
+    return {
+        "hook_event_name": "Stop",
+        "session_id": payload.get("thread-id"),
+        "turn_id": payload.get("turn-id"),
+        "last_assistant_message": payload.get("last-assistant-message"),
+    }
+
+
+class _Transcript:
+    def __init__(self, excerpt: Excerpt) -> None:
+        self._excerpt = excerpt
+        self._conversation = excerpt.conversation()
+        self._ends: list[Wire] = []
+        self._last_end: list[Wire] = []
+        self.items: dict[str | None, Wire] = {}
+        for record in excerpt.records:
+            speaker = excerpt.speaker.at(record.get("timestamp"))
+            payload, time = mapping(record.get("payload")), moment(record.get("timestamp"))
+            match record.get("type"):
+                case "session_meta":
+                    instructions = mapping(payload.get("base_instructions")).get("text")
+                    self._conversation.system_prompt = text(instructions) or ""
+                case "response_item":
+                    self._read_item(payload, speaker, time)
+                case "token_usage_record":
+                    self._read_usage(payload, time)
+                case "event_msg":
+                    self._read_event(payload, speaker)
+
+    def events(self) -> list[Wire]:
+        excerpt = self._excerpt
+        events = excerpt.model_calls(self._conversation) + self._ends
+        if excerpt.speaker.subagent:
+            events += self._last_end  # one that fails has no hook
+        return events + excerpt.ending(self._conversation, self._last_end)
+
+    def _read_item(self, item: Wire, speaker: Speaker, time: float | None) -> None:
+        kind, role = text(item.get("type")) or "", text(item.get("role"))
+        if kind.endswith("_output"):
+            call_id, result = text(item.get("call_id")), prose(item.get("output"))
+            self._conversation.tell_result(call_id, result, time)
+            if call := self._conversation.calls.get(call_id):
+                item = self.items.get(call_id, {})
+                self._ends += _returned(speaker, _as_hooks_say(call), result, item)
+        elif role and role != "assistant":
+            self._conversation.tell(role, prose(item.get("content")), time)
+        elif role:
+            self._reply().texts.append(prose(item.get("content")))
+        elif kind == "reasoning":
+            self._reply().thoughts += [prose(item.get("summary")), prose(item.get("content"))]
+        elif kind.endswith("_call"):
+            self._reply()
+            if item.get("call_id"):
+                self._conversation.ask(_call(item, kind))
+
+    def _read_usage(self, record: Wire, time: float | None) -> None:
+        reply, usage = self._reply(), mapping(record.get("usage"))
+        reply.id, reply.model = text(record.get("response_id")), text(record.get("model"))
+        reply.usage = {ours: amount(usage.get(theirs)) for ours, theirs in _USAGE.items()}
+        reply.ended_at, reply.is_whole = time, True
+
+    def _reply(self) -> Reply:
+        replies = self._conversation.replies
+        return (
+            self._conversation.begin_reply() if not replies or replies[-1].is_whole else replies[-1]
+        )
+
+    def _read_event(self, event: Wire, speaker: Speaker) -> None:
+        match event.get("type"):
+            case "item_completed":
+                item = mapping(event.get("item"))
+                self.items[text(item.get("id"))] = item
+                if item.get("type") == "CommandExecution" and item.get("exit_code") is not None:
+                    self._read_exit(item, speaker, text(event.get("turn_id")))
+            case "task_started":
+                self._last_end = []
+            case "task_complete" if error := mapping(event.get("error")):
+                self._last_end = speaker.stops("error", _api_error(error))
+            case "task_complete":
+                self._last_end = speaker.answers(event.get("last_agent_message"))
+            case "turn_aborted":
+                self._last_end = speaker.stops("cancelled", text(event.get("reason")))
+
+    def _read_exit(self, item: Wire, speaker: Speaker, turn: str | None) -> None:
+        """A command may outlive the reply that asked for it, and the run too."""
+        call_id, code = text(item.get("id")), item["exit_code"]
+        call = _as_hooks_say(self._conversation.calls.get(call_id) or Call(call_id, "Bash"))
+        output = prose(item.get("aggregated_output"))
+        was_killed = code == -1
+        outcome = {"status": "cancelled", "output": output} if was_killed else exited(code, output)
+        if turn and not speaker.subagent:
+            speaker = replace(speaker, turn=turn)
+        self._ends += speaker.ends(call, **outcome)
+
+
+def _call(item: Wire, kind: str) -> Call:
+    name = text(item.get("name")) or kind.removesuffix("_call")
+    arguments = decoded(item.get("arguments", item.get("input")))
+    call_id, namespace = text(item.get("call_id")), text(item.get("namespace")) or ""
+    if namespace.startswith("mcp__"):
+        return Call(call_id, name, arguments, namespace.removeprefix("mcp__").removesuffix("__"))
+    call = Call.named(call_id, name, arguments, None)
+    return replace(call, subagent="subagent") if name == _LAUNCH_TOOL else call
+
+
+def _as_hooks_say(call: Call) -> Call:
+    """So that an end from the transcript agrees with its start."""
+    if call.name == "exec_command":
+        return Call(call.id, "Bash", {"command": mapping(call.arguments).get("cmd")})
+    return (
+        replace(call, arguments={"command": call.arguments}) if call.name == "apply_patch" else call
+    )
+
+
+def _returned(speaker: Speaker, call: Call, result: str, item: Wire) -> list[Wire]:
+    """The event for what the model was told of a call."""
+    if call.subagent and (name := _launched(result)):
+        return speaker.starts(replace(call, subagent=name))
+    head, body, status = result[:_HEAD], result.partition("\nOutput:\n")[2], item.get("status")
+    process = _PROCESS.match(head)
+    outcome: Wire = {"output": result}
+    if process and call.name == "write_stdin":
+        outcome["status"] = "ok"  # how the command ends is that command's news
+    elif process and process[1] is None:
+        return []
+    elif process:
+        outcome = exited(int(process[1]), body)
+    elif _ABORTED.match(head):
+        outcome = {"status": "cancelled"}
+    elif status == "declined" or (status != "completed" and _DENIAL.search(head)):
+        outcome = denied(result)
+    elif status == "failed" or call.subagent or (status is None and _FAILURE.match(head)):
+        outcome = failed(body or result)
+    return speaker.ends(call, **outcome)
+
+
+def _launched(result: object) -> str | None:
+    """The name of the subagent that has started."""
+    fields = mapping(decoded(result))
+    names = (text(fields.get(key)) for key in ("nickname", "task_name", "agent_id"))
+    return next(filter(None, names), None)
+
+
+def _api_error(error: Wire) -> object:
+    body = mapping(mapping(decoded(error.get("message"))).get("error"))  # as the provider sent it
+    cause = text(body.get("type")) or text(error.get("codex_error_info"))
+    message = body.get("message") or error.get("message")
+    return {"type": cause, "message": message} if cause and cause != "other" else message
+
+
+def _hook_events(hook: Hook, transcript: _Transcript) -> list[Wire]:
+    speaker, call = hook.speaker, hook.call
+    if call and call.name == _LAUNCH_TOOL and hook.links_subagents:
+        name = _launched(hook.fields.get("tool_response"))
+        return speaker.starts(replace(call, subagent=name)) if name else []
+    match hook.event:
+        case "PreToolUse" if call:
+            return speaker.starts(call)
+        case "PostToolUse" if call and not hook.added.get("is_held"):
+            has_failed = transcript.items.get(call.id, {}).get("status") == "failed"
+            status = "error" if has_failed else None
+            return speaker.ends(call, output=hook.fields.get("tool_response"), status=status)
+        case "PermissionRequest" if not hook.added.get("unattended"):
+            question = {"tool": hook.text("tool_name"), "input": hook.fields.get("tool_input")}
+            return speaker.waits("permission", question)
+        case "SubagentStart" if speaker.subagent and not hook.links_subagents:
+            launch = Call(hook.text("agent_id"), speaker.name, subagent=speaker.name)
+            return replace(speaker, subagent={}).starts(launch)
+        case "UserPromptSubmit" if speaker.subagent and not hook.links_subagents:
+            return speaker.event("note", None, "", name="prompt", input=hook.fields.get("prompt"))
+    return hook.shared_events()

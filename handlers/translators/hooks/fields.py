@@ -1,0 +1,55 @@
+"""Take a value of the wanted type from a coding agent's JSON, whose format may change any day."""
+
+import json
+from typing import Any
+
+from calldebug._event import EventError, parse_event
+
+Wire = dict[str, Any]
+
+_LARGEST_AMOUNT = 1e14
+
+
+def text(value: object) -> str | None:
+    return value or None if isinstance(value, str) else None
+
+
+def mapping(value: object) -> Wire:
+    return value if isinstance(value, dict) else {}
+
+
+def mappings(value: object) -> list[Wire]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def amount(value: object) -> float:
+    """A number that the webhook would refuse must not cost the event all else."""
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return 0
+    return value if 0 <= value <= _LARGEST_AMOUNT else 0
+
+
+def moment(value: object) -> float | None:
+    """Epoch seconds, from any form that an event's `time` may have."""
+    try:
+        return parse_event({"kind": "note", "time": value}, now=0).time or None
+    except EventError:
+        return None
+
+
+def decoded(value: object) -> object:
+    """What a string of JSON holds. Any other value stays."""
+    try:
+        return json.loads(value) if isinstance(value, str) else value
+    except (ValueError, RecursionError):
+        return value
+
+
+def prose(content: object) -> str:
+    """A message's text, from a string or from blocks. An image is named, and not copied."""
+    if isinstance(content, str):
+        return content
+    return "\n".join(
+        block["text"] if isinstance(block.get("text"), str) else f"[{text(block.get('type'))}]"
+        for block in mappings(content)
+    )

@@ -1,0 +1,136 @@
+"""What the hooks of Claude Code and Codex have in common.
+
+The bot keeps no state for them, and opens no file. What a payload doesn't say, `calldebug hook`
+adds under the key `calldebug`: the run, the subagent's call, and what is new in the transcripts.
+Without that key, each payload is read on its own.
+"""
+
+from dataclasses import dataclass, replace
+
+from handlers.translators.hooks.conversation import Conversation
+from handlers.translators.hooks.fields import Wire, amount, mapping, mappings, moment, text
+from handlers.translators.hooks.speaker import Call, Speaker
+
+
+class Hook:
+    def __init__(self, program: str, fields: Wire) -> None:
+        self.fields = fields
+        self.added = mapping(fields.get("calldebug"))
+        self.event = self.text("hook_event_name")
+        turn = text(self.added.get("turn")) or self.text("prompt_id") or self.text("turn_id")
+        time = moment(self.added.get("time"))
+        self.speaker = Speaker(program, self.text("session_id"), turn, time, self._subagent())
+
+    def text(self, name: str) -> str | None:
+        return text(self.fields.get(name))
+
+    @property
+    def links_subagents(self) -> bool:
+        """Whether a subagent's hooks will name the call that started it. From 0.1.0, they don't."""
+        return "transcripts" in self.added
+
+    @property
+    def call(self) -> Call | None:
+        if (name := self.text("tool_name")) is None:
+            return None
+        server = text(mapping(self.fields.get("mcp_server")).get("name"))
+        return Call.named(self.text("tool_use_id"), name, self.fields.get("tool_input"), server)
+
+    @property
+    def duration(self) -> Wire:
+        return {"duration_ms": amount(self.fields.get("duration_ms")) or None}
+
+    @property
+    def excerpts(self) -> list["Excerpt"]:
+        return [
+            Excerpt(
+                replace(
+                    self.speaker,
+                    turn=text(fields.get("turn")),
+                    subagent=mapping(fields.get("subagent")),
+                ),
+                fields,
+                self,
+            )
+            for fields in mappings(self.added.get("transcripts"))
+        ]
+
+    def shared_events(self) -> list[Wire]:
+        speaker = self.speaker
+        match self.event:
+            case "UserPromptSubmit" if not speaker.subagent:
+                prompt = self.fields.get("prompt")
+                return speaker.begins(prompt, self.text("model"), self.text("cwd"))
+            case "Stop" if not self.added.get("waiting"):
+                return speaker.answers(self.fields.get("last_assistant_message"))
+            # Claude Code's own housekeeping agents have an empty type.
+            case "SubagentStop" if speaker.subagent and self.fields.get("agent_type") != "":
+                return speaker.answers(self.fields.get("last_assistant_message"))
+            case "Interrupt":
+                return speaker.stops("cancelled", self.text("reason"))
+        return []
+
+    def _subagent(self) -> Wire:
+        if (agent_id := self.text("agent_id")) is None:
+            return {}
+        launch = mapping(self.added.get("launch"))  # all that 0.1.0 says of the caller
+        caller = {"call_id": launch.get("agent_id"), "name": launch.get("agent_type")}
+        return {
+            "call_id": agent_id,
+            "name": self.text("agent_type"),
+            "caller": caller if caller["call_id"] else {},
+            **mapping(self.added.get("subagent")),
+        }
+
+
+@dataclass(frozen=True, slots=True)
+class Excerpt:
+    """What is new in one agent's transcript."""
+
+    speaker: Speaker
+    fields: Wire
+    hook: Hook
+
+    @property
+    def records(self) -> list[Wire]:
+        return mappings(self.fields.get("records"))
+
+    @property
+    def is_of_the_hook(self) -> bool:
+        return self.fields.get("of_the_hook") is True
+
+    @property
+    def is_left(self) -> bool:
+        """Whether no hook has told of this agent's end, and none will."""
+        return self.fields.get("left") is True
+
+    @property
+    def is_cut_off(self) -> bool:
+        if self.is_left:
+            return self.hook.event == "SessionEnd"
+        return self.is_of_the_hook and self.hook.event in ("Interrupt", "StopFailure")
+
+    def conversation(self) -> Conversation:
+        return Conversation(is_continued=self.fields.get("continued") is True)
+
+    def model_calls(self, conversation: Conversation) -> list[Wire]:
+        with_content = self.hook.added.get("content") is not False
+        events = conversation.model_calls(self.speaker, with_content=with_content)
+        if skipped := amount(self.fields.get("skipped")):
+            said = f"Passed over {skipped:,} bytes of the transcript: too much came at once."
+            return self.speaker.event("note", None, "", name="transcript", input=said) + events
+        return events
+
+    def ending(self, conversation: Conversation, written_end: list[Wire]) -> list[Wire]:
+        """`written_end` is the end that the transcript tells of, if any."""
+        speaker, events = self.speaker, []
+        if self.is_cut_off:
+            for call in conversation.open_calls:
+                events += speaker.ends(call, status="cancelled")
+        if not self.is_left:
+            return events
+        if not written_end and "answer" in self.fields:
+            written_end = speaker.answers(self.fields["answer"])
+        if not written_end and self.is_cut_off:
+            written_end = speaker.stops("cancelled", "The session ended first.")
+        return events + written_end
