@@ -37,6 +37,8 @@ PACKAGES = {
     "vercel-ai-5": "ai@5.0.299 @ai-sdk/openai@2",
     "vercel-ai-7": "ai@7.1.5 @ai-sdk/otel@1.0.185 @ai-sdk/openai@3",
 }
+# Each repeats a graph's whole state, which is left out of the recording.
+BULKY = ("Prompt", "RunnableSequence", "call_model", "should_continue", "tools")
 WITH_CONTENT = {
     "OTEL_SEMCONV_STABILITY_OPT_IN": "gen_ai_latest_experimental",
     "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT": "SPAN_ONLY",
@@ -113,6 +115,10 @@ def scopes_of(content_type, body):
             for span in scope["spans"] if "json" not in content_type else ():
                 for key in {"traceId", "spanId", "parentSpanId"} & span.keys():
                     span[key] = base64.b64decode(span[key]).hex()
+            for span in scope["spans"]:
+                if span["name"] in BULKY:
+                    pairs = span["attributes"]
+                    span["attributes"] = [p for p in pairs if not p["key"].endswith("put.value")]
             yield scope
 
 

@@ -162,9 +162,10 @@ class Telling:
         step, members = top.step, self._members[top]
         if step.event.status != "ok" or step.event.output is not ABSENT:
             return False
-        if (is_whole and top.owned) or any(each.pause for each in members):
+        turns = [inner.step for inner in top.owned if inner.step.role == "model"]
+        if any(each.pause for each in members) or (is_whole and top.owned and not turns):
             return False
-        if top.owned and top.owned[-1].step.is_last_word:
+        if turns and turns[-1].is_last_word and (is_whole or not turns[-1].is_layer):
             return False
         return self._waits(step.heard + CHILD_SECONDS)
 

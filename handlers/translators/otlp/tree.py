@@ -137,7 +137,7 @@ def _repeats(node: Node) -> list[Node]:
     if outer.role == "model":
         models = inside("model")
         return models if event.usage or len(models) == 1 else []
-    if outer.role == "agent":
+    if event.kind == "agent_call":
         return [
             inner
             for inner in inside("agent")
@@ -171,7 +171,7 @@ def _absorb(outer: Step, inner: Step) -> None:
         if outer.is_bare:
             outer.asks, outer.is_last_word = inner.asks, inner.is_last_word
             outer.question, outer.answer = inner.question, inner.answer
-    elif outer.role == "agent":
+    elif event.kind == "agent_call":
         event.name = other.name if outer.is_nameless else event.name
     else:
         event.extra = {"tool": event.name} | (

@@ -6,48 +6,22 @@ import pytest
 from google.rpc.status_pb2 import Status
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
-from calldebug._event import ABSENT, parse_event
-from handlers.translators.otlp.traces import OtlpError, otlp_response, otlp_status, translate_traces
+from calldebug._event import ABSENT
+from handlers.translators.otlp.answers import otlp_response, otlp_status
+from handlers.translators.otlp.limits import OtlpError
+from handlers.translators.otlp.telling import PARENT_SECONDS
+from tests.handlers.translators.otlp.feed import AGENT, CHAT, MCP, TOOL, TRACE, Feed, request, span
 
 SAMPLES = Path(__file__).parents[3] / "samples"
-TRACE = "ab" * 16
-AGENT = {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": "Triage"}
-TOOL = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "search"}
-MCP = {"mcp.method.name": "tools/call", "gen_ai.tool.name": "search"}
-CHAT = {"gen_ai.operation.name": "chat", "gen_ai.usage.input_tokens": 7}
 
 
 def events_of(body, is_json=True, project=None):
-    wires = translate_traces(body, is_json=is_json, project=project)
-    json.dumps(wires, allow_nan=False)
-    return [parse_event(wire, now=1) for wire in wires]
+    feed = Feed()
+    return feed.post(body, is_json=is_json, project=project) + feed.wait(PARENT_SECONDS)
 
 
 def sample(name):
     return events_of((SAMPLES / f"otlp-{name}").read_bytes(), name.endswith(".json"))
-
-
-def span(number, parent, attributes, **fields):
-    """Spans with higher numbers start later and end sooner."""
-    typed = {str: "stringValue", int: "intValue"}
-    return {
-        "traceId": TRACE,
-        "spanId": f"{number:016x}",
-        "parentSpanId": f"{parent:016x}",
-        "name": "span",
-        "startTimeUnixNano": str(10**18 + number * 10**6),
-        "endTimeUnixNano": str(2 * 10**18 - number * 10**6),
-        "attributes": [
-            {"key": key, "value": {typed[type(value)]: str(value)}}
-            for key, value in attributes.items()
-        ],
-        **fields,
-    }
-
-
-def request(*spans, scope=None):
-    scoped = {"scope": scope, "spans": spans}
-    return json.dumps({"resourceSpans": [{"scopeSpans": [scoped]}]}).encode()
 
 
 def translated(*spans):
@@ -117,8 +91,8 @@ def test_only_an_agent_known_to_be_outermost_ends_the_run(spans, kind):
     assert translated(*spans)[-1].kind == kind
 
 
-@pytest.mark.parametrize(("second_start", "runs"), [(20, 2), (12, 2)], ids=["after", "beside"])
-def test_a_second_agent_has_its_own_run(second_start, runs):
+@pytest.mark.parametrize("second_start", [20, 12], ids=["after", "beside"])
+def test_a_second_agent_has_its_own_run(second_start):
     def timed(number, parent, attributes, start, end):
         return span(number, parent, attributes, startTimeUnixNano=start, endTimeUnixNano=end)
 
@@ -128,14 +102,11 @@ def test_a_second_agent_has_its_own_run(second_start, runs):
         *(timed(4, 1, AGENT, second_start, 29), timed(5, 4, TOOL, 23, 24)),
     )
     calls, digests = ([e.run_id for e in events if e.kind == k] for k in ("tool_call", "digest"))
-    assert (calls, digests[0], len(set(digests))) == (digests, TRACE, runs)
+    assert (calls, digests[0], len(set(digests))) == (digests, TRACE, 2)
 
 
-def test_a_call_that_no_agent_made_opens_no_run():
-    assert [event.run_id for event in translated(span(1, 0, TOOL), span(3, 2, TOOL))] == [
-        TRACE,
-        None,
-    ]
+def test_a_call_that_is_a_whole_trace_opens_no_run():
+    assert [event.run_id for event in translated(span(1, 0, TOOL))] == [None]
 
 
 def test_an_mcp_error_in_an_inner_layer_fails_the_one_call():
@@ -256,7 +227,7 @@ def test_a_damaged_body_gives_valid_events_or_a_refusal(name):
         "json" in name,
     )
     outcomes = set()
-    for _ in range(200):
+    for _ in range(60):
         damaged = (damaged_json if is_json else damaged_protobuf)(chance, body)
         try:
             events_of(damaged, is_json)

@@ -4,15 +4,12 @@ import asyncio
 import contextlib
 import os
 import sys
-import time
 from pathlib import Path
 
 import pytest
-from aiohttp import web
-from aiohttp.test_utils import TestServer as LoopbackServer
 
 from calldebug._event import parse_event
-from handlers.translators.otlp.traces import otlp_response, translate_traces
+from tests.handlers.webhook.rig import running_webhook
 from tests.support.recorder import Recorder
 
 EXAMPLE = Path(__file__).parents[4] / "examples" / "pydantic_ai_otlp.py"
@@ -20,17 +17,11 @@ EXAMPLE = Path(__file__).parents[4] / "examples" / "pydantic_ai_otlp.py"
 
 @contextlib.asynccontextmanager
 async def collector():
+    """The list is filled as the block ends."""
     events = []
-
-    async def take(request):
-        wires = translate_traces(await request.read(), is_json=False, project=None)
-        events.extend(parse_event(wire, now=time.time()) for wire in wires)
-        return web.Response(body=otlp_response(is_json=False), content_type=request.content_type)
-
-    app = web.Application()
-    app.router.add_post("/v1/traces", take)
-    async with LoopbackServer(app) as server:
-        yield f"http://127.0.0.1:{server.port}", events
+    async with running_webhook() as rig:
+        yield f"http://127.0.0.1:{rig.port}", events
+        events += [parse_event(wire, now=1) for wire in rig.stored()]
 
 
 async def run_example(url):
@@ -45,6 +36,7 @@ async def run_example(url):
     return process.returncode, printed.decode().strip()
 
 
+@pytest.mark.slow
 async def test_the_example_is_reported_and_ends_the_same_with_the_bot_up_down_or_hanging():
     with Recorder("down") as down, Recorder("hanging") as hanging:
         async with collector() as (url, events):
