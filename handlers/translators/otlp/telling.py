@@ -163,9 +163,10 @@ class Telling:
         if step.event.status != "ok" or step.event.output is not ABSENT:
             return False
         turns = [inner.step for inner in top.owned if inner.step.role == "model"]
-        if any(each.pause for each in members) or (is_whole and top.owned and not turns):
+        has_model = turns or any(inner.step.event.call_id for inner in top.owned)
+        if any(each.pause for each in members) or (is_whole and top.owned and not has_model):
             return False
-        if turns and turns[-1].is_last_word and (is_whole or not turns[-1].is_layer):
+        if turns and turns[-1].is_last_word and not turns[-1].is_layer:
             return False
         return self._waits(step.heard + CHILD_SECONDS)
 
