@@ -16,6 +16,7 @@ class Turn:
     kept: int = 0
     added: list[int] = field(default_factory=list)
     news: list[int] = field(default_factory=list)  # what the previous turn wasn't told
+    dropped: int = 0  # how many that the previous turn was told are gone
     frame: list[int] = field(default_factory=list)  # a request's text before and after its list
     is_frame_new: bool = False
     output: int | list[int] | None = None

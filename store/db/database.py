@@ -1,63 +1,69 @@
 """Connections and transactions. Queries are plain functions of a connection, run in threads."""
 
 import asyncio
+import logging
 import math
-import os
-import sqlite3
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Concatenate, ParamSpec, Self, TypeVar
 
-from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url
+from sqlalchemy import Connection, Engine, exc
 
-from store.db import schema
+from store.db import schema, troubles
+from store.db.engines import engine_for
+from store.db.errors import NoDatabase, StoreDamaged, cause_of, is_damage, is_outage
+from store.db.errors import StoreUnavailable as StoreUnavailable
+from store.db.lease import sole_use
+from store.db.stand_ins import stand_in
+
+log = logging.getLogger(__name__)
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_LOCK_WAIT_SECONDS = 3
 _CHECKPOINT_SECONDS = 0.5
-_LOG_BYTES = 64 * 1024 * 1024
-_WRITE_LOCK = int.from_bytes(b"calldbug")
-# A replica that is paused inside a transaction must not keep the write lock from the others.
-_POSTGRES_OPTIONS = (
-    f"-c lock_timeout={_LOCK_WAIT_SECONDS * 2}s -c idle_in_transaction_session_timeout=5s"
-)
-
-
-class StoreUnavailable(Exception):
-    """The database can't be used now. The text names the cause."""
+_REPEAT_SECONDS = 60
+_REPORTS_A_MINUTE = 20
+_OUTAGE_SECONDS = 10
+_LOCK = f"SELECT pg_advisory_xact_lock({int.from_bytes(b'calldbug')})"
+# An upgrade may take minutes, and the other replicas wait for it.
+_PATIENTLY = "SET LOCAL lock_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = '60s';"
+_INSUFFICIENT_PRIVILEGE = "42501"
 
 
 class Database:
     """Writes take one lock, on either database, so event ids commit in order."""
 
-    def __init__(self, engine: Engine, write_engine: Engine) -> None:
-        self._engine = engine
+    def __init__(self, url: str, read_only: bool) -> None:
+        self._read_only = read_only
+        self._is_open = False
+        self._engine = engine_for(url, read_only=read_only)
         # Its own, as SQLite drops a connection's page cache whenever another has written.
-        self._write_engine = write_engine
-        is_sqlite = engine.dialect.name == "sqlite"
-        self.sqlite_file = Path(engine.url.database or "") if is_sqlite else None
+        self._write_engine = engine_for(url, read_only=read_only)
+        for engine in (self._engine, self._write_engine):
+            engine.update_execution_options(**{troubles.REPORT: self.report})
+        is_sqlite = self._engine.dialect.name == "sqlite"
+        self.sqlite_file = Path(self._engine.url.database or "") if is_sqlite else None
+        self._inodes: dict[Path, int] = {}
+        self._failing_since: float | None = None
         self._writer = ThreadPoolExecutor(1, "store-write")
         self._readers = ThreadPoolExecutor(4, "store-read")
         self._checkpoint_at = 0.0
+        self._reported: dict[str, float] = {}
 
     @classmethod
-    def open(cls, url: str, *, create: bool = True) -> Self:
-        """Connect and migrate. `create` says whether a missing SQLite file is made."""
-        address = _address(url)
-        is_sqlite = address.get_backend_name() == "sqlite"
-        if is_sqlite and not create and not Path(address.database or "").exists():
-            raise StoreUnavailable(f"{address.database} doesn't exist, so no bot has used it yet")
-        connect = _sqlite_engine if is_sqlite else _postgres_engine
-        database = cls(connect(address), connect(address))
+    def open(cls, url: str, *, read_only: bool = False, create: bool = True) -> Self:
+        """Connect, and create or migrate it. To be read only, an older one is taken as it is."""
+        database = cls(url, read_only or not create)
         try:
             database._prepare()
-        except BaseException:
+        except BaseException as error:
             database.close()
+            if isinstance(error, exc.ProgrammingError):  # psycopg's class for a bad set-up too
+                raise StoreUnavailable(_set_up_fault(error)) from None
             raise
         return database
 
@@ -83,27 +89,92 @@ class Database:
 
         return await asyncio.get_running_loop().run_in_executor(self._writer, work)
 
-    def reading(self) -> AbstractContextManager[Connection]:
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
         """A connection on which each statement stands alone, so a slow reader holds nothing."""
-        return _connection(self._engine)
+        with self._connection(self._engine) as connection:
+            # Asked each time, since a bot may migrate it meanwhile.
+            if self._read_only and schema.revision_of(connection) != schema.REVISIONS[-1]:
+                stand_in(connection)
+            yield connection
 
     @contextmanager
-    def writing(self) -> Iterator[Connection]:
-        """A transaction that holds the write lock."""
-        with _connection(self._write_engine) as connection:
-            # The drivers are in autocommit mode; closing the connection rolls back a failure.
-            if self.sqlite_file:
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
-            else:
-                connection.exec_driver_sql(f"BEGIN; SELECT pg_advisory_xact_lock({_WRITE_LOCK})")
-            yield connection
-            connection.exec_driver_sql("COMMIT")
+    def writing(self, *, patiently: bool = False) -> Iterator[Connection]:
+        """A transaction that holds the write lock. Once it is over, a restart finds its work."""
+        if self._read_only:
+            raise StoreUnavailable("it was opened only to be read")
+        try:
+            if self._failing_since is not None:
+                self._check_files()
+            with self._connection(self._write_engine) as connection:
+                # The drivers are in autocommit mode; closing the connection rolls back a failure.
+                begin = f"BEGIN; {_PATIENTLY * patiently} {_LOCK}"
+                connection.exec_driver_sql("BEGIN IMMEDIATE" if self.sqlite_file else begin)
+                yield connection
+                connection.exec_driver_sql("COMMIT")
+            self._check_files()
+        except StoreUnavailable as error:
+            self._failing_since = self._failing_since or time.monotonic()
+            is_lasting = time.monotonic() - self._failing_since >= _OUTAGE_SECONDS
+            if is_lasting and self._is_news(str(error)):
+                log.error("Writes to the database keep failing: %s", error)
+            raise
+        self._failing_since = None
+
+    def report(self, text: str, project: str | None = None) -> None:
+        """Tell the log, `/status` and `doctor` what could not be stored, read or shown.
+
+        For any thread. It never waits or raises.
+        """
+
+        def keep() -> None:
+            with suppress(StoreUnavailable), self.writing() as connection:
+                troubles.add(connection, troubles.Trouble(text[:300], project, time.time()))
+
+        if self._is_news(text):
+            log.error("%s", text)
+            with suppress(RuntimeError):  # it is closed
+                self._writer.submit(keep)
 
     def close(self) -> None:
         self._writer.shutdown()
         self._readers.shutdown()
         self._engine.dispose()
         self._write_engine.dispose()
+
+    def _is_news(self, text: str) -> bool:
+        now = time.monotonic()
+        recent = {one: at for one, at in self._reported.items() if at > now - _REPEAT_SECONDS}
+        if text in recent or len(recent) >= _REPORTS_A_MINUTE:
+            return False
+        self._reported = recent | {text: now}
+        return True
+
+    @contextmanager
+    def _connection(self, engine: Engine) -> Iterator[Connection]:
+        try:
+            with engine.connect() as connection:
+                yield connection
+        except exc.DBAPIError as error:
+            if is_damage(error):
+                text = f"it is damaged ({cause_of(error)}): restore a backup, or export the rest"
+                if self._is_open and not self._read_only:
+                    self.report(f"The database can't all be read, as {text}")
+                raise StoreDamaged(text) from error
+            if not is_outage(error):
+                raise
+            raise StoreUnavailable(cause_of(error)) from error
+        except exc.TimeoutError as error:
+            raise StoreUnavailable("every database connection is busy") from error
+
+    def _check_files(self) -> None:
+        """SQLite goes on writing to a file that has lost its name."""
+        for path, inode in self._inodes.items():
+            if _inode(path) != inode:
+                text = f"{path} was deleted or replaced: restart the bot"
+                if self._is_news(text):
+                    log.error("Nothing can be stored, as %s", text)
+                raise StoreUnavailable(text)
 
     def _checkpoint(self) -> None:
         """Left to itself, SQLite does this inside a commit, while requests wait."""
@@ -114,84 +185,37 @@ class Database:
             self._checkpoint_at = time.monotonic() + _CHECKPOINT_SECONDS
 
     def _prepare(self) -> None:
-        try:
-            with self.reading() as connection:
-                if schema.is_current(connection):
-                    return
-                if self.sqlite_file:
-                    connection.exec_driver_sql("PRAGMA journal_mode = WAL")
-            with self.writing() as connection:
-                schema.migrate(connection)
-        except schema.NewerDatabase as error:
-            raise StoreUnavailable(
-                f"the database is from a newer release (schema {error}): upgrade calldebug-bot"
-            ) from None
+        with self._connection(self._engine) as connection:
+            revision = schema.revision_of(connection)
+            if self._read_only:
+                if revision is None:
+                    raise NoDatabase("it has no tables of calldebug's, so no bot has used it yet")
+                return
+            if self.sqlite_file:
+                connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+                connection.exec_driver_sql("PRAGMA schema_version")  # a read opens the log
+        if revision != schema.REVISIONS[-1]:
+            with ExitStack() as stack:
+                if revision and self.sqlite_file:
+                    stack.enter_context(sole_use(self.sqlite_file))  # not under an older bot
+                if revision:
+                    stack.enter_context(schema.telling_of_upgrade())
+                schema.migrate(stack.enter_context(self.writing(patiently=True)))
+        if self.sqlite_file:
+            paths = self.sqlite_file, Path(f"{self.sqlite_file.resolve()}-wal")
+            self._inodes = {path: inode for path in paths if (inode := _inode(path))}
+        self._is_open = True
 
 
-@contextmanager
-def _connection(engine: Engine) -> Iterator[Connection]:
+def _inode(path: Path) -> int | None:
     try:
-        with engine.connect() as connection:
-            yield connection
-    except exc.DBAPIError as error:
-        if isinstance(error, exc.IntegrityError | exc.ProgrammingError | exc.DataError):
-            raise
-        raise StoreUnavailable(" ".join(str(error.orig).split())) from error
-    except exc.TimeoutError as error:
-        raise StoreUnavailable("every database connection is busy") from error
+        return path.stat().st_ino
+    except OSError:
+        return None
 
 
-def _address(url: str) -> URL:
-    try:
-        address = make_url(url)
-    except (exc.ArgumentError, ValueError):
-        address = None
-    if address is not None and address.get_backend_name() in ("postgres", "postgresql"):
-        return address.set(drivername="postgresql+psycopg")
-    if address is None or address.get_backend_name() != "sqlite" or not address.database:
-        raise StoreUnavailable("the URL must be sqlite:///path or postgresql://user@host/name")
-    return URL.create("sqlite", database=str(Path(address.database).expanduser().absolute()))
-
-
-def _sqlite_engine(address: URL) -> Engine:
-    file = Path(address.database or "")
-    try:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        if not file.exists():
-            os.close(os.open(file, os.O_CREAT | os.O_WRONLY, 0o600))  # payloads are private
-    except OSError as error:
-        raise StoreUnavailable(f"can't create {file}: {error.strerror}") from error
-    engine = create_engine(
-        address,
-        connect_args={
-            "timeout": _LOCK_WAIT_SECONDS,
-            "isolation_level": None,
-            "cached_statements": 256,
-        },
-        hide_parameters=True,
-    )
-
-    @event.listens_for(engine, "connect")
-    def tune(connection: sqlite3.Connection, _record: object) -> None:
-        connection.execute("PRAGMA synchronous = FULL")  # 202 must outlive a power cut
-        connection.execute("PRAGMA temp_store = MEMORY")
-        # Under a steady flood the log restarts only when a commit itself finishes the checkpoint.
-        connection.execute(f"PRAGMA wal_autocheckpoint = {_LOG_BYTES // 4096}")
-        connection.execute(f"PRAGMA journal_size_limit = {_LOG_BYTES}")
-
-    return engine
-
-
-def _postgres_engine(address: URL) -> Engine:
-    options = f"{_POSTGRES_OPTIONS} {address.query.get('options', '')}"
-    return create_engine(
-        address,
-        connect_args={
-            "autocommit": True,
-            "connect_timeout": 3,
-            "tcp_user_timeout": 10_000,
-            "options": options,
-        },
-        pool_pre_ping=True,
-        hide_parameters=True,
-    )
+def _set_up_fault(error: exc.ProgrammingError) -> str:
+    code = getattr(error.orig, "sqlstate", None)
+    if code == _INSUFFICIENT_PRIVILEGE:
+        return f"{cause_of(error)}: make this role the owner of the database and its tables"
+    return f"{cause_of(error)}: " + ("name a database of its own" if code else "correct the URL")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, delete, extract, func
 
-from store.db.database import StoreUnavailable
+from store.db.errors import StoreUnavailable
 from store.db.state import LEASE
 from store.db.statements import upsert
 from store.db.tables import state

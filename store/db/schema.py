@@ -1,29 +1,43 @@
-"""Bring a database to this release's schema, and refuse one that is ahead of it."""
+"""Bring a database to this release's schema, and refuse one that is ahead of it or not ours."""
 
+import logging
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from sqlalchemy import Connection, inspect, text
 
+from store.db.errors import StoreUnavailable
+
+log = logging.getLogger(__name__)
+
 # Oldest first. Listed here so that an up-to-date database opens without importing Alembic.
 REVISIONS = ("0001", "0002", "0003", "0004")
+_ALWAYS_OURS = {"alembic_version", "sequence", "events", "calls", "runs", "outbox"}
+_PROGRESS_SECONDS = 5
 
 
-class NewerDatabase(Exception):
-    """The database was migrated by a later release."""
-
-
-def is_current(connection: Connection) -> bool:
-    if not inspect(connection).has_table("alembic_version"):
-        return False
-    revision = connection.scalar(text("SELECT version_num FROM alembic_version"))
-    if revision is not None and revision not in REVISIONS:
-        raise NewerDatabase(revision)
-    return bool(revision == REVISIONS[-1])
+def revision_of(connection: Connection) -> str | None:
+    """None if no bot has used it. Raises for a database that this release must leave alone."""
+    names = set(inspect(connection).get_table_names())
+    if not names >= _ALWAYS_OURS:
+        # A PostgreSQL database may be shared, so long as no name clashes.
+        if names if connection.dialect.name == "sqlite" else names & _ALWAYS_OURS:
+            raise StoreUnavailable("it holds another program's tables: name a database of its own")
+        return None
+    revision: str = connection.execute(text("SELECT version_num FROM alembic_version")).scalar_one()
+    if revision not in REVISIONS:
+        raise StoreUnavailable(
+            f"the database is from a newer release (schema {revision}): upgrade calldebug-bot"
+        )
+    return revision
 
 
 def migrate(connection: Connection) -> None:
     """Call with the write lock held: of replicas that start together, only the first has work."""
-    if is_current(connection):
+    if revision_of(connection) == REVISIONS[-1]:
         return
     from alembic import command
     from alembic.config import Config
@@ -32,3 +46,21 @@ def migrate(connection: Connection) -> None:
     scripts = str(Path(__file__).with_name("migrations"))
     config.set_main_option("script_location", scripts.replace("%", "%%"))
     command.upgrade(config, REVISIONS[-1])
+
+
+@contextmanager
+def telling_of_upgrade() -> Iterator[None]:
+    """From a thread, as one statement can take long."""
+    began, done = time.monotonic(), threading.Event()
+
+    def tell() -> None:
+        while not done.wait(_PROGRESS_SECONDS):
+            log.warning("Still upgrading the database, after %.0f s", time.monotonic() - began)
+
+    log.warning("Upgrading the database. If this is stopped, nothing changes")
+    threading.Thread(target=tell, daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()
+    log.warning("The database is upgraded, after %.1f s", time.monotonic() - began)

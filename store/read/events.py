@@ -6,16 +6,20 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from sqlalchemy import ColumnElement, func, select
+from sqlalchemy.exc import DBAPIError
 
-from calldebug._event import Event
+from calldebug._event import KINDS, STATUSES, Event
+from store.db import troubles
+from store.db.errors import is_damage
 from store.db.statements import pages
-from store.db.tables import events, turns
+from store.db.tables import calls, events, turns
 from store.read.scoped import Scoped
-from store.read.turns import whole_bodies
+from store.read.turns import turn_of, whole_bodies
 
 _PAGE_CALLS = 200
 _PAGE_EVENTS = 500
 _PAGE_BYTES = 8 * 1024 * 1024
+_DAMAGED = "(damaged in the database)"
 _WITH_TURNS = events.outerjoin(turns, turns.c.event == events.c.id)
 _BODIES = select(events.c.id, events.c.number, events.c.body, turns.c.base, turns.c.layout)
 
@@ -47,6 +51,15 @@ class EventReading(Scoped):
                 found = self._events_of(some, history)
                 yield from ((one, found[one]) for one in some if one in found)
 
+    def history_sizes(self, numbers: Collection[int]) -> dict[int, tuple[int, int]]:
+        """How many messages each model call was told, and how many of its last turn's are gone."""
+        query = select(events.c.number, turns.c.base, turns.c.layout).select_from(_WITH_TURNS)
+        rows = self._connection.execute(
+            query.where(self._sees(events), events.c.number.in_(numbers))
+        )
+        found = {row.number: turn_of(row) for row in rows if row.layout}
+        return {number: (turn.length, turn.dropped) for number, turn in found.items()}
+
     def stored_of(self, numbers: list[int]) -> set[int]:
         """Those of the numbers that still have an event."""
         query = select(events.c.number).where(self._sees(events))
@@ -66,7 +79,8 @@ class EventReading(Scoped):
         last = 0
         while rows := self._connection.execute(sizes.where(events.c.id > last)).all():
             for some in _by_bytes((row.id, row[1]) for row in rows):
-                yield from (body for _, body in self._bodies(events.c.id.in_(some), history=True))
+                found = self._readable(events.c.id.in_(some), history=True)
+                yield from (read[0] for _, read in found if read)
             last = rows[-1].id
 
     def _events_of(self, numbers: Collection[int], history: bool) -> dict[int, list[Event]]:
@@ -79,13 +93,41 @@ class EventReading(Scoped):
 
     def _events(self, wanted: ColumnElement[bool], history: bool) -> Iterator[tuple[Any, Event]]:
         """None is checked again, as rules may tighten."""
-        for row, body in self._bodies(wanted, history):
-            yield row, Event(**json.loads(body))
+        for row, read in self._readable(wanted, history):
+            yield row, Event(**read[1]) if read else self._in_place_of(row)
 
-    def _bodies(self, wanted: ColumnElement[bool], history: bool) -> Iterator[tuple[Any, str]]:
-        query = _BODIES.select_from(_WITH_TURNS).where(self._sees(events), wanted)
-        rows = self._connection.execute(query.order_by(events.c.id)).all()
-        return whole_bodies(self._connection, rows, history=history)
+    def _readable(
+        self, wanted: ColumnElement[bool], history: bool
+    ) -> list[tuple[Any, tuple[str, dict[str, Any]] | None]]:
+        """Each row with its JSON as text and decoded, or with None if it is damaged."""
+        wanted = self._sees(events) & wanted
+        try:
+            query = _BODIES.select_from(_WITH_TURNS).where(wanted).order_by(events.c.id)
+            rows = self._connection.execute(query).all()
+            bodies = whole_bodies(self._connection, rows, history=history)
+            return [(row, (body, json.loads(body))) for row, body in bodies]
+        except (DBAPIError, ValueError) as error:
+            if isinstance(error, DBAPIError) and not is_damage(error):
+                raise
+        heads = select(events.c.id, events.c.number, events.c.project, events.c.at).where(wanted)
+        rows = self._connection.execute(heads.order_by(events.c.id)).all()
+        if len(rows) != 1:
+            return [one for row in rows for one in self._readable(events.c.id == row.id, history)]
+        report = self._connection.get_execution_options()[troubles.REPORT]
+        report(f"/{rows[0].number} is damaged in the database, and can't be read", rows[0].project)
+        return [(rows[0], None)]
+
+    def _in_place_of(self, row: Any) -> Event:
+        """What its call's row still tells of a damaged event, so that any view can show it."""
+        event = Event("note", time=row.at, project=row.project, input=_DAMAGED)
+        for call in self.load_calls(select(calls).where(calls.c.number == row.number)):
+            event.name = call.label or None
+            event.kind = next((kind for kind in KINDS if kind == call.kind), "note")
+            status = "running" if row.id == call.start_event else call.status
+            event.status = next(one for one in STATUSES if one == status)
+            if status != "running" and call.kind != "note":
+                event.input, event.output = None, _DAMAGED
+        return event
 
 
 def _size(history: bool) -> ColumnElement[int]:

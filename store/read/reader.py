@@ -2,6 +2,7 @@
 
 from typing import Self
 
+from store.db.troubles import Trouble, recent
 from store.read.comparisons import GoodRuns
 from store.read.lists import ListReading
 from store.read.search import Searching
@@ -10,6 +11,10 @@ from store.read.whole_runs import WholeRuns
 
 class Reader(ListReading, Searching, WholeRuns, GoodRuns):
     """It sees only the projects of its scope, and never writes."""
+
+    def troubles(self, now: float) -> list[Trouble]:
+        """What could not be stored, read or shown in the last day, newest first."""
+        return recent(self._connection, self._scope, now)
 
     def within(self, project: str) -> Self:
         """The same, narrowed to one project."""

@@ -42,11 +42,11 @@ class RunReading(Scoped):
         if number < 0:
             return "Those calls have expired, or are of a project that is not shown here."
         if not self.sees_all:
-            return f"#{number} has expired, or is of a project that is not shown here."
+            return f"/{number} has expired, or is of a project that is not shown here."
         last = int(self._connection.scalar(select(sequence.c.last_number)) or 0)
         if 0 < number <= last:
-            return f"#{number} has expired: see CALL_RETENTION_DAYS and CALL_RETENTION_MB."
-        return f"There is no #{number}: " + (
+            return f"/{number} has expired: see CALL_RETENTION_DAYS and CALL_RETENTION_MB."
+        return f"There is no /{number}: " + (
             f"the last number is {last}." if last else "nothing has come."
         )
 

@@ -60,9 +60,9 @@ class Splitting:
 
         agent = f"{storable(event.agent)}\n{storable(event.parent_id)}"
         size = self._size(own)
-        if not event.continues:
+        if not event.continues or event.continues.get("messages") == 0:
             self._follow(turn, agent, storable(event.call_id))
-        elif event.continues.get("messages") != 0:
+        else:
             size += self._continue(turn, event.continues, MAX_BODY_BYTES - self._size(ids))
         layout = {name: value for name, value in vars(turn).items() if value and name != "base"}
         row = {
@@ -191,6 +191,7 @@ def _input_parts(event: Event) -> tuple[list[Any] | None, list[str]]:
 
 def _build_on(turn: Turn, base: int, kept: int, known: dict[int, Turn], dropped: list[int]) -> None:
     turn.news = unseen(turn.added, dropped)
+    turn.dropped = len(unseen(dropped, turn.added))
     turn.is_frame_new = bool(turn.frame) and turn.frame != known[base].frame
     turn.kept = kept
     # The oldest turn that has all of those, or many short conversations would make one long chain.

@@ -11,8 +11,7 @@ import pytest
 from alembic.script import ScriptDirectory
 from sqlalchemy import inspect, select
 
-from store.db import database as database_module
-from store.db import lease, schema, tables
+from store.db import engines, lease, schema, tables
 from store.db.database import Database, StoreUnavailable
 from store.write.intake import Intake
 from tests.store.conftest import incoming
@@ -97,7 +96,7 @@ def test_a_sqlite_file_has_one_bot_at_a_time(tmp_path):
 
 
 async def test_a_locked_database_is_unavailable_and_recovers(tmp_path, monkeypatch):
-    monkeypatch.setattr(database_module, "_LOCK_WAIT_SECONDS", 0.05)
+    monkeypatch.setattr(engines, "_LOCK_WAIT_SECONDS", 0.05)
     database = Database.open(f"sqlite:///{tmp_path / 'bot.db'}")
     other = sqlite3.connect(tmp_path / "bot.db", isolation_level=None)
     other.execute("BEGIN IMMEDIATE")
