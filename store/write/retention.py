@@ -1,17 +1,21 @@
 """Delete the oldest events, by age and by size, a short transaction at a time."""
 
 from dataclasses import dataclass
+from typing import Any
 
-from sqlalchemy import Connection, delete, exists, func, select, update
+from sqlalchemy import Connection, bindparam, delete, exists, func, select, update
 
 from store.chats import notices
 from store.chats.tables import cards, invites, outbox
+from store.db.statements import pages, rows_by_pair
 from store.db.tables import branches, calls, events, runs, sequence
 from store.rows import TERMINAL, Address, Rank
 from store.write import messages
 
 _BATCH_EVENTS = 1000
 _BATCH_BYTES = 32 * 1024 * 1024
+_LIVE_SECONDS = 24 * 3600
+_MOST_EMPTY_RUNS = 500  # or runs that never end would crowd out the events
 
 
 @dataclass(frozen=True)
@@ -23,12 +27,29 @@ class Retention:
 def prune(connection: Connection, retention: Retention, now: float) -> int:
     """Delete one batch, and return its size: call again until that is zero."""
     connection.execute(delete(invites).where(invites.c.expires_at < now))
-    excess = _used_bytes(connection) - retention.megabytes * 1024 * 1024
     too_old = now - retention.days * 86400
-    oldest = select(events.c.id, events.c.number, events.c.run, events.c.at, events.c.size)
-    rows = connection.execute(oldest.order_by(events.c.id).limit(_BATCH_EVENTS)).all()
-    if not rows or (rows[0].at >= too_old and excess <= 0):
-        return 0
+    excess = _used_bytes(connection) - retention.megabytes * 1024 * 1024
+    if doomed := _oldest(connection, too_old, excess):
+        last = doomed[-1].id
+        _tell_of_undelivered(connection, last, now)
+        connection.execute(delete(events).where(events.c.id <= last))
+        freed = sum(row.size for row in doomed) + messages.prune(connection, last)
+        connection.execute(update(sequence).values(stored_bytes=sequence.c.stored_bytes - freed))
+        _prune_calls(connection, {row.number for row in doomed} - {None})
+    touched = {row.run for row in doomed}
+    for gone in pages(_forgotten_runs(connection, touched, min(too_old, now - _LIVE_SECONDS))):
+        connection.execute(delete(runs).where(runs.c.number.in_(gone)))
+        for table in (calls, branches, cards):
+            connection.execute(delete(table).where(table.c.run.in_(gone)))
+    return len(doomed)
+
+
+def _oldest(connection: Connection, too_old: float, excess: float) -> list[Any]:
+    heads = select(events.c.id, events.c.number, events.c.run, events.c.at, events.c.size)
+    first = connection.execute(heads.order_by(events.c.id).limit(1)).first()
+    if first is None or (first.at >= too_old and excess <= 0):
+        return []
+    rows = connection.execute(heads.order_by(events.c.id).limit(_BATCH_EVENTS)).all()
     said = messages.sizes_by_last_event(connection, rows[-1].id)
     doomed, size = [], 0
     for row in rows:
@@ -36,24 +57,46 @@ def prune(connection: Connection, retention: Retention, now: float) -> int:
             break
         doomed.append(row)
         size += row.size + said.get(row.id, 0)
+    return doomed
 
-    last = doomed[-1].id
-    _tell_of_undelivered(connection, last, now)
-    connection.execute(delete(events).where(events.c.id <= last))
-    freed = sum(row.size for row in doomed) + messages.prune(connection, last)
-    connection.execute(update(sequence).values(stored_bytes=sequence.c.stored_bytes - freed))
-    numbers = {row.number for row in doomed} - {None}
-    has_events = exists().where(events.c.number == calls.c.number)
+
+def _prune_calls(connection: Connection, numbers: set[int]) -> None:
+    """Those with no event left, and the branches that only they were in or above."""
     # An open call stays while its run does, so that its end is still counted as the same call.
-    is_over = ~has_events & (calls.c.status != "running")
-    connection.execute(delete(calls).where(calls.c.number.in_(numbers), is_over))
-    emptied = delete(runs).where(runs.c.number.in_({row.run for row in doomed}))
-    gone = connection.scalars(
-        emptied.where(runs.c.last_event <= last).returning(runs.c.number)
-    ).all()
-    for table in (calls, branches, cards):
-        connection.execute(delete(table).where(table.c.run.in_(gone)))
-    return len(doomed)
+    can_end = calls.c.call_id.is_not(None) | (calls.c.kind == "run")
+    is_open = (calls.c.status == "running") & can_end
+    has_events = exists().where(events.c.number == calls.c.number)
+    over = delete(calls).where(calls.c.number.in_(numbers), ~has_events, ~is_open)
+    rows = connection.execute(over.returning(calls.c.run, calls.c.parent_id, calls.c.call_id))
+    unused = {(run, name) for run, *names in rows for name in names if name}
+    pair = ("run", "parent_id")
+    unused &= set(map(tuple, rows_by_pair(connection, branches, pair, unused, pair)))
+    for key in (("run", "call_id"), pair):
+        unused -= set(map(tuple, rows_by_pair(connection, calls, key, unused, key)))
+    if unused:
+        one = delete(branches).filter_by(run=bindparam("of"), parent_id=bindparam("under"))
+        connection.execute(one, [{"of": run, "under": name} for run, name in unused])
+
+
+def _forgotten_runs(connection: Connection, touched: set[int], silent_since: float) -> list[int]:
+    """Runs with no event left. One that may yet go on keeps its number and totals."""
+    first = connection.execute(
+        select(events.c.id, events.c.number).order_by(events.c.id).limit(1)
+    ).first()
+    emptied = select(runs.c.number, runs.c.ended, runs.c.last_heard)
+    if first is not None:
+        # Those kept earlier began before the oldest event: the key finds them without a scan.
+        were_kept = runs.c.number.between(1, first.number or 0)
+        emptied = emptied.where(
+            runs.c.last_event < first.id, were_kept | runs.c.number.in_(touched)
+        )
+    rows = sorted(connection.execute(emptied), key=lambda row: -row.last_heard)
+    live = [
+        row.number
+        for row in rows
+        if row.number > 0 and row.ended is None and row.last_heard >= silent_since
+    ]
+    return list({row.number for row in rows} - set(live[:_MOST_EMPTY_RUNS]))
 
 
 def _used_bytes(connection: Connection) -> int:

@@ -8,7 +8,7 @@ from store.read.reader import Reader
 from store.rows import Address
 from store.write.retention import Retention, prune
 from tests.store.conftest import NOW
-from tests.support.agent_events import calls, digest, end, note, start
+from tests.support.agent_events import agent, calls, digest, end, note, start
 
 DAY = 86400
 CHAT = Address("-5")
@@ -74,3 +74,48 @@ def test_an_open_call_whose_start_has_expired_still_ends_as_one_call(add, databa
     with database.reading() as connection:
         run = Reader(connection, None).find_run(1)
     assert (run.calls, run.running) == (2, 0)
+
+
+def rows(database, table):
+    with database.reading() as connection:
+        return connection.scalar(select(func.count()).select_from(table))
+
+
+def crowd_out(add, database):
+    add(*(note("x" * 50_000, run_id="other") for _ in range(40)))
+    prune_all(database, NOW, megabytes=1)
+
+
+def test_a_live_run_keeps_its_number_and_totals_when_all_its_events_are_gone(add, database):
+    add({"kind": "run", "run_id": "r", "name": "nightly"}, *calls(2, usage={"cost_usd": 1}))
+    add(digest(run="ended"))
+    crowd_out(add, database)
+    add(digest())
+    with database.reading() as connection:
+        reader = Reader(connection, None)
+        run = reader.find_run(1)
+        assert reader.find_run(4) is None
+        assert (run.name, run.calls, run.cost_usd, run.status) == ("nightly", 2, 2, "ok")
+        assert reader.whole_run(run).expired == 2
+
+
+def test_a_run_that_never_ends_is_forgotten_in_time(add, database):
+    add(start(1))
+    crowd_out(add, database)
+    add(note("young"), now=NOW + 10 * DAY)
+    prune_all(database, NOW + 15 * DAY)
+    assert (rows(database, tables.runs), rows(database, tables.calls)) == (1, 1)
+
+
+def test_branches_go_with_their_calls(add, database):
+    add(agent("open"), end("under it", parent_id="open"), end("early", parent_id="shared"))
+    add(*(end(n, parent_id=f"p{n}") for n in range(50)), start("no id", call_id=None))
+    add(end("late", parent_id="shared"), now=NOW + 10 * DAY)
+    prune_all(database, NOW + 15 * DAY)
+    with database.reading() as connection:
+        assert set(connection.scalars(select(tables.branches.c.parent_id))) == {
+            "",
+            "open",
+            "shared",
+        }
+    assert rows(database, tables.calls) == 2
