@@ -19,6 +19,7 @@ class Incoming:
     deliver: bool = True
     hint: str = ""  # its telling argument
     cause: str = ""  # why it failed, in a few words
+    estimated_usd: float | None = None
 
 
 @dataclass
@@ -65,9 +66,8 @@ class Call:
         is_other_input = None not in (input_hash, self.input_hash) and input_hash != self.input_hash
         return self.start_event is not None and (has_ended or is_other_input)
 
-    def take(self, incoming: Incoming, event_id: int, now: float) -> None:
-        """Add its start or its end, which may come in either order."""
-        event = incoming.event
+    def take(self, incoming: Incoming, event: Event, event_id: int, now: float) -> None:
+        """Add its start or its end, in either order. `event` is as its run believes it."""
         is_start = event.status == "running"
         # An end often leaves out what its start has said.
         if is_start or not self.label:

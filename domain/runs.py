@@ -1,17 +1,19 @@
 """A run: its outcome and its totals, and how each event changes them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from calldebug._event import Event
 from domain.calls import Call, start_time
 from domain.names import storable
-from domain.usage import read_usage
+from domain.usage import Usage, read_usage
 
 STRAGGLER_SECONDS = 3  # events this close to a run's end are part of that ending
 SILENT_SECONDS = 300
 # Events with no run roll over to a new card after a pause, and daily.
 _LOOSE_IDLE_SECONDS = 3600
 _LOOSE_SECONDS = 24 * 3600
+_FAR_FUTURE_SECONDS = 15 * 3600  # more than any local time that was taken for UTC
+_FAR_PAST_SECONDS = 8 * 24 * 3600  # more than an event waits in a spool
 
 
 @dataclass
@@ -75,21 +77,30 @@ class Run:
         is_idle = not self.running and now - self.last_heard > _LOOSE_IDLE_SECONDS
         return not self.run_id and (is_idle or now - self.first_heard > _LOOSE_SECONDS)
 
-    def take(self, event: Event, now: float) -> None:
+    def believed(self, event: Event, now: float) -> Event:
+        """The event, dated at its arrival if its own time can't be right.
+
+        A run that is old all through is an import, and keeps its times.
+        """
+        floor = min(self.started, now) - _FAR_PAST_SECONDS
+        if not floor <= event.time <= now + _FAR_FUTURE_SECONDS:
+            event = replace(event, time=now)
+        return event if start_time(event) >= floor else replace(event, duration_ms=None)
+
+    def take(self, event: Event, now: float, estimated_usd: float | None = None) -> None:
+        is_of_run = event.kind in ("run", "digest")
+        began_misdated = self.started < self.first_heard - _FAR_PAST_SECONDS
+        is_timely = event.time > self.first_heard - _FAR_FUTURE_SECONDS
+        if began_misdated and is_timely and (self.ended is None or is_of_run):
+            self.started = self.first_heard
         self.last_heard = now
         self.started = min(self.started, start_time(event))
         self.latest = max(self.latest, event.time)
         if event.usage:
-            usage = read_usage(event.usage)
-            if usage.tokens:
-                self.tokens = (self.tokens or 0) + usage.tokens
-                self.input_tokens = (self.input_tokens or 0) + usage.input_tokens
-                self.output_tokens = (self.output_tokens or 0) + usage.output_tokens
-            if usage.cost_usd is not None:
-                self.cost_usd = (self.cost_usd or 0) + usage.cost_usd
+            self._spend(read_usage(event.usage), estimated_usd, is_of_run)
         if not self.run_id:
             return
-        if event.kind not in ("run", "digest"):
+        if not is_of_run:
             if not self.name and not event.parent_id:
                 self.name = storable(event.agent)
             return
@@ -102,6 +113,29 @@ class Run:
             self.ended = max(event.time, self.ended or 0)
         elif event.kind == "run" and self.ended is not None and event.time > self.ended:
             self.status, self.ended = "running", None  # resumed under the same id
+
+    def _spend(self, usage: Usage, estimate: float | None, is_of_run: bool) -> None:
+        if usage.tokens:
+            if self.tokens is None or self.input_tokens is not None:
+                self.input_tokens = (self.input_tokens or 0) + usage.input_tokens
+                self.output_tokens = (self.output_tokens or 0) + usage.output_tokens
+            self.tokens = (self.tokens or 0) + usage.tokens
+        if usage.cost_usd is not None:
+            self.cost_usd = (self.cost_usd or 0) + usage.cost_usd
+            if is_of_run and not usage.tokens:  # the bill for the tokens that came without one
+                self.cost_usd = round(self.cost_usd - (self.estimated_usd or 0), 12)
+                self.estimated_usd, self.cost_is_estimate, self.cost_is_partial = None, False, False
+        elif estimate is not None:
+            self.cost_usd = (self.cost_usd or 0) + estimate
+            self.estimated_usd = (self.estimated_usd or 0) + estimate
+            self.cost_is_estimate = True
+        elif usage.tokens:
+            self.cost_is_partial = True
+
+
+def first_time(event: Event, now: float) -> float:
+    """When a run that opens with this event is taken to begin."""
+    return event.time if event.time <= now + _FAR_FUTURE_SECONDS else now
 
 
 @dataclass

@@ -50,7 +50,11 @@ def run_document(run: Run, calls: Sequence[tuple[int, Sequence[Event]]]) -> dict
     if run.number < 0:
         return {**document, "calls": listed}
     totals: dict[str, Any] = {"name": run.name or None, "status": run.status}
-    totals |= {"tokens": run.tokens and round(run.tokens), "cost_usd": run.cost_usd}
+    totals["tokens"] = run.tokens and round(run.tokens)
+    if run.cost_usd is not None:
+        totals["cost_usd"] = round(run.cost_usd, 9)
+        totals["cost_is_estimate"] = run.cost_is_estimate or None
+        totals["cost_is_partial"] = run.cost_is_partial or None
     stated = {name: value for name, value in totals.items() if value is not None}
     return {**document, **stated, **_payloads(run, calls), "calls": listed}
 

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, select, update
 from calldebug._event import ABSENT, CALL_KINDS, Event
 from domain.calls import PAIRED_KINDS, Call, Incoming
 from domain.names import storable
-from domain.runs import Branch, Run
+from domain.runs import Branch, Run, first_time
 from store.db import tables
 from store.db.statements import put_rows, rows_by_pair
 from store.read.reader import Reader
@@ -70,19 +70,20 @@ class Totals:
             run = None
         if run is None:
             number = self._next_number() if run_id else -(self._last_event + 1)
-            run = Run(number, project, run_id, event.time, event.time, self._now, self._now)
+            began = first_time(event, self._now)
+            run = Run(number, project, run_id, began, began, self._now, self._now)
             self._runs[key] = run
         return run
 
     def enter(self, incoming: Incoming, run: Run, event_id: int) -> tuple[Call, int]:
         """Count the event. Returns its call, and how many times running that has now repeated."""
-        event = incoming.event
-        run.take(event, self._now)
+        event = run.believed(incoming.event, self._now)
+        run.take(event, self._now, incoming.estimated_usd)
         call = self._call_of(event, run)
         has_ended = call.end_event is not None
         if has_ended or call.start_event is not None:
             self._count(run, call, -1)
-        call.take(incoming, event_id, self._now)
+        call.take(incoming, event, event_id, self._now)
         if event.kind == "model_call":
             self._take_turn(run, call, event)
         self._count(run, call, +1)

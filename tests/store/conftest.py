@@ -5,6 +5,7 @@ import pytest
 
 from calldebug._event import parse_event
 from domain.calls import Incoming
+from domain.prices import estimate, wants_price
 from store.db.database import Database
 from store.write.recording import Rules, record
 from tests.support.postgres import postgres_database
@@ -29,7 +30,8 @@ def database(url):
 
 def incoming(raw, now=NOW):
     event = parse_event(raw, now=now)
-    return Incoming(event, json.dumps(event.to_wire(), ensure_ascii=False, separators=(",", ":")))
+    body = json.dumps(event.to_wire(), ensure_ascii=False, separators=(",", ":"))
+    return Incoming(event, body, estimated_usd=estimate(event) if wants_price(event) else None)
 
 
 @pytest.fixture
