@@ -18,6 +18,8 @@ from store.read.reader import Reader
 _RECENT_RUNS = 200
 _SAME_ENDING_SECONDS = 15  # a client may take ten to exit
 _LONGEST_CAUSE = 200
+# The start of a Python traceback, unless that carries on a chain of them.
+_CRASH = re.compile(r"(?<!exception:\n\n)(?<!occurred:\n\n)Traceback \(most recent call last\)")
 
 
 @dataclass(frozen=True)
@@ -74,14 +76,14 @@ def _explains(run: Run, last: Event, ended: Exit) -> bool:
     if run.status != "error" or ended.code < 0:
         return False
     error = last.error if isinstance(last.error, dict) else {"message": last.error}
-    _, has_crashed, crash = ended.stderr.rpartition("Traceback (most recent call last)")
+    is_recent = time.time() - run.last_heard < _SAME_ENDING_SECONDS
+    _, *crashes = _CRASH.split(ended.stderr)
+    if not crashes:
+        return is_recent
     # A crash is the same failure only if it shows the same error.
-    if has_crashed and not any(
-        said and str(said)[-_LONGEST_CAUSE:].strip() in crash
-        for said in (error.get("type"), error.get("message"))
-    ):
-        return False
-    return time.time() - run.last_heard < _SAME_ENDING_SECONDS
+    if message := str(error.get("message") or "").strip():
+        return message[-_LONGEST_CAUSE:] in crashes[-1]
+    return is_recent and str(error.get("type") or "") in crashes[-1]
 
 
 def _error(ended: Exit) -> dict[str, str]:

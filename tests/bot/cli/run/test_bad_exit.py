@@ -7,6 +7,8 @@ from bot.cli.run.bad_exit import Exit, last_words
 from tests.support.running_bot import running_bot
 
 CRASH = "Traceback (most recent call last):\n  File \"agent.py\", line 1\nKeyError: 'total'\n"
+NEXT_CRASH = "Traceback (most recent call last):\nRuntimeError: no report\n"
+BECAUSE = "\nThe above exception was the direct cause of the following exception:\n\n"
 COMMAND = ["/usr/bin/python", "-u", "jobs/agent.py", "--day", "7"]
 START = {"kind": "run", "run_id": "cmd-1", "event_id": "cmd-2"}
 GOOD = {"kind": "digest", "run_id": "cmd-1", "event_id": "cmd-3"}
@@ -25,6 +27,8 @@ FOREIGN = {"run_id": "theirs", "event_id": "theirs"}
         ([START, FAILED], 1, CRASH, []),
         ([START, FAILED], 1, "gave up\n", []),
         ([START, FAILED], -11, "", ["cmd"]),
+        ([START, FAILED], 1, CRASH + BECAUSE + NEXT_CRASH, []),
+        ([START, FAILED], 1, CRASH + NEXT_CRASH, ["cmd"]),
         ([START, CAUGHT], 1, CRASH, ["cmd"]),
         ([START | FOREIGN], 1, "", ["cmd"]),
         ([FAILED | FOREIGN], 1, CRASH, ["cmd"]),
