@@ -142,6 +142,34 @@ def test_the_deepest_storable_value_is_exact():
     assert load_11(exact_yaml(nested(200))) == nested(200)
 
 
+@pytest.mark.parametrize("bottom", [[0] * 50_000, "a\n" * 50_000], ids=["list", "text"])
+def test_a_deep_and_wide_value_does_not_cost_its_depth_for_each_line(bottom):
+    value = bottom
+    for _ in range(190):
+        value = {"k": value}
+    assert len(exact_yaml(value)) < 2 * len(json.dumps(value))
+
+
+def test_what_is_written_on_one_line_loads_back(monkeypatch):
+    monkeypatch.setattr(exact, "_MOST_INDENTATION", 0)
+    texts = ["a, b]", "x\ny", "\ud83d", "no", "", "день"]
+    keys = {"k" * 2000: {}, "a,b": [[]], "<<": 1, 3: 4, None: 5}
+    value = [texts, keys, [1e17, math.inf, True, None], "a\nb"]
+    for _ in range(9):
+        value = {"k": [value, "after"]}
+    assert '["a, b]", "x\\ny"' in exact_yaml(value)
+    assert load_11(exact_yaml(value)) == load_12(exact_yaml(value)) == value
+
+
+def test_want_of_memory_is_not_hidden_in_a_file_that_holds_nothing(monkeypatch):
+    def refuse(*_):
+        raise MemoryError
+
+    monkeypatch.setattr(exact, "key_label", refuse)
+    with pytest.raises(MemoryError):
+        exact_yaml({"a": 1})
+
+
 def test_a_failing_writer_falls_back_to_stock_yaml_then_json(monkeypatch):
     monkeypatch.setattr(exact, "key_label", None)
     assert exact_yaml({"b": "день", "a": 1}) == "b: день\na: 1\n"
