@@ -3,10 +3,13 @@
 import json
 
 
-def decode_text(data: bytes) -> str:
-    """UTF-8, or UTF-16 as Windows tools write it. Raises ValueError, which names the cause."""
+def decode_text(data: bytes, charset: str | None = None, errors: str = "strict") -> str:
+    """In the charset, or else in the form of Unicode that the first bytes show.
+
+    Raises ValueError, which names the cause.
+    """
     try:
-        return data.decode(json.detect_encoding(data), "surrogatepass")
+        return data.decode(charset or json.detect_encoding(data), errors)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise ValueError(f"line {line} is not {error.encoding.upper()}: save it as UTF-8") from None

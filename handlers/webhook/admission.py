@@ -13,6 +13,7 @@ from aiohttp import hdrs, web
 from aiohttp.http import HttpProcessingError
 
 from calldebug._event import MAX_BODY_BYTES
+from domain.json_stream import MAX_VALUES
 from handlers.webhook.bodies import inflate, is_compressed, too_large
 from handlers.webhook.refusals import Refusal
 
@@ -122,6 +123,12 @@ class Admission:
         self._hold(len(content))
         return content
 
+    def weigh(self, body: bytes) -> None:
+        """Hold room for the values of a JSON body, which can take far more than its bytes."""
+        if self._bytes:
+            values = min(sum(map(body.count, b",[{")), MAX_VALUES)
+            self._reserve(max(self._bytes, values * MAX_BYTES_IN_FLIGHT // MAX_VALUES))
+
     async def run(self, work: Callable[[], _Result]) -> _Result:
         """Work on the body: in a thread if it is large, so that other requests go on."""
         if self._bytes <= _INLINE_BYTES:
@@ -150,8 +157,9 @@ class Admission:
     def _hold(self, size: int) -> None:
         if size > self._limit:
             raise too_large(self._limit, self._cure)
-        if size <= _SMALL_BYTES:
-            size = 0
+        self._reserve(size if size > _SMALL_BYTES else 0)
+
+    def _reserve(self, size: int) -> None:
         total = self._capacity.bytes - self._bytes + size
         if total > MAX_BYTES_IN_FLIGHT:
             raise _overloaded()

@@ -1,22 +1,24 @@
 """From a request's bytes to JSON values: one value, an array, or JSON Lines."""
 
-import codecs
 import gzip
 import io
 import json
 import math
 import re
 import zlib
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from typing import Any, Final
 
 from calldebug._event import MAX_BATCH_EVENTS, MAX_NESTING
+from domain.decoding import decode_text
+from domain.json_stream import MAX_VALUES, BrokenJson, ValueAt, count_values, skip_gap, split_json
 from handlers.webhook.refusals import Refusal
 
-# Between values: blanks, the BOMs of joined files, and the marks that end a record or a file.
-_GAP: Final = re.compile("[\\s,\ufeff\x00\x1a]*")
-_ARRAY_OF_OBJECTS: Final = re.compile(r"\[\s*\{")
+_BLANK: Final = re.compile(r"\s*")
+# Not the `[INFO]` or `[12:30:01]` that opens a line of a log.
+_ARRAY: Final = re.compile(r"\[(?![^\[\]{\r\n]++\])")
 _STRING_OR_BRACKET: Final = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[\[{]++|[\]}]', re.DOTALL)
 _STRAY_BYTE: Final = re.compile("[\udc80-\udcff]")
 _LONGEST_INTEGER: Final = 4300  # digits; Python refuses to convert more, as it is quadratic
@@ -57,52 +59,26 @@ def inflate(data: bytes, limit: int) -> bytes | None:
 
 def decode_values(data: bytes, charset: str | None = None) -> list[Any]:
     """The body's values, with a `Refusal` in the place of each that can't be read."""
-    text, has_stray_bytes = _decode_text(data, charset)
-    if _skip_gap(text, 0) == len(text):
+    # The bytes themselves tell the forms of Unicode apart, and may have a BOM.
+    charset = None if charset and charset.lower().startswith("utf") else charset
+    try:
+        text = decode_text(data, charset, "surrogateescape")
+    except (LookupError, ValueError):
+        what = "the charset in its Content-Type" if charset else "the UTF-16 that it starts as"
+        raise Refusal("unreadable", f"the body can't be read in {what}: send UTF-8") from None
+    if skip_gap(text, 0) == len(text):
         raise Refusal("unreadable", 'the body is empty: send an event such as {"kind": "note"}')
     values = list(islice(_values(text), MAX_BATCH_EVENTS + 1))
     if len(values) > MAX_BATCH_EVENTS:
         if all(isinstance(value, Refusal) for value in values):
             raise values[0]
-        raise Refusal(
-            "too_many_events",
-            f"the body has over {MAX_BATCH_EVENTS} events: split it, or use `calldebug send`",
-        )
-    return [_unless_garbled(value) for value in values] if has_stray_bytes else values
+        raise _too_many_events()
+    return values
 
 
-def _decode_text(data: bytes, charset: str | None) -> tuple[str, bool]:
-    """The bytes decide before the header does, since clients state a charset out of habit."""
-    encoding = json.detect_encoding(data)
-    try:
-        return data.decode(encoding, "surrogatepass"), False
-    except UnicodeDecodeError:
-        if not encoding.startswith("utf-8"):
-            raise Refusal(
-                "unreadable", f"the body starts as {encoding.upper()} but isn't: send UTF-8"
-            ) from None
-    try:
-        # Python also has codecs that are no charsets, and punycode takes quadratic time.
-        if charset and codecs.lookup(charset).name not in ("punycode", "idna"):
-            return data.decode(charset), False
-    except (LookupError, ValueError):
-        pass
-    return data.decode(encoding, "surrogateescape"), True
-
-
-def _unless_garbled(value: Any) -> Any:
-    """Guessing a legacy encoding would show other letters than were sent."""
-    try:
-        if isinstance(value, Refusal) or not _STRAY_BYTE.search(
-            json.dumps(value, ensure_ascii=False)
-        ):
-            return value
-    except RecursionError:
-        return too_deep()
-    return Refusal(
-        "unreadable",
-        "the text is not UTF-8: save it as UTF-8, or name its charset in the Content-Type header",
-    )
+def _too_many_events() -> Refusal:
+    message = f"the body has over {MAX_BATCH_EVENTS} events: split it, or use `calldebug send`"
+    return Refusal("too_many_events", message)
 
 
 def _float_or_text(text: str) -> float | str:
@@ -125,18 +101,36 @@ _SLOW_DECODER: Final = json.JSONDecoder(
 
 
 def _values(text: str) -> Iterator[Any]:
-    failure = yield from _values_until_broken(text)
-    if failure is None:
+    values_at = partial(_items_at, _value_at if text.isascii() else _clean_value_at)
+    is_large = len(text) > MAX_VALUES
+    if is_large:
+        _check_count(count_values(text))
+    try:
+        for values in split_json(text, values_at):
+            yield from values
         return
-    start, error = failure
+    except BrokenJson as broken:
+        start = broken.start
+        if _ARRAY.match(text, skip_gap(text, 0)) or _ARRAY.match(text, start):
+            # There is no telling where an array's next event starts, so none of it is taken.
+            raise _not_json(broken, first_line=1) from None
     line = (text.count("\n", 0, start) or text.count("\r", 0, start)) + 1
-    if _ARRAY_OF_OBJECTS.match(text, start):
-        # There is no telling where its next event starts, so none of it is taken.
-        raise _not_json(error, first_line=1)
+    count = count_values(text[:start]) if is_large else 0
     for record in _records(text, start):
-        if failure := (yield from _values_until_broken(record)):
-            yield _not_json(failure[1], first_line=line)
+        if is_large:  # a stray quote may have hidden values from the first count
+            _check_count(count := count + count_values(record))
+        try:
+            for values in split_json(record, values_at):
+                yield from values
+        except BrokenJson as broken:
+            yield _not_json(broken, first_line=line)
         line += record.count("\n") or record.count("\r")
+
+
+def _check_count(values: int) -> None:
+    if values > MAX_VALUES:
+        cure = "send fewer events at once, or trim the payload"
+        raise Refusal("too_many_values", f"the body has over {MAX_VALUES:,} values: {cure}")
 
 
 def _records(text: str, start: int) -> Iterator[str]:
@@ -152,33 +146,33 @@ def _records(text: str, start: int) -> Iterator[str]:
     yield padding + text[start:]
 
 
-def _values_until_broken(
-    text: str,
-) -> Generator[Any, None, tuple[int, json.JSONDecodeError] | None]:
-    """Yield values, an array's one by one. Return where a broken one starts, and its fault."""
-    position = 0
-    while (position := _skip_gap(text, position)) < len(text):
-        try:
-            if text[position] == "[":
-                items, position = _array_at(text, position)
-                yield from items
-            else:
-                value, position = _value_at(text, position)
-                yield value
-        except json.JSONDecodeError as error:
-            return position, error
-    return None
-
-
-def _array_at(text: str, position: int) -> tuple[list[Any], int]:
-    """Item by item, so that a huge array is given up early and a deep item is lost alone."""
+def _items_at(value_at: ValueAt, text: str, position: int) -> tuple[list[Any], int]:
+    """One value, or an array's. They are read one by one, so that a deep one is lost alone."""
+    if text[position] != "[":
+        value, position = value_at(text, position)
+        return [value], position
     items: list[Any] = []
-    position = _skip_gap(text, position + 1)
-    while not text.startswith("]", position) and len(items) <= MAX_BATCH_EVENTS:
-        item, position = _value_at(text, position)
+    position = _after_blanks(text, position + 1)
+    while not text.startswith("]", position):
+        if len(items) > MAX_BATCH_EVENTS:
+            raise _too_many_events()
+        if items:
+            if not text.startswith(",", position):
+                raise json.JSONDecodeError("Expecting ',' delimiter", text, position)
+            position = _after_blanks(text, position + 1)
+        item, position = value_at(text, position)
         items.append(item)
-        position = _skip_gap(text, position)
+        position = _after_blanks(text, position)
     return items, position + 1
+
+
+def _clean_value_at(text: str, position: int) -> tuple[Any, int]:
+    """Bytes that aren't text cost their own event, and not the others."""
+    value, end = _value_at(text, position)
+    if _STRAY_BYTE.search(text, position, end):
+        cure = "save it as UTF-8, or name its charset in the Content-Type header"
+        return Refusal("unreadable", f"the text is not UTF-8: {cure}"), end
+    return value, end
 
 
 def _value_at(text: str, position: int) -> tuple[Any, int]:
@@ -203,18 +197,11 @@ def _decode(text: str, position: int) -> tuple[Any, int]:
         return _SLOW_DECODER.raw_decode(text, position)
 
 
-def _skip_gap(text: str, position: int) -> int:
-    gap = _GAP.match(text, position)
-    return gap.end() if gap else position
+def _after_blanks(text: str, position: int) -> int:
+    blanks = _BLANK.match(text, position)
+    return blanks.end() if blanks else position
 
 
-def _not_json(error: json.JSONDecodeError, *, first_line: int) -> Refusal:
-    """The body itself is not quoted: half a secret would escape masking."""
-    cut_short = error.pos >= len(error.doc) or error.msg.startswith("Unterminated")
-    if cut_short:
-        line = first_line + error.doc.rstrip().count("\n")
-        fault = f"the JSON on line {line} stops before it is closed"
-    else:
-        line = first_line + error.lineno - 1
-        fault = f"line {line}, column {error.colno} is not JSON ({error.msg.removesuffix(' at')})"
-    return Refusal("unreadable", f"{fault}: send a JSON object, an array of them, or one a line")
+def _not_json(broken: BrokenJson, *, first_line: int) -> Refusal:
+    cure = "send a JSON object, an array of them, or one a line"
+    return Refusal("unreadable", f"{broken.describe(first_line)}: {cure}")

@@ -11,6 +11,7 @@ _STATUSES: Final = {
     "too_slow": 408,
     "too_large": 413,
     "too_many_events": 413,
+    "too_many_values": 413,
     "too_deep": 413,
     "invalid_event": 422,
     "overloaded": 503,

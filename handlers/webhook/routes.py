@@ -209,6 +209,7 @@ class _Routes:
         options = _options(request)
         with Admission(self._capacity) as admission:
             data = await admission.read(request)
+            admission.weigh(data)
             batch = await admission.run(partial(self._prepare, translate, data, options))
             del data  # a large body need not wait for the disk too
             new = await self._store(batch) if batch.events else 0

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from typing import Any, Final
 
 from calldebug._event import MAX_NESTING
+from domain.decoding import decode_text
+from domain.json_stream import split_json
 from formatters.text.plain import is_deeper_than
 
 _BY_SUFFIX: Final = {
@@ -17,7 +19,6 @@ _BY_SUFFIX: Final = {
     ".yml": "YAML",
     ".toml": "TOML",
 }
-_BLANK: Final = re.compile(r"[\s\ufeff]*")  # joined files have a BOM in the middle
 _TOML_START: Final = re.compile(
     r"(?:\s++|#[^\n]*+)*+(?:\[\[?[\w .\"'-]++\]\]?[ \t]*+[\n#]|[\w .\"'-]++=)"
 )
@@ -46,7 +47,7 @@ class Reading:
 def read_value(data: bytes, suffix: str = "") -> Reading:
     """Several JSON values or YAML documents become a list. A known `suffix` settles the syntax."""
     text = _unfenced(_decoded(data))
-    if _BLANK.fullmatch(text):
+    if not text.strip():
         raise ReadError("it is empty")
     named = _BY_SUFFIX.get(suffix.lower())
     problems = {}
@@ -89,14 +90,10 @@ def _unseen_cause(text: str, problem: str) -> str:
 
 
 def _decoded(data: bytes) -> str:
-    encoding = json.detect_encoding(data)
     try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        name = encoding.removesuffix("-sig").upper()
-        raise ReadError(f"line {line} is not {name}: save the file as UTF-8") from None
-    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+        return decode_text(data).lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    except ValueError as error:
+        raise ReadError(str(error)) from None
 
 
 def _candidates(text: str) -> list[str]:
@@ -147,15 +144,4 @@ def _json_values(text: str, repeated_keys: list[str]) -> list[Any]:
         return fields
 
     decoder = json.JSONDecoder(object_pairs_hook=mapping, strict=False)
-    values: list[Any] = []
-    end = 0
-    try:
-        while (blank := _BLANK.match(text, end)) and blank.end() < len(text):
-            # Without this, the date 2025-01-02 would be read as three numbers.
-            if values and "\n" not in blank[0] and text[blank.end()] not in "{[":
-                raise json.JSONDecodeError("Extra data", text, blank.end())
-            value, end = decoder.raw_decode(text, blank.end())
-            values.append(value)
-    except json.JSONDecodeError as error:
-        raise ValueError(f"line {error.lineno}, column {error.colno}: {error.msg}") from None
-    return values
+    return list(split_json(text, decoder.raw_decode))

@@ -7,6 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from domain.json_stream import count_values
+from handlers.webhook import bodies
 from handlers.webhook.bodies import decode_values, inflate
 from handlers.webhook.refusals import Refusal
 
@@ -48,7 +50,14 @@ def test_every_ordinary_form_of_a_body_gives_the_same_events(body):
 
 @pytest.mark.parametrize(
     "broken",
-    ['{"kind":"no', '{"kind":', "{'kind':'note'}", "[INFO] started", "oops", '{"a":' + "[" * 9999],
+    [
+        '{"kind":"no',
+        '{"kind":',
+        "{'kind':'note'}",
+        "[INFO] started",
+        "2025-01-02 up",
+        '{"a":' + "[" * 9999,
+    ],
     ids=lambda text: text[:16],
 )
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r", "\n    "])
@@ -65,10 +74,23 @@ def test_a_broken_pretty_printed_event_is_one_rejection_that_names_its_line():
     assert str(broken).startswith("line 6, column 7 is not JSON")
 
 
-@pytest.mark.parametrize("body", [f"[{GOOD},{{oops}},{GOOD}]", f"[\n{GOOD},\n{GOOD}", "", " \n"])
-def test_a_broken_array_or_an_empty_body_is_refused_whole(body):
+@pytest.mark.parametrize(
+    "form",
+    [
+        "[G,{oops},G]",
+        "[\nG,\nG",
+        "[G G,,]",
+        "[G G]",
+        "[G,]",
+        "[,G]",
+        "[\noops,\nG\n]",
+        "[G],G]",
+        "",
+    ],
+)
+def test_a_broken_array_or_an_empty_body_is_refused_whole(form):
     with pytest.raises(Refusal) as refusal:
-        outline(body)
+        outline(form.replace("G", GOOD))
     assert refusal.value.status == 400
 
 
@@ -89,21 +111,47 @@ def test_other_numbers_stay_numbers_and_nan_is_taken():
 
 
 def test_raw_control_characters_and_half_a_pair_are_kept():
-    body = b'{"input":"a\tb\nc\0 \\u0000 \\ud83d \xed\xa0\xbd"}'
-    assert outline(body) == [{"input": "a\tb\nc\0 \0 \ud83d \ud83d"}]
+    body = b'{"input":"a\tb\nc\0 \\u0000 \\ud83d"}'
+    assert outline(body) == [{"input": "a\tb\nc\0 \0 \ud83d"}]
 
 
 def test_a_legacy_encoding_is_read_if_named_and_never_guessed():
     body = f'{GOOD}\n{{"input":"день"}}'.encode("cp1251")
     assert decode_values(body, "windows-1251")[1] == {"input": "день"}
-    for charset in (None, "utf-8", "no-such", "zlib", "punycode"):
+    for charset in (None, "utf-8", "ascii"):
         good, garbled = decode_values(body, charset)
         assert good == {"kind": "note"}
         assert "not UTF-8" in str(garbled)
 
 
-def test_utf8_wins_over_a_charset_stated_out_of_habit():
-    assert decode_values(LINES.encode(), "iso-8859-1") == EVENTS
+@pytest.mark.parametrize("charset", ["no-such", "zlib", "punycode", "idna", "a\0"])
+def test_a_charset_that_is_none_is_named_as_the_cause(charset):
+    with pytest.raises(Refusal, match="the charset in its Content-Type"):
+        decode_values(LINES.encode(), charset)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_bom_is_read_though_the_header_says_utf8(encoding):
+    assert decode_values(LINES.encode(encoding), "UTF-8") == EVENTS
+
+
+@pytest.mark.parametrize("before", ["", '{"kind":"no\n'], ids=["whole", "after a stray quote"])
+def test_values_are_counted_before_they_are_decoded_and_text_is_not(before, monkeypatch):
+    monkeypatch.setattr(bodies, "MAX_VALUES", 1000)
+    within = {"a": [0] * 990, "b": '\\"[{,' * 5000}
+    assert outline(json.dumps(within)) == [within]
+    with pytest.raises(Refusal, match="over 1,000 values") as refusal:
+        outline(before + json.dumps({"a": [0] * 1001}))
+    assert refusal.value.status == 413
+
+
+@given(JSON_VALUES)
+def test_text_adds_nothing_to_the_count_of_values(value):
+    def count(one):
+        members = one.values() if isinstance(one, dict) else one if isinstance(one, list) else None
+        return 0 if members is None else max(len(members), 1) + sum(map(count, members))
+
+    assert count_values(json.dumps(value)) == count(value)
 
 
 @pytest.mark.parametrize("form", [json.dumps, lambda events: "\n".join(map(json.dumps, events))])
