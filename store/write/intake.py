@@ -9,6 +9,7 @@ from typing import Self
 from sqlalchemy import Connection, update
 
 from domain.calls import Incoming
+from domain.prices import add_estimates, wants_price
 from store.db import tables
 from store.db.database import Database, StoreUnavailable
 from store.write.recording import Rules, Stored, record
@@ -57,6 +58,7 @@ class Intake:
             change(connection)
             return record(connection, batch, self._rules, self.clock())
 
+        await _estimate_costs(batch)
         results = await self.database.write(both)
         self._on_stored([(one, new) for one, new in zip(batch, results, strict=True) if new])
         return len(batch) - results.count(None)
@@ -91,6 +93,7 @@ class Intake:
     async def _commit(self, group: list[_Request]) -> None:
         events = [incoming for batch, _ in group for incoming in batch]
         try:
+            await _estimate_costs(events)
             results = await self.database.write(record, events, self._rules, self.clock())
         except Exception as error:
             if len(group) > 1 and not isinstance(error, StoreUnavailable):
@@ -107,6 +110,12 @@ class Intake:
                 committed.set_result(len(batch) - results[start : start + len(batch)].count(None))
             start += len(batch)
         self._on_stored([(one, new) for one, new in zip(events, results, strict=True) if new])
+
+
+async def _estimate_costs(batch: list[Incoming]) -> None:
+    """Off the loop and outside the write lock, since the first has to load the prices."""
+    if unpriced := [incoming for incoming in batch if wants_price(incoming.event)]:
+        await asyncio.to_thread(add_estimates, unpriced)
 
 
 def _write_something(connection: Connection) -> None:
