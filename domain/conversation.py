@@ -6,6 +6,7 @@ from typing import Any
 
 from calldebug._event import ABSENT, Event
 
+SPEAKERS = {"system": "System prompt", "user": "User", "assistant": "Model", "tool": "Result"}
 _ROLES = {
     "system": "system", "developer": "system", "user": "user", "human": "user",
     "assistant": "assistant", "ai": "assistant", "model": "assistant",

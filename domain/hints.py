@@ -2,11 +2,13 @@
 
 import json
 import re
+from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
 from calldebug._event import Event
 from domain.colours import without_colours
+from domain.failures import failure_of
 
 _LENGTH = 80
 _SCANNED = 2000
@@ -15,18 +17,7 @@ _TELLING_KEYS = (
     "command", "cmd", "query", "q", "sql", "pattern", "file_path", "path", "url", "uri",
     "description", "title", "name", "id", "input", "prompt", "message", "text",
 )  # fmt: skip
-# An API's "errors" say more than the "message" above them.
-_CAUSE_KEYS = (
-    "errors",
-    "message",
-    "error",
-    "stderr",
-    "detail",
-    "content",
-    "text",
-    "result",
-    "output",
-)
+_IDENTIFIER = re.compile(r"\S{3,200}")
 _LEADING_CD = re.compile(r"\Acd \S+ (?:&&|;) ")
 
 
@@ -34,18 +25,23 @@ def telling_argument(event: Event) -> str:
     return _shortened(_LEADING_CD.sub("", _argument(event.input, depth=3)))
 
 
+def identifiers(value: Any) -> list[str]:
+    """The arguments that are one word, as ids, paths and names are. Those with a digit first."""
+    words = [word for word in islice(_leaves(value, depth=4), 200) if _IDENTIFIER.fullmatch(word)]
+    return sorted(dict.fromkeys(words), key=lambda word: not any(map(str.isdigit, word)))
+
+
+def _leaves(value: Any, depth: int) -> Iterator[str]:
+    value = (_decoded(value) or value) if isinstance(value, str) else value
+    if isinstance(value, dict | list):
+        for member in value.values() if isinstance(value, dict) else value:
+            yield from _leaves(member, depth - 1) if depth else ()
+    elif value is not None and not isinstance(value, bool):
+        yield str(value)
+
+
 def failure_cause(event: Event) -> str:
-    """The last line of the error, since that is where tracebacks and test runs put the cause."""
-    if event.status != "error":
-        return ""
-    text = _text(event.error, depth=6) or _text(event.output, depth=8)
-    lines = without_colours(text[-_SCANNED:]).strip().splitlines()
-    cause = next((line for line in reversed(lines) if any(map(str.isalnum, line))), "")
-    named = event.error if isinstance(event.error, dict) else {}
-    kind = _text(named.get("type") or named.get("code"), depth=0)[:_LENGTH]
-    if kind and len(lines) <= 1 and kind not in cause:  # a KeyError's message is only the key
-        cause = f"{kind}: {cause}" if cause else kind
-    return _shortened(cause)
+    return _shortened(failure_of(event).headline) if event.status == "error" else ""
 
 
 def _argument(value: Any, depth: int) -> str:
@@ -63,17 +59,6 @@ def _argument(value: Any, depth: int) -> str:
         if key in value and (found := _argument(value[key], depth - 1)):
             return f"{key[:_LENGTH]}: {found}" if found.isdigit() else found
     return ""
-
-
-def _text(value: Any, depth: int) -> str:
-    if isinstance(value, str) and depth and (inner := _text(_decoded(value), depth - 1)):
-        return inner
-    if isinstance(value, str | int | float) and not isinstance(value, bool):
-        return str(value)
-    if not depth or not isinstance(value, dict | list):
-        return ""
-    parts = value[:8] if isinstance(value, list) else [value.get(key) for key in _CAUSE_KEYS]
-    return next(filter(None, (_text(part, depth - 1) for part in parts)), "")
 
 
 def _decoded(text: str) -> Any:

@@ -8,6 +8,9 @@ from domain.calls import Call
 from domain.conversation import Turn, read_turn
 from domain.names import storable
 
+_STOP_KEYS = ("finish_reason", "stop_reason", "done_reason")
+_OUT_OF_TOKENS = ("length", "max_tokens", "model_context_window_exceeded")
+
 
 @dataclass(frozen=True)
 class Step:
@@ -15,10 +18,31 @@ class Step:
     event: Event | None  # None if it has expired, or is too large to read for one line
     subagent: str = ""  # empty for the run's own agent
     failed_inside: int = 0  # of a subagent's own calls
+    messages: int = 0  # in a model's whole input
+    lacking: int = 0  # messages of its agent's previous turn that it wasn't given
 
     @cached_property
     def turn(self) -> Turn | None:
         return read_turn(self.event) if self.event and self.call.kind == "model_call" else None
+
+    @property
+    def dropped(self) -> int:
+        """How much history was trimmed. An edited message is lacking too, but comes back as new."""
+        roles = [message.role for message in self.turn.input or []] if self.turn else []
+        edited = roles.index("assistant") if "assistant" in roles else roles.count("system")
+        is_fresh_start = self.messages <= 2 and self.lacking <= 2
+        return 0 if is_fresh_start else max(0, self.lacking - edited)
+
+    @property
+    def was_cut_off(self) -> bool:
+        """Whether a model stopped because it had no tokens left, wherever the sender says so."""
+        if self.event is None or self.call.kind != "model_call":
+            return False
+        output = self.event.output
+        choices = output.get("choices") if isinstance(output, dict) else output
+        last = choices[-1] if isinstance(choices, list) and choices else None
+        places = [one for one in (self.event.extra, output, last) if isinstance(one, dict)]
+        return any(place.get(key) in _OUT_OF_TOKENS for place in places for key in _STOP_KEYS)
 
     def asks_for(self, call: Call, *, by_name: bool = False) -> bool:
         """A model knows an MCP tool by its name alone, or as `mcp__server__name`."""

@@ -4,12 +4,15 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Final
 
 from calldebug._event import Event
+from domain.calls import joined
+from domain.conversation import SPEAKERS, Message, Turn, read_turn
 from domain.runs import Run
 from formatters.export.documents import call_document, iso_time
 from formatters.export.tables import cell
 from formatters.export.value_markdown import fenced
 from formatters.text.durations import duration_text
 from formatters.text.nouns import plural
+from formatters.yaml_view.glimpse import glimpse
 from formatters.yaml_view.readable import readable_view
 
 _Document = dict[str, Any]
@@ -17,6 +20,7 @@ _Document = dict[str, Any]
 _CAPS: Final = (4000, 2000, 1000, 500, 200)
 _PARTS: Final = ("error", "input", "output")
 _SECTION_ROOM: Final = 100  # a section's heading, and its line about what was left out
+_SYSTEM_SHARE: Final = 4
 _STATUS_WORDS: Final = {"error": "failed", "running": "still running", "unfinished": "unfinished"}
 
 
@@ -28,12 +32,12 @@ def run_markdown(
     sections: dict[str, list[_Document]] = {
         "Failures": [],
         "Input and result": [],
+        "Conversation": [],
         "Unfinished calls": [],
         "Other calls": [],
     }
     for document in documents:
-        if section := _section_name(document):
-            sections[section].append(document)
+        sections[_section_name(document)].append(document)
     text = f"# {cell(run.title, markdown=True, limit=100)}\n\n{_summary(run)}\n"
     filled = [(name, members) for name, members in sections.items() if members]
     for later, (name, members) in zip(range(len(filled) - 1, -1, -1), filled, strict=True):
@@ -42,9 +46,30 @@ def run_markdown(
     return text
 
 
+def conversation_markdown(messages: Iterable[Message], cap: int | None = None) -> str:
+    """Each text within `cap`, or whole."""
+    text = ""
+    for message in messages:
+        if message.reasoning:
+            text += _block("Reasoning", message.reasoning, cap)
+        if message.content != "" or not message.tool_calls:
+            of = f" of {_plain(message.tool_call_id)}" * bool(message.tool_call_id)
+            # Where an instruction was changed, its start and end seldom show it.
+            room = cap and cap * (_SYSTEM_SHARE if message.role == "system" else 1)
+            text += _block(SPEAKERS[message.role] + of, message.content, room)
+        for call in message.tool_calls:
+            known_as = f" as {_plain(call.id)}" * bool(call.id)
+            text += _block(f"Calls {_plain(call.name)}{known_as}", call.arguments, cap)
+    return text
+
+
 def _documents(run: Run, calls: Iterable[tuple[int, Sequence[Event]]]) -> list[_Document]:
     """Only a call that can still end keeps the status `running`."""
-    documents = [{"number": number, **call_document(events)} for number, events in calls if events]
+    documents = [
+        {"number": number, "turn": _turn(events), **call_document(events)}
+        for number, events in calls
+        if events
+    ]
     for document in documents:
         if document["status"] != "running" or document["kind"] == "run":
             continue
@@ -55,13 +80,17 @@ def _documents(run: Run, calls: Iterable[tuple[int, Sequence[Event]]]) -> list[_
     return documents
 
 
-def _section_name(document: _Document) -> str | None:
+def _turn(events: Sequence[Event]) -> Turn | None:
+    return read_turn(joined(events)) if events[0].kind == "model_call" else None
+
+
+def _section_name(document: _Document) -> str:
     if document["status"] == "error":
         return "Failures"
     if document["kind"] in ("run", "digest"):
         return "Input and result"
     if document["kind"] == "model_call":
-        return None  # these are only summed
+        return "Conversation"
     return "Unfinished calls" if document["status"] in ("running", "unfinished") else "Other calls"
 
 
@@ -73,9 +102,10 @@ def _summary(run: Run) -> str:
     if run.running:
         facts.append(f"{run.running:,} {'still running' if run.ended is None else 'unfinished'}")
     if run.tokens:
-        facts.append(f"{run.tokens:,.0f} tokens")
+        parts = f" ({run.input_tokens or 0:,.0f} in, {run.output_tokens or 0:,.0f} out)"
+        facts.append(f"{run.tokens:,.0f} tokens" + parts * (run.input_tokens is not None))
     if run.cost_usd:
-        facts.append(f"${run.cost_usd:,.4f}")
+        facts.append(f"{'≈' * run.cost_is_estimate}${run.cost_usd:,.4f}{'+' * run.cost_is_partial}")
     return " · ".join([*facts, f"started {iso_time(run.started)}"])
 
 
@@ -85,7 +115,7 @@ def _section(documents: list[_Document], room: int) -> str:
         entries = _fitting((_entry(document, cap) for document in documents), room)
         if len(entries) == len(documents):
             return "".join(entries)
-    detailed = documents[0]["status"] == "error"
+    detailed = documents[0]["status"] == "error" or documents[0]["kind"] == "model_call"
     backwards = (_entry(each, _CAPS[-2]) if detailed else _line(each) for each in documents[::-1])
     entries = _fitting(backwards, room)
     missing = len(documents) - len(entries)
@@ -105,7 +135,7 @@ def _fitting(entries: Iterable[str], room: int) -> list[str]:
 
 def _heading(document: _Document) -> str:
     label = ":".join(document[part] for part in ("server", "name") if part in document)
-    facts = [cell(label or document["kind"], markdown=True, limit=80)]
+    facts = [cell(label or document.get("model") or document["kind"], markdown=True, limit=80)]
     if document.get("agent", label) != label:
         facts.append("from " + cell(document["agent"], markdown=True, limit=40))
     if (document["kind"], document["status"]) != ("run", "running"):
@@ -118,18 +148,28 @@ def _heading(document: _Document) -> str:
 
 def _entry(document: _Document, cap: int) -> str:
     text = f"\n### {_heading(document)}\n"
+    turn: Turn | None = document["turn"]
     for part in _PARTS:
-        if part in document:
-            view = readable_view(document[part], cap)
-            notes = f" ({', '.join(view.notes)})" if view.notes else ""
-            text += f"\n{part.title()}{notes}:\n\n{fenced(view.text, view.language or '')}"
+        messages = getattr(turn, part, None)
+        if messages is not None:
+            # The reply before it is in the entry before it.
+            is_echo = part == "input" and bool(messages) and messages[0].role == "assistant"
+            text += conversation_markdown(messages[is_echo:], cap)
+        elif part in document:
+            text += _block(part.title(), document[part], cap)
     return text
 
 
+def _block(title: str, value: Any, cap: int | None) -> str:
+    view = readable_view(value, cap)
+    notes = f" ({', '.join(view.notes)})" if view.notes else ""
+    return f"\n{title}{notes}:\n\n{fenced(view.text, view.language or '')}"
+
+
 def _line(document: _Document) -> str:
-    parts = [
-        f" · {part}: {cell(document[part], markdown=True, limit=60)}"
-        for part in _PARTS
-        if part in document
-    ]
+    parts = [f" · {part}: {_plain(glimpse(document[part]))}" for part in _PARTS if part in document]
     return f"- {_heading(document)}{''.join(parts)}\n"
+
+
+def _plain(text: str) -> str:
+    return cell(text, markdown=True, limit=60)

@@ -1,23 +1,18 @@
 """A run's steps in a line or two each: what was said, what was called and what came back."""
 
-from collections.abc import Iterator
-from itertools import islice
-from typing import Any
-
 from calldebug._event import ABSENT, CALL_KINDS
 from domain.conversation import Message
 from domain.steps import Step
+from domain.usage import read_usage
 from formatters.telegram.spans import Span, guarded
-from formatters.telegram.summaries import INDENT, both_ends, call_icon
+from formatters.telegram.summaries import INDENT, both_ends, call_icon, tokens_text
 from formatters.text.html import code, plain_text
 from formatters.text.nouns import plural
-from formatters.text.plain import Number
-from formatters.yaml_view.shaping import Node, Shaper, Text
+from formatters.yaml_view.glimpse import glimpse
 
 LINE = 40  # characters across a phone
 ROLE_ICONS = {"system": "⚙️", "user": "👤", "assistant": "🤖", "tool": "↩️"}
 _NESTED = "┆ "
-_GLIMPSED_KEYS = 30
 _LARGE_RESULT = 20_000
 
 
@@ -29,6 +24,7 @@ def story_lines(steps: list[Step], after_turn: bool = False) -> list[str]:
         if step.subagent not in ("", speaker):
             lines.append(f"{margin}<i>in</i> {code(step.subagent, 32)}")
         speaker = step.subagent
+        lines += [margin + line for line in warnings(step)]
         for message in [*step.turn.system[:1], *step.turn.told[-3:]] if step.turn else []:
             # Between two turns with no call, only the model's input has the results.
             if message.role != "tool" or after_turn:
@@ -50,6 +46,12 @@ def short_line(step: Step) -> str:
     return f"{head} {label}" + (f" → {words(outcome, room)}" if outcome else "")
 
 
+def warnings(step: Step) -> list[str]:
+    """The two ways in which a full context shows without an error."""
+    dropped = [f"✂️ <b>{plural(step.dropped, 'message')} left the history</b>"] * bool(step.dropped)
+    return dropped + ["✂️ <b>Reply cut off: no tokens left</b>"] * step.was_cut_off
+
+
 def message_line(message: Message, limit: int) -> str:
     text = glimpse(message.content) if message.role == "tool" else message.text
     return f"{ROLE_ICONS[message.role]} {words(text or '(empty)', limit)}"
@@ -62,65 +64,12 @@ def words(text: str, limit: int) -> str:
     return line.removeprefix("<code>").removesuffix("</code>") if is_inert else line
 
 
-def glimpse(value: Any) -> str:
-    """The start of a value on one line. An error or an empty list in it comes first."""
-    node = Shaper(LINE * 2).root(value)
-    # An MCP result says what it has to say in one of these.
-    while type(node.data) is dict and (keys := node.data.keys() - {"isError", "is_error"}):
-        if keys in ({"structuredContent"}, {"structured_content"}):
-            node = node.child(*keys)
-        elif keys == {"content"} and (block := _only_text(node.child("content"))):
-            node = block
-        else:
-            break
-    text = ""
-    for piece in _pieces(node, is_root=True):
-        if len(text := text + piece) > LINE * 4:
-            break
-    return f"empty: {text}" if text in ("[]", "{}", '""', "null") else text
-
-
-def _only_text(blocks: Node) -> Node | None:
-    if type(blocks.data) is not list or len(blocks.data) != 1:
-        return None
-    block = blocks.child(0)
-    return block.child("text") if type(block.data) is dict and "text" in block.data else None
-
-
-def _pieces(node: Node, is_root: bool = False) -> Iterator[str]:
-    data = node.data
-    if not node.is_branch:
-        if isinstance(data, Text):
-            yield " ".join(data.head.split()) or '""'
-        else:
-            text = data.text if isinstance(data, Number) else str(data)
-            yield {"None": "null", "True": "true", "False": "false"}.get(text, text)
-        return
-    is_list = type(data) is list
-    keys = list(islice(range(len(data)) if is_list else data, _GLIMPSED_KEYS))
-    if is_root and is_list:
-        yield f"{plural(len(data), 'item')}: "
-    elif not is_list:
-        keys.sort(key=lambda key: not _is_telling(node, key))
-    yield "" if is_root else "[" if is_list else "{"
-    for place, key in enumerate(keys):
-        yield ", " * bool(place) + ("" if is_list else f"{key}: ")
-        yield from _pieces(node.child(key))
-    yield ", …" * (len(data) > len(keys)) + ("" if is_root else "]" if is_list else "}")
-
-
-def _is_telling(record: Node, key: Any) -> bool:
-    """An error, or the empty list of a record that has no other."""
-    if key in ("error", "errors"):
-        return bool(record.data[key])
-    members = islice(record.data.values(), _GLIMPSED_KEYS)
-    return record.data[key] == [] and not any(one and type(one) in (list, dict) for one in members)
-
-
 def _wide_lines(step: Step) -> list[str]:
     call, head = step.call, _head(step)
     if call.kind not in CALL_KINDS:
-        return [f"{head} {words(_saying(step), LINE * 2 - 8 - len(head))}"]
+        used = read_usage(step.event.usage).input_tokens if step.event and step.turn else 0
+        tokens = f" · {tokens_text(used)} in" * bool(used)
+        return [f"{head} {words(_saying(step), LINE * 2 - 8 - len(head + tokens))}{tokens}"]
     first = f"{head} {code(_label(step), 28)}"
     if call.hint:
         first += f" {words(both_ends(call.hint, max(LINE - 2 - len(plain_text(first)), 14)), LINE)}"

@@ -75,12 +75,9 @@ def run_figures(run: Run, now: float | None = None) -> str:
     return " · ".join([*(call_counts(run) if run.calls else []), *duration, *spending(run)])
 
 
-def digest_figures(run: Run, last_failure: Call | None) -> str:
+def digest_figures(run: Run, _last_failure: None = None) -> str:
     """What goes under a digest's outcome. The run's number is the one that opens all of it."""
-    figures = " · ".join(filter(None, [f"run /{run.number}" * bool(run.calls), run_figures(run)]))
-    if last_failure is None:
-        return figures
-    return f"{figures}\nlast failure: {failure_text(last_failure)}"
+    return " · ".join(filter(None, [f"run /{run.number}" * bool(run.calls), run_figures(run)]))
 
 
 def failure_text(call: Call) -> str:

@@ -3,7 +3,16 @@
 import functools
 import re
 
-from handlers.chat.commands import browsing, calls, exports, invites, subscriptions
+from handlers.chat.commands import (
+    browsing,
+    calls,
+    comparing,
+    exports,
+    finding,
+    invites,
+    steps,
+    subscriptions,
+)
 from handlers.chat.controls import Control
 from handlers.chat.jobs import Routes, Work
 from handlers.chat.request import Answer, Request, say
@@ -32,16 +41,25 @@ def _commands(routes: Routes) -> None:
     on("mute", Work.CHANGE, subscriptions.mute)
     on("unmute", Work.CHANGE, subscriptions.unmute)
     on("invite", Work.CHANGE, invites.invite)
-    on("runs", Work.QUICK, lambda request, _: browsing.recent_runs(request, 0))
-    on("errors", Work.QUICK, lambda request, _: browsing.recent_failures(request, 0))
-    on("find", Work.SLOW, browsing.find)
+    on("runs", Work.QUICK, lambda request, name: browsing.recent_runs(request, 0, name))
+    on("errors", Work.QUICK, lambda request, name: browsing.recent_failures(request, 0, name))
+    on("find", Work.SLOW, finding.find)
+    on("diff", Work.SLOW, comparing.diff)
     on("get", _work_of_get, calls.get)
     on(re.compile("[0-9]+$"), _work_of_get, calls.get)
 
 
 def _buttons(routes: Routes) -> None:
     on = routes.press
-    on(Action.GET, Work.QUICK, calls.show)
+    on(Action.GET + Control.GET, Work.QUICK, calls.show)
+    on(Action.MORE, Work.QUICK, calls.more)
+    on(Action.STEPS + Control.STEPS, Work.QUICK, steps.of_run)
+    on(Action.STEPS_TO, Work.QUICK, steps.around)
+    on(Control.STEPS_FROM, Work.QUICK, steps.page)
+    on(Action.WHY, Work.QUICK, steps.why)
+    on(Action.PROMPT, Work.SLOW, steps.prompt)
+    on(Action.ORIGINS, Work.SLOW, finding.origins)
+    on(Action.COMPARE, Work.SLOW, comparing.compare)
     on(Action.FULL, Work.SLOW, calls.full)
     on(Action.IMAGE, Work.SLOW, calls.images)
     on(Action.TIMELINE, Work.SLOW, exports.timeline)
@@ -51,11 +69,12 @@ def _buttons(routes: Routes) -> None:
     on(Action.FOLD + Control.FOLD, _work_of_fold, browsing.fold)
     on(Action.CARD + Control.CARD, Work.QUICK, browsing.card)
     on(Action.ERRORS + Control.ERRORS, Work.QUICK, browsing.run_errors)
-    on(Action.CALLS + Control.CALLS, Work.QUICK, browsing.run_calls)
     on(Action.SLOWEST + Control.SLOWEST, Work.QUICK, browsing.run_slowest)
     on(Control.RUNS, Work.QUICK, browsing.recent_runs)
     on(Control.FAILURES, Work.QUICK, browsing.recent_failures)
-    on(Control.FIND, Work.SLOW, browsing.find_older)
+    on(Control.NAMED_RUNS, Work.QUICK, browsing.named_runs)
+    on(Control.NAMED_FAILURES, Work.QUICK, browsing.named_failures)
+    on(Control.FIND, Work.SLOW, finding.find_further)
     on(Control.LEVEL, Work.CHANGE, subscriptions.choose_level)
     on(Control.PEOPLE, Work.QUICK, invites.people)
     on(Control.REVOKE, Work.CHANGE, invites.revoke)
@@ -84,7 +103,7 @@ def _changes_if_given(argument: str) -> Work:
 
 
 def _work_of_get(argument: str) -> Work:
-    return Work.QUICK if calls.is_bare_number(argument) else Work.SLOW
+    return Work.QUICK if calls.opens_whole(argument) else Work.SLOW
 
 
 def _work_of_fold(first: int, last: int, *_: int) -> Work:

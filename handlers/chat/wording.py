@@ -4,10 +4,13 @@ from formatters.text.html import code
 from store.rows import Level, Scope
 
 MENU = (
-    ("runs", "", "Recent runs"),
-    ("errors", "", "Recent failures"),
+    ("runs", "[project or name]", "Recent runs"),
+    ("errors", "[project or name]", "Recent failures"),
+    ("issues", "", "Failures, grouped by kind"),
     ("get", "N [PATH] [as FORMAT]", "Open a call or a run by its number"),
-    ("find", "text", "Search names and payloads"),
+    ("find", "[in:N] text", "Search everything, or run N from its start"),
+    ("diff", "N [M]", "Set a run beside the last good one, or beside M"),
+    ("expect", "[NAME every 1d]", "Alert if a job doesn't run"),
     ("status", "", "Backlog, last event, last delivery error"),
     ("level", "", "Choose calls, runs or errors"),
     ("mute", "[30m]", "Pause messages for a time"),
@@ -21,6 +24,7 @@ HELP = "\n".join(
     [
         *(" ".join(filter(None, (f"/{name}", usage, "—", what))) for name, usage, what in MENU),
         "",
+        "Tap a number in a message to open it. N may also be last or last-failed.",
         "For example: <code>/get 187 .output.items as table</code>",
     ]
 )

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from domain.runs import Run
 from handlers.views.outgoing import Button, Keyboard
 
+ROW = 4  # buttons under a message of a run or a call
 _MOST_LINKS = 6
 _LONGEST_URL = 1000  # all of a message's buttons share about ten kilobytes
 
@@ -21,7 +22,13 @@ class Action(enum.StrEnum):
     FOLD = "f"  # first event, last event, which (a `Folded`), offset
     CARD = "c"  # run
     ERRORS = "e"  # run, offset
-    CALLS = "l"  # run, offset
+    STEPS = "l"  # run, offset
+    STEPS_TO = "b"  # the number of the step to show them around
+    WHY = "w"  # number
+    PROMPT = "p"  # number
+    ORIGINS = "n"  # number
+    MORE = "o"  # number
+    COMPARE = "d"  # run
     SLOWEST = "s"  # run, offset
     TIMELINE = "t"  # run
     TRACE = "r"  # run
@@ -47,16 +54,28 @@ def in_rows(buttons: Sequence[Button], width: int = 3) -> Keyboard:
     return [list(buttons[start : start + width]) for start in range(0, len(buttons), width)]
 
 
-def run_buttons(run: Run) -> list[Button]:
-    buttons = [button(f"Errors {run.failed}", Action.ERRORS, run.number, 0)] if run.failed else []
-    return [
-        *buttons,
-        button("Calls", Action.CALLS, run.number, 0),
-        button("Slowest", Action.SLOWEST, run.number, 0),
-        button("Timeline", Action.TIMELINE, run.number),
-        button("Trace", Action.TRACE, run.number),
-        button("Markdown", Action.MARKDOWN, run.number),
-    ]
+def one_row(buttons: Sequence[Button], more: int | None = None) -> Keyboard:
+    """The first of them, and a More that leads to all that this number has."""
+    if more is None:
+        return in_rows(buttons[:ROW], ROW)
+    return [[*buttons[: ROW - 1], button("More", Action.MORE, more)]]
+
+
+def run_buttons(run: Run, full: Button | None = None) -> list[Button]:
+    """The most wanted first."""
+    steps = button("Steps", Action.STEPS, run.number, 0)
+    errors = [button(f"Errors {run.failed}", Action.ERRORS, run.number, 0)] * bool(run.failed)
+    compare = [button("Compare", Action.COMPARE, run.number)] * (run.number > 0)
+    whole = [full] if full else []
+    if run.status == "error":
+        return [steps, *compare, *whole, *errors]
+    return [steps, *errors, *whole, *(compare if run.ended is not None else [])]
+
+
+def mute_button(run: Run, is_muted: bool) -> list[Button]:
+    label = "Unmute run" if is_muted else "Mute run"
+    is_open = run.ended is None and run.number > 0
+    return [button(label, Action.MUTE_RUN, run.number, not is_muted)] * is_open
 
 
 def link_buttons(links: Iterable[dict[str, str]]) -> list[Button]:

@@ -13,26 +13,29 @@ from formatters.telegram.card import card_html
 from formatters.telegram.summaries import run_title
 from formatters.text.nouns import plural
 from formatters.yaml_view.exact import exact_yaml
-from handlers.views.buttons import Action, button, in_rows, run_buttons
-from handlers.views.outgoing import Attachment, Outgoing
+from handlers.views.buttons import Action, button, mute_button, one_row, run_buttons
+from handlers.views.outgoing import Attachment, Button, Outgoing
 from store.read.reader import Reader
 
 BUDGET_MB = 16
+_YAML = ".yaml.txt"  # Telegram opens a .txt on a phone, and hands a .yaml to another app
 _LARGEST_UPLOAD = 50_000_000
 
 
-def card_message(overview: Overview, now: float, *, is_muted: bool) -> Outgoing:
+def card_message(
+    overview: Overview, now: float, *, is_muted: bool, refresh: Button | None = None
+) -> Outgoing:
     run = overview.run
-    buttons = run_buttons(run)
-    if run.ended is None and run.number > 0:
-        label = "Unmute run" if is_muted else "Mute run"
-        buttons.append(button(label, Action.MUTE_RUN, run.number, not is_muted))
-    return Outgoing(card_html(overview, now), in_rows(buttons))
+    full = button("Full", Action.TRACE, run.number) if run.status == "error" else None
+    steps, *others = run_buttons(run, full)
+    refreshing = [refresh] if refresh and run.ended is None else []
+    buttons = [steps, *refreshing, *mute_button(run, is_muted), *others]
+    return Outgoing(card_html(overview, now), one_row(buttons, run.number))
 
 
 def call_file(number: int, events: Sequence[Event]) -> Attachment:
     """The exact view. Its name holds no text of the agent's."""
-    return text_file(f"call-{number}.yaml", exact_yaml(call_document(events)))
+    return text_file(f"call-{number}{_YAML}", exact_yaml(call_document(events)))
 
 
 def calls_file(reader: Reader, numbers: list[int]) -> Attachment:
@@ -40,32 +43,33 @@ def calls_file(reader: Reader, numbers: list[int]) -> Attachment:
     if len(found) == 1:
         return call_file(*found[0])
     return text_file(
-        f"calls-{numbers[0]}-{numbers[-1]}.yaml",
+        f"calls-{numbers[0]}-{numbers[-1]}{_YAML}",
         exact_yaml(calls_document(found, reader.find_runs(numbers))),
     )
 
 
 def trace_file(reader: Reader, run: Run) -> tuple[Attachment, str]:
     document, note = whole_run(reader, run)
-    return text_file(f"{run_stem(run)}.yaml", exact_yaml(document)), note
+    return text_file(f"{run_stem(run)}{_YAML}", exact_yaml(document)), note
 
 
 def whole_run(reader: Reader, run: Run, *, bounded: bool = True) -> tuple[dict[str, Any], str]:
     """The run as one value, and a sentence about what it lacks, if it lacks anything."""
-    found, note = _stored_calls(reader, run, bounded)
+    found, note = _stored_calls(reader, run, bounded, history=True)
     return ({"incomplete": note} if note else {}) | run_document(run, found), note
 
 
 def run_report(reader: Reader, run: Run, *, bounded: bool = True) -> tuple[str, str]:
     """The same, as Markdown."""
-    found, note = _stored_calls(reader, run, bounded)
+    found, note = _stored_calls(reader, run, bounded, history=False)
     return run_markdown(run, found) + (f"\n{note}\n" if note else ""), note
 
 
 def _stored_calls(
-    reader: Reader, run: Run, bounded: bool
+    reader: Reader, run: Run, bounded: bool, *, history: bool
 ) -> tuple[list[tuple[int, list[Event]]], str]:
-    whole = reader.whole_run(run, BUDGET_MB * 1024 * 1024 if bounded else math.inf)
+    budget = BUDGET_MB * 1024 * 1024 if bounded else math.inf
+    whole = reader.whole_run(run, budget, history=history)
     note = expired_note(whole.expired)
     if left_out := whole.left_out:
         some = ", ".join(f"#{number}" for number in left_out[:5]) + ", …" * (len(left_out) > 5)

@@ -1,9 +1,14 @@
 """A run's steps, for the messages that tell of it."""
 
+from calldebug._event import ABSENT
 from domain.runs import Run
-from domain.steps import Step
-from formatters.telegram.steps import LINE, message_line, short_line
+from domain.steps import Step, Story
+from formatters.telegram.steps import LINE, message_line, short_line, story_lines, words
+from formatters.telegram.summaries import icon
+from formatters.yaml_view.glimpse import glimpse
 from store.read.reader import Reader
+
+_OUTLINED_STEPS = 5
 
 
 def last_steps(reader: Reader, run: Run, count: int, before: int | None = None) -> list[str]:
@@ -17,6 +22,35 @@ def last_steps(reader: Reader, run: Run, count: int, before: int | None = None) 
         if _is_news(step):
             lines.append(short_line(step))
     return lines[-count:] if count > 0 else []
+
+
+def run_outline(reader: Reader, run: Run) -> str:
+    """What a run was asked, its last steps and how it ended, to go under its card."""
+    story = reader.story(run, None, 3, back=True)
+    opening, ending = run_ends(reader, run, Story([], None, None))
+    digests = [step for step in story.steps if step.call.kind == "digest"]
+    ending = story_lines(digests[-1:]) or ending
+    steps = last_steps(reader, run, _OUTLINED_STEPS)
+    parts = [opening, ["<b>Last steps</b>", *steps] * bool(steps) + ending]
+    return "\n\n".join("\n".join(part) for part in parts if part)
+
+
+def run_ends(reader: Reader, run: Run, story: Story) -> tuple[list[str], list[str]]:
+    """The run's own input and outcome, for a story that has its first or last step."""
+    own = reader.find_call(run.number) if not (story.earlier and story.later) else None
+    if own is None or (event := reader.steps(run, [own])[0].event) is None:
+        return [], []
+    told = [one.text for step in story.steps[:1] if step.turn for one in step.turn.told]
+    opening, ending = [], []
+    if event.input is not None and not story.earlier and event.input not in told:
+        opening.append(f"▶️ {words(glimpse(event.input), LINE * 2 - 8)}")
+    has_digest = any(step.call.kind == "digest" for step in story.steps[-2:])
+    if own.end_event and run.ended is not None and not story.later and not has_digest:
+        result = own.cause or ("" if event.output is ABSENT else glimpse(event.output))
+        outcome = {"ok": "Finished", "error": "Failed"}.get(own.status, "Cancelled")
+        said = f": {words(result, LINE * 2)}" * bool(result)
+        ending.append(f"{icon('digest', own.status)} <b>{outcome}</b>{said}")
+    return opening, ending
 
 
 def _is_news(step: Step) -> bool:

@@ -1,27 +1,37 @@
 """Pages of calls and runs, to look through."""
 
 import enum
+import re
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
-from sqlalchemy import ColumnElement, Select, func, select, true
+from sqlalchemy import ColumnElement, Select, Table, func, literal_column, select, true
 
 from calldebug._event import CALL_KINDS
 from domain.calls import Call
 from domain.runs import Run
 from store.db.tables import calls, events, runs
-from store.read.runs import IS_FAILED, RunReading
+from store.read.runs import IS_FAILED
 from store.read.steps import StepReading
 
 _IS_COUNTED = calls.c.kind.in_(sorted(CALL_KINDS)) | ((calls.c.kind == "model_call") & IS_FAILED)
+_HAS_FAILED: ColumnElement[bool] = runs.c.status == literal_column("'error'")
+_HAS_FAILED_CALLS: ColumnElement[bool] = runs.c.failed > literal_column("0")
 _LABELLED_CALLS = 20_000
+
+_Query = Select[*tuple[Any, ...]]
+_Row = TypeVar("_Row", Call, Run)
+
+
+class NoNumber(ValueError):
+    """Its text is a sentence for whoever typed the word."""
 
 
 class Which(enum.Enum):
     EVERYTHING = enum.auto()
     FAILURES = enum.auto()
     FAILED_CALLS = enum.auto()
-    CALLS_AND_NOTES = enum.auto()
     SLOWEST = enum.auto()
     DIGESTS_AND_ALERTS = enum.auto()
 
@@ -30,7 +40,6 @@ _WANTED: dict[Which, ColumnElement[bool]] = {
     Which.EVERYTHING: true(),
     Which.FAILURES: IS_FAILED,
     Which.FAILED_CALLS: IS_FAILED & _IS_COUNTED,
-    Which.CALLS_AND_NOTES: _IS_COUNTED | (calls.c.kind == "note"),
     Which.SLOWEST: calls.c.kind.in_(sorted(CALL_KINDS)) & calls.c.duration_ms.is_not(None),
     Which.DIGESTS_AND_ALERTS: calls.c.kind.in_(["digest", "alert", "attention"])
     | ((calls.c.kind == "run") & IS_FAILED),
@@ -44,24 +53,67 @@ class Page:
     total: int
 
 
-class ListReading(RunReading, StepReading):
-    def recent_failures(self, limit: int, *, before: int = 0) -> list[Call]:
-        """Newest first, from below a number or, with 0, from the top."""
-        query = select(calls).where(IS_FAILED).order_by(calls.c.number.desc()).limit(limit)
-        if before:
-            query = query.where(calls.c.number < before)
-        if self._scope is None:
-            return self.load_calls(query)
-        # One project at a time, as only then does the index give them in order.
-        each = (self.load_calls(query.where(calls.c.project == one)) for one in self._scope)
-        return sorted((call for some in each for call in some), key=lambda c: -c.number)[:limit]
+class ListReading(StepReading):
+    def recent_failures(
+        self, limit: int, *, before: int = 0, name: str = "", since: float = 0
+    ) -> list[Call]:
+        """Newest first, from below a number or, with 0, from the top.
 
-    def recent_runs(self, limit: int, *, offset: int = 0) -> list[Run]:
-        """Newest first, with the groups of events that have no run among them."""
-        some = select(runs).limit(offset + limit)
-        named = self._load_runs(some.where(runs.c.number > 0).order_by(runs.c.number.desc()))
-        loose = self._load_runs(some.where(runs.c.number < 0).order_by(runs.c.number))
-        return sorted(named + loose, key=lambda run: -run.first_heard)[offset : offset + limit]
+        `name` is a tool's or a run's. `since` is a time on the agent's clock.
+        """
+        failed = select(calls).where(IS_FAILED, calls.c.number < before if before else true())
+        queries = self._by_project(failed, calls)
+        if name:
+            below = runs.c.number < before if before else true()
+            named = select(runs).where(runs.c.name == name, below)
+            some = [named.where(_HAS_FAILED), named.where(_HAS_FAILED_CALLS)]
+            queries = [failed.where(calls.c.label == name)]
+            # One more, as the newest may be the run that `before` has used up.
+            for run in _newest(self._load_runs, some, runs, limit + 1):
+                queries.append(failed.where(calls.c.run == run.number))
+        found = _newest(self.load_calls, queries, calls, limit)
+        if len(found) == limit and any(call.started < since for call in found):
+            latest = calls.c.started.desc()
+            queries = [one.where(calls.c.started >= since).order_by(latest) for one in queries]
+            found = _newest(self.load_calls, queries, calls, limit)
+        return [call for call in found if call.started >= since]
+
+    def recent_runs(
+        self,
+        limit: int,
+        *,
+        offset: int = 0,
+        name: str = "",
+        failed: bool = False,
+        since: float = 0,
+        loose: bool = True,
+    ) -> list[Run]:
+        """Newest first. With `loose`, the groups of events that have no run are among them."""
+        limit += offset
+        named = select(runs).where(runs.c.number > 0, _HAS_FAILED if failed else true())
+        queries = [named.where(runs.c.name == name)] if name else self._by_project(named, runs)
+        found = _newest(self._load_runs, queries, runs, limit)
+        # No index has the time: a run starts before it is heard of, so only imports need a scan.
+        if any(run.started < since for run in found) and found[-1].first_heard >= since:
+            queries = [query.where(runs.c.started >= since) for query in queries]
+            found = _newest(self._load_runs, queries, runs, limit)
+        found = [run for run in found if run.started >= since]
+        groups = select(runs).where(runs.c.number < 0).order_by(runs.c.number).limit(limit)
+        for query in self._by_project(groups, runs) if loose and not (name or failed) else []:
+            found += [run for run in self._load_runs(query) if run.latest >= since]
+        return sorted(found, key=lambda run: -run.first_heard)[offset:limit]
+
+    def number_of(self, word: str) -> int:
+        """What `187`, `/187`, `#187`, `last` or `last-failed` stands for. Raises `NoNumber`."""
+        word = word.strip().lower()
+        if digits := re.fullmatch(r"[#/]?([0-9]{1,18})", word):
+            return int(digits[1])
+        if word not in ("last", "last-failed"):
+            raise NoNumber("Give the number from a message, such as 187, or last or last-failed.")
+        wanted = select(runs).where(runs.c.number > 0, true() if word == "last" else _HAS_FAILED)
+        for run in _newest(self._load_runs, self._by_project(wanted, runs), runs, 1):
+            return run.number
+        raise NoNumber("No run is stored." if word == "last" else "No failed run is stored.")
 
     def page_of_run(self, run: int, which: Which, offset: int, limit: int) -> Page:
         order = [calls.c.duration_ms.desc()] if which is Which.SLOWEST else []
@@ -97,9 +149,26 @@ class ListReading(RunReading, StepReading):
         latest: float | None = self._connection.scalar(query)
         return latest
 
-    def _page(self, query: Select[*tuple[Any, ...]], offset: int, limit: int) -> Page:
+    def _by_project(self, query: _Query, table: Table) -> list[_Query]:
+        """One project at a time, as only then does an index give them in order."""
+        if self._scope is None:
+            return [query]
+        return [query.where(table.c.project == project) for project in self._scope]
+
+    def _page(self, query: _Query, offset: int, limit: int) -> Page:
         counting = query.with_only_columns(func.count(), maintain_column_froms=True).order_by(None)
         total = int(self._connection.scalar(counting.where(self._sees(calls))) or 0)
         # A button outlives the calls that it was made for, so its page may be past the end.
         offset = max(0, min(offset, total - 1)) // limit * limit
         return Page(self.load_calls(query.offset(offset).limit(limit)), offset, total)
+
+
+def _newest(
+    load: Callable[[_Query], list[_Row]], queries: list[_Query], table: Table, limit: int
+) -> list[_Row]:
+    found = {
+        row.number: row
+        for query in queries
+        for row in load(query.order_by(table.c.number.desc()).limit(limit))
+    }
+    return [found[number] for number in sorted(found, reverse=True)[:limit]]

@@ -1,33 +1,54 @@
-"""Scan names and payloads for a text, newest first. An index would slow every write."""
+"""Scan names and payloads for a text. An index would slow every write."""
 
+import heapq
 import json
 import re
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import Select, select
 
+from calldebug._event import ABSENT, Event
+from domain.calls import joined
+from domain.conversation import read_turn
 from store.db.tables import events
-from store.read.scoped import Scoped
+from store.read.steps import StepReading
 
 SCAN_SECONDS = 0.2
+RUN_SCAN_SECONDS = 2.0
 _PAGE_EVENTS = 500
+_PAGE_STEPS = 100
 _PAGE_BYTES = 1024 * 1024
 _CONTEXT = 24
-_SEARCHED = ("agent", "model", "run_id", "error", "input", "output", "extra")
+_MODEL_CALL = re.compile(r'\{"kind": ?"model_call"')
 _ESCAPES = re.compile(r"(?:\\u[0-9a-fA-F]{4})+")
+_SPEAKERS = {
+    "system": "system prompt", "user": "from the user", "tool": "a tool's result",
+    "assistant": "an earlier reply",
+}  # fmt: skip
 
 
 @dataclass
 class Findings:
-    excerpts: dict[int, str] = field(default_factory=dict)  # by call number, newest first
+    """By call number, in the order found."""
+
+    excerpts: dict[int, str] = field(default_factory=dict)
+    places: dict[int, str] = field(default_factory=dict)  # such as `output` or `system prompt`
     reached_time: float | None = None
-    resume_before: int | None = None  # an event id; None once the oldest event has been read
+    resume: int | None = None  # where the next scan goes on; None once all has been read
+
+    def look_in(self, number: int, event: Event, needle: str) -> None:
+        for place, value in _parts(event):
+            if (excerpt := _excerpt(value, needle)) is not None:
+                self.excerpts[number], self.places[number] = excerpt, place
+                return
 
 
-class Searching(Scoped):
+class Searching(StepReading):
+    """Each scan ends at `limit` calls, or when its time is up. Letter case is ignored."""
+
     def search(
         self,
         text: str,
@@ -35,7 +56,7 @@ class Searching(Scoped):
         limit: int,
         clock: Callable[[], float] = time.monotonic,
     ) -> Findings:
-        """Look below an event id, or with 0 from the top, for `limit` calls or till time is up."""
+        """Newest first, from below an event's id or, with 0, from the top."""
         deadline = clock() + SCAN_SECONDS
         needle = text.casefold()
         # The stored JSON spells quotes, backslashes and controls in another way.
@@ -45,51 +66,108 @@ class Searching(Scoped):
             if findings.reached_time is not None and (
                 len(findings.excerpts) >= limit or clock() >= deadline
             ):
-                findings.resume_before = row.id + 1
+                findings.resume = row.id + 1
                 break
             findings.reached_time = row.at
             if body is None or row.number in findings.excerpts:
                 continue
-            may_match = literal in body.casefold() or (not literal.isascii() and "\\u" in body)
-            if may_match and (excerpt := _excerpt(json.loads(body), needle)) is not None:
-                findings.excerpts[row.number] = excerpt
+            if isinstance(body, Event):
+                findings.look_in(row.number, body, needle)
+            elif literal in body.casefold() or (not literal.isascii() and "\\u" in body):
+                findings.look_in(row.number, Event(**json.loads(body)), needle)
         return findings
 
-    def _newest_first(self, before: int) -> Iterator[tuple[Any, str | None]]:
-        """Every event, so that the caller can watch the time; a body only if it is wanted."""
-        heads = select(
-            events.c.id,
-            events.c.number,
-            events.c.project,
-            events.c.is_alert,
-            events.c.at,
-            events.c.size,
-        )
-        heads = heads.order_by(events.c.id.desc()).limit(_PAGE_EVENTS)
-        while rows := self._connection.execute(
-            heads.where(events.c.id < before) if before else heads
-        ).all():
-            page, wanted, size = [], [], 0
-            for row in rows:
-                if size >= _PAGE_BYTES:
-                    break
-                page.append(row)
-                if (
-                    row.number
-                    and not row.is_alert
-                    and (self._scope is None or row.project in self._scope)
-                ):
-                    wanted.append(row.id)
-                    size += row.size
+    def search_run(
+        self,
+        text: str,
+        run: int,
+        after: int,
+        limit: int,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> Findings:
+        """In the order of the run's steps, from after a step's number or, with 0, from the start.
+
+        So the first match is where the text first appeared.
+        """
+        deadline, needle, findings = clock() + RUN_SCAN_SECONDS, text.casefold(), Findings()
+        last = self.find_call(after)
+        for event in self.events_of(run)[:1] if last is None else []:
+            findings.look_in(run, replace(event, output=ABSENT, error=None), needle)
+        while page := self.beside(run, last, _PAGE_STEPS, back=False):
+            by_number = {call.number: call for call in page}
+            for number, parts in self.with_events(list(by_number), history=False):
+                if findings.resume and (len(findings.excerpts) >= limit or clock() >= deadline):
+                    return findings
+                findings.resume = number
+                if by_number[number].kind != "alert":
+                    findings.look_in(number, joined(parts), needle)
+            last = page[-1]
+        findings.resume = None
+        if run not in findings.excerpts and (parts := self.events_of(run)):
+            findings.look_in(run, replace(parts[-1], input=None), needle)
+        return findings
+
+    def _newest_first(self, before: int) -> Iterator[tuple[Any, str | Event | None]]:
+        """A model call's messages are not in its body, so it comes as an event."""
+        heads = select(events.c.id, events.c.number, events.c.is_alert, events.c.at, events.c.size)
+        queries = [heads]
+        if self._scope is not None:
+            queries = [heads.where(events.c.project == project) for project in self._scope]
+        each = (self._heads(query, before) for query in queries)
+        rows = heapq.merge(*each, key=lambda row: -row.id)
+        while page := _page_of(rows):
+            wanted = [row.id for row in page if row.number and not row.is_alert]
             query = select(events.c.id, events.c.body).where(events.c.id.in_(wanted))
             bodies = {row.id: row.body for row in self._connection.execute(query)}
-            yield from ((row, bodies.get(row.id)) for row in page)
-            before = page[-1].id
+            turns = (row.number for row in page if _MODEL_CALL.match(bodies.get(row.id, "")))
+            # Taken one by one, so that the caller can watch the time.
+            told = self.with_events(list(dict.fromkeys(turns)), history=False)
+            number, parts = next(told, (0, []))
+            for row in page:
+                if row.number == number:
+                    yield row, joined(parts)
+                    number, parts = next(told, (0, []))
+                else:
+                    yield row, bodies.get(row.id)
+
+    def _heads(self, query: Select[*tuple[Any, ...]], before: int) -> Iterator[Any]:
+        query = query.order_by(events.c.id.desc()).limit(_PAGE_EVENTS)
+        while rows := self._connection.execute(
+            query.where(events.c.id < before) if before else query
+        ).all():
+            yield from rows
+            before = rows[-1].id
 
 
-def _excerpt(event: dict[str, Any], needle: str) -> str | None:
-    label = ":".join(filter(None, (event.get("server"), event.get("name"))))
-    for text in _texts([label, *(event.get(name) for name in _SEARCHED)]):
+def _page_of(rows: Iterator[Any]) -> list[Any]:
+    page, size = [], 0
+    for row in rows:
+        page.append(row)
+        size += row.size
+        if size >= _PAGE_BYTES or len(page) == _PAGE_EVENTS:
+            break
+    return page
+
+
+def _parts(event: Event) -> Iterator[tuple[str, Any]]:
+    """In the order in which they came to be."""
+    yield "name", [event.label, event.agent, event.model, event.run_id]
+    if event.kind == "model_call":
+        turn = read_turn(event)
+        for message in turn.input or []:
+            asked = [call.arguments for call in message.tool_calls]
+            yield _SPEAKERS[message.role], [message.content, asked]
+        yield "the model's reasoning", turn.reasoning
+        yield "said by the model", turn.said
+        yield "written by the model", [call.arguments for call in turn.tool_calls]
+    yield "input", event.input
+    yield "error", event.error
+    yield "output", None if event.output is ABSENT else event.output
+    yield "extra", event.extra
+
+
+def _excerpt(value: Any, needle: str) -> str | None:
+    for text in _texts([value]):
         if "\\u" in text and not needle.isascii():  # JSON inside a string, as MCP servers write it
             text = _ESCAPES.sub(lambda found: json.loads(f'"{found[0]}"'), text)
         folded = text.casefold()

@@ -7,6 +7,7 @@ from domain.runs import Run
 from domain.steps import Step, Story
 from store.db.tables import branches, calls
 from store.read.events import EventReading
+from store.read.runs import RunReading
 
 # A literal, since a partial index is only used when the planner can see its condition.
 _IS_TURN: ColumnElement[bool] = calls.c.kind == literal_column("'model_call'")
@@ -15,16 +16,16 @@ _PAGE_BYTES = 4 * 1024 * 1024
 _TURNS_BEFORE, _TURNS_AFTER = 40, 10
 
 
-class StepReading(EventReading):
+class StepReading(RunReading, EventReading):
     def beside(
         self, run: int, call: Call | None, count: int, *, back: bool, turns: bool = False
     ) -> list[Call]:
         """The steps after or before a call, nearest first. With no call, from the start or end."""
-        order = calls.c.started, calls.c.number
+        order = calls.c.place, calls.c.number
         query = select(calls).where(calls.c.run == run, calls.c.number != run).limit(count)
         query = query.order_by(*(column.desc() if back else column for column in order))
         if call is not None:
-            place, here = tuple_(*order), (call.started, call.number)
+            place, here = tuple_(*order), (call.place, call.number)
             query = query.where(place < here if back else place > here)
         return self.load_calls(query.where(_IS_TURN) if turns else query)
 
@@ -35,6 +36,15 @@ class StepReading(EventReading):
             return Story(self.steps(run, found[::-1]), beyond, call)
         return Story(self.steps(run, found), call, beyond)
 
+    def landmarks(self, run: Run, count: int) -> list[Call]:
+        """The first steps after moments spread evenly over the run."""
+        order = calls.c.place, calls.c.number
+        query = select(calls).where(calls.c.run == run.number).order_by(*order).limit(1)
+        pace = (run.latest - run.started) / (count + 1)
+        moments = (run.started + pace * place for place in range(1, count + 1))
+        found = (self.load_calls(query.where(order[0] > moment)) for moment in moments)
+        return list({call.number: call for some in found for call in some}.values())
+
     def steps(self, run: Run, wanted: list[Call]) -> list[Step]:
         numbers = [call.number for call in wanted]
         stored = dict(self.with_events(numbers, _PAGE_BYTES, history=False))
@@ -44,6 +54,8 @@ class StepReading(EventReading):
             for parent in self.calls_by_id(run.number, [call.parent_id for call in wanted])
             if parent.parent_id or parent.label != run.name
         }
+        turns = [call.number for call in wanted if call.kind == "model_call"]
+        sizes = self.history_sizes(turns) if turns else {}
         failed: dict[str | None, int] = {}
         if agents := [call.call_id for call in wanted if call.kind == "agent_call"]:
             query = select(branches).where(branches.c.run == run.number)
@@ -55,6 +67,7 @@ class StepReading(EventReading):
                 joined(stored[call.number]) if call.number in stored else None,
                 subagents.get(call.parent_id, ""),
                 failed.get(call.call_id, 0) if call.kind == "agent_call" else 0,
+                *sizes.get(call.number, ()),
             )
             for call in wanted
         ]

@@ -36,8 +36,8 @@ def labels(message):
 
 
 def listed(message):
-    """The numbers that a list has a button for."""
-    return [int(label[1:]) for label in labels(message) if label.startswith("#")]
+    """The tappable number of each line of a list, below its heading."""
+    return [int(number) for number in re.findall(r"\n[^\n\w]\S* [^\n/]*/(\d+)", message.text)]
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""One call, opened: /get, the Full button and its pictures."""
+"""One call, opened: /get, and the buttons Full, Image and More."""
 
 import io
 import mimetypes
@@ -7,23 +7,36 @@ from typing import Any
 
 from PIL import Image
 
-from calldebug._event import Event
+from calldebug._event import CALL_KINDS, Event
 from domain.alerts import read_alert
+from domain.calls import Call
 from formatters.export.documents import call_document
 from formatters.export.formats import FormatError, convert, format_name
 from formatters.paths.selection import PathError, select
 from formatters.telegram.alerts import alert_html
+from formatters.telegram.renderer import Rendered
+from formatters.telegram.summaries import call_line, run_title
 from formatters.text.html import MAX_UNITS, code, fits, pre
 from formatters.yaml_view.images import first_images, has_image
 from formatters.yaml_view.readable import readable_view
 from handlers.chat.access import Refused
-from handlers.chat.commands import browsing, exports
+from handlers.chat.commands import browsing, exports, steps
 from handlers.chat.request import Answer, Request
-from handlers.views.buttons import Action, button, in_rows, link_buttons
-from handlers.views.outgoing import Attachment, Outgoing
+from handlers.views.buttons import (
+    ROW,
+    Action,
+    button,
+    in_rows,
+    link_buttons,
+    mute_button,
+    one_row,
+    run_buttons,
+)
+from handlers.views.failures import setting_of
+from handlers.views.outgoing import Attachment, Button, Outgoing
 from handlers.views.runs import call_file, text_file, whole_run
 
-_NUMBER = re.compile(r"#?([0-9]{1,15})(?![0-9])(.*)", re.DOTALL)
+_NUMBER = re.compile(r"([#/]?[0-9]{1,15}(?![0-9])|last(?:-failed)?(?![\w-]))(.*)", re.S | re.I)
 _FORMAT = re.compile(r"\s(?:--|—)?as\s+([^\s\"'”’\]]+)$", re.IGNORECASE)
 _BLOCK_UNITS = 3400  # leaves room for the path above a block and the notes below it
 _TABLE_ROWS = (100, 60, 40, 25, 15, 10, 5, 3)
@@ -38,14 +51,16 @@ def is_bare_number(argument: str) -> bool:
     return re.fullmatch(r"#?[0-9]{1,15}", argument) is not None
 
 
+def opens_whole(argument: str) -> bool:
+    return (found := _NUMBER.fullmatch(argument)) is not None and not found[2]
+
+
 def get(request: Request, argument: str) -> Answer:
-    number, path, format = _read_argument(argument)
+    word, path, format = _read_argument(argument)
+    number = steps.number_of(request, word)
     run = request.reader.find_run(number)
     if not path and not format:
-        if run is None:
-            return show(request, number)
-        card = browsing.card(request, number)
-        return Answer(card.messages, sequel=lambda later: exports.trace(later, number))
+        return show(request, number)
     if run is not None and not path and format == "markdown":
         return exports.markdown(request, number)
     if run is None:
@@ -62,17 +77,17 @@ def get(request: Request, argument: str) -> Answer:
         raise Refused(f"{title}\n{pre(str(error))}") from None  # it may quote the payload's keys
 
 
-def _read_argument(argument: str) -> tuple[int, str, str]:
+def _read_argument(argument: str) -> tuple[str, str, str]:
     if (found := _NUMBER.fullmatch(argument)) is None:
         raise Refused(
-            "Give the number from a message: <code>/get 12</code>, or "
-            "<code>/get 12 .output.items as table</code>"
+            "Give the number from a message: <code>/get 12</code>, <code>/get last-failed</code> "
+            "or <code>/get 12 .output.items as table</code>"
         )
-    number, rest = int(found[1]), found[2]
+    word, rest = found.groups()
     if (named := _FORMAT.search(rest)) is None:
-        return number, rest.strip(), ""
+        return word, rest.strip(), ""
     try:
-        return number, rest[: named.start()].strip(), format_name(named[1])
+        return word, rest[: named.start()].strip(), format_name(named[1])
     except FormatError as error:
         raise Refused(pre(str(error))) from None
 
@@ -82,7 +97,7 @@ def _readable(title: str, name: str, value: Any) -> Answer:
     notes = f"\n<i>{' · '.join(view.notes)}</i>" if view.notes else ""
     messages = [Outgoing(f"{title}\n{pre(view.text, view.language)}{notes}")]
     if view.hides_data:
-        messages.append(_file(title, name, convert(value, "yaml"), "yaml"))
+        messages.append(_file(title, name, convert(value, "yaml"), "yaml.txt"))
     return Answer(messages)
 
 
@@ -103,24 +118,74 @@ def _file(title: str, name: str, text: str, format: str) -> Outgoing:
 
 
 def show(request: Request, number: int) -> Answer:
-    call, parts = request.call(number), _events(request, number)
-    run = request.reader.find_run(call.run)
-    of_run = [button(f"Run #{call.run}", Action.CARD, call.run)] if call.run > 0 else []
-    if call.kind == "alert" and run is not None:
-        return Answer([Outgoing(alert_html(read_alert(parts[0]), run), in_rows(of_run))])
+    reader = request.reader
+    if reader.find_run(number):
+        return browsing.card(request, number)
+    call, parts = request.call(number), _events(request, number, history=False)
+    run = request.run(call.run)
     start = parts[0] if parts[0].status == "running" else None
     end = parts[-1] if parts[-1].status != "running" else None
-    rendered = request.renderer.render_call(number, start, end, squeeze=True)
+    if call.kind == "alert":
+        rendered: Rendered | None = Rendered(alert_html(read_alert(parts[0]), run), cut=False)
+    elif call.kind == "model_call":
+        rendered = steps.conversation(request, run, call)
+    elif call.kind == "digest" and run.number > 0:
+        setting = setting_of(reader, number, run, has_failed=call.status == "error")
+        rendered = request.renderer.render(number, parts[-1], setting)
+    else:
+        rendered = request.renderer.render_call(number, start, end, squeeze=True)
     if rendered is None:
         raise request.missing(number)
-    buttons = [button("Full", Action.FULL, number)] if rendered.cut else []
-    if has_image(_payloads(parts)):
-        buttons.append(button("Image", Action.IMAGE, number))
-    links = {link["url"]: link for event in parts for link in event.links}
-    keyboard = in_rows([*buttons, *of_run, *link_buttons(links.values())])
     has_lost_start = call.start_event is not None and start is None
     note = "\n\n<i>The start of this call has expired.</i>" if has_lost_start else ""
-    return Answer([Outgoing(rendered.html + note, keyboard)])
+    full = button("Full", Action.FULL, number)
+    if call.kind == "digest" and run.number > 0:
+        buttons = run_buttons(run, full if rendered.cut or call.status == "error" else None)
+    else:
+        own = [full] * rendered.cut + _attachments(number, parts)
+        asking = _asking(call)
+        # With no turn to show, Why only says so.
+        if call.kind in CALL_KINDS and not steps.has_turns(request, run):
+            own, asking = own + asking * (run.number > 0), []
+        buttons = [*steps.neighbours(request, call), *asking, *own]
+    has_more = run.number > 0 or len(buttons) > ROW
+    keyboard = one_row(buttons, number if has_more else None)
+    return Answer([Outgoing(rendered.html + note, keyboard)], in_place=True)
+
+
+def more(request: Request, number: int) -> Answer:
+    """Every button of a call or a run."""
+    call, run = request.reader.find_call(number), steps.run_of(request, number)
+    parts = request.reader.events_of(number, history=False)
+    buttons = [button("Full", Action.FULL, number), *_attachments(number, parts)] * bool(parts)
+    if call and call.kind not in ("run", "digest", "alert"):
+        buttons += [*_asking(call), button("Steps", Action.STEPS_TO, number)]
+        buttons += [button("Origins", Action.ORIGINS, number)] * (call.kind in CALL_KINDS)
+        buttons += [button(f"Run /{run.number}", Action.CARD, run.number)] * (run.number > 0)
+        return Answer([Outgoing(call_line(call), in_rows(buttons))])
+    is_muted = any(run.number in one.muted_runs for one in request.access.here)
+    buttons = [
+        *run_buttons(run),
+        button("Slowest", Action.SLOWEST, run.number, 0),
+        button("Timeline", Action.TIMELINE, run.number),
+        button("Trace", Action.TRACE, run.number),
+        button("Markdown", Action.MARKDOWN, run.number),
+        *mute_button(run, is_muted),
+        *buttons,
+    ]
+    return Answer([Outgoing(run_title(run), in_rows(buttons))])
+
+
+def _asking(call: Call) -> list[Button]:
+    if call.kind == "model_call":
+        return [button("Prompt", Action.PROMPT, call.number)]
+    return [button("Why", Action.WHY, call.number)] * (call.kind in CALL_KINDS)
+
+
+def _attachments(number: int, parts: list[Event]) -> list[Button]:
+    links = {link["url"]: link for event in parts for link in event.links}
+    image = [button("Image", Action.IMAGE, number)] * has_image(_payloads(parts))
+    return image + link_buttons(links.values())
 
 
 def full(request: Request, number: int) -> Answer:
@@ -151,8 +216,8 @@ def _is_photo(data: bytes) -> bool:
     )
 
 
-def _events(request: Request, number: int) -> list[Event]:
-    if not (found := request.reader.events_of(number)):
+def _events(request: Request, number: int, *, history: bool = True) -> list[Event]:
+    if not (found := request.reader.events_of(number, history=history)):
         raise request.missing(number)
     return found
 

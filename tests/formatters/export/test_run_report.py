@@ -20,20 +20,19 @@ def test_failures_come_first_and_a_payload_cannot_add_a_heading():
         call(1, output="```\n# injected"),
         call(2, status="running", call_id="c"),
         call(3, status="error", error="refused", agent="coder"),
-        (4, [Event("model_call", usage={"input_tokens": 1200, "cost_usd": 0.5})]),
-        (5, [Event("digest", output="Done")]),
+        (4, [Event("digest", output="Done")]),
     ]
     text = run_markdown(
-        run_of(calls[:4], 9, name="release\n# bot", calls=3, failed=1, running=1), calls
+        run_of(calls[:3], 9, name="release\n# bot", calls=3, failed=1, running=1), calls
     )
     assert headings(text) == [
         "release\\\\n# bot #9",
         *("Failures", "#3 tool3 · from coder · failed"),
-        *("Input and result", "#5 digest · ok"),
+        *("Input and result", "#4 digest · ok"),
         *("Unfinished calls", "#2 tool2 · still running"),
         *("Other calls", "#1 tool1 · ok"),
     ]
-    assert "3 calls · 1 failed · 1 still running · 1,200 tokens · $0.5000" in text
+    assert "3 calls · 1 failed · 1 still running · started" in text
     assert "left out" not in text
 
 

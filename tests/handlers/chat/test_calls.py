@@ -29,12 +29,12 @@ async def test_get_shows_both_halves_of_a_call_with_caller_duration_and_error(ch
         both | {"server": "fs", "name": "read", "agent": "Triage", "input": {"p": "день"}},
         both | {"error": "no <such> file", "duration_ms": 1200},
     )
-    for text in ("/get 1", "/get #1", "1"):
+    for text in ("/get 1", "/get #1", "/get /1", "1", "/1"):
         reply = await chat.ask(text)
         for part in ("fs:read", "from Triage", "1.2s", "p: день", "no <such> file"):
             assert part in reply.text
     assert labels(reply) == []
-    assert "Give the number" in (await chat.ask("/get last")).text
+    assert "Give the number" in (await chat.ask("/get it")).text
 
 
 async def test_the_full_button_sends_the_exact_value_after_a_restart(telegram):
@@ -45,7 +45,7 @@ async def test_the_full_button_sends_the_exact_value_after_a_restart(telegram):
         assert "Full" in labels(await chat.ask("/get 1"))
         await chat.bot.database.write(prune, Retention(days=1), time.time() + 2 * 86400)
         assert "has expired" in await chat.toast(block, "Full")
-    assert file.file_name == "call-1.yaml"
+    assert file.file_name == "call-1.yaml.txt"
     assert yaml.safe_load(file.file)["output"] == ROWS
 
 

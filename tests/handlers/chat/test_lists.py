@@ -14,7 +14,7 @@ async def test_errors_lists_failures_newest_first_and_pages_in_place(chat, teleg
     assert listed(page) == list(range(25, 5, -2))
     assert listed(await chat.turn(page, "Older")) == [5, 3, 1]
     assert "Older ›" not in labels(page)
-    assert "cause 3" in (await chat.open(page, "#3")).text
+    assert "cause 3" in (await chat.open(page, data="g:3")).text
     assert listed(await chat.turn(page, "Newest"))[0] == 25
 
 
@@ -90,7 +90,7 @@ async def test_find_stops_when_its_time_is_up_and_says_how_far_it_got(chat, monk
     await chat.store(call(output="needle"), call())
     monkeypatch.setattr(search, "SCAN_SECONDS", 0)
     page = await chat.ask("/find needle")
-    assert "No match.\nLooked back to" in page.text
+    assert "more to search.\nLooked back to" in page.text and "No match" not in page.text
     assert listed(await chat.turn(page, "Older")) == [1]
 
 

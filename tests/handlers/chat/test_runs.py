@@ -19,9 +19,8 @@ def steps(count):
     ]
 
 
-async def card_of_latest_run(chat):
-    runs = await chat.ask("/runs")
-    return await chat.open(runs, labels(runs)[0])
+async def more_of_latest_run(chat):
+    return await chat.open(await chat.ask("/get last"), "More")
 
 
 async def test_runs_pages_newest_first(chat):
@@ -35,35 +34,30 @@ async def test_runs_pages_newest_first(chat):
 
 async def test_a_card_is_a_snapshot_that_refreshes_in_place(chat):
     await chat.store(START, *steps(3))
-    card = await card_of_latest_run(chat)
+    card = await chat.ask("/1")
     assert "3 calls" in card.text
     await chat.store(*steps(2))
     assert "5 calls" in (await chat.turn(card, "Refresh")).text
 
 
-async def test_errors_calls_and_slowest_open_beside_the_card(chat):
+async def test_errors_and_slowest_open_beside_the_card(chat):
     await chat.store(START, *steps(300))
-    card = await card_of_latest_run(chat)
+    card = await more_of_latest_run(chat)
     assert listed(await chat.open(card, "Errors")) == [6]
     assert listed(await chat.open(card, "Slowest"))[:2] == [8, 15]
-    page = await chat.open(card, "Calls")
-    assert page.text.startswith("Calls") and "of 300" in page.text
-    assert listed(page)[0] == 2
-    assert listed(await chat.turn(page, "166…"))[0] == 167
-    assert listed(await chat.turn(page, "Last"))[-1] == 301
     assert card.edits == []
 
 
 async def test_events_with_no_run_can_be_browsed_too(chat):
     await chat.store(call(), call())
-    card = await card_of_latest_run(chat)
-    assert listed(await chat.open(card, "Calls")) == [1, 2]
-    assert "has a duration" in await chat.toast(card, "Slowest")
+    card = await chat.open(await chat.ask("/runs"), "📋")
+    assert listed(await chat.open(card, "Steps")) == [1, 2]
+    assert "has a duration" in await chat.toast(await chat.open(card, "More"), "Slowest")
 
 
 async def test_a_run_comes_as_a_trace_as_markdown_and_as_a_picture(chat):
     await chat.store(START, *steps(8))
-    card = await card_of_latest_run(chat)
+    card = await more_of_latest_run(chat)
     trace = yaml.safe_load((await chat.open(card, "Trace")).file)
     assert [one["number"] for one in trace["calls"]] == list(range(1, 10))
     assert "incomplete" not in trace
@@ -74,20 +68,21 @@ async def test_a_run_comes_as_a_trace_as_markdown_and_as_a_picture(chat):
     assert Image.open(io.BytesIO(timeline.file)).format == "PNG"
 
 
-async def test_a_runs_number_gives_the_whole_run(chat):
+async def test_a_runs_number_gives_one_screen_and_a_path_reaches_all_of_it(chat, telegram):
     await chat.store(START, *steps(2))
-    card, trace = await chat.ask("/get 1", replies=2)
-    assert "2 calls" in card.text
-    assert len(yaml.safe_load(trace.file)["calls"]) == 3
+    card = await chat.ask("/1")
+    for part in ("2 calls", "ship it", "/3 step1 → done"):
+        assert part in card.text
     assert "- step0\n- step1" in (await chat.ask("/get 1 .calls[].name")).text
     assert (await chat.ask("/get 1 as markdown")).file_name == "run-1.md"
+    assert len(telegram.messages()) == 3
 
 
 async def test_a_run_over_the_budget_keeps_its_failures_and_names_what_it_lacks(chat, monkeypatch):
     monkeypatch.setattr(runs, "BUDGET_MB", 1)
     large = call(run_id="r", output="word " * 120_000)
     await chat.store(START, large | {"error": "boom"}, large, call(run_id="r"))
-    card = await card_of_latest_run(chat)
+    card = await more_of_latest_run(chat)
     file = await chat.open(card, "Trace")
     trace = yaml.load(file.file, yaml.CSafeLoader)
     assert [one["number"] for one in trace["calls"]] == [1, 2, 4]
@@ -99,7 +94,7 @@ async def test_a_run_over_the_budget_keeps_its_failures_and_names_what_it_lacks(
 async def test_a_partly_pruned_run_says_how_many_calls_expired(chat):
     await chat.store(call(run_id="r", output="word " * 400_000), call(run_id="r"))
     await chat.bot.database.write(prune, Retention(megabytes=1), time.time())
-    card = await card_of_latest_run(chat)
+    card = await more_of_latest_run(chat)
     for label in ("Trace", "Timeline"):
         assert "1 older call expired" in (await chat.open(card, label)).text
 
@@ -107,7 +102,7 @@ async def test_a_partly_pruned_run_says_how_many_calls_expired(chat):
 async def test_a_muted_run_sends_only_a_silent_digest_and_other_runs_go_on(chat):
     await chat.store(START)
     await chat.ask("/subscribe")
-    card = await card_of_latest_run(chat)
+    card = await chat.ask("/1")
     assert "Unmute run" in labels(await chat.turn(card, "Mute run"))
     assert "other" in (await chat.delivered(OWNER, *steps(1), call("other", run_id="s"))).text
     digest = await chat.delivered(OWNER, {"kind": "digest", "run_id": "r", "output": "shipped"})

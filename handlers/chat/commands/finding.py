@@ -1,0 +1,81 @@
+"""/find, in everything or in one run, and Origins: where a call's arguments first appeared."""
+
+import re
+from dataclasses import replace
+
+from domain.calls import joined
+from domain.hints import identifiers
+from formatters.telegram.summaries import INDENT, call_line, moment, run_title
+from formatters.text.html import code
+from handlers.chat.access import Refused
+from handlers.chat.commands.browsing import SHORT_PAGE, listing, recalled, text_key
+from handlers.chat.commands.steps import number_of, run_of
+from handlers.chat.controls import Control
+from handlers.chat.request import Answer, Request, say
+from handlers.chat.wording import ago
+from handlers.views.buttons import button
+from store.read.search import Findings
+
+_LONGEST_SEARCH = 200
+_IN_RUN = re.compile(r"in: ?([#/]?[0-9]+|last(?:-failed)?)(?:\s+|$)", re.IGNORECASE)
+_MOST_ORIGINS = 5
+
+
+def find(request: Request, typed: str, resume: int = 0) -> Answer:
+    within = _IN_RUN.match(typed)
+    text = typed[within.end() :] if within else typed
+    if not 0 < len(text) <= _LONGEST_SEARCH:
+        raise Refused(
+            f"Give up to {_LONGEST_SEARCH} characters to look for: <code>/find timeout</code>, "
+            "or in one run <code>/find in:12 timeout</code>"
+        )
+    title = f"🔎 {code(text)}"
+    if within:
+        number = number_of(request, within[1])
+        run = run_of(request, number)
+        typed = f"in:{number} {text}"  # `last` moves on
+        title += f" in {run_title(run)}"
+        findings = request.reader.search_run(text, run.number, resume, SHORT_PAGE)
+        label, whole = "Later ›", "Looked through the whole run, oldest first."
+        reach = f"Looked as far as /{findings.resume}, oldest first."
+    else:
+        findings = request.reader.search(text, resume, SHORT_PAGE)
+        label, whole = "Older ›", "Looked back to the oldest stored event."
+        reached = findings.reached_time or 0
+        reach = f"Looked back to {moment(reached)}, {ago(reached, request.now)}."
+    lines = _match_lines(request, findings)
+    if findings.resume is None:
+        none = "No further match." if resume else "No match."
+        return listing(request, [title, *(lines or [none]), f"<i>{whole}</i>"], [])
+    further = button(label, Control.FIND, text_key(typed), findings.resume)
+    lines = lines or ["Nothing so far, and there is more to search."]
+    return listing(request, [title, *lines, reach], [[further]], typed)
+
+
+def find_further(request: Request, key: int, resume: int) -> Answer:
+    return find(request, recalled(request, key), resume)
+
+
+def origins(request: Request, number: int) -> Answer:
+    """A value that first appears in the model's own words was not given to it."""
+    call = request.call(number)
+    if not (parts := request.reader.events_of(number)):
+        raise request.missing(number)
+    if not (values := identifiers(joined(parts).input)[:_MOST_ORIGINS]):
+        raise Refused(f"/{number} has no argument that looks like an id, a path or a name.")
+    lines = [f"<b>Origins</b> · where the arguments of /{number} first appear in its run"]
+    for value in values:
+        findings = request.reader.search_run(value, call.run, 0, 1)
+        found = _match_lines(request, findings) or [f"Not in the steps up to /{findings.resume}."]
+        lines += ["", f"🔎 {code(value)}", found[0]]
+    return say("\n".join(lines))
+
+
+def _match_lines(request: Request, findings: Findings) -> list[str]:
+    calls = request.reader.find_calls(findings.excerpts)
+    return [
+        f"{call_line(replace(calls[number], hint='', cause='', duration_ms=None))}"
+        f" · {findings.places[number]}\n{INDENT}{code(excerpt, 100)}"
+        for number, excerpt in findings.excerpts.items()
+        if number in calls
+    ]

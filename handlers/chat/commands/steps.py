@@ -1,0 +1,162 @@
+"""From a run to its cause: Steps, Previous and Next, Why, and a model's Prompt."""
+
+from calldebug._event import CALL_KINDS
+from domain.calls import Call, joined
+from domain.conversation import read_turn
+from domain.runs import Run
+from domain.steps import Story
+from formatters.export.run_report import conversation_markdown
+from formatters.telegram.renderer import Rendered
+from formatters.telegram.steps import story_lines
+from formatters.telegram.summaries import run_title
+from formatters.telegram.turns import KEPT_OUT, prompt_html, turn_html
+from formatters.text.html import code, fits
+from handlers.chat.access import Refused
+from handlers.chat.controls import Control
+from handlers.chat.request import Answer, Request
+from handlers.views.buttons import Action, button, one_row
+from handlers.views.outgoing import Button, Outgoing
+from handlers.views.runs import call_file, text_file
+from handlers.views.steps import run_ends
+from store.read.lists import NoNumber
+
+_PAGE = 10
+_AFTER = 3  # steps shown after the one that was asked for
+_NEARBY = 30  # how far from a turn its calls are looked for
+_LONG_RUN = 40  # calls
+_LAST_OFFSET = 100_000
+_NO_TURNS = "No model calls were reported in this run"
+
+
+def number_of(request: Request, word: str) -> int:
+    try:
+        return request.reader.number_of(word)
+    except NoNumber as error:
+        raise Refused(str(error)) from None
+
+
+def run_of(request: Request, number: int) -> Run:
+    """The number of a call stands for its run."""
+    call = request.reader.find_call(number)
+    return request.run(call.run if call else number)
+
+
+def of_run(request: Request, number: int, offset: int) -> Answer:
+    """From the start, unless the run has failed or goes on. Old buttons have an offset."""
+    run = request.run(number)
+    if offset > 0:
+        passed = request.reader.beside(number, None, min(offset, _LAST_OFFSET), back=False)
+        return _page(request, run, passed[-1] if passed else None, back=False)
+    return _page(request, run, None, back=run.status != "ok")
+
+
+def around(request: Request, number: int) -> Answer:
+    call = request.call(number)
+    later = request.reader.beside(call.run, call, _AFTER + 1, back=False)
+    return _page(request, request.run(call.run), next(iter(later[_AFTER:]), None), back=True)
+
+
+def page(request: Request, number: int, step: int, back: int) -> Answer:
+    run = request.run(number)
+    return _page(request, run, request.reader.find_call(step), back=bool(back))
+
+
+def _page(request: Request, run: Run, call: Call | None, *, back: bool) -> Answer:
+    story = request.reader.story(run, call, _PAGE, back=back)
+    if call is not None and len(story.steps) < _PAGE:  # a whole page at either end
+        story = request.reader.story(run, None, _PAGE, back=not back)
+    html, count = _story_html(request, run, story), _PAGE
+    while not fits(html) and (count := count // 2):
+        story = request.reader.story(run, call, count, back=back)
+        html = _story_html(request, run, story)
+
+    def step(label: str, start: int, back: bool) -> Button:
+        return button(label, Control.STEPS_FROM, run.number, start, back)
+
+    buttons = []
+    if story.earlier and story.steps:
+        buttons += [step("« First", 0, False), step("‹ Earlier", story.steps[0].call.number, True)]
+    if story.later and story.steps:
+        buttons += [step("Later ›", story.steps[-1].call.number, False), step("Last »", 0, True)]
+    elif run.ended is None:
+        buttons.append(step("Refresh", 0, True))
+    return Answer([Outgoing(html, one_row(buttons))], in_place=True)
+
+
+def _story_html(request: Request, run: Run, story: Story) -> str:
+    opening, ending = run_ends(request.reader, run, story)
+    after_turn = story.earlier is not None and story.earlier.kind == "model_call"
+    lines = [*opening, *story_lines(story.steps, after_turn), *ending]
+    notes = []
+    turns = [step.event for step in story.steps if step.turn and step.event]
+    if not story.steps:
+        notes.append("<i>No steps of this run are stored.</i>")
+    elif turns and all(one.input is None and read_turn(one).output == [] for one in turns):
+        notes.append("<i>What the model was told and said was not sent, or was kept out.</i>")
+    elif not turns and run.number > 0 and not has_turns(request, run):
+        notes.append(f"<i>{_NO_TURNS}.</i>")
+    if run.calls > _LONG_RUN and (landmarks := request.reader.landmarks(run, 3)):
+        notes.append("Along the run: " + " ".join(f"/{call.number}" for call in landmarks))
+    parts = [f"<b>Steps</b> · {run_title(run)}", "\n".join(lines), "\n".join(notes)]
+    return "\n\n".join(filter(None, parts))
+
+
+def has_turns(request: Request, run: Run) -> bool:
+    return bool(request.reader.beside(run.number, None, 1, back=False, turns=True))
+
+
+def neighbours(request: Request, call: Call) -> list[Button]:
+    return [
+        button(label, Control.GET, other.number)
+        for label, back in (("‹ Previous", True), ("Next ›", False))
+        for other in request.reader.beside(call.run, call, 1, back=back)
+    ]
+
+
+def conversation(request: Request, run: Run, turn: Call, about: str = "") -> Rendered:
+    # Some models give every call the same id, so the nearest must win.
+    earlier, later = (
+        {
+            call.call_id: call
+            for call in request.reader.beside(run.number, turn, _NEARBY, back=back)[::-1]
+            if call.call_id and call.kind in CALL_KINDS
+        }
+        for back in (True, False)
+    )
+    return turn_html(request.reader.steps(run, [turn])[0], earlier, later, about)
+
+
+def why(request: Request, number: int) -> Answer:
+    call = request.call(number)
+    run = request.run(call.run)
+    if (found := request.reader.turn_behind(call)) is None:
+        reason = "No model call came before it" if has_turns(request, run) else _NO_TURNS
+        raise Refused(f"{reason}, so there is no turn to show for /{number}.")
+    turn, has_asked = found
+    title = f"<b>Why</b> {code(call.label or call.kind, 28)} /{number}"
+    if not has_asked:
+        title += "\n<i>No turn is known to have asked for it. This is the last before it.</i>"
+    buttons = [
+        button("Prompt", Action.PROMPT, turn.number),
+        button("Origins", Action.ORIGINS, number),
+        button("Steps", Action.STEPS_TO, number),
+    ]
+    shown = conversation(request, run, turn, call.call_id or "")
+    return Answer([Outgoing(f"{title}\n{shown.html}", one_row(buttons, turn.number))])
+
+
+def prompt(request: Request, number: int) -> Answer:
+    if not (parts := request.reader.events_of(number)):
+        raise request.missing(number)
+    event = joined(parts)
+    if (messages := read_turn(event).input) is None:
+        caption = f"The input of /{number} is in a shape that I can't read as messages."
+        return Answer([Outgoing(caption, attachment=call_file(number, parts))])
+    if not messages:
+        raise Refused(KEPT_OUT)
+    shown = prompt_html(number, event, messages)
+    replies = [Outgoing(shown.html)]
+    if shown.cut:
+        file = text_file(f"prompt-{number}.txt", conversation_markdown(messages))
+        replies.append(Outgoing(f"All that /{number} was given", attachment=file))
+    return Answer(replies)
