@@ -1,18 +1,22 @@
-"""What must happen although no event comes: stall alerts and retention."""
+"""What must happen although no event comes: alerts about silence, and retention."""
 
 import asyncio
-import contextlib
 import logging
 from collections.abc import Callable
 
+from sqlalchemy import Connection
+
+from domain.silence import Hearing
+from store.chats import expectations
 from store.db.database import Database, StoreUnavailable
-from store.write import alerts
-from store.write.recording import Rules, record_stalls
+from store.write import alerts, issues, signs
+from store.write.recording import Rules, record_silences
 from store.write.retention import Retention, prune
 
 log = logging.getLogger(__name__)
 
 _ROUND_SECONDS = 2
+_NAP_SECONDS = 2  # a round that is later than this was held up, and so was the webhook
 _PRUNE_SECONDS = 10
 
 
@@ -31,17 +35,32 @@ class Upkeep:
         self._clock = clock
         self._on_change = on_change
         self._pruned_at = 0.0
+        self._hearing = Hearing(clock())
 
     async def run(self) -> None:
+        """Whatever was silent before this began, as during a failover, gets its time afresh."""
+        self._hearing = Hearing(last := self._clock())
         while True:
-            with contextlib.suppress(StoreUnavailable):
+            now = self._clock()
+            if now < last:
+                self._hearing = Hearing(now)
+            elif now > last + _ROUND_SECONDS + _NAP_SECONDS:
+                self._hearing.slept(last + _ROUND_SECONDS, now)
+            last = now
+            try:
                 await self.tick()
+            except StoreUnavailable:  # nor can a sign of life be stored
+                self._hearing = Hearing(self._clock())
             await asyncio.sleep(_ROUND_SECONDS)
 
     async def tick(self) -> None:
-        database, now = self._database, self._clock()
-        if await database.read(alerts.overdue_calls, self._rules.thresholds, now):
-            await database.write(record_stalls, self._rules, now)
+        database, hearing, now = self._database, self._hearing, self._clock()
+        if await database.read(self._has_silences, now):
+            await database.write(record_silences, self._rules, hearing, now)
+            self._on_change()
+        overdue = await database.read(expectations.newly_overdue, now)
+        if overdue and hearing.has_caught_up(now):
+            await database.write(expectations.mark_overdue, now)
             self._on_change()
         if abs(now - self._pruned_at) >= _PRUNE_SECONDS:
             self._pruned_at, total = now, 0
@@ -50,3 +69,8 @@ class Upkeep:
             if total:
                 log.info("retention deleted the oldest %d events", total)
                 self._on_change()
+            await database.write(issues.trim, now)
+
+    def _has_silences(self, connection: Connection, now: float) -> bool:
+        stalled = alerts.overdue_calls(connection, self._rules.thresholds, self._hearing, now)
+        return bool(stalled or signs.changed(connection, self._hearing, now))

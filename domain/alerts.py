@@ -5,6 +5,7 @@ from typing import ClassVar
 
 from calldebug._event import Event
 from domain.calls import Call
+from domain.progress import Reason
 from domain.runs import Run
 
 
@@ -16,6 +17,7 @@ class Thresholds:
     repeats: int = 10
     cost_usd: float = 0
     tokens: int = 0
+    progress: bool = True
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,14 @@ class Alert:
     """The name and the fields of each kind are stored, so they never change."""
 
     name: ClassVar[str]
+
+    @property
+    def subject(self) -> str:
+        """What makes it the same alert as that of another run of the name."""
+        return self.name
+
+    def is_news(self, run: Run) -> bool:
+        return True
 
     def to_event(self, run: Run, now: float) -> Event:
         return Event(
@@ -41,6 +51,10 @@ class CallAlert(Alert):
     tool: str
     argument: str
 
+    @property
+    def subject(self) -> str:
+        return f"{self.name} {self.tool}"
+
 
 @dataclass(frozen=True)
 class Stall(CallAlert):
@@ -56,10 +70,36 @@ class Repeat(CallAlert):
 
 
 @dataclass(frozen=True)
+class NoProgress(CallAlert):
+    name = "progress"
+    reason: Reason
+    times: int
+
+    def is_news(self, run: Run) -> bool:
+        """A run can come whole, as a trace does, and then its end says more."""
+        return run.ended is None or run.went_on
+
+
+@dataclass(frozen=True)
+class LostContact(Alert):
+    name = "lost contact"
+    seconds: int
+
+
+@dataclass(frozen=True)
+class Regained(Alert):
+    name = "contact is back"
+
+    def is_news(self, run: Run) -> bool:
+        return False
+
+
+@dataclass(frozen=True)
 class OverCost(Alert):
     name = "cost"
     spent: float
     budget: float
+    is_estimate: bool = False
 
 
 @dataclass(frozen=True)
@@ -69,23 +109,26 @@ class OverTokens(Alert):
     budget: float
 
 
-_KINDS = {kind.name: kind for kind in (Stall, Repeat, OverCost, OverTokens)}
+_KINDS = {
+    kind.name: kind
+    for kind in (Stall, Repeat, NoProgress, LostContact, Regained, OverCost, OverTokens)
+}
 
 
 def read_alert(event: Event) -> Alert:
     return _KINDS[event.name or ""](**event.input)
 
 
-def raised_by(run: Run, call: Call | None, repeats: int, limits: Thresholds) -> list[Alert]:
+def raised_by(run: Run, call: Call, repeats: int, limits: Thresholds) -> list[Alert]:
     """The alerts that the event just counted sets off. Marks the run, so each comes once."""
     raised: list[Alert] = []
     if not run.run_id:
         return raised
-    if call is not None and repeats == limits.repeats > 0:
+    if repeats == limits.repeats > 0:
         raised.append(Repeat(call.number, call.label, call.hint, repeats))
     if 0 < limits.cost_usd < (cost := run.cost_usd or 0) and not run.over_cost:
         run.over_cost = True
-        raised.append(OverCost(cost, limits.cost_usd))
+        raised.append(OverCost(cost, limits.cost_usd, bool(run.cost_is_estimate)))
     if 0 < limits.tokens < (tokens := run.tokens or 0) and not run.over_tokens:
         run.over_tokens = True
         raised.append(OverTokens(tokens, limits.tokens))

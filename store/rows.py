@@ -19,8 +19,8 @@ TERMINAL = Address("terminal")
 class Rank(enum.IntEnum):
     """Why an outbox row is there. When a chat is behind, the lower goes first."""
 
-    URGENT = 0  # digests, failed runs and alerts, which ring
-    QUIET_DIGEST = 1  # the digest of a muted run
+    URGENT = 0  # the digests, failed runs and alerts that ring
+    QUIET_DIGEST = 1  # those that don't
     FAILED = 2
     ROUTINE = 3
     FILE = 4  # the whole of a block that was sent cut

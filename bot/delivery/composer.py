@@ -7,8 +7,9 @@ from functools import partial
 from sqlalchemy import Connection
 
 from bot.delivery.blocks import Blocks
-from bot.delivery.planner import ROUTINE_RANKS, URGENT_RANKS, WINDOW, Backlog, Turn, plan
+from bot.delivery.planner import ROUTINE_RANKS, URGENT_RANKS, WINDOW, Backlog, Turn, gives_way, plan
 from bot.delivery.requests import PlannedRequest, RequestBuilder
+from bot.delivery.requests_for_cards import CardRequests
 from formatters.telegram.renderer import Renderer
 from store.chats import cards, destinations, notices, outbox
 from store.chats.destinations import Destination
@@ -17,6 +18,8 @@ from store.rows import Address, Rank
 
 _FILES_TOGETHER = 10
 _WINDOWS = dict.fromkeys((*URGENT_RANKS, *ROUTINE_RANKS), WINDOW + 1)
+
+_Due = tuple[float, Callable[[], PlannedRequest | None]]
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,7 @@ class Composer:
     def __init__(self, renderer: Renderer, *, has_buttons: bool, debug: bool) -> None:
         self._blocks = Blocks(renderer)
         self._builder = RequestBuilder(self._blocks, has_buttons=has_buttons, debug=debug)
+        self._cards = CardRequests(self._blocks, has_buttons=has_buttons)
 
     def compose(
         self,
@@ -60,29 +64,44 @@ class Composer:
     def _next(
         self, connection: Connection, destination: Destination, turn: Turn, room: Room, now: float
     ) -> PlannedRequest | None:
-        address, builder = destination.address, self._builder
-        backlog = read_backlog(connection, address)
+        backlog = read_backlog(connection, destination.address)
 
         def planned(may_be_routine: bool = True) -> PlannedRequest | None:
             size_of = partial(self._blocks.size, Reader(connection, destination.scope))
             step = plan(backlog, size_of, turn, may_be_routine=may_be_routine)
-            return builder.of_step(connection, destination, step) if step else None
+            return self._builder.of_step(connection, destination, step) if step else None
 
-        if backlog.urgent:
-            return planned(room.for_hurried)
-        if not room.for_routine:
+        if not backlog.urgent and not room.for_routine:
             return None
+        due = self._other_work(connection, destination, now)
+        if not backlog.urgent:
+            # Whatever has waited longest goes first, so no kind of routine work starves another.
+            if rows := [*backlog.failed[:1], *backlog.routine[:1]]:
+                due.insert(0, (min(row.at for row in rows), planned))
+            return _longest_waiting(due)
+        if due and room.for_hurried and gives_way(backlog, turn):
+            request = _longest_waiting(due)
+            return request and replace(request, turn=replace(turn, passed_over=0))
+        request = planned(room.for_hurried)
+        if due and request and request.turn:
+            return replace(request, turn=replace(request.turn, passed_over=turn.passed_over + 1))
+        return request
 
-        # Whatever has waited longest goes first, so no kind of routine work starves another.
-        due: list[tuple[float, Callable[[], PlannedRequest | None]]] = []
-        if rows := [*backlog.failed[:1], *backlog.routine[:1]]:
-            due.append((min(row.at for row in rows), planned))
+    def _other_work(
+        self, connection: Connection, destination: Destination, now: float
+    ) -> list[_Due]:
+        """Files, cards and notices that are due."""
+        address, builder, due = destination.address, self._builder, list[_Due]()
         if owed := outbox.oldest(connection, address, {Rank.FILE: _FILES_TOGETHER}):
             due.append((owed[0].at, partial(builder.of_files, connection, destination, owed)))
         card = cards.next_due(connection, address)
         if card and max(card.due_at, destination.muted_until) <= now:
-            due.append((card.due_at, partial(builder.of_card, connection, destination, card, now)))
+            due.append((card.due_at, partial(self._cards.of, connection, destination, card, now)))
         notice = notices.next_due(connection, address)
         if notice and max(notice.due_at, destination.muted_until) <= now:
             due.append((0, partial(builder.of_notice, notice)))
-        return min(due, key=lambda work: work[0])[1]() if due else None
+        return due
+
+
+def _longest_waiting(due: list[_Due]) -> PlannedRequest | None:
+    return min(due, key=lambda work: work[0])[1]() if due else None

@@ -14,6 +14,7 @@ IN_ORDER_MESSAGES = 3
 # More rows than three messages can hold: a call takes two of a message's hundred entities.
 WINDOW = 2 * IN_ORDER_MESSAGES * MAX_ENTITIES // 2
 _URGENT_IN_A_ROW = 3
+_SILENT_AHEAD, _RINGING_AHEAD = 1, 6
 _BETWEEN_BLOCKS = Size(units=2, bytes=2)
 
 Block = tuple[Pending, ...]
@@ -42,6 +43,7 @@ class Turn:
     urgent_in_a_row: int = 0
     was_overtaken: bool = False
     showed_failures: bool = False
+    passed_over: int = 0  # messages that went ahead of a card, a file or a notice that was due
     alone_until: int = 0  # events up to this id go one to a message, to find one that is refused
 
 
@@ -64,7 +66,9 @@ def plan(backlog: Backlog, size_of: SizeOf, turn: Turn, *, may_be_routine: bool)
     rest = [*backlog.failed, *backlog.routine]
     if not backlog.urgent and not (rest and may_be_routine):
         return None
-    if may_be_routine or not rest:
+    # A sound must not wait for a string of silent digests.
+    is_mixed = len({row.rank for row in backlog.urgent}) > 1
+    if (may_be_routine or not rest) and not is_mixed:
         # What a digest has overtaken follows as one summary, and doesn't trickle in after it.
         limit = 1 if turn.was_overtaken and not backlog.urgent else IN_ORDER_MESSAGES
         if blocks := _first_of([*backlog.urgent, *rest], size_of, turn, limit):
@@ -74,7 +78,7 @@ def plan(backlog: Backlog, size_of: SizeOf, turn: Turn, *, may_be_routine: bool)
     if backlog.urgent and not is_starving:
         after = replace(turn, urgent_in_a_row=turn.urgent_in_a_row + 1, was_overtaken=bool(rest))
         # What needs a person goes first, as a lock screen shows only the start of a message.
-        urgent = partial(_first_of, backlog.urgent, size_of, turn, order=_is_good_news)
+        urgent = partial(_first_of, backlog.urgent, size_of, turn, order=_bad_news_first)
         blocks = urgent() or urgent(share_urgent=True)
         return Step(after, blocks) if blocks else Step(after, folds=URGENT_RANKS)
 
@@ -87,6 +91,12 @@ def plan(backlog: Backlog, size_of: SizeOf, turn: Turn, *, may_be_routine: bool)
             after = replace(turn, urgent_in_a_row=0, was_overtaken=True, showed_failures=True)
             return Step(after, blocks)
     return Step(Turn(), folds=ROUTINE_RANKS)
+
+
+def gives_way(backlog: Backlog, turn: Turn) -> bool:
+    """Whether what is urgent lets a card, a file or a notice go first, lest it starve them."""
+    rings = any(row.rank == Rank.URGENT for row in backlog.urgent)
+    return turn.passed_over >= (_RINGING_AHEAD if rings else _SILENT_AHEAD)
 
 
 def blocks_of(rows: Iterable[Pending], size_of: SizeOf) -> Iterator[tuple[Block, Size]]:
@@ -110,8 +120,8 @@ def blocks_of(rows: Iterable[Pending], size_of: SizeOf) -> Iterator[tuple[Block,
         yield (row,), size_of((row,)) or Size()
 
 
-def _is_good_news(block: Block) -> bool:
-    return block[0].kind == "digest" and not block[0].has_failed
+def _bad_news_first(block: Block) -> tuple[Rank, bool]:
+    return block[0].rank, block[0].kind == "digest" and not block[0].has_failed
 
 
 def _latest_failure_first(block: Block) -> tuple[bool, int]:

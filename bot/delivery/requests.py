@@ -1,30 +1,31 @@
 """Render what has been chosen into one request, with the bookkeeping that follows its success."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection
 
 from bot.delivery.blocks import Blocks
 from bot.delivery.keyboards import block_keyboard
 from bot.delivery.planner import URGENT_RANKS, Step, Turn
-from domain.runs import SILENT_SECONDS, Run
+from domain.runs import Run
 from formatters.telegram.alerts import notice_html
 from formatters.telegram.fold import MOST_LINES, MOST_SECTIONS, fold_html
 from handlers.views.buttons import Action, Folded, button, in_rows
+from handlers.views.issues import IssueAction
 from handlers.views.outgoing import Outgoing
-from handlers.views.runs import calls_file, card_message, run_caption, text_file, trace_file
+from handlers.views.runs import calls_file, run_caption, text_file, trace_file
 from store.chats import cards, notices, outbox
 from store.chats.destinations import Destination
 from store.chats.outbox import Pending
+from store.read.issues import IssueReading
 from store.read.reader import Reader
 from store.rows import Address, Rank
 
-_CARD_REFRESH_SECONDS = 30
 _CAPTION_UNITS = 1024
 _FILE_EVENTS = 3000
 _FILE_BYTES = 4 * 1024 * 1024
-_GATHER_SECONDS = 15
+_LONG_RUN_MESSAGES = 30
 
 Settle = Callable[[Connection, int | None, float], None]
 """Called with the sent message's id and the time, in the transaction that follows a send."""
@@ -53,8 +54,15 @@ class RequestBuilder:
     def of_step(
         self, connection: Connection, destination: Destination, step: Step
     ) -> PlannedRequest:
-        if step.folds:
-            return self._fold(connection, destination, step)
+        build = self._fold if step.folds else self._whole
+        request, runs = build(connection, destination, step)
+        if self._has_buttons and destination.level == "calls":
+            return _counted(connection, request, {run for run in runs if run > 0})
+        return request
+
+    def _whole(
+        self, connection: Connection, destination: Destination, step: Step
+    ) -> tuple[PlannedRequest, list[int]]:
         address, reader = destination.address, Reader(connection, destination.scope)
         rows = [row for block in step.blocks for row in block]
         drawings = ((block, self._blocks.draw(reader, block)) for block in step.blocks)
@@ -68,7 +76,13 @@ class RequestBuilder:
             or (block[0].kind == "digest" and self._needs_trace(destination, drawn.run))
         ]
 
-        def settle(connection: Connection, _message_id: int | None, _now: float) -> None:
+        is_edited_later = destination.level != "calls" and step.is_urgent and len(rows) == 1
+        issues = IssueReading(connection, destination.scope)
+        issue = issues.issue_id_of(rows[0].number) if is_edited_later else None
+
+        def settle(connection: Connection, message_id: int | None, _now: float) -> None:
+            if issue and message_id:
+                cards.adopt(connection, address, issue, message_id)
             removed = outbox.remove(connection, address, rows)
             outbox.owe_files(connection, address, [row for row in owed if row.event in removed])
 
@@ -77,7 +91,7 @@ class RequestBuilder:
             block_keyboard(shown, has_buttons=self._has_buttons),
             rings=any(row.rank == Rank.URGENT for row in rows),
         )
-        return PlannedRequest(
+        request = PlannedRequest(
             address,
             message if shown else None,
             settle,
@@ -86,6 +100,7 @@ class RequestBuilder:
             last_event=max(row.event for row in rows),
             turn=step.turn,
         )
+        return request, [row.run for row in rows]
 
     def of_files(
         self, connection: Connection, destination: Destination, owed: list[Pending]
@@ -112,37 +127,15 @@ class RequestBuilder:
 
         return PlannedRequest(address, message, settle, numbers=numbers)
 
-    def of_card(
-        self, connection: Connection, destination: Destination, card: cards.Card, now: float
-    ) -> PlannedRequest:
-        overview = Reader(connection, destination.scope).overview(card.run)
-        if overview is None:
-            return _unposted(card)
-        run = overview.run
-        if card.message_id is None and run.ended is not None and not run.went_on:
-            return _unposted(card)
-        # After a mute or an outage, cards of runs long silent would queue ahead of the live ones.
-        if card.message_id is None and now - run.last_heard >= SILENT_SECONDS:
-            return _unposted(card, is_counted=True)
-        drawn = card_message(overview, now, is_muted=run.number in destination.muted_runs)
-        buttons = drawn.buttons if self._has_buttons else []
-        # Its clocks tick while it is live, and the last refresh says that it has gone silent.
-        has_clocks = run.is_live(now) and (run.number > 0 or run.running > 0)
-
-        def settle(connection: Connection, message_id: int | None, now: float) -> None:
-            refresh_at = now + _CARD_REFRESH_SECONDS if has_clocks else None
-            cards.mark_shown(connection, card, message_id or card.message_id, now, refresh_at)
-
-        message = Outgoing(drawn.html, buttons, edits=card.message_id or None)
-        return PlannedRequest(card.address, message, settle, card=card)
-
     def of_notice(self, notice: notices.Notice) -> PlannedRequest:
         message = Outgoing(notice_html(notice.kind, notice.amount, notice.address.thread))
         return PlannedRequest(
             notice.address, message, lambda connection, *_: notices.mark_told(connection, notice)
         )
 
-    def _fold(self, connection: Connection, destination: Destination, step: Step) -> PlannedRequest:
+    def _fold(
+        self, connection: Connection, destination: Destination, step: Step
+    ) -> tuple[PlannedRequest, list[int]]:
         span = outbox.span(connection, destination.address, step.folds)
         file, buttons = None, []
         if self._has_buttons:
@@ -160,7 +153,7 @@ class RequestBuilder:
             buttons.append(button("Run", Action.CARD, run.number))
         html = fold_html(sections, _CAPTION_UNITS) if file else fold_html(sections)
         rings = step.is_urgent and bool(outbox.oldest(connection, span.address, {Rank.URGENT: 1}))
-        return PlannedRequest(
+        request = PlannedRequest(
             span.address,
             Outgoing(html, in_rows(buttons), file, rings) if sections else None,
             lambda connection, *_: outbox.remove_span(connection, span),
@@ -168,19 +161,28 @@ class RequestBuilder:
             folded=sum(tool.calls for section in sections for tool in section.tools),
             turn=step.turn,
         )
+        return request, [section.run.number for section in sections[:MOST_SECTIONS]]
 
     def _needs_trace(self, destination: Destination, run: Run | None) -> bool:
         """With neither blocks nor buttons, a file is the only way to a run's calls."""
         return not self._has_buttons and destination.level == "runs" and bool(run and run.calls)
 
 
-def _unposted(card: cards.Card, *, is_counted: bool = False) -> PlannedRequest:
-    def settle(connection: Connection, _message_id: int | None, now: float) -> None:
-        cards.discard(connection, card)
-        if is_counted:
-            notices.add(connection, card.address, "quiet_runs", 1, due_at=now + _GATHER_SECONDS)
+def _counted(connection: Connection, request: PlannedRequest, runs: set[int]) -> PlannedRequest:
+    """Count the message for each of its runs. A run that fills the chat is offered a way out."""
+    message, settle_first = request.message, request.settle
+    if not (runs and message and settle_first):
+        return request
+    sent = {run: n + 1 for run, n in cards.sent_of(connection, request.address, runs).items()}
+    if _LONG_RUN_MESSAGES in sent.values():
+        offer = button("Too many? Switch to level runs", IssueAction.LEVEL_RUNS)
+        message = replace(message, buttons=[*message.buttons, [offer]])
 
-    return PlannedRequest(card.address, None, settle)
+    def settle(connection: Connection, message_id: int | None, now: float) -> None:
+        settle_first(connection, message_id, now)
+        cards.set_sent(connection, request.address, sent)
+
+    return replace(request, message=message, settle=settle)
 
 
 def listed(numbers: Sequence[int]) -> str:

@@ -1,14 +1,17 @@
-"""A run's live card is versioned state: however many events came, one edit catches up."""
+"""A live card is versioned state: however many events came, one edit catches up."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cache
+from typing import Literal
 
 from sqlalchemy import ColumnElement, Connection, Executable, and_, case, delete, select, update
 
 from store.chats.tables import cards
-from store.db.statements import is_at, upsert
+from store.db.statements import is_at, put_rows, upsert
 from store.rows import Address
+
+Kind = Literal["run", "workload", "issue", "expectation"]
 
 # A run that ends sooner needs no card, and a change waits at most this long for its edit.
 FIRST_POST_SECONDS = 3
@@ -18,16 +21,20 @@ EDIT_GAP_SECONDS = 2
 @dataclass(frozen=True)
 class Card:
     address: Address
-    run: int
+    run: int  # or the id of what else it shows
     version: int
     message_id: int | None
     due_at: float
+    kind: Kind
 
 
-def touch(connection: Connection, changed: Collection[tuple[Address, int]], now: float) -> None:
+def touch(
+    connection: Connection, changed: Collection[tuple[Address, int, Kind]], now: float
+) -> None:
+    due_at = now + FIRST_POST_SECONDS
     rows = [
-        {**address._asdict(), "run": run, "version": 1, "due_at": now + FIRST_POST_SECONDS}
-        for address, run in changed
+        {**address._asdict(), "run": run, "kind": kind, "version": 1, "due_at": due_at}
+        for address, run, kind in changed
     ]
     if rows:
         connection.execute(_touch(connection.dialect.name), rows)
@@ -55,7 +62,9 @@ def next_due(connection: Connection, address: Address) -> Card | None:
         .limit(1)
     )
     row = connection.execute(query).first()
-    return Card(address, row.run, row.version, row.message_id, row.due_at) if row else None
+    return (
+        Card(address, row.run, row.version, row.message_id, row.due_at, row.kind) if row else None
+    )
 
 
 def mark_shown(
@@ -72,6 +81,36 @@ def mark_deleted(connection: Connection, card: Card) -> None:
 
 def discard(connection: Connection, card: Card) -> None:
     connection.execute(delete(cards).where(_is(card), cards.c.version == card.version))
+
+
+def forget(connection: Connection, ids: Collection[int], address: Address | None = None) -> None:
+    """Their next change is a new message."""
+    these = delete(cards).where(cards.c.run.in_(ids))
+    connection.execute(these if address is None else these.where(is_at(cards, address)))
+
+
+def adopt(connection: Connection, address: Address, issue: int, message_id: int) -> None:
+    """Make this the message that the issue's repeats edit."""
+    row = {**address._asdict(), "run": issue, "kind": "issue", "message_id": message_id}
+    insert = upsert(connection.dialect.name, cards).values(**row, version=1)
+    key = list(cards.primary_key.columns)
+    connection.execute(
+        insert.on_conflict_do_update(index_elements=key, set_={"message_id": message_id})
+    )
+
+
+def sent_of(connection: Connection, address: Address, runs: Collection[int]) -> dict[int, int]:
+    """How many messages each run has had here."""
+    query = select(cards.c.run, cards.c.sent).where(is_at(cards, address), cards.c.run.in_(runs))
+    return dict.fromkeys(runs, 0) | {row.run: row.sent for row in connection.execute(query)}
+
+
+def set_sent(connection: Connection, address: Address, sent: Mapping[int, int]) -> None:
+    rows = [
+        {**address._asdict(), "run": run, "version": 0, "sent": count}
+        for run, count in sent.items()
+    ]
+    put_rows(connection, cards, rows)
 
 
 def _is(card: Card) -> ColumnElement[bool]:

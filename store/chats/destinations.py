@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy import Connection, and_, delete, exists, select, update
 
 from domain.names import storable
+from domain.sounds import Sounds
 from store.chats import notices, states
 from store.chats import tables as chat_tables
 from store.chats.tables import destinations, subscriptions
@@ -38,6 +39,7 @@ class Destination:
     muted_until: float = 0
     muted_runs: list[int] = field(default_factory=list)
     topic_gone: bool = False
+    sounds: str | None = None  # a `Sounds`, left unread since most batches need none
     projects: set[str] = field(default_factory=set)  # subscribed; may hold ALL_PROJECTS
 
     @property
@@ -65,6 +67,7 @@ def active(connection: Connection, chat: str | None = None) -> list[Destination]
                 muted_until=row.muted_until,
                 muted_runs=json.loads(row.muted_runs),
                 topic_gone=row.topic_gone,
+                sounds=row.sounds,
             )
         if row.project is not None:
             found[address].projects.add(row.project)
@@ -103,17 +106,22 @@ def unsubscribe(connection: Connection, address: Address, project: str) -> int:
     scope = destination.scope if destination else frozenset()
     if scope is not None:
         heard = select(tables.runs.c.number).where(tables.runs.c.project.in_(scope))
-        for table in (chat_tables.outbox, chat_tables.cards):
-            connection.execute(
-                delete(table).where(is_at(table, address), table.c.run.not_in(heard))
-            )
+        outbox, cards = chat_tables.outbox, chat_tables.cards
+        connection.execute(delete(outbox).where(is_at(outbox, address), outbox.c.run.not_in(heard)))
+        of_runs = delete(cards).where(is_at(cards, address), cards.c.kind == "run")
+        connection.execute(of_runs.where(cards.c.run.not_in(heard)))
     if destination is None:
-        connection.execute(delete(chat_tables.notices).where(is_at(chat_tables.notices, address)))
+        for table in (chat_tables.notices, chat_tables.cards, chat_tables.expectations):
+            connection.execute(delete(table).where(is_at(table, address)))
     return ended
 
 
 def set_level(connection: Connection, address: Address, level: Level) -> None:
     _set(connection, address, chosen_level=level)
+
+
+def set_sounds(connection: Connection, address: Address, sounds: Sounds) -> None:
+    _set(connection, address, sounds=sounds.to_text())
 
 
 def mute(connection: Connection, address: Address, until: float) -> None:

@@ -57,7 +57,8 @@ def move(connection: Connection, old: str, new: str) -> None:
         connection.execute(
             update(tables.cards).where(tables.cards.c.chat == old).values(message_id=None)
         )
-    for table in (destinations, tables.subscriptions, tables.outbox, tables.notices, tables.cards):
+    waiting = tables.outbox, tables.notices, tables.cards
+    for table in (destinations, tables.subscriptions, tables.expectations, *waiting):
         twin = table.alias()
         same_key = [twin.c[key.name] == key for key in table.primary_key if key.name != "chat"]
         is_old = table.c.chat == old

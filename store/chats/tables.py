@@ -27,6 +27,7 @@ destinations = Table(
     Column("muted_until", Double),
     Column("muted_runs", Text),  # JSON
     Column("topic_gone", Boolean),
+    Column("sounds", Text),  # JSON
 )
 
 subscriptions = Table(
@@ -69,6 +70,22 @@ cards = Table(
     Column("version", BigInteger),
     Column("message_id", BigInteger),
     Column("due_at", Double),  # none while the posted card is current
+    # For any kind but "run", `run` holds the id of what the card shows.
+    Column("kind", Text, server_default="run"),
+    Column("sent", BigInteger, server_default="0"),  # the run's messages at level `calls`
+)
+
+expectations = Table(
+    "expectations",
+    metadata,
+    Column("chat", Text, primary_key=True),
+    Column("thread", BigInteger, primary_key=True),
+    Column("id", BigInteger, primary_key=True),
+    Column("name", Text),
+    Column("every", Double),
+    Column("due_at", Double),
+    Column("last_started", Double),
+    Column("is_overdue", Boolean),
 )
 
 members = Table(

@@ -9,10 +9,15 @@ from sqlalchemy import Connection
 from calldebug._event import Event
 from domain.alerts import Alert, Thresholds, raised_by
 from domain.calls import Incoming
+from domain.names import storable
 from domain.runs import Run
-from store.write import alerts
+from domain.silence import Hearing
+from domain.sounds import Tone
+from store.chats import expectations
+from store.write import alerts, progress, signs
 from store.write.event_rows import EventRows, first_sightings
-from store.write.routing import Routing
+from store.write.news import News
+from store.write.routing import Item, Routing
 from store.write.totals import Totals
 
 
@@ -24,7 +29,7 @@ class Rules:
 
 @dataclass(slots=True)
 class Stored:
-    number: int | None
+    number: int
 
 
 def record(
@@ -42,10 +47,16 @@ def record(
     return results
 
 
-def record_stalls(connection: Connection, rules: Rules, now: float) -> None:
+def record_silences(connection: Connection, rules: Rules, hearing: Hearing, now: float) -> None:
+    """Raise the alerts that no event sets off."""
     recording = _Recording(connection, [], rules, now)
-    for run, alert in alerts.find_stalls(connection, rules.thresholds, now):
+    for run, alert in signs.find_alerts(connection, hearing, now):
         recording.add_alert(run, alert)
+    recording.save()
+    # Afresh, as a run may have been lost just now.
+    recording = _Recording(connection, [], rules, now)
+    for run, stall in alerts.find_stalls(connection, rules.thresholds, hearing, now):
+        recording.add_alert(run, stall)
     recording.save()
 
 
@@ -59,29 +70,66 @@ class _Recording:
         self._totals = Totals(connection, events, now)
         self._routing = Routing(connection, now, terminal_only=rules.terminal_only)
         self._rows = EventRows(connection, self._totals, now)
+        self._news = News(connection, self._routing, now)
+        self._ended: list[progress.Ended] = []
+        self._starts: dict[tuple[str, str], float] = {}
+        self._late_runs: set[int] = set()
 
     def add(self, incoming: Incoming) -> Stored:
         event = incoming.event
         run = self._totals.run_of(event)
+        name = run.name
         row = self._rows.add(run, incoming)
         call, repeats = self._totals.enter(incoming, run, row["id"])
-        row["number"] = call.number if call else None
+        row["number"] = call.number
+        if event.late:
+            call.watched_since = None  # its sender may be long gone
+            self._late_runs.add(run.number)
+        is_of_run = event.kind in ("run", "digest")
+        is_end = is_of_run and event.status != "running"
+        if run.name != name or (is_of_run and not (is_end and run.run_id)):
+            self._note_start(incoming, run)
+
+        failure = None
+        if is_end or event.status == "error" or event.kind == "attention":
+            failure = self._news.add(incoming, row["id"], call, run)
+        elif incoming.deliver:
+            self._routing.add(event, row["id"], call.number, run)
         raised = raised_by(run, call, repeats, self._thresholds)
         if incoming.deliver:
-            self._routing.add(event, row["id"], row["number"], run)
+            if repeats and self._thresholds.progress:
+                signature = self._totals.signature(call) if repeats == 1 else 0
+                self._ended.append((run, call, signature, failure))
             for alert in raised:
                 self.add_alert(run, alert)
-        return Stored(row["number"])
+        return Stored(call.number)
 
     def add_alert(self, run: Run, raised: Alert) -> None:
         alert = raised.to_event(run, self._now)
         row = self._rows.append(run, json.dumps(alert.to_wire()), None)
         row["is_alert"] = True
-        row["number"] = self._totals.enter_alert(run, alert, row["id"]).number
-        self._routing.add(alert, row["id"], row["number"], run)
+        row["number"] = number = self._totals.enter_alert(run, alert, row["id"]).number
+        tone = Tone.NEWS if raised.is_news(run) else Tone.AFTERWORD
+        is_late = run.number in self._late_runs
+        self._news.add_alert(raised, Item(alert, row["id"], number, run, tone, run.name, is_late))
 
     def save(self) -> None:
-        if self._rows:
-            self._rows.save()
-            self._totals.save()
-            self._routing.save()
+        if not self._rows:
+            return
+        self._news.count()
+        for run, alert in progress.follow(self._connection, self._ended):
+            self.add_alert(run, alert)
+        self._news.route()
+        if self._starts:
+            expectations.note_starts(self._connection, self._starts, self._now)
+        self._rows.save()
+        self._totals.save()
+        self._routing.save()
+
+    def _note_start(self, incoming: Incoming, run: Run) -> None:
+        """A run is known by its name. A digest with no run is the whole of one."""
+        event = incoming.event
+        key = run.project, run.name or storable(event.name or event.agent)
+        is_live = incoming.deliver and not event.late
+        at = self._now if is_live else min(event.time, self._now)
+        self._starts[key] = max(at, self._starts.get(key, 0))

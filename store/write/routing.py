@@ -1,18 +1,35 @@
 """Which destinations hear of an event, and how: an outbox row, a card to redraw, or a count."""
 
 from collections import Counter
+from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import Connection
 
 from calldebug._event import Event
 from domain.runs import Run
+from domain.sounds import Sounds, Tone
 from store.chats import cards, destinations, notices, tables
 from store.chats.destinations import Destination
 from store.db.statements import put_rows
 from store.rows import TERMINAL, Address, Level, Rank
 
 _THE_TERMINAL = Destination(TERMINAL, is_configured=True)
+
+
+@dataclass(slots=True)
+class Item:
+    """A failure, a run's end or an alert, with what decides its sound."""
+
+    event: Event
+    event_id: int
+    number: int
+    run: Run
+    tone: Tone
+    name: str
+    is_late: bool
+    issue: int = 0
+    busy: int = 0  # the id of its name's workload, while that is busy
 
 
 class Routing:
@@ -22,22 +39,32 @@ class Routing:
         active = [] if terminal_only else destinations.active(connection)
         self._destinations = active or [_THE_TERMINAL]
         self._rows: list[dict[str, Any]] = []
-        self._cards: set[tuple[Address, int]] = set()
+        self._cards: set[tuple[Address, int, cards.Kind]] = set()
         self._missed: Counter[tuple[Address, float]] = Counter()
+        self._sounds: dict[Address, Sounds] = {}
 
-    def add(self, event: Event, event_id: int, number: int | None, run: Run) -> None:
+    def add(
+        self, event: Event, event_id: int, number: int, run: Run, item: Item | None = None
+    ) -> None:
         for destination in self._destinations:
             if not destination.hears(run.project):
                 continue
             address = destination.address
-            rank = None if number is None else rank_at(destination.level, event)
-            if destination.level == "runs" and (run.run_id or rank is None):
-                self._cards.add((address, run.number))
-            if rank is not None and destination.muted_until > self._now:
+            rank = rank_at(destination.level, event)
+            if destination.level == "runs":
+                if run.run_id or rank is None:
+                    self._cards.add((address, run.number, "run"))
+                if item and item.busy:
+                    self._cards.add((address, item.busy, "workload"))
+            if rank is None:
+                continue
+            if destination.muted_until > self._now:
                 self._missed[address, destination.muted_until] += 1
                 continue
-            if rank is not None and run.number in destination.muted_runs:
+            if run.number in destination.muted_runs:
                 rank = Rank.QUIET_DIGEST if event.kind == "digest" else None
+            elif item and destination is not _THE_TERMINAL:
+                rank = self._tuned(destination, item, rank)
             if rank is not None:
                 self._rows.append(
                     {
@@ -56,6 +83,26 @@ class Routing:
         cards.touch(self._connection, self._cards, self._now)
         for (address, until), count in self._missed.items():
             notices.add(self._connection, address, "missed", count, due_at=until)
+        for address, sounds in self._sounds.items():
+            destinations.set_sounds(self._connection, address, sounds)
+
+    def _tuned(self, destination: Destination, item: Item, rank: Rank) -> Rank | None:
+        """The rank of a message that may be no news, or None if a count stands for it."""
+        address, tone, keeps_blocks = destination.address, item.tone, destination.level == "calls"
+        if rank is Rank.URGENT:
+            if address not in self._sounds:
+                self._sounds[address] = Sounds.read(destination.sounds)
+            if self._sounds[address].ring(tone, item.name, self._now, is_late=item.is_late):
+                return rank
+            rank = Rank.QUIET_DIGEST
+            if tone is Tone.REPEAT and not keeps_blocks:
+                self._cards.add((address, item.issue, "issue"))
+                return None
+        if tone is Tone.IGNORED:
+            return Rank.FAILED if keeps_blocks and item.event.status == "error" else None
+        if tone is Tone.BUSY:
+            return Rank.ROUTINE if keeps_blocks else None
+        return rank
 
 
 def rank_at(level: Level, event: Event) -> Rank | None:

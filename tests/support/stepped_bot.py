@@ -1,6 +1,7 @@
 """The real bot, store and fake Telegram at Telegram's real pace, on a clock that the test moves."""
 
 import contextlib
+import json
 import re
 
 from sqlalchemy import select
@@ -66,9 +67,17 @@ class SteppedBot:
     async def unaccounted(self, chat):
         """The numbers that no message names, counts behind its button, or holds in its file."""
         columns = tables.events.c
-        query = select(columns.id, columns.number).where(columns.number.is_not(None))
-        stored = await self.database.read(lambda connection: connection.execute(query).all())
+        query = select(columns.id, columns.number, columns.is_alert, columns.body)
+        rows = await self.database.read(lambda connection: connection.execute(query).all())
+        texts = "\n".join(self.texts(chat))
+        stored = [(row.id, row.number) for row in rows if not _is_shown_alert(row, texts)]
         return unaccounted(stored, self.telegram.messages(chat))
+
+
+def _is_shown_alert(row, texts):
+    """An alert's message has its call's number, not its own."""
+    call = row.is_alert and json.loads(row.body)["input"].get("call")
+    return call and re.search(rf"^[⏱🔁🌀] .* /{call}$", texts, re.MULTILINE)
 
 
 def unaccounted(stored, messages):

@@ -1,8 +1,9 @@
 """What a chat gets: /subscribe, /unsubscribe, /level, /mute, /unmute and /status."""
 
-import re
-
 from domain.names import storable
+from domain.periods import read_period
+from domain.sounds import Sounds
+from formatters.telegram.issues import quiet_lines
 from formatters.telegram.summaries import moment
 from formatters.text.html import code
 from formatters.text.nouns import plural
@@ -18,12 +19,7 @@ from store.chats.destinations import ALL_PROJECTS, Destination
 from store.rows import Level
 
 _DEFAULT_MUTE_SECONDS = 3600
-_LONGEST_MUTE_DAYS = 365
-_UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
-_AMOUNT = re.compile(
-    r"([0-9]{1,9}(?:\.[0-9]{1,3})?) ?"
-    r"(s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:(?:ou)?rs?)?|d(?:ays?)?|w(?:eeks?)?) ?"
-)
+_LONGEST_DAYS = 365
 _MOST_PATTERNS = 10
 _RUN_MUTED = "Muted: only its digest will come, silently. Its card in /runs can undo this."
 
@@ -95,6 +91,10 @@ def choose_level(request: Request, place: int) -> Answer:
     return set_level(request, dict(enumerate(LEVELS)).get(place, "?"))
 
 
+def switch_to_runs(request: Request) -> Answer:
+    return set_level(request, "runs")
+
+
 def _level_message(current: Level) -> Outgoing:
     lines = [f"Level: <b>{current}</b>", *(f"{name} — {what}" for name, what in LEVELS.items())]
     buttons = [
@@ -106,20 +106,20 @@ def _level_message(current: Level) -> Outgoing:
 
 def mute(request: Request, argument: str) -> Answer:
     changeable = request.access.changeable()
-    until = request.now + (_seconds(argument) if argument else _DEFAULT_MUTE_SECONDS)
+    until = request.now + (
+        typed_seconds(argument, "mute for") if argument else _DEFAULT_MUTE_SECONDS
+    )
     for destination in changeable:
         destinations.mute(request.connection, destination.address, until)
     return say(f"🔕 Muted until {moment(until)}. Events are still stored, and /unmute ends it.")
 
 
-def _seconds(argument: str) -> float:
-    text = " ".join(argument.lower().replace(",", ".").split())
-    text += "m" if text[-1].isdigit() else ""
-    seconds = sum(float(amount) * _UNIT_SECONDS[unit[0]] for amount, unit in _AMOUNT.findall(text))
-    if _AMOUNT.sub("", text) or not 0 < seconds <= _LONGEST_MUTE_DAYS * 86400:
+def typed_seconds(argument: str, purpose: str) -> float:
+    seconds = read_period(argument) or 0
+    if not 1 <= seconds <= _LONGEST_DAYS * 86400:
         raise Refused(
-            f"Can't mute for {code(argument)}: give a time such as 30m, 2h or 1d, "
-            f"up to {_LONGEST_MUTE_DAYS}d."
+            f"Can't {purpose} {code(argument)}: give a time such as 30m, 2h or 1d, "
+            f"up to {_LONGEST_DAYS}d."
         )
     return seconds
 
@@ -172,6 +172,8 @@ def _destination_lines(request: Request, destination: Destination) -> list[str]:
     lines = [f"Gets {projects_text(destination.scope)}, at level {destination.level}"]
     if destination.muted_until > request.now:
         lines.append(f"🔕 Muted until {moment(destination.muted_until)}")
+    sounds = Sounds.read(destination.sounds)
+    lines += quiet_lines(sounds.quiet, sounds.quiet_since)
     waiting, since = outbox.backlog(request.connection, destination.address)
     oldest = "" if since is None else f", the oldest from {ago(since, request.now)}"
     return [*lines, f"Backlog: {plural(waiting, 'event') if waiting else 'none'}{oldest}"]

@@ -1,5 +1,7 @@
 """How messages change as a chat falls behind, and change back."""
 
+import re
+
 import pytest
 import yaml
 
@@ -107,7 +109,7 @@ async def test_full_blocks_return_when_the_flood_is_over():
 
 
 async def test_a_storm_of_failures_folds_and_never_rings():
-    async with stepped_bot() as bot:
+    async with stepped_bot(CALL_ALERT_PROGRESS=0) as bot:
         await bot.post(*calls(300, error="no such file"))
         await bot.pass_time(30)
         [text] = bot.texts()
@@ -120,7 +122,7 @@ async def test_a_storm_of_digests_rings_once_and_leads_to_each():
     async with stepped_bot() as bot:
         await bot.post(*(digest("word " * 600, run=f"r{n}") for n in range(200)))
         await bot.pass_time(30)
-        assert len(audible(bot)) == len(bot.texts()) == 1
+        assert (len(audible(bot)), len(bot.texts())) == (1, 2)
         assert await bot.unaccounted(GROUP) == []
 
 
@@ -223,15 +225,15 @@ async def test_topics_share_their_chats_budget_and_take_turns():
 
 
 async def test_of_failures_that_overtake_the_latest_is_shown_whole_and_named_in_the_digest():
-    async with stepped_bot() as bot:
-        harmless = calls(3, error="not there\n" * 120)
+    async with stepped_bot(CALL_ALERT_PROGRESS=0) as bot:
+        harmless = calls(30, error="not there\n" * 120)
         fatal = [start("pr", "create_pr"), end("pr", "create_pr", error="no commits\n" * 120)]
-        await bot.post(*harmless, *calls(200, first=3), *fatal, digest(None, error="KeyError"))
+        await bot.post(*harmless, *calls(173, first=30), *fatal, digest(None, error="KeyError"))
         await bot.pass_time(10)
         first, failures, fold = bot.texts()
-    assert first.splitlines()[2:4] == ["last failure: /205 fs:create_pr", "      no commits"]
+    assert "❌ /205 fs:create_pr" in first and "no commits" in first
     assert "path: /src/pr.py" in failures
-    assert "❌ /2 fs:read" in fold
+    assert re.search(r"× fs:read  \d+ ❌", fold)
 
 
 async def test_a_shared_ringing_message_opens_with_what_needs_a_person():
@@ -241,7 +243,7 @@ async def test_a_shared_ringing_message_opens_with_what_needs_a_person():
         )
         await bot.pass_time(10)
         [message] = bot.telegram.messages()
-    assert message.text.startswith("❌ sync failed")
+    assert message.text.startswith("❌ sync: no")
     assert labels(message)[0] == "sync #7"
 
 

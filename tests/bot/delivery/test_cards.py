@@ -98,7 +98,8 @@ async def test_a_run_of_300_calls_costs_two_messages_and_one_sound():
     async with at_runs(GROUP) as bot:
         await bot.post(RUN)
         for second in range(60):
-            await bot.post(*calls(5, first=second * 5, **({"error": "no"} if second == 9 else {})))
+            failure = {"error": "no"} if second % 12 == 9 else {}
+            await bot.post(*calls(4, first=second * 5), *calls(1, second * 5 + 4, **failure))
             await bot.pass_time(1)
         await bot.post(digest())
         await bot.pass_time(600)
@@ -203,7 +204,7 @@ async def test_a_muted_run_keeps_its_card_and_ends_without_a_sound():
         await bot.pass_time(10)
         messages = bot.telegram.messages()
     assert [message.text[0] for message in messages] == ["✅", "📰", "📰", "📋"]
-    assert [message.silent for message in messages] == [True, True, False, True]
+    assert [message.silent for message in messages] == [True, False, True, True]
 
 
 async def test_a_failed_run_stays_failed_when_a_digest_follows_but_not_a_later_turn():

@@ -4,7 +4,9 @@ import random
 from itertools import pairwise
 
 import pytest
+from sqlalchemy import delete
 
+from store.chats.tables import outbox
 from tests.support.agent_events import calls, digest, note
 from tests.support.stepped_bot import GROUP, PRIVATE, stepped_bot
 
@@ -45,8 +47,20 @@ async def test_whatever_happens_no_limit_is_broken_and_no_event_vanishes(seed):
         assert await bot.unaccounted(GROUP) == await bot.unaccounted(PRIVATE) == []
     assert (bot.telegram.floods, bot.telegram.early_requests) == (0, 0)
     for message in bot.telegram.messages():
-        assert message.silent != ("📰" in message.text)
-    assert busiest_minute([one.at for one in bot.telegram.messages(GROUP) if one.silent]) <= 15
+        assert message.silent or set("📰🌀🔔") & set(message.text)
+    routine = [one for one in bot.telegram.messages(GROUP) if not set("📰🌀🔔") & set(one.text)]
+    assert busiest_minute([one.at for one in routine]) <= 15
+
+
+@pytest.mark.parametrize(("count", "polling"), [(3, 1), (200, 0)])
+async def test_the_check_for_vanished_events_finds_one_that_was_dropped(count, polling):
+    async with stepped_bot(TELEGRAM_POLLING=polling) as bot:
+        await bot.post(*calls(count))
+        with bot.database.writing() as connection:
+            connection.execute(delete(outbox).where(outbox.c.number == 3))
+        await bot.pass_time(60)
+        assert await bot.backlog() == 0
+        assert await bot.unaccounted(GROUP) == [3]
 
 
 @pytest.mark.parametrize(("chat", "limit"), [(GROUP, 4), (PRIVATE, 2)])

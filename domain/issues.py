@@ -1,0 +1,129 @@
+"""An issue: one kind of failure, however its ids, numbers and paths vary."""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+from hashlib import blake2b
+from http import HTTPStatus
+from typing import Literal
+
+from domain.sounds import Tone
+
+State = Literal["open", "resolved", "ignored"]
+Kind = Literal["run", "call", "alert"]
+
+# A little under a day, or a nightly job that fails each night would ring only when it ran late.
+_FORGOTTEN_SECONDS = 23.5 * 3600
+_RINGS_AGAIN_AT = (10, 100, 1000)
+_EXAMPLES = 5
+_FIRST_KEY = 2**48
+
+_TYPE = re.compile(r"[\w.]*(?:Error|Exception)\w*:")
+_MESSAGE_KEY = re.compile(r"""(['"])message\1: ?['"]""")
+_VARYING = re.compile(
+    r"""
+      (?<!\w) (?: '[^']*' | "[^"]*" ) (?!\w) | `[^`]*` | ‘[^’]*’ | “[^”]*” | «[^»]*»
+    | \b [a-z]+:// \S+
+    | (?<![\w.+~%/\\@-]) [\w.+~%-]* (?: [\d/\\@] | \.[a-z]{1,5}\b ) [\w.+~%/\\@-]*
+    | \b [a-z]+_ (?=[a-z]*[A-Z]) [A-Za-z]{16,} \b
+    | \b (?: Mon|Tue|Wed|Thu|Fri|Sat|Sun ) (?: [a-z]{0,3}day )? \b
+    | \b (?: Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec ) [a-z]{0,6} (?= ,?\ \d )
+    """,
+    re.VERBOSE | re.ASCII,
+)
+_GAPS = re.compile(r"#(?:\W*#)*(?:( [a-z]+?)s\b)?")
+_REASONS = "|".join(re.escape(status.phrase) for status in HTTPStatus if status >= 300)
+_CODES = re.compile(
+    rf"""
+      (?: (?:exit(?:ed)?|return)[\ _]?(?:with\ )?(?:code|status)? | signal ) \W{{0,3}}? (-?\d+) \b
+    | (?: https?(?:/[\d.]+)? | status | code | error | returned | (?:responded|failed)\ with )
+      \W{{1,4}} ([345]\d\d) (?![\w/-]|[.,]\d)
+    | (?<![\w.,/-]) ([345]\d\d) \W{{1,3}} (?-x:{_REASONS})
+    | (?: ^ | :\ ) ([45]\d\d) (?: $ | :?\ (?-i:[A-Z]) )
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+_NO_DIGITS = bytes.maketrans(b"123456789", b"000000000")
+
+
+@dataclass
+class Issue:
+    """Field order is column order. The same alert from many runs is counted as one too."""
+
+    id: int
+    project: str
+    kind: Kind
+    source: str  # the tool, or the run's name
+    headline: str  # of the latest example
+    first: float
+    last: float
+    state: State = "open"
+    count: int = 0
+    runs: int = 0
+    last_event: int = 0
+    latest: str = ""  # the numbers of the latest examples, with spaces between
+
+    @property
+    def title(self) -> str:
+        return ": ".join(filter(None, (self.source, self.headline))) or "Failed, with no error"
+
+    @property
+    def examples(self) -> list[int]:
+        """Newest first."""
+        return list(dict.fromkeys(map(int, self.latest.split())))
+
+    def take(self, number: int, headline: str, at: float, *, is_new_run: bool) -> bool:
+        """Count one more. Returns whether the issue had been resolved or forgotten."""
+        is_back = self.state == "resolved" or at - self.last >= _FORGOTTEN_SECONDS
+        if self.state == "resolved":
+            self.state = "open"
+        self.count += 1
+        self.runs += is_new_run
+        self.first, self.last = min(self.first, at), max(self.last, at)
+        self.headline = headline
+        self.latest = " ".join([str(number), *self.latest.split()[: _EXAMPLES - 1]])
+        return is_back
+
+    def tone(self, *, is_back: bool) -> Tone:
+        """Of the one just counted."""
+        if self.state == "ignored":
+            return Tone.IGNORED
+        is_news = is_back or self.count == 1 or self.count in _RINGS_AGAIN_AT
+        return Tone.NEWS if is_news or (self.kind == "alert" and self.runs == 1) else Tone.REPEAT
+
+
+def issue_id(project: str, kind: Kind, source: str, headline: str) -> int:
+    # Headlines that differ only in their digits share the slow part of the work.
+    shape = headline.encode("utf-8", "replace").translate(_NO_DIGITS)
+    pattern, may_hold_codes = _pattern(shape)
+    codes = ["".join(found) for found in _CODES.findall(headline)] if may_hold_codes else []
+    return key_of(project, kind, source, pattern, *codes)
+
+
+def workload_id(project: str, name: str) -> int:
+    return key_of(project, "workload", name)
+
+
+@lru_cache(maxsize=4096)
+def key_of(*parts: str) -> int:
+    """A number that fits a button, and lies above that of any run."""
+    digest = blake2b("\0".join(parts).encode("utf-8", "replace"), digest_size=6).digest()
+    return _FIRST_KEY + int.from_bytes(digest)
+
+
+@lru_cache(maxsize=4096)
+def _pattern(shape: bytes) -> tuple[str, bool]:
+    text = shape.decode()
+    named = _TYPE.match(text)
+    error_type = named[0] if named else ""
+    # An API's message is quoted too, but is no value: it is what tells two refusals apart.
+    message = _VARYING.sub("#", _MESSAGE_KEY.sub("", text[len(error_type) :]))
+    may_hold_codes = _CODES.search(text.replace("0", "4")) is not None
+    return error_type + _GAPS.sub(r"#\1", message), may_hold_codes
+
+
+def remark(nth: int, *, is_back: bool) -> str:
+    if nth == 1:
+        return "new"
+    ending = "th" if nth % 100 in (11, 12, 13) else {1: "st", 2: "nd", 3: "rd"}.get(nth % 10, "th")
+    return f"{'back, ' * is_back}{nth:,}{ending} time"

@@ -1,0 +1,92 @@
+"""/issues: failures grouped by kind, with their latest examples, Resolve and Ignore."""
+
+from dataclasses import replace
+from typing import get_args
+
+from domain.issues import Issue, State
+from formatters.telegram.issues import STATE_ICONS, issue_counts
+from formatters.telegram.summaries import INDENT, call_line, moment
+from formatters.text.html import code
+from handlers.chat.access import Refused, includes
+from handlers.chat.request import Answer, Request, say
+from handlers.chat.wording import ago
+from handlers.views.buttons import button, in_rows
+from handlers.views.issues import IssueAction
+from handlers.views.outgoing import Outgoing
+from store.write.issues import MOST_ISSUES, set_state
+
+_PAGE = 5
+_STATES: tuple[State, ...] = get_args(State)
+_VERBS = {"open": "Reopen", "resolved": "Resolve", "ignored": "Ignore"}
+_MEANINGS = {
+    "open": "Open: repeats are silent.",
+    "resolved": "Resolved: it rings if it comes back.",
+    "ignored": "Ignored: it is only counted.",
+}
+
+
+def recent_issues(request: Request, offset: int) -> Answer:
+    offset = min(max(offset, 0), MOST_ISSUES)
+    found = request.reader.recent_issues(_PAGE + 1, offset=offset)
+    if not found:
+        return say("No older issues are stored." if offset else "No issues: nothing has failed.")
+    shown = list(enumerate(found[:_PAGE], offset + 1))
+    names_projects = len({issue.project for _, issue in shown}) > 1
+    lines = ["<b>Issues</b>"]
+    for place, issue in shown:
+        lines.append(f"{place}. {_heading(issue, names_project=names_projects)}")
+        lines += [INDENT + code(issue.headline, 80)] if issue.headline else []
+        state = f" · {issue.state}" * (issue.state != "open")
+        lines.append(f"{INDENT}{issue_counts(issue)} · {ago(issue.last, request.now)}{state}")
+    openers = [button(str(place), IssueAction.SHOW, issue.id) for place, issue in shown]
+    steps = [button("‹ Newer", IssueAction.LIST, offset - _PAGE)] if offset else []
+    if len(found) > _PAGE:
+        steps.append(button("Older ›", IssueAction.LIST, offset + _PAGE))
+    lines.append("<i>Open one to resolve or ignore it.</i>")
+    return Answer([Outgoing("\n".join(lines), [openers, *in_rows(steps)])], in_place=True)
+
+
+def show(request: Request, issue_id: int) -> Answer:
+    issue = _find(request, issue_id)
+    calls = request.reader.find_calls(issue.examples)
+    examples = [calls[number] for number in issue.examples if number in calls]
+    lines = [
+        _heading(issue, names_project=issue.project != "default"),
+        *([code(issue.headline, 180)] if issue.headline else []),
+        issue_counts(issue),
+        f"first {moment(issue.first)}",
+        f"last {moment(issue.last)}",
+        _MEANINGS[issue.state],
+        "\n<b>Latest</b>",
+        *(call_line(call, ago(call.started, request.now)) for call in examples),
+    ]
+    buttons = [
+        button(_VERBS[state], IssueAction.JUDGE, issue.id, place)
+        for place, state in enumerate(_STATES)
+        if state != issue.state
+    ]
+    buttons.append(button("‹ Issues", IssueAction.LIST, 0))
+    return Answer([Outgoing("\n".join(lines), [buttons])], in_place=True)
+
+
+def judge(request: Request, issue_id: int, place: int) -> Answer:
+    member, issue = request.access.require_member(), _find(request, issue_id)
+    if not includes(member.scope, issue.project):
+        raise Refused("You weren't invited to this issue's project.")
+    if (state := dict(enumerate(_STATES)).get(place)) is None:
+        raise Refused("That button does nothing.")
+    set_state(request.connection, issue_id, state)
+    return replace(show(request, issue_id), toast=_MEANINGS[state])
+
+
+def _find(request: Request, issue_id: int) -> Issue:
+    if (issue := request.reader.find_issue(issue_id)) is None:
+        raise Refused("That issue has expired, or is of a project that is not shown here.")
+    return issue
+
+
+def _heading(issue: Issue, *, names_project: bool) -> str:
+    source = code(issue.source, 32) if issue.source else "No name"
+    facts = [f"{STATE_ICONS[issue.state]} {source}"]
+    facts += [issue.kind] * (issue.kind != "call") + [code(issue.project, 24)] * names_project
+    return " · ".join(facts)

@@ -1,0 +1,108 @@
+"""Count a batch's failures and alerts under their issues, and keep the issues bounded."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection, delete, func, select, tuple_, update
+
+from domain.issues import Issue, Kind, State, issue_id
+from domain.runs import STRAGGLER_SECONDS, Run
+from domain.sounds import Tone
+from store.chats.tables import cards
+from store.db.issue_tables import hits, issues, occurrences, progress, workloads
+from store.db.statements import put_rows, rows_by_pair
+from store.write.keyed import rows_by_key
+
+MOST_ISSUES = 2000
+_IDLE_WORKLOAD_SECONDS = 2 * 3600
+
+
+@dataclass(slots=True)
+class Sighting:
+    """A failure or an alert. Counting it fills in the rest."""
+
+    event: int
+    number: int
+    run: Run
+    kind: Kind
+    source: str
+    headline: str
+    at: float
+    issue: int = 0
+    tone: Tone = Tone.NEWS
+
+
+def count(connection: Connection, sightings: Sequence[Sighting], now: float) -> None:
+    for one in sightings:
+        one.issue = issue_id(one.run.project, one.kind, one.source, one.headline)
+    ids = {one.issue for one in sightings}
+    known = {row.id: Issue(*row) for row in rows_by_key(connection, issues, ids)}
+    pairs = {(one.issue, one.run.number) for one in sightings if one.issue in known}
+    hit = {
+        (run, issue): {"run": run, "issue": issue, "event": event, "number": number, "at": at}
+        for run, issue, event, number, at in rows_by_pair(connection, hits, ("issue", "run"), pairs)
+    }
+    rows = []
+    for one in sightings:
+        run, key = one.run.number, one.issue
+        if (issue := known.get(key)) is None:
+            issue = Issue(key, one.run.project, one.kind, one.source, "", one.at, one.at)
+            known[key] = issue
+        earlier, is_back = hit.get((run, key)), False
+        if earlier and _is_told_twice(one, earlier, now):
+            is_shown = issue.count == 1 and issue.state != "ignored"
+            one.tone = Tone.AFTERWORD if is_shown else _without_sound(issue)
+        else:
+            is_back = issue.take(one.number, one.headline, one.at, is_new_run=not earlier)
+            one.tone = issue.tone(is_back=is_back)
+        issue.last_event = event = one.event
+        hit[run, key] = {"run": run, "issue": key, "event": event, "number": one.number, "at": now}
+        rows.append(
+            {"event": event, "issue": key, "run": run, "nth": issue.count, "is_back": is_back}
+        )
+    put_rows(connection, issues, [vars(issue) for issue in known.values()])
+    put_rows(connection, hits, list(hit.values()))
+    put_rows(connection, occurrences, rows)
+
+
+def _is_told_twice(one: Sighting, earlier: dict[str, Any], now: float) -> bool:
+    """A subagent's end can come twice, and a run's both as a `run` event and as a digest."""
+    numbers = one.number, earlier["number"]
+    is_same = numbers[0] == numbers[1] or one.run.number in numbers
+    return is_same and now - earlier["at"] < STRAGGLER_SECONDS
+
+
+def _without_sound(issue: Issue) -> Tone:
+    return Tone.IGNORED if issue.state == "ignored" else Tone.REPEAT
+
+
+def set_state(connection: Connection, issue: int, state: State) -> None:
+    connection.execute(update(issues).where(issues.c.id == issue).values(state=state))
+
+
+def expire(connection: Connection, last_event: int, gone_runs: Sequence[int]) -> None:
+    """Retention has deleted the events up to this one. An issue goes with its last example."""
+    is_old = occurrences.c.event <= last_event
+    were_hit = select(occurrences.c.run, occurrences.c.issue).where(is_old)
+    these = tuple_(hits.c.run, hits.c.issue).in_(were_hit)
+    connection.execute(delete(hits).where(these, hits.c.event <= last_event))
+    connection.execute(delete(occurrences).where(is_old))
+    connection.execute(delete(issues).where(issues.c.last_event <= last_event))
+    connection.execute(delete(progress).where(progress.c.run.in_(gone_runs)))
+
+
+def trim(connection: Connection, now: float) -> None:
+    """Past the limit, the oldest of those seen once go first, and those that were judged last."""
+    excess = (connection.scalar(select(func.count()).select_from(issues)) or 0) - MOST_ISSUES
+    if excess > 0:
+        order = issues.c.state != "open", issues.c.count > 1, issues.c.last_event
+        doomed = select(issues.c.id).order_by(*order).limit(excess)
+        connection.execute(delete(issues).where(issues.c.id.in_(doomed)))
+    # A card that is still due, as in a muted chat, needs its totals.
+    is_awaited = workloads.c.id.in_(select(cards.c.run).where(cards.c.due_at.is_not(None)))
+    is_idle = workloads.c.last < now - _IDLE_WORKLOAD_SECONDS
+    connection.execute(delete(workloads).where(is_idle, ~is_awaited))
+    for kind, table in (("issue", issues), ("workload", workloads)):
+        is_orphan = cards.c.run.not_in(select(table.c.id))
+        connection.execute(delete(cards).where(cards.c.kind == kind, is_orphan))

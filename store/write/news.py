@@ -1,0 +1,104 @@
+"""What a batch means to a person: its failures, its runs' ends and its alerts."""
+
+import json
+
+from sqlalchemy import Connection
+
+from domain.alerts import Alert
+from domain.calls import Call, Incoming
+from domain.failures import failure_of
+from domain.issues import Kind, workload_id
+from domain.names import storable
+from domain.runs import Run
+from domain.sounds import Tone, Workload
+from store.chats import cards
+from store.db import issue_tables as tables
+from store.db.statements import put_rows
+from store.read.issues import workload_of
+from store.write import issues
+from store.write.issues import Sighting
+from store.write.keyed import rows_by_key
+from store.write.routing import Item, Routing
+
+
+class News:
+    """Gathers what needs the store to be judged, so that a batch asks it only once."""
+
+    def __init__(self, connection: Connection, routing: Routing, now: float) -> None:
+        self._connection = connection
+        self._routing = routing
+        self._now = now
+        self._items: list[tuple[Item, Sighting | None]] = []
+        self._uncounted: list[Sighting] = []
+
+    def add(self, incoming: Incoming, event_id: int, call: Call, run: Run) -> Sighting | None:
+        """A failure, a run's end or a call for a person."""
+        event = incoming.event
+        is_end = event.kind in ("run", "digest")
+        name = (run.name or storable(event.name or event.agent)) if is_end else call.label
+        sighting = None
+        if event.status == "error":
+            kind: Kind = "run" if is_end else "call"
+            at = min(event.time, self._now)
+            sighting = Sighting(event_id, call.number, run, kind, name, _headline(incoming), at)
+            self._uncounted.append(sighting)
+        if incoming.deliver:
+            tone = Tone.CALL if event.kind == "attention" else Tone.GOOD
+            item = Item(event, event_id, call.number, run, tone, name, event.late)
+            self._items.append((item, sighting))
+        return sighting
+
+    def add_alert(self, alert: Alert, item: Item) -> None:
+        sighting = None
+        if item.tone is not Tone.AFTERWORD:
+            what = item.event_id, item.number, item.run
+            sighting = Sighting(*what, "alert", item.name, alert.subject, self._now)
+            self._uncounted.append(sighting)
+        self._items.append((item, sighting))
+
+    def count(self) -> None:
+        if self._uncounted:
+            issues.count(self._connection, self._uncounted, self._now)
+            self._uncounted = []
+
+    def route(self) -> None:
+        self.count()
+        items = [item for item, _ in self._items]
+        for item, sighting in self._items:
+            if sighting and item.tone is not Tone.CALL:
+                item.tone, item.issue = sighting.tone, sighting.issue
+        self._weigh([item for item in items if item.event.kind in ("run", "digest")])
+        # Bad news first, as a backlog of late events has only one sound.
+        for item in sorted(items, key=lambda item: item.tone is not Tone.NEWS):
+            self._routing.add(item.event, item.event_id, item.number, item.run, item)
+
+    def _weigh(self, ends: list[Item]) -> None:
+        """Count each end under its name, which may be busy."""
+        keys = [workload_id(end.run.project, end.name) for end in ends]
+        rows = rows_by_key(self._connection, tables.workloads, set(keys))
+        known, afresh = {row.id: workload_of(row) for row in rows}, []
+        for key, end in zip(keys, ends, strict=True):
+            if (workload := known.get(key)) is None:
+                workload = known[key] = Workload(key, end.run.project, end.name)
+            at = min(end.event.time, self._now) if end.is_late else self._now
+            has_failed, was_known = end.event.status == "error", workload.runs > 0
+            if workload.take(end.run, end.number, at, has_failed=has_failed) and was_known:
+                afresh.append(key)
+            if workload.is_busy(self._now):
+                end.busy = key
+            if end.tone is Tone.GOOD and end.busy:
+                end.tone = Tone.BUSY
+            elif end.tone is Tone.GOOD and end.run.status == "error":
+                end.tone = Tone.AFTERWORD
+        if afresh:
+            cards.forget(self._connection, afresh)
+        changed = [vars(one) | {"recent": json.dumps(one.recent)} for one in known.values()]
+        put_rows(self._connection, tables.workloads, changed)
+
+
+def _headline(incoming: Incoming) -> str:
+    """A cause that was shortened is cut at a place that varies with its ids."""
+    cause = incoming.cause
+    if not cause or "…" in cause:
+        cause = " ".join(failure_of(incoming.event).headline.split())
+    return cause if cause.isprintable() else "".join(filter(str.isprintable, cause))
