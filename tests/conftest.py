@@ -36,6 +36,8 @@ def isolated_settings(monkeypatch, tmp_path):
             monkeypatch.delenv(name)
     for kind in ("data", "config", "state"):
         monkeypatch.setenv(f"XDG_{kind.upper()}_HOME", str(tmp_path / kind))
+    for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME"):  # where `doctor` looks for hooks
+        monkeypatch.setenv(name, str(tmp_path / name.lower()))
     monkeypatch.chdir(tmp_path)
 
 

@@ -36,7 +36,7 @@ def last_words(ended: Exit, database_url: str, *, is_own_bot: bool) -> list[dict
     abandoned: list[Run] = []
     is_told = False
     try:
-        database = Database.open(database_url, create=False)
+        database = Database.open(database_url, read_only=True)
         with closing(database), database.reading() as connection:
             abandoned, is_told = _look_up(Reader(connection, None), ended, is_own_bot)
     except StoreUnavailable:

@@ -1,22 +1,27 @@
 """The checks of `doctor` that concern this machine."""
 
 import errno
+import os
 import socket
 import time
 from collections.abc import AsyncIterator
+from contextlib import closing, suppress
 from dataclasses import replace
+from pathlib import Path
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, make_url
 
 from bot.cli.setup.agents_way import agents_way
 from bot.cli.setup.findings import Finding, StoreFacts
 from bot.cli.setup.probes import ask_webhook, running_bot_health
 from bot.settings import FOLDER_FILE, Settings, SettingsError, load_settings, user_file
+from calldebug._commands.hooks.install import outdated_installs
 from handlers.chat.wording import ago
 from handlers.masking.masker import Masker
 from store.chats import destinations, members, states
 from store.db import state
-from store.db.database import Database, StoreUnavailable
+from store.db.database import Database
+from store.db.errors import NoDatabase, StoreUnavailable
 from store.read.reader import Reader
 
 
@@ -36,19 +41,27 @@ async def _findings(settings: Settings) -> AsyncIterator[Finding]:
     health = running_bot_health(settings)
     yield _free_port(settings) if health is None else _running_bot(settings, health)
     yield agents_way(settings, is_running=health is not None)
+    for path, command in outdated_installs():
+        text = f"those in {path} are from an older calldebug, and miss some failures"
+        cure = f"run `{command}` again, with the flags that you gave it"
+        yield Finding("hooks", text, cure, is_warning=True)
     facts = StoreFacts()
     try:
-        database = Database.open(settings.database_url)
-        try:
-            # As a write, which also shows that nothing holds the lock.
-            facts = await database.write(_store_facts, settings)
-        finally:
-            database.close()
-    except StoreUnavailable as error:
+        place = _writable_place(settings.database_url)
+        # Read only, as an older bot may be running on it.
+        with (
+            suppress(NoDatabase),
+            closing(Database.open(settings.database_url, read_only=True)) as database,
+        ):
+            facts = await database.read(_store_facts, settings)
+    except (StoreUnavailable, OSError) as error:
         cure = "check CALL_DATABASE_URL, and that its server runs or its folder can be written to"
         yield Finding("database", str(error), cure)
     else:
-        yield Finding("database", str(database.sqlite_file or "PostgreSQL answers"))
+        yield Finding("database", place)
+        for trouble in facts.troubles:
+            text = f"{ago(trouble.at, time.time())}: {trouble.text}"
+            yield Finding("database", text, "see the bot's log; this line goes after a day")
         yield _events(facts)
     if settings.telegram_token is None:
         text = "none is set, so messages are drawn in the terminal"
@@ -103,6 +116,17 @@ def _free_port(settings: Settings) -> Finding:
     return Finding("port", f"{place} is free, and no bot is running there")
 
 
+def _writable_place(url: str) -> str:
+    if not url.startswith("sqlite"):
+        return "PostgreSQL answers"
+    file = Path(make_url(url).database or "").expanduser().absolute()
+    folder = next(parent for parent in file.parents if parent.exists())
+    needed = [folder, file] if file.exists() else [folder]
+    if not folder.is_dir() or not all(os.access(path, os.W_OK) for path in needed):
+        raise StoreUnavailable(f"{file} can't be written")
+    return str(file)
+
+
 def _events(facts: StoreFacts) -> Finding:
     if facts.last_event_at is not None:
         return Finding("events", f"the last came {ago(facts.last_event_at, time.time())}")
@@ -116,6 +140,7 @@ def _store_facts(connection: Connection, settings: Settings) -> StoreFacts:
         last_event_at=Reader(connection, None).last_heard(),
         moved={chat: states.current_id(connection, chat) for chat, _ in settings.chats},
         subscribed=[one.address for one in destinations.active(connection) if one.projects],
+        troubles=Reader(connection, None).troubles(now),
         has_owner=any(member.is_owner for member in members.everyone(connection)),
         has_leader=state.get(connection, state.LEASE, now) is not None,
         conflict=state.get(connection, state.POLLING_CONFLICT, now),

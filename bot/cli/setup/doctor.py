@@ -13,8 +13,10 @@ def doctor_command() -> None:
     async def report() -> int:
         failures = 0
         async for finding in all_findings():
-            failures += bool(finding.cure)
             mark, colour = ("FAIL", "red") if finding.cure else ("ok  ", "green")
+            if finding.is_warning:
+                mark, colour = "warn", "yellow"
+            failures += mark == "FAIL"
             text = f"{finding.subject}: {visible_line(finding.text, 500)}"
             typer.echo(f"{typer.style(mark, fg=colour)} {text}")
             if finding.cure:

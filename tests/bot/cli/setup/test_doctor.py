@@ -1,4 +1,7 @@
 import asyncio
+import json
+import re
+import time
 from pathlib import Path
 
 import pytest
@@ -8,7 +11,7 @@ from typer.testing import CliRunner
 from bot.cli.setup import telegram_checks
 from bot.cli.setup.doctor import doctor_command
 from calldebug._sending import own_bot
-from store.db import state
+from store.db import state, troubles
 from tests.support.chatting import GROUP, OWNER, call, chatting
 from tests.support.proxy import Proxy
 from tests.support.running_bot import environment, free_port, running_bot
@@ -28,7 +31,9 @@ async def doctor(telegram, **stated):
     app.command()(doctor_command)
     settings = environment(telegram, **{"TELEGRAM_DEBUG_CHAT_ID": OWNER, **stated})
     result = await asyncio.to_thread(CliRunner().invoke, app, env=settings, catch_exceptions=False)
-    assert result.output.count("FAIL") == result.output.count("Cure: ")
+    assert result.output.count("FAIL") + result.output.count("warn ") == result.output.count(
+        "Cure: "
+    )
     assert bool(result.exit_code) == ("FAIL" in result.output)
     assert TOKEN not in result.output
     return result.output
@@ -144,6 +149,22 @@ async def test_doctor_says_when_agents_would_reach_another_bot():
     ):
         output = await doctor(None, CALL_PORT=port)
     assert f"FAIL agents: CALL_DEBUG=1 leads to another bot, at {first.url}" in output
+
+
+async def test_doctor_makes_no_database_and_shows_the_troubles_of_one():
+    assert "ok   database" in await doctor(None)
+    assert not Path("bot.db").exists()
+    async with running_bot(started=False) as bot:
+        await bot.database.write(troubles.add, troubles.Trouble("#7 is damaged", None, time.time()))
+    assert re.search("FAIL database: .*#7 is damaged", await doctor(None))
+
+
+async def test_hooks_from_an_older_release_are_a_warning():
+    handler = {"type": "command", "command": "calldebug hook claude-code"}
+    Path(".claude").mkdir()
+    hooks = {"hooks": {"Stop": [{"hooks": [handler]}]}}
+    Path(".claude/settings.local.json").write_text(json.dumps(hooks))
+    assert re.search("warn hooks: .*\n.*`calldebug install claude-code`", await doctor(None))
 
 
 async def test_a_port_that_another_program_has_is_a_failure(telegram):
