@@ -11,7 +11,7 @@ from domain.issues import workload_id
 from domain.runs import SILENT_SECONDS
 from formatters.telegram.issues import expectation_html, repeats_html, workload_html
 from formatters.text.html import fits
-from handlers.views.buttons import button
+from handlers.views.buttons import button, one_row
 from handlers.views.issues import IssueAction
 from handlers.views.outgoing import Outgoing
 from handlers.views.runs import card_message
@@ -83,7 +83,8 @@ class CardRequests:
             return _gone(card)
         buttons = block_keyboard([(block, drawn)], has_buttons=self._has_buttons)
         if self._has_buttons:
-            buttons.append([button("Issue", IssueAction.OPEN, issue.id)])
+            own = [one for row in buttons for one in row if one.label != "More"]
+            buttons = one_row([button("Issue", IssueAction.OPEN, issue.id), *own], call.number)
         html = f"{drawn.html}\n\n{repeats_html(issue)}"
         return _shown(card, Outgoing(html if fits(html) else drawn.html, buttons))
 

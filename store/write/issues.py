@@ -10,7 +10,7 @@ from domain.issues import Issue, Kind, State, issue_id
 from domain.runs import STRAGGLER_SECONDS, Run
 from domain.sounds import Tone
 from store.chats.tables import cards
-from store.db.issue_tables import hits, issues, occurrences, progress, workloads
+from store.db.issue_tables import hits, issues, occurrences, workloads
 from store.db.statements import put_rows, rows_by_pair
 from store.write.keyed import rows_by_key
 
@@ -81,7 +81,7 @@ def set_state(connection: Connection, issue: int, state: State) -> None:
     connection.execute(update(issues).where(issues.c.id == issue).values(state=state))
 
 
-def expire(connection: Connection, last_event: int, gone_runs: Sequence[int]) -> None:
+def expire(connection: Connection, last_event: int) -> None:
     """Retention has deleted the events up to this one. An issue goes with its last example."""
     is_old = occurrences.c.event <= last_event
     were_hit = select(occurrences.c.run, occurrences.c.issue).where(is_old)
@@ -89,7 +89,6 @@ def expire(connection: Connection, last_event: int, gone_runs: Sequence[int]) ->
     connection.execute(delete(hits).where(these, hits.c.event <= last_event))
     connection.execute(delete(occurrences).where(is_old))
     connection.execute(delete(issues).where(issues.c.last_event <= last_event))
-    connection.execute(delete(progress).where(progress.c.run.in_(gone_runs)))
 
 
 def trim(connection: Connection, now: float) -> None:

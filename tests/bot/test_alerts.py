@@ -38,7 +38,7 @@ async def test_a_hung_call_rings_once_and_names_the_innermost():
         [alert] = bot.telegram.messages()
     assert alert.text == "⏱ Stuck for 10m00s: fs:scan /3\n/src/1.py\nin Run /1"
     assert not alert.silent
-    assert [button["text"] for button in alert.buttons] == ["Open #3", "Run #1", "Mute run"]
+    assert [button["text"] for button in alert.buttons] == ["Open /3", "Steps", "Mute run", "More"]
 
 
 async def test_a_parent_that_waits_on_a_busy_child_is_not_stalled_until_the_child_stops():

@@ -21,7 +21,7 @@ from store.rows import Level
 _DEFAULT_MUTE_SECONDS = 3600
 _LONGEST_DAYS = 365
 _MOST_PATTERNS = 10
-_RUN_MUTED = "Muted: only its digest will come, silently. Its card in /runs can undo this."
+_RUN_MUTED = "Muted: only its digest will come, silently. More, under the run, can undo this."
 
 
 def subscribe(request: Request, argument: str) -> Answer:
@@ -158,6 +158,9 @@ def status(request: Request, _argument: str) -> Answer:
     chat = states.load(connection, access.origin.address.chat)
     error = f"{ago(chat.last_error_at, now)}, {code(chat.last_error, 200)}"
     lines.append(f"Last delivery error: {error if chat.last_error else 'none'}")
+    if troubles := request.reader.troubles(now):
+        lines.append(f"⚠️ {plural(len(troubles), 'problem')} with the store in the last day:")
+        lines += [f"{ago(one.at, now)}, {code(one.text, 200)}" for one in troubles[:3]]
     # The patterns name the tools of every project.
     tools = request.reader.recent_labels() if request.reader.sees_all else None
     if tools is not None and (patterns := request.renderer.unmatched_patterns(tools)):

@@ -83,7 +83,7 @@ async def test_a_digest_overtakes_a_backlog_then_failures_then_one_summary():
         assert await bot.backlog() == 0
         assert await bot.unaccounted(GROUP) == []
     assert first.text.startswith("📰 release-bot finished /302\nrun /1 · 300 calls · 1 failed")
-    assert labels(first)[:2] == ["Errors 1", "Calls"]
+    assert labels(first)[:2] == ["Steps", "Errors 1"]
     assert "path: /src/x.py" in second.text
     assert "OSError: disk full" in second.text
     assert third.text == "📦 release-bot /1 · 299 calls\n299 × fs:read"
@@ -244,7 +244,7 @@ async def test_a_shared_ringing_message_opens_with_what_needs_a_person():
         await bot.pass_time(10)
         [message] = bot.telegram.messages()
     assert message.text.startswith("❌ sync: no")
-    assert labels(message)[0] == "sync #7"
+    assert labels(message)[0] == "Steps /7"
 
 
 async def test_without_polling_a_run_at_level_runs_ends_with_its_calls_as_a_file():
@@ -252,7 +252,7 @@ async def test_without_polling_a_run_at_level_runs_ends_with_its_calls_as_a_file
         await bot.post(*calls(30), digest())
         await bot.pass_time(10)
         _, trace = bot.telegram.messages()
-    assert (trace.file_name, trace.file.count(b"path: /src/")) == ("run-1.yaml", 30)
+    assert (trace.file_name, trace.file.count(b"path: /src/")) == ("run-1.yaml.txt", 30)
 
 
 async def test_a_folds_button_covers_what_waited_before_the_level_changed():
