@@ -134,6 +134,7 @@ class Service:
             settings.alert_repeats,
             settings.alert_cost_usd,
             settings.alert_tokens,
+            settings.alert_progress,
         )
         rules = Rules(thresholds, terminal_only=not settings.telegram_token)
         retention = Retention(settings.retention_days, settings.retention_mb)
