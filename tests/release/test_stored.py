@@ -1,37 +1,13 @@
 """What users stored with a release opens, whole: its database, exports, links and buttons."""
 
-import contextlib
 import json
-import sqlite3
 import time
-from pathlib import Path
 
 import pytest
 
 from tests.support.bot_process import run_bot_command
 from tests.support.chatting import GROUP, GUEST, OWNER, STRANGER, chatting
-from tests.support.postgres import postgres_database
 from tests.support.telegram import FakeTelegram
-
-FILES = Path(__file__).with_name("0001")
-
-
-@pytest.fixture(params=["sqlite", "postgresql"])
-def old(request):
-    """The facts that `record.py` noted, and the URL of a copy of its database."""
-    facts = json.loads((FILES / "facts.json").read_text())[request.param]
-    script = (FILES / f"{request.param}.sql").read_text()
-    if request.param == "sqlite":
-        with contextlib.closing(sqlite3.connect("old.db")) as connection:
-            connection.executescript(f"PRAGMA journal_mode = WAL; {script}")
-        yield facts | {"url": "sqlite:///old.db"}
-        return
-    with postgres_database() as url:
-        import psycopg
-
-        with psycopg.connect(url) as connection:
-            connection.execute(script)
-        yield facts | {"url": url}
 
 
 @pytest.fixture
