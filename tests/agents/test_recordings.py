@@ -182,6 +182,22 @@ def test_in_a_codex_that_stays_open_the_next_prompt_brings_the_api_error():
     assert second["run_id"] != first["run_id"]
 
 
+def test_what_the_user_types_meanwhile_is_a_note_in_the_run_and_a_message_to_the_model():
+    def interjecting(steps):
+        batch = next(s for s in hooks(steps) if s["hook"]["hook_event_name"] == "PostToolBatch")
+        queued = {"type": "attachment", "attachment": {"type": "queued_command", "prompt": "Also"}}
+        added = [
+            {"hook": steps[0]["hook"] | {"prompt": "Also"}},
+            files(steps)[0] | {"records": [queued]},
+        ]
+        return [*steps[: steps.index(batch)], *added, *steps[steps.index(batch) :]]
+
+    replay, usages = played("claude-code-failures", interjecting)
+    check(BY_NAME["claude-code-failures"], replay.events, usages)
+    assert of_kind(replay.events, "note")[0]["input"] == "Also"
+    assert {"role": "user", "content": "Also"} in of_kind(replay.events, "model_call")[1]["input"]
+
+
 def until_first_stop(steps):
     stop = next(s for s in hooks(steps) if s["hook"]["hook_event_name"] == "Stop")
     return steps[: steps.index(stop) + 1]

@@ -222,5 +222,5 @@ def _hook_events(hook: Hook, transcript: _Transcript) -> list[Wire]:
             launch = Call(hook.text("agent_id"), speaker.name, subagent=speaker.name)
             return replace(speaker, subagent={}).starts(launch)
         case "UserPromptSubmit" if speaker.subagent and not hook.links_subagents:
-            return speaker.event("note", None, "", name="prompt", input=hook.fields.get("prompt"))
+            return speaker.is_told(hook.fields.get("prompt"))
     return hook.shared_events()

@@ -58,6 +58,8 @@ class Hook:
     def shared_events(self) -> list[Wire]:
         speaker = self.speaker
         match self.event:
+            case "UserPromptSubmit" if self.added.get("interjected"):
+                return speaker.is_told(self.fields.get("prompt"))
             case "UserPromptSubmit" if not speaker.subagent:
                 prompt = self.fields.get("prompt")
                 return speaker.begins(prompt, self.text("model"), self.text("cwd"))

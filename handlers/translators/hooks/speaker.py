@@ -78,6 +78,11 @@ class Speaker:
         subject = self.turn and "prompt"
         return self.event("run", subject, _fingerprint(prompt), name=self.program, **fields)
 
+    def is_told(self, prompt: object) -> list[Wire]:
+        return self.event(
+            "note", self.turn and "prompt", _fingerprint(prompt), name="prompt", input=prompt
+        )
+
     def starts(self, call: Call) -> list[Wire]:
         return self._call(call, "start", status="running")
 

@@ -72,9 +72,12 @@ class Session:
             task = re.search("<task-id>([^<]*)", prompt)
             self._facts |= {"joined": True, "task": self._link(task[1] if task else "")}
             joined = [*earlier.get("joined", [])[-20:], stated]
-            self._begin({"id": earlier["id"], "state": "open", "joined": joined})
+            self._begin(earlier | {"state": "open", "joined": joined})
         elif is_new and event != "SessionEnd":
-            self._begin({"id": stated or os.urandom(8).hex(), "state": "open"})
+            turn = stated or os.urandom(8).hex()
+            self._begin({"id": turn, "state": "open", "prompt": prompt[:200]})
+        elif event == "UserPromptSubmit" and prompt[:200] != earlier.get("prompt"):
+            self._facts["interjected"] = True  # typed while the agent was at work
         if not (turn := text(self._run, "id")) or self._run.get("state") == "closed":
             return
         self._facts["turn"] = turn

@@ -130,6 +130,8 @@ def _without_image(block: Fields) -> Fields:
 
 def _kept(line: bytes, with_content: bool) -> Fields:
     record = _parsed(line)
+    if with_content and text(record.get("attachment"), "type") == "queued_command":
+        record |= {"type": "user", "message": {"content": record["attachment"].get("prompt")}}
     if record.get("type") in _CLAUDE_TYPES:
         return _kept_of_claude(record, with_content)
     if record.get("type") in _CODEX_TYPES and isinstance(record.get("payload"), dict):
