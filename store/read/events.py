@@ -109,13 +109,14 @@ class EventReading(Scoped):
         except (DBAPIError, ValueError) as error:
             if isinstance(error, DBAPIError) and not is_damage(error):
                 raise
-        heads = select(events.c.id, events.c.number, events.c.project, events.c.at).where(wanted)
-        rows = self._connection.execute(heads.order_by(events.c.id)).all()
-        if len(rows) != 1:
-            return [one for row in rows for one in self._readable(events.c.id == row.id, history)]
+        query_heads = select(events.c.id, events.c.number, events.c.project, events.c.at)
+        heads = self._connection.execute(query_heads.where(wanted).order_by(events.c.id)).all()
+        if len(heads) != 1:
+            return [one for row in heads for one in self._readable(events.c.id == row.id, history)]
+        [row] = heads
         report = self._connection.get_execution_options()[troubles.REPORT]
-        report(f"/{rows[0].number} is damaged in the database, and can't be read", rows[0].project)
-        return [(rows[0], None)]
+        report(f"/{row.number} is damaged in the database, and can't be read", row.project)
+        return [(row, None)]
 
     def _in_place_of(self, row: Any) -> Event:
         """What its call's row still tells of a damaged event, so that any view can show it."""

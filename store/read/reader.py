@@ -4,12 +4,13 @@ from typing import Self
 
 from store.db.troubles import Trouble, recent
 from store.read.comparisons import GoodRuns
+from store.read.issues import IssueReading
 from store.read.lists import ListReading
 from store.read.search import Searching
 from store.read.whole_runs import WholeRuns
 
 
-class Reader(ListReading, Searching, WholeRuns, GoodRuns):
+class Reader(IssueReading, ListReading, Searching, WholeRuns, GoodRuns):
     """It sees only the projects of its scope, and never writes."""
 
     def troubles(self, now: float) -> list[Trouble]:

@@ -65,7 +65,7 @@ class Splitting:
         else:
             size += self._continue(turn, event.continues, MAX_BODY_BYTES - self._size(ids))
         layout = {name: value for name, value in vars(turn).items() if value and name != "base"}
-        row = {
+        row: dict[str, Any] = {
             "event": self._event_id,
             "run": self._run.number,
             "call_id": storable(event.call_id),
@@ -129,7 +129,7 @@ class Splitting:
         for page in pages(list(by_digest)):
             ids.update(self._connection.execute(_KNOWN, {"digests": page}).all())
         event = self._event_id
-        rows = [
+        rows: list[dict[str, Any]] = [
             {"digest": digest, "last_event": event, "size": len(body), "body": body.decode()}
             for digest, body in by_digest.items()
             if digest not in ids

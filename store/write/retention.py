@@ -7,10 +7,11 @@ from sqlalchemy import Connection, bindparam, delete, exists, func, select, upda
 
 from store.chats import notices
 from store.chats.tables import cards, invites, outbox
+from store.db.issue_tables import progress
 from store.db.statements import pages, rows_by_pair
 from store.db.tables import branches, calls, events, runs, sequence
 from store.rows import TERMINAL, Address, Rank
-from store.write import messages
+from store.write import issues, messages
 
 _BATCH_EVENTS = 1000
 _BATCH_BYTES = 32 * 1024 * 1024
@@ -35,11 +36,12 @@ def prune(connection: Connection, retention: Retention, now: float) -> int:
         connection.execute(delete(events).where(events.c.id <= last))
         freed = sum(row.size for row in doomed) + messages.prune(connection, last)
         connection.execute(update(sequence).values(stored_bytes=sequence.c.stored_bytes - freed))
+        issues.expire(connection, last)
         _prune_calls(connection, {row.number for row in doomed} - {None})
     touched = {row.run for row in doomed}
     for gone in pages(_forgotten_runs(connection, touched, min(too_old, now - _LIVE_SECONDS))):
         connection.execute(delete(runs).where(runs.c.number.in_(gone)))
-        for table in (calls, branches, cards):
+        for table in (calls, branches, cards, progress):
             connection.execute(delete(table).where(table.c.run.in_(gone)))
     return len(doomed)
 

@@ -148,7 +148,7 @@ def test_a_summary_counts_every_call_of_its_span_and_removes_no_later_one(add, d
         quiet, noisy = outbox.summarise(connection, span, lines=10, sections=5)
         assert outbox.file_sized(connection, span, rows=10, size=10**6)[1] == [2, 3, 4, 5, 6]
         outbox.remove_span(connection, span)
-        [left] = outbox.oldest(connection, CHAT, dict.fromkeys(Rank, 10))
+        [left] = outbox.oldest(connection, CHAT, dict.fromkeys(span.ranks, 10))
     assert (len(quiet.listed), left.kind) == (2, "note")
     assert [(one.label, one.calls, one.failed) for one in noisy.tools] == [
         ("fs:read", 50, 0),
