@@ -16,7 +16,7 @@ from store.db.database import Database
 from store.write.recording import Rules, record
 
 _EVENTS = 1_000_000
-_BATCH = 2000
+_BATCH = 1000
 _FAILS_EVERY = 20
 
 
@@ -28,15 +28,15 @@ def million_event_store() -> Path:
         unfinished = file.with_suffix(".part")
         for leftover in folder.glob(f"{unfinished.name}*"):
             leftover.unlink()
-        _fill(unfinished)
+        fill(unfinished, _EVENTS)
         unfinished.rename(file)
     return file
 
 
-def _fill(file: Path) -> None:
+def fill(file: Path, events: int) -> None:
     bodies = enumerate(kilobyte_events())
     with closing(Database.open(f"sqlite:///{file}")) as database:
-        for _ in range(_EVENTS // _BATCH):
+        for _ in range(events // _BATCH):
             now, batch = time.time(), []
             for place, body in islice(bodies, _BATCH):
                 cause = "" if place % _FAILS_EVERY else "the warehouse timed out"
