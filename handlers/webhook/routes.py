@@ -12,6 +12,7 @@ from typing import Any, Final
 from aiohttp import hdrs, web
 from sqlalchemy import Connection
 
+from calldebug._event import DEFAULT_PROJECT, MAX_BATCH_EVENTS, parse_event
 from handlers.masking.masker import Masker
 from handlers.translators.hooks.payloads import HOOK_TOOLS, translate_hook
 from handlers.translators.otlp import receiver
@@ -23,6 +24,7 @@ from handlers.webhook.metrics import Metrics
 from handlers.webhook.refusals import Refusal
 from store.db.database import StoreUnavailable
 from store.write.intake import Intake
+from store.write.signs import note_alive
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +40,7 @@ _METHODS: Final = {
     "/v1/events": "POST",
     **{f"/v1/hooks/{tool}": "POST" for tool in HOOK_TOOLS},
     "/v1/traces": "POST",
+    "/v1/alive": "POST",
     "/healthz": "GET",
     "/metrics": "GET",
 }
@@ -62,6 +65,7 @@ def build_webhook(
     for tool in HOOK_TOOLS:
         app.router.add_post(f"/v1/hooks/{tool}", routes.hook)
     app.router.add_post("/v1/traces", routes.traces)
+    app.router.add_post("/v1/alive", routes.alive)
     app.router.add_get("/healthz", routes.health)
     app.router.add_get("/metrics", routes.metrics)
     app.router.add_route("*", "/{path:.*}", routes.unknown)
@@ -161,6 +165,20 @@ class _Routes:
         yield
         task.cancel()
         await asyncio.wait([task])
+
+    async def alive(self, request: web.Request) -> web.Response:
+        try:
+            check_access(request, self._token)
+            project = _options(request).get("project", DEFAULT_PROJECT)
+            with Admission(self._capacity) as admission:
+                data = await admission.read(request)
+                runs = await admission.run(lambda: _living(_json_values(request, data), project))
+            await self._intake.database.write(note_alive, runs, self._intake.clock())
+        except Refusal as refusal:
+            return self._refuse(refusal, holds_events=False)
+        except StoreUnavailable as error:
+            return self._refuse(_unavailable(str(error)), holds_events=False)
+        return web.Response(status=204)
 
     async def health(self, request: web.Request) -> web.Response:
         # A check writes to the disk and needs no token, so callers share the one under way.
@@ -343,6 +361,19 @@ def _options(request: web.Request) -> dict[str, Any]:
 def _json_values(request: web.Request, data: bytes) -> list[Any]:
     stated = "charset" in request.headers.get(hdrs.CONTENT_TYPE, "").lower()
     return decode_values(data, request.charset if stated else None)
+
+
+def _living(bodies: list[Any], project: str) -> list[tuple[str, str]]:
+    """The project and id of each run that a sign of life names, read as an event's would be."""
+    try:
+        [runs] = (body["runs"] for body in bodies)
+        if isinstance(runs, list) and len(runs) <= MAX_BATCH_EVENTS:
+            named = [parse_event({**run, "kind": "run"}, now=0, project=project) for run in runs]
+            return [(run.project, run.run_id or "") for run in named]
+    except (TypeError, KeyError, ValueError):
+        pass
+    shape = '{"runs": [{"project": P, "run_id": R}]}'
+    raise Refusal("unreadable", f"a sign of life is {shape}, of up to {MAX_BATCH_EVENTS} runs")
 
 
 def _hook_events(tool: str, payloads: list[Any]) -> list[Any]:

@@ -8,7 +8,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from handlers.masking.masker import Masker
-from store.db import database
+from store.db import database, engines
 from tests.handlers.webhook.rig import running_webhook
 
 NOTE = {"kind": "note", "input": "день"}
@@ -226,7 +226,7 @@ async def test_a_wrong_route_or_method_names_the_right_one(webhook):
 
 
 async def test_a_locked_store_answers_503_and_recovers(monkeypatch):
-    monkeypatch.setattr(database, "_LOCK_WAIT_SECONDS", 0.05)
+    monkeypatch.setattr(engines, "_LOCK_WAIT_SECONDS", 0.05)
     async with running_webhook(token="right") as webhook:
         authorised = {"Authorization": "Bearer right"}
         other = sqlite3.connect("webhook.db", isolation_level=None)
