@@ -6,6 +6,7 @@ import math
 import sys
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import Future
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
@@ -53,10 +54,12 @@ class FormatterRunner:
             self._turn.release()
 
 
-def build_renderer(settings: Settings, metrics: Metrics) -> Renderer:
+def build_renderer(
+    settings: Settings, metrics: Metrics, report: Callable[[str], None] = log.warning
+) -> Renderer:
     def on_fallback(reason: str) -> None:
         metrics.fallbacks.inc()
-        log.warning("formatting: %s", reason)
+        report(f"formatting: {reason}")
 
     renderer = Renderer(settings.input_cap, settings.output_cap, on_fallback, FormatterRunner())
     if settings.formatters is not None:

@@ -4,17 +4,19 @@ import functools
 import threading
 from dataclasses import dataclass, field, replace
 
+from sqlalchemy.exc import DBAPIError
+
 from bot.delivery.planner import Block
 from calldebug._event import Event
 from domain.alerts import CallAlert, read_alert
 from domain.calls import joined
 from domain.runs import Run
-from formatters.telegram.alerts import alert_html
 from formatters.telegram.renderer import Rendered, Renderer
 from formatters.text.html import Size, measure
 from formatters.yaml_view.images import has_image
 from handlers.views.buttons import link_buttons
 from handlers.views.failures import setting_of
+from handlers.views.issues import alert_text
 from handlers.views.outgoing import Button
 from store.read.reader import Reader
 
@@ -54,7 +56,14 @@ class Blocks:
         kept = self._kept((*((row.event, row.at) for row in block), run and run.last_event))
         with kept.lock:
             if not kept.is_drawn:
-                kept.drawn, kept.is_drawn = self._render(reader, block, run), True
+                try:
+                    kept.drawn = self._render(reader, block, run)
+                except DBAPIError:
+                    raise  # the store's fault, which may pass
+                except Exception as error:
+                    html = self._renderer.unreadable(last.number, error)
+                    kept.drawn = Drawn(html, measure(html))
+                kept.is_drawn = True
             return kept.drawn
 
     def size(self, reader: Reader, block: Block) -> Size | None:
@@ -68,7 +77,7 @@ class Blocks:
         parts = [stored[row.event] for row in block]
         number, end = block[0].number, parts[-1]
         if block[0].kind == "alert" and run:
-            html = alert_html(alert := read_alert(end), run)
+            html = alert_text(reader, number, alert := read_alert(end), run)
             about_call = alert.call if isinstance(alert, CallAlert) else None
             return Drawn(html, measure(html), run=run, about_call=about_call)
         has_failed = end.status == "error"

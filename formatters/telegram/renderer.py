@@ -126,6 +126,11 @@ class Renderer:
             return self._last_resort(number, event, error)
         return message if _fits(message.html) else None
 
+    def unreadable(self, number: int, error: Exception) -> str:
+        """The line that goes in the place of an event that could not be read back."""
+        self._on_fallback(f"reading #{number} raised {type(error).__name__}; a line was sent")
+        return f"⚠️ /{number} is stored, but could not be shown. See /status."
+
     def _failure(self, number: int, event: Event, setting: Setting) -> Rendered:
         """As much as fits one screen. The error keeps its room the longest."""
         failure = failure_of(event)

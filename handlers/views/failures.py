@@ -13,13 +13,14 @@ _STEPS = 6
 def setting_of(reader: Reader, number: int, run: Run | None, *, has_failed: bool) -> Setting:
     """`run` is the one that this number ends, if it ends one."""
     if not has_failed:
-        return Setting(digest_figures(run, None) if run else "")
+        return Setting(digest_figures(run) if run else "")
+    remark = reader.issue_remark(number)
     if run is None:
-        return Setting()
+        return Setting(remark=remark)
     took = [duration_text(run.seconds() * 1000)] if run.seconds() > 0 else []
     figures = [f"/{run.number}", *call_counts(run) * bool(run.calls), *took, *spending(run)[-1:]]
     steps = last_steps(reader, run, _STEPS)
     failure = reader.find_call(run.last_failure or 0)
     if failure and not any(f"/{failure.number} " in line for line in steps[-3:]):
         steps.append(f"last failed: {failure_text(failure)}")
-    return Setting(" · ".join(figures), "", tuple(steps))
+    return Setting(" · ".join(figures), remark, tuple(steps))
