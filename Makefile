@@ -13,14 +13,16 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no
 .PHONY: help demo run test test-slow check bench
 
 help:
-	@echo "make demo    run a real agent, and show its calls here or in Telegram"
+	@echo "make demo    a good run of a real agent, a bad one and the cause, here or in Telegram"
 	@echo "make run     start the bot"
 	@echo "make test    run the quick tests; test-slow runs the others"
 	@echo "make check   check style, types and imports"
 	@echo "make bench   run the benchmarks, or the long ones with NAMES='million soak'"
 
 demo: $(VENV)/.demo
-	@$(BIN)/calldebug-bot run -- $(BIN)/python examples/demo.py
+	@$(BIN)/calldebug-bot run -- $(BIN)/python examples/nightly_report.py
+	@echo "What changed since the good run? Compare, or: calldebug-bot diff last-failed"; echo
+	@$(BIN)/calldebug-bot diff last-failed
 
 run: $(VENV)/.bot
 	@$(BIN)/calldebug-bot serve
