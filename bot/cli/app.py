@@ -1,9 +1,12 @@
 """The `calldebug-bot` command. Each subcommand imports what it needs only when it runs."""
 
+from typing import Annotated
+
 import typer
 
 from bot.cli.desk.format import format_command
-from bot.cli.desk.stored import export_command, show_command
+from bot.cli.desk.lists import errors_command, find_command, issues_command, runs_command
+from bot.cli.desk.stored import diff_command, export_command, mcp_command, show_command
 from bot.cli.run.command import run_command
 from bot.cli.serve import serve_command
 from bot.cli.setup.doctor import doctor_command
@@ -20,9 +23,32 @@ app.command("serve")(serve_command)
 app.command("run", context_settings={"allow_interspersed_args": False})(run_command)
 app.command("init")(init_command)
 app.command("doctor")(doctor_command)
-app.command("export")(export_command)
+app.command("runs")(runs_command)
+app.command("errors")(errors_command)
+app.command("issues")(issues_command)
+app.command("find")(find_command)
 app.command("show")(show_command)
+app.command("diff")(diff_command)
+app.command("export")(export_command)
+app.command("mcp")(mcp_command)
 app.command("format")(format_command)
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        typer.echo(f"calldebug-bot {version('calldebug-bot')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

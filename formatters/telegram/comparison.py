@@ -9,12 +9,14 @@ from formatters.text.durations import duration_text
 from formatters.text.html import clip, code, fits, pre
 from formatters.text.nouns import plural
 
-_LONGEST_LINE = 200
+_LINE_SHARE = 16  # characters of each line, for each line that is allowed
 _MOST_NAMES = 8
 
 
-def comparison_html(comparison: Comparison, note: str = "", most: int | None = 12) -> str:
-    """`most` bounds each list. It is lowered until the message fits, unless it is None."""
+def comparison_html(
+    comparison: Comparison, note: str = "", most: int = 12, *, fits_a_message: bool = True
+) -> str:
+    """`most` bounds each list. For a message, it is lowered until that fits."""
     run, other = comparison.run, comparison.other
     title = (
         f"{icon('', run.status)} {run_title(run)} against {icon('', other.status)} /{other.number}"
@@ -22,17 +24,21 @@ def comparison_html(comparison: Comparison, note: str = "", most: int | None = 1
     sections = list(_sections(comparison, most)) or ["Nothing that is recorded differs."]
     notes = ["The two have no stored system prompt to compare."] * (not comparison.has_prompts)
     html = "\n\n".join([title, *sections, *(f"<i>{one}</i>" for one in (*notes, note) if one)])
-    return html if not most or fits(html) else comparison_html(comparison, note, most // 2)
+    return (
+        html
+        if not (most and fits_a_message) or fits(html)
+        else comparison_html(comparison, note, most // 2)
+    )
 
 
-def _sections(comparison: Comparison, most: int | None) -> Iterator[str]:
+def _sections(comparison: Comparison, most: int) -> Iterator[str]:
     if models := comparison.models:
         yield f"<b>Model</b>\n{_names(models[0])} → {_names(models[1])}"
     for agent, lines in list(comparison.prompts.items())[:most]:
         of = f" of {code(agent, 24)}" if agent and agent != comparison.run.name else ""
         yield f"<b>System prompt</b>{of}\n{_diff(lines, most)}"
     if comparison.input:
-        yield f"<b>Input</b>\n{_diff(comparison.input, most and most // 2 + 1)}"
+        yield f"<b>Input</b>\n{_diff(comparison.input, most // 2 + 1)}"
     if results := comparison.results:
         lines, last = [], 0
         for one in results[:most]:
@@ -58,18 +64,14 @@ def _figures(old: Run, new: Run) -> Iterator[str]:
         yield " → ".join(duration_text(run.seconds() * 1000) for run in (old, new))
 
 
-def _diff(lines: list[str], most: int | None) -> str:
-    limit = 10 * _LONGEST_LINE if most is None else _LONGEST_LINE
+def _diff(lines: list[str], most: int) -> str:
+    limit = max(most, 12) * _LINE_SHARE
     shown = [line if len(line) <= limit else f"{clip(line, limit)}…" for line in lines[:most]]
     return "\n".join([pre("\n".join(shown), "diff"), *_rest(lines, most, "more line")])
 
 
-def _rest(items: Sequence[object], most: int | None, noun: str) -> list[str]:
-    return (
-        [f"<i>{plural(len(items) - most, noun)}</i>"]
-        if most is not None and len(items) > most
-        else []
-    )
+def _rest(items: Sequence[object], most: int, noun: str) -> list[str]:
+    return [f"<i>{plural(len(items) - most, noun)}</i>"] if len(items) > most else []
 
 
 def _names(names: list[str]) -> str:

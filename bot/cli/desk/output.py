@@ -1,14 +1,18 @@
 """Writes a value to stdout: coloured on a terminal, plain in a pipe."""
 
 import sys
+from collections.abc import Callable
+from datetime import datetime
 from typing import Annotated, Any, Final
 
 import typer
 
 from bot.cli.errors import fail, warn
-from formatters.text.visible import visible_text
+from formatters.text.visible import visible_line, visible_text
 
 _LONGEST_COLOURED: Final = 200_000  # colouring more would take seconds
+_WRAPPED: Final = ("name", "project", "title", "error", "text", "in")
+_TIMES: Final = ("started", "last")
 
 FormatOption = Annotated[
     str | None, typer.Option("--as", help="yaml, json, toml, markdown or table.")
@@ -41,6 +45,47 @@ def print_value(
         print_text(text, format_name(name))
         return
     fail(refusals[0])
+
+
+def print_records(
+    records: list[dict[str, Any]],
+    format: str | None,
+    noun: str,
+    row_of: Callable[[dict[str, Any]], dict[str, Any]],
+) -> None:
+    """With no `format`, a table that fits the terminal, or in a pipe values between tabs."""
+    rows = [row_of(record) for record in records]
+    if format is not None:
+        print_value(records, path=None, format=format, lines=0)
+    elif not rows:
+        warn(f"No {noun} is stored that fits.")
+    elif sys.stdout.isatty():
+        _print_table(rows)
+    else:
+        lines = [rows[0], *([_cell(value) for value in row.values()] for row in rows)]
+        print_text("".join("\t".join(line) + "\n" for line in lines), "text")
+
+
+def _print_table(rows: list[dict[str, Any]]) -> None:
+    from rich.console import Console
+    from rich.table import Table
+
+    is_one_project = len({row["project"] for row in rows}) == 1
+    keys = [key for key in rows[0] if not (key == "project" and is_one_project)]
+    table = Table(box=None, pad_edge=False)
+    for key in keys:
+        table.add_column(key, overflow="fold", no_wrap=key not in _WRAPPED)
+    for row in rows:
+        table.add_row(*(_local(row[key]) if key in _TIMES else _cell(row[key]) for key in keys))
+    Console(markup=False, emoji=False, highlight=False).print(table)
+
+
+def _cell(value: object) -> str:
+    return "" if value is None else visible_line(str(value), 300)
+
+
+def _local(moment: str) -> str:
+    return datetime.fromisoformat(moment).astimezone().strftime("%b %d %H:%M")
 
 
 def selected(value: Any, path: str | None) -> Any:

@@ -1,0 +1,210 @@
+"""What each tool answers. The docstrings are the descriptions that a model reads."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from domain.calls import joined
+from domain.runs import Run
+from formatters.export.documents import call_document
+from formatters.paths.selection import select
+from formatters.telegram.comparison import comparison_html
+from formatters.text.html import plain_text
+from formatters.text.visible import visible_line
+from formatters.yaml_view.exact import exact_yaml
+from formatters.yaml_view.readable import readable_view
+from handlers.mcp.accounts import account_of_run, error_account, steps_page
+from handlers.mcp.answers import DATA_CHARACTERS, answer, pages
+from handlers.views import records
+from handlers.views.comparisons import comparison_of
+from handlers.views.runs import whole_run
+from store.read.lists import NoNumber
+from store.read.reader import Reader
+
+_LISTED = 15
+_LONG = ("title", "text")
+Number = Annotated[
+    int | str, Field(description="A number from another answer, or `last` or `last-failed`.")
+]
+Page = Annotated[int, Field(ge=1, le=10_000)]
+Project = Annotated[str, Field(description="Only this project.")]
+Since = Annotated[str, Field(description="Only this far back, such as 2h or 7d.")]
+
+
+class Tools:
+    def __init__(self, reading: Callable[[], AbstractContextManager[Reader]]) -> None:
+        self._reading = reading
+
+    def list_runs(
+        self,
+        failed: bool = False,
+        name: str = "",
+        project: Project = "",
+        since: Since = "",
+        page: Page = 1,
+    ) -> str:
+        """List the recorded runs of the user's AI agents, newest first, with status and totals.
+
+        `failed` keeps those that ended in an error. A run with status ok can still have failed
+        calls, or a wrong answer. Open one with get(number).
+        """
+        with self._reading() as reader:
+            runs = (reader.within(project) if project else reader).recent_runs(
+                _LISTED + 1,
+                offset=(page - 1) * _LISTED,
+                name=name,
+                failed=failed,
+                loose=False,
+                since=records.time_since(since),
+            )
+        found = [records.run_record(run) for run in runs]
+        return _listing("runs", found, page, "get(number) tells how one went.")
+
+    def list_issues(self, project: Project = "", since: Since = "", page: Page = 1) -> str:
+        """List the kinds of failure, the last seen first, with how often and since when.
+
+        Use it to see whether an error is new or keeps coming. `examples` are numbers for get.
+        """
+        with self._reading() as reader:
+            issues = (reader.within(project) if project else reader).recent_issues(
+                _LISTED + 1, offset=(page - 1) * _LISTED, since=records.time_since(since)
+            )
+        found = [records.issue_record(issue) for issue in issues]
+        return _listing("issues", found, page, "get(number) opens an example.")
+
+    def get(
+        self,
+        number: Number,
+        path: Annotated[
+            str, Field(description="A part, whole: .output.rows[0], .error, .input[0].content")
+        ] = "",
+        page: Page = 1,
+    ) -> str:
+        """Open a run or one step of it. To learn why a run failed, start with get("last-failed").
+
+        A run gives its error, the user's own stack frames, its failed calls and its last steps;
+        later pages go back through the steps. A tool call gives its input and result, and the
+        model turn that asked for it. A model turn gives what the model had just been told and
+        what it said; its path .input is the whole conversation, system prompt first.
+        """
+        with self._reading() as reader:
+            wanted = reader.number_of(str(number))
+            run = reader.find_run(wanted)
+            if path:
+                return _part(wanted, _document(reader, wanted, run), path, page)
+            if run is None:
+                return _call(reader, wanted)
+            steps, has_earlier = steps_page(reader, run, page)
+            data = steps if page > 1 else f"{account_of_run(reader, run)}\n\n{steps}"
+        earlier = f"Earlier steps: get({wanted}, page={page + 1}). " * has_earlier
+        return answer(
+            f"Run {wanted}, status {run.status}. /N is the number of a step.",
+            data,
+            f"{earlier}A step in full: get(N). What changed since the last good run: "
+            f"diff({wanted}). Where a value first appeared: find(text, run={wanted}).",
+        )
+
+    def find(
+        self,
+        text: Annotated[str, Field(min_length=1, max_length=200)],
+        run: Annotated[int | str, Field(description="Only this run, from its start.")] = "",
+        resume: Annotated[int, Field(ge=0, lt=10**15, description="From the last answer.")] = 0,
+    ) -> str:
+        """Search names, arguments, results, errors and model messages for a text, in any case.
+
+        With `run`, the first match is where the text first appeared: an id that first appears
+        as written by the model was made up. Without it, the newest match comes first.
+        """
+        with self._reading() as reader:
+            if run:
+                number = records.run_named(reader, str(run)).number
+                findings = reader.search_run(text, number, resume, _LISTED)
+            else:
+                findings = reader.search(text, resume, _LISTED)
+            found = [record for _, record in records.match_records(reader, findings)]
+        more = f"Not all was searched: call again with resume={findings.resume}."
+        closing = "All was searched." if findings.resume is None else more
+        if not found:
+            return f"No match{'' if findings.resume is None else ' so far'}. {closing}"
+        return answer(f"Matches, {'oldest' if run else 'newest'} first.", _lines(found), closing)
+
+    def diff(
+        self,
+        number: Number,
+        other: Annotated[int | str, Field(description="The run to compare with.")] = "",
+    ) -> str:
+        """Compare a run with the last good run of the same name, or with `other`.
+
+        It lists only what differs: the model, system prompts (- was, + is), the input, tools
+        that fail or whose results changed shape, tools that came or went, and totals.
+        """
+        with self._reading() as reader:
+            run = records.run_named(reader, str(number))
+            other_run = records.run_named(reader, str(other)) if other else None
+            comparison, note = comparison_of(reader, run, other_run)
+        return answer(
+            f"How run {run.number} differs from run {comparison.other.number}.",
+            plain_text(comparison_html(comparison, note, most=40, fits_a_message=False)),
+            "get(N) opens the call that shows a change.",
+        )
+
+
+def _document(reader: Reader, number: int, run: Run | None) -> Any:
+    if run is not None:
+        return whole_run(reader, run)[0]
+    if not (events := reader.events_of(number)):
+        raise NoNumber(reader.why_missing(number))
+    return call_document(events)
+
+
+def _part(number: int, document: Any, path: str, page: int) -> str:
+    value = select(document, path, bounded=True)
+    parts = pages(value if isinstance(value, str) else exact_yaml(value))
+    page = min(page, len(parts))
+    more = f"The next: the same call with page={page + 1}." * (page < len(parts))
+    language = "text" if isinstance(value, str) else "yaml"
+    return answer(
+        f"That part of {number}, page {page} of {len(parts)}.", parts[page - 1], more, language
+    )
+
+
+def _call(reader: Reader, number: int) -> str:
+    call, events = reader.find_call(number), reader.events_of(number, history=False)
+    if call is None or not events:
+        raise NoNumber(reader.why_missing(number))
+    opening = f"Step {number}" + f" of run {call.run}" * (call.run > 0) + f", status {call.status}."
+    if call.kind == "model_call":
+        opening += " Its input here is only what was new to the model; path .input has all of it."
+    elif call.kind.endswith("_call") and (behind := reader.turn_behind(call)):
+        relation = "that asked for it" if behind[1] else "before it"
+        opening += f" The model turn {relation} is {behind[0].number}."
+    document = call_document(events)
+    error = error_account(joined(events))
+    if "\n" in error:  # the frames that matter are in the account
+        document.pop("error", None)
+    view = readable_view(document, DATA_CHARACTERS - len(error) - 10)
+    notes = f"In this view: {', '.join(view.notes)}. " if view.notes else ""
+    closing = f'{notes}A part, whole: get({number}, path=".output"), or .input, .error.'
+    return answer(opening, f"{error}\n\n{view.text}".strip(), closing, "yaml")
+
+
+def _listing(noun: str, found: list[records.Record], page: int, hint: str) -> str:
+    if not found:
+        return f"No {'more ' * (page > 1)}{noun} are stored that fit."
+    more = f" Older ones: the same call with page={page + 1}." * (len(found) > _LISTED)
+    return answer(f"The {noun}, newest first.", _lines(found[:_LISTED]), hint + more)
+
+
+def _lines(found: list[records.Record]) -> str:
+    """One line each, short enough that a full page always fits."""
+    keys = list(found[0])
+    cells = [
+        [
+            visible_line("" if row[key] is None else str(row[key]), 160 if key in _LONG else 40)
+            for key in keys
+        ]
+        for row in found
+    ]
+    return "\n".join(" | ".join(row) for row in [keys, *cells])

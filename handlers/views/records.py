@@ -1,0 +1,91 @@
+"""Runs, failures, issues and matches as plain records, for the command line and MCP."""
+
+import time
+from typing import Any
+
+from domain.calls import Call
+from domain.issues import Issue
+from domain.periods import read_period
+from domain.runs import Run
+from formatters.export.documents import iso_time
+from store.read.lists import NoNumber
+from store.read.reader import Reader
+from store.read.search import Findings
+
+Record = dict[str, Any]
+
+
+def run_record(run: Run) -> Record:
+    return {
+        "number": run.number,
+        "project": run.project,
+        "name": run.name,
+        "status": run.status,
+        "calls": run.calls,
+        "failed": run.failed,
+        "input_tokens": _whole(run.input_tokens),
+        "output_tokens": _whole(run.output_tokens),
+        "cost_usd": None if run.cost_usd is None else round(run.cost_usd, 6),
+        "cost_is_estimate": run.cost_is_estimate,
+        "started": iso_time(run.started),
+    }
+
+
+def failure_record(call: Call) -> Record:
+    return _call_record(call) | {"error": call.cause, "started": iso_time(call.started)}
+
+
+def issue_record(issue: Issue) -> Record:
+    return {
+        "title": issue.title,
+        "project": issue.project,
+        "count": issue.count,
+        "runs": issue.runs,
+        "state": issue.state,
+        "first": iso_time(issue.first),
+        "last": iso_time(issue.last),
+        "examples": issue.examples,
+    }
+
+
+def match_records(reader: Reader, findings: Findings) -> list[tuple[Call, Record]]:
+    calls = reader.find_calls(findings.excerpts)
+    return [
+        (call, _call_record(call) | {"in": findings.places[number], "text": excerpt})
+        for number, excerpt in findings.excerpts.items()
+        if (call := calls.get(number))
+    ]
+
+
+def run_named(reader: Reader, word: str) -> Run:
+    """A call's number stands for its run. Raises `NoNumber`."""
+    number = reader.number_of(word)
+    call = reader.find_call(number)
+    if (run := reader.find_run(call.run if call else number)) is None:
+        raise NoNumber(reader.why_missing(number))
+    return run
+
+
+def time_since(period: str | None) -> float:
+    """Raises `NoNumber`."""
+    if not period:
+        return 0
+    if (seconds := read_period(period)) is None:
+        raise NoNumber(f"{period[:40]!r} is not a length of time: use one such as 30m, 2h or 7d.")
+    return time.time() - seconds
+
+
+def _call_record(call: Call) -> Record:
+    run = call.run if call.run > 0 else None
+    name = call.label or call.agent
+    return {
+        "number": call.number,
+        "run": run,
+        "project": call.project,
+        "kind": call.kind,
+        "name": name,
+    }
+
+
+def _whole(amount: float | None) -> int | None:
+    return None if amount is None else round(amount)
