@@ -243,6 +243,27 @@ def test_a_notification_says_which_call_waits_for_permission():
     assert "touch started" in waiting["input"]["input"]["command"]
 
 
+@pytest.mark.parametrize(
+    ("reason", "status"), [("permission_denied", "error"), ("stop", "cancelled")]
+)
+@pytest.mark.parametrize("is_written", [False, True])
+def test_a_refusal_in_the_terminal_is_a_denial_and_esc_is_not(reason, status, is_written):
+    def interrupted(steps):
+        result = {"type": "tool_result", "tool_use_id": "c1", "is_error": True, "content": "No."}
+        refusal = {
+            "type": "user",
+            "toolDenialKind": "user-rejected",
+            "message": {"content": [result]},
+        }
+        asked = [record for step in files(steps) for record in step["records"]][:-2]
+        written = files(steps)[0] | {"records": asked + [refusal] * is_written}
+        hook = steps[0]["hook"] | {"hook_event_name": "Interrupt", "reason": reason}
+        return [steps[0], written, {"hook": hook}]
+
+    events = played("claude-code-killed", interrupted)[0].events
+    assert (ends(events), events[-1]["status"]) == ({"c1": status}, "cancelled")
+
+
 def test_codex_in_a_terminal_rings_for_permission():
     def in_a_terminal(steps):
         return json.loads(

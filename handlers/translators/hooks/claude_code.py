@@ -46,6 +46,8 @@ class _Transcript:
         self._speaker = excerpt.speaker
         self._failures: list[Wire] = []
         self._cost: Wire = {}
+        is_interrupted = excerpt.is_of_the_hook and excerpt.hook.event == "Interrupt"
+        self._interruption = excerpt.hook.text("reason") if is_interrupted else None
         self.conversation = excerpt.conversation()
         self.early_end: list[Wire] = []
         for record in excerpt.records:
@@ -57,6 +59,8 @@ class _Transcript:
         if replies and (has_stopped or excerpt.is_cut_off):
             replies[-1].is_whole = True
         events = excerpt.model_calls(self.conversation) + self._failures
+        if self._interruption == "permission_denied" and (call := _asking(self.conversation)):
+            events += self._speaker.ends(call, **denied("The user refused it."))
         events += excerpt.ending(self.conversation, self.early_end)
         if excerpt.hook.event == "SessionEnd" and (cost := amount(self._cost.get("totalCostUSD"))):
             # Not as usage: it covers every run of the session, and their replies are priced.
@@ -111,6 +115,8 @@ class _Transcript:
             # A call that works always has a hook, which knows more.
             if block.get("is_error") and (call := self.conversation.calls.get(call_id)):
                 outcome = denied(result) if record.get("toolDenialKind") else _failure(result)
+                if record.get("toolDenialKind") and self._interruption == "stop":
+                    outcome = {"status": "cancelled"}  # Esc is written down as a refusal
                 self._failures += speaker.ends(call, **outcome)
         if not results:
             self.conversation.tell("user", said := prose(content), time)
@@ -220,12 +226,14 @@ def _notification(hook: Hook, conversation: Conversation) -> list[Wire]:
     need = next((need for word, need in _NEEDS.items() if word in (kind or "")), None)
     if kind and not need:
         return []
-    # Its words name the tool at most. Calls are let through in order, so the first open one waits.
-    for call in conversation.open_calls:
-        if not call.subagent:
-            question = {"tool": call.label, "input": call.arguments, "message": question}
-            break
+    if call := _asking(conversation):  # its own words don't say for what
+        question = {"tool": call.label, "input": call.arguments, "message": question}
     return hook.speaker.waits(need, question)
+
+
+def _asking(conversation: Conversation) -> Call | None:
+    """Calls are let through in order, so it is the first open one that waits for a person."""
+    return next((call for call in conversation.open_calls if not call.subagent), None)
 
 
 def _api_error(cause: object, details: object) -> object:
