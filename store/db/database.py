@@ -18,6 +18,7 @@ from store.db.errors import NoDatabase, StoreDamaged, cause_of, is_damage, is_ou
 from store.db.errors import StoreUnavailable as StoreUnavailable
 from store.db.lease import sole_use
 from store.db.stand_ins import stand_in
+from store.db.statements import run_text
 
 log = logging.getLogger(__name__)
 
@@ -109,9 +110,9 @@ class Database:
             with self._connection(self._write_engine) as connection:
                 # The drivers are in autocommit mode; closing the connection rolls back a failure.
                 begin = f"BEGIN; {_PATIENTLY * patiently} {_LOCK}"
-                connection.exec_driver_sql("BEGIN IMMEDIATE" if self.sqlite_file else begin)
+                run_text(connection, "BEGIN IMMEDIATE" if self.sqlite_file else begin)
                 yield connection
-                connection.exec_driver_sql("COMMIT")
+                run_text(connection, "COMMIT")
             self._check_files()
         except StoreUnavailable as error:
             self._failing_since = self._failing_since or time.monotonic()

@@ -4,11 +4,14 @@ SQLAlchemy compiles a list of rows or values afresh each time, and `executemany`
 and waits for it again on every row.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import sqlite3
+from collections import namedtuple
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from sqlalchemy import ColumnElement, Connection, Row, Table, and_
+from sqlalchemy import ColumnElement, Connection, Table, and_
+from sqlalchemy.exc import DBAPIError
 
 from store.rows import Address
 
@@ -43,6 +46,21 @@ def pages(values: Sequence[T], size: int = _VALUES_A_STATEMENT) -> Iterator[Sequ
     return (values[start : start + size] for start in range(0, len(values), size))
 
 
+def run_text(connection: Connection, sql: str, values: Sequence[Any] = ()) -> list[Any]:
+    """Run SQL in the driver's own form, and give its rows as named tuples."""
+    driver = connection.connection.dbapi_connection
+    if not isinstance(driver, sqlite3.Connection):
+        result = connection.exec_driver_sql(sql, tuple(values))
+        return list(result) if result.returns_rows else []
+    # SQLAlchemy takes longer to describe a result than SQLite takes to find it.
+    try:
+        cursor = driver.execute(sql, values)
+        rows = cursor.fetchall()
+    except sqlite3.Error as error:
+        raise DBAPIError.instance(sql, None, error, sqlite3.Error) from error
+    return list(map(_row_type(cursor.description)._make, rows)) if rows else rows
+
+
 def put_rows(connection: Connection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
     """Insert rows that have the same keys in the same order, or overwrite those columns."""
     while rows:
@@ -52,7 +70,16 @@ def put_rows(connection: Connection, table: Table, rows: Sequence[Mapping[str, A
         for row in some:
             values += row.values()
         sql = _put(connection.dialect.name, table, tuple(some[0]), len(some))
-        connection.exec_driver_sql(sql, tuple(values))
+        run_text(connection, sql, values)
+
+
+def rows_by_key(connection: Connection, table: Table, keys: Collection[Any]) -> list[Any]:
+    key = tuple(table.primary_key.columns.keys())
+    found = []
+    for some in pages(list(keys)):
+        sql = _select(connection.dialect.name, table, (), key, len(some))
+        found += run_text(connection, sql, some)
+    return found
 
 
 def rows_by_pair(
@@ -61,31 +88,40 @@ def rows_by_pair(
     key: tuple[str, str],
     pairs: Iterable[tuple[Any, Any]],
     columns: tuple[str, ...] = (),
-) -> list[Row[*tuple[Any, ...]]]:
+) -> list[Any]:
     """The rows whose two indexed columns hold one of the pairs, and perhaps a few more."""
     wanted: dict[Any, set[Any]] = {}
     for first, second in pairs:
         wanted.setdefault(first, set()).add(second)
-    found: list[Row[*tuple[Any, ...]]] = []
+    found: list[Any] = []
     # Two IN lists probe the index for every combination, so only a few of the first go together.
     for some in pages(list(wanted), _FIRSTS_A_STATEMENT):
         for others in pages(list(set().union(*(wanted[first] for first in some)))):
             sql = _select(connection.dialect.name, table, columns, key, len(some), len(others))
-            found += connection.exec_driver_sql(sql, (*some, *others)).all()
+            found += run_text(connection, sql, (*some, *others))
     return found
 
 
 @lru_cache(maxsize=256)
+def _row_type(description: tuple[tuple[Any, ...], ...]) -> Any:
+    return namedtuple("Row", [column[0] for column in description])
+
+
+@lru_cache(maxsize=256)
 def _select(
-    dialect: str, table: Table, columns: tuple[str, ...], key: tuple[str, str], *counts: int
+    dialect: str, table: Table, columns: tuple[str, ...], key: tuple[str, ...], *counts: int
 ) -> str:
     names = ", ".join(f'"{name}"' for name in columns or table.c.keys())
     tests = [f'"{name}" IN {_markers(dialect, n)}' for name, n in zip(key, counts, strict=True)]
     return f'SELECT {names} FROM "{table.name}" WHERE {" AND ".join(tests)}'
 
 
+def marker(dialect: str) -> str:
+    return "?" if dialect == "sqlite" else "%s"
+
+
 def _markers(dialect: str, count: int) -> str:
-    return f"({', '.join(['?' if dialect == 'sqlite' else '%s'] * count)})"
+    return f"({', '.join([marker(dialect)] * count)})"
 
 
 @lru_cache(maxsize=256)

@@ -74,7 +74,7 @@ def first_sightings(connection: Connection, batch: Sequence[Incoming]) -> list[b
     keys = [(storable(item.event.project), storable(item.event.event_id)) for item in batch]
     columns = ("project", "event_id")
     stored = rows_by_pair(connection, tables.events, columns, (k for k in keys if k[1]), columns)
-    seen = set(map(tuple, stored))
+    seen = set(stored)
     is_new = []
     for key in keys:
         is_new.append(not key[1] or key not in seen)

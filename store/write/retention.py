@@ -72,9 +72,9 @@ def _prune_calls(connection: Connection, numbers: set[int]) -> None:
     rows = connection.execute(over.returning(calls.c.run, calls.c.parent_id, calls.c.call_id))
     unused = {(run, name) for run, *names in rows for name in names if name}
     pair = ("run", "parent_id")
-    unused &= set(map(tuple, rows_by_pair(connection, branches, pair, unused, pair)))
+    unused &= set(rows_by_pair(connection, branches, pair, unused, pair))
     for key in (("run", "call_id"), pair):
-        unused -= set(map(tuple, rows_by_pair(connection, calls, key, unused, key)))
+        unused -= set(rows_by_pair(connection, calls, key, unused, key))
     if unused:
         one = delete(branches).filter_by(run=bindparam("of"), parent_id=bindparam("under"))
         connection.execute(one, [{"of": run, "under": name} for run, name in unused])

@@ -5,18 +5,17 @@ import zlib
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Connection, select, update
+from sqlalchemy import Connection
 
 from calldebug._event import ABSENT, CALL_KINDS, Event
 from domain.calls import PAIRED_KINDS, Call, Incoming
 from domain.names import storable
 from domain.runs import Branch, Run, first_time
 from store.db import tables
-from store.db.statements import put_rows, rows_by_pair
-from store.read.reader import Reader
+from store.db.statements import marker, put_rows, rows_by_key, rows_by_pair, run_text
 
-_SEQUENCE = select(tables.sequence)
-_ADVANCE = update(tables.sequence)
+_SEQUENCE = "SELECT last_event, last_number, stored_bytes FROM sequence"
+_ADVANCE = "UPDATE sequence SET last_event = {0}, last_number = {0}, stored_bytes = {0}"
 
 
 class Totals:
@@ -25,9 +24,9 @@ class Totals:
     def __init__(self, connection: Connection, events: Sequence[Event], now: float) -> None:
         self._connection = connection
         self._now = now
-        self._last_event, self._last_number, self.stored_bytes = map(
-            int, connection.execute(_SEQUENCE).one()
-        )
+        self._last_event: int
+        self._last_number: int
+        [(self._last_event, self._last_number, self.stored_bytes)] = run_text(connection, _SEQUENCE)
         self._changed_runs: dict[int, Run] = {}
         self._changed_calls: dict[int, Call] = {}
         self._changed_branches: dict[tuple[int, str], Branch] = {}
@@ -107,14 +106,8 @@ class Totals:
         put_rows(connection, tables.runs, [vars(run) for run in self._changed_runs.values()])
         put_rows(connection, tables.calls, [vars(call) for call in self._changed_calls.values()])
         put_rows(connection, tables.branches, [vars(b) for b in self._changed_branches.values()])
-        connection.execute(
-            _ADVANCE,
-            {
-                "last_event": self._last_event,
-                "last_number": self._last_number,
-                "stored_bytes": self.stored_bytes,
-            },
-        )
+        counters = self._last_event, self._last_number, self.stored_bytes
+        run_text(connection, _ADVANCE.format(marker(connection.dialect.name)), counters)
 
     def _next_number(self) -> int:
         self._last_number += 1
@@ -134,9 +127,7 @@ class Totals:
         input_hash = _hash(event.input) if is_hashed else None
         call = None
         if event.kind == "run" and run.run_id:
-            call = self._changed_calls.get(run.number) or Reader(self._connection, None).find_call(
-                run.number
-            )
+            call = self._changed_calls.get(run.number) or self._stored_call(run.number)
         elif call_id:
             call = self._calls.get(_key(run.number, event.kind, call_id))
             if call is not None and call.is_another(event, input_hash):
@@ -150,6 +141,10 @@ class Totals:
         if call.input_hash is None:
             call.input_hash = input_hash
         return call
+
+    def _stored_call(self, number: int) -> Call | None:
+        rows = rows_by_key(self._connection, tables.calls, [number])
+        return Call(*rows[0]) if rows else None
 
     def _take_turn(self, run: Run, call: Call, event: Event) -> None:
         branch = self._branch(run, call.parent_id)
