@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from calldebug._event import CALL_KINDS
-from tests.agents.model import CACHED_TOKENS, Call, Reply
+from tests.agents.model import CACHED_TOKENS, REASONING_TOKENS, Call, Reply
 from tests.agents.programs import ClaudeCode, Codex, OpenCode
 from tests.agents.servers import GOT
 
@@ -356,6 +356,11 @@ def check_model_calls(scenario, turns, usages):
         assert [turn.get("parent_id")] == (parent or [None])
         assert turn["model"] and turn["duration_ms"] >= 0
     main = [turn for turn in turns if "parent_id" not in turn]
+    if scenario.program is ClaudeCode:
+        assert "Agent" in main[0]["extra"]["tools"]
+    else:
+        assert main[0]["usage"]["reasoning_tokens"] == REASONING_TOKENS
+    assert (main[0]["usage"].get("cost_usd", 0) > 0) == (scenario.program is OpenCode)
     assert main[0]["input"][0]["role"] == "system"
     assert PROMPT in main[0]["input"][-1]["content"]
 
