@@ -44,15 +44,19 @@ class Step:
         places = [one for one in (self.event.extra, output, last) if isinstance(one, dict)]
         return any(place.get(key) in _OUT_OF_TOKENS for place in places for key in _STOP_KEYS)
 
-    def asks_for(self, call: Call, *, by_name: bool = False) -> bool:
+    @property
+    def model_id(self) -> str:
+        """The id that a model gave this call. If that repeats, the client gives it another."""
+        original = self.event.extra.get("tool_call_id") if self.event else None
+        return storable(original) if isinstance(original, str) else self.call.call_id or ""
+
+    def asks_for(self, step: "Step", *, by_name: bool = False) -> bool:
         """A model knows an MCP tool by its name alone, or as `mcp__server__name`."""
-        name = call.label.rpartition(":")[2]
-        return any(
-            asked.name == name or asked.name.endswith(f"__{name}")
-            if by_name
-            else storable(asked.id) == call.call_id
-            for asked in (self.turn.tool_calls if self.turn else [])
-        )
+        asked = self.turn.tool_calls if self.turn else []
+        if by_name:
+            name = step.call.label.rpartition(":")[2]
+            return any(one.name == name or one.name.endswith(f"__{name}") for one in asked)
+        return any(one.id and storable(one.id) == step.model_id for one in asked)
 
 
 @dataclass(frozen=True)

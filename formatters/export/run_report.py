@@ -115,12 +115,16 @@ def _section(documents: list[_Document], room: int) -> str:
         entries = _fitting((_entry(document, cap) for document in documents), room)
         if len(entries) == len(documents):
             return "".join(entries)
-    detailed = documents[0]["status"] == "error" or documents[0]["kind"] == "model_call"
-    backwards = (_entry(each, _CAPS[-2]) if detailed else _line(each) for each in documents[::-1])
-    entries = _fitting(backwards, room)
-    missing = len(documents) - len(entries)
+    is_talk = documents[0]["turn"] is not None and documents[0]["status"] != "error"
+    detailed = is_talk or documents[0]["status"] == "error"
+    # A conversation's first turn has the system prompt and the task.
+    first = _fitting((_entry(one, _CAPS[1]) for one in documents[:is_talk]), room // 3)
+    rest = documents[len(first) :]
+    backwards = (_entry(each, _CAPS[-2]) if detailed else _line(each) for each in rest[::-1])
+    entries = _fitting(backwards, room - sum(map(len, first)))
+    missing = len(rest) - len(entries)
     note = f"\n{missing:,} earlier left out to fit the size limit.\n" if missing else ""
-    return note + ("" if detailed else "\n") + "".join(entries[::-1])
+    return "".join([*first, note, "" if detailed else "\n", *entries[::-1]])
 
 
 def _fitting(entries: Iterable[str], room: int) -> list[str]:

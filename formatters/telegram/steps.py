@@ -1,10 +1,13 @@
 """A run's steps in a line or two each: what was said, what was called and what came back."""
 
+import json
+from dataclasses import replace
+
 from calldebug._event import ABSENT, CALL_KINDS
 from domain.conversation import Message
 from domain.steps import Step
 from domain.usage import read_usage
-from formatters.telegram.spans import Span, guarded
+from formatters.telegram.spans import Span, guarded, spans_html
 from formatters.telegram.summaries import INDENT, both_ends, call_icon, tokens_text
 from formatters.text.html import code, plain_text
 from formatters.text.nouns import plural
@@ -13,7 +16,8 @@ from formatters.yaml_view.glimpse import glimpse
 LINE = 40  # characters across a phone
 ROLE_ICONS = {"system": "⚙️", "user": "👤", "assistant": "🤖", "tool": "↩️"}
 _NESTED = "┆ "
-_LARGE_RESULT = 20_000
+_LARGE_RESULT = 20_000  # characters
+_LARGE_PROMPT = 50_000  # tokens
 
 
 def story_lines(steps: list[Step], after_turn: bool = False) -> list[str]:
@@ -24,12 +28,11 @@ def story_lines(steps: list[Step], after_turn: bool = False) -> list[str]:
         if step.subagent not in ("", speaker):
             lines.append(f"{margin}<i>in</i> {code(step.subagent, 32)}")
         speaker = step.subagent
-        lines += [margin + line for line in warnings(step)]
         for message in [*step.turn.system[:1], *step.turn.told[-3:]] if step.turn else []:
             # Between two turns with no call, only the model's input has the results.
             if message.role != "tool" or after_turn:
                 lines.append(margin + message_line(message, LINE * 2 - 8))
-        lines += [margin + line for line in _wide_lines(step)]
+        lines += [margin + line for line in _wide_lines(step) + warnings(step)]
         after_turn = step.call.kind == "model_call"
     return lines
 
@@ -58,23 +61,25 @@ def message_line(message: Message, limit: int) -> str:
 
 
 def words(text: str, limit: int) -> str:
-    """An agent's text on one line, in `code` only if Telegram would make some of it tappable."""
+    """An agent's text on one line, with nothing in it that Telegram would make tappable."""
     line = code(text, limit)
-    is_inert = all(span.tag is None for span in guarded([Span(plain_text(line))]))
-    return line.removeprefix("<code>").removesuffix("</code>") if is_inert else line
+    spans = [replace(one, tag=one.tag and "code") for one in guarded([Span(plain_text(line))])]
+    # A message has few entities to spend.
+    return spans_html(spans) if sum(bool(span.tag) for span in spans) <= 1 else line
 
 
 def _wide_lines(step: Step) -> list[str]:
     call, head = step.call, _head(step)
     if call.kind not in CALL_KINDS:
         used = read_usage(step.event.usage).input_tokens if step.event and step.turn else 0
-        tokens = f" · {tokens_text(used)} in" * bool(used)
-        return [f"{head} {words(_saying(step), LINE * 2 - 8 - len(head + tokens))}{tokens}"]
+        tokens = f" · <b>{tokens_text(used)} tokens</b>" * (used >= _LARGE_PROMPT)
+        room = LINE * 2 - 8 - len(head + plain_text(tokens))
+        return [f"{head} {words(_saying(step), room)}{tokens}"]
     first = f"{head} {code(_label(step), 28)}"
-    if call.hint:
-        first += f" {words(both_ends(call.hint, max(LINE - 2 - len(plain_text(first)), 14)), LINE)}"
     if step.failed_inside:
         first += f" · <b>{step.failed_inside:,} failed inside</b>"
+    elif call.hint:
+        first += f" {words(both_ends(call.hint, max(LINE - 2 - len(plain_text(first)), 14)), LINE)}"
     if not (outcome := _outcome(step)):
         return [first]
     if len(plain_text(first)) + len(outcome) + 3 <= LINE:
@@ -95,10 +100,10 @@ def _outcome(step: Step) -> str:
     if call.cause or call.status == "cancelled":
         return call.cause or "cancelled"
     if event is None or event.output is ABSENT:
-        return ""
-    text = event.output
-    size = f"{len(text) // 1000:,} kB: " if type(text) is str and len(text) > _LARGE_RESULT else ""
-    return size + glimpse(event.output)
+        return "(not shown here)" * (event is None and call.end_event is not None)
+    result = event.output
+    size = len(result if isinstance(result, str) else json.dumps(result, ensure_ascii=False))
+    return f"{size // 1000:,} kB: " * (size > _LARGE_RESULT) + glimpse(result)
 
 
 def _saying(step: Step) -> str:

@@ -22,8 +22,9 @@ from formatters.yaml_view.readable import readable_view, text_view
 
 KEPT_OUT = "Its prompt and reply were not sent, or were kept out by CALL_MODEL_CONTENT=0."
 _UNKNOWN = "in a shape that I can't read as messages, so it is shown as YAML"
-_CAPS = (1200, 600, 300, 150, 60)  # of what the model said; what it was told gets half
+_CAPS = (1200, 600, 300, 200)  # of what the model said; what it was told gets less
 _MOST_MESSAGES = 5
+_SHORT_LINE = 25  # a line takes a phone's room however few characters it has
 _ROOM = 300  # for what a caller puts around it
 
 
@@ -38,7 +39,7 @@ class _Page:
 
     @property
     def html(self) -> str:
-        return "\n".join(self.parts).replace("</blockquote>\n\n", "</blockquote>\n")
+        return "\n".join(self.parts)
 
     @property
     def fits(self) -> bool:
@@ -53,6 +54,8 @@ class _Page:
 
     def value(self, title: str, value: Any, cap: int) -> None:
         view = readable_view(value, cap)
+        if (lines := view.text.count("\n")) > (most := max(cap // _SHORT_LINE, 8)):
+            view = readable_view(value, max(len(view.text) * most // lines, _CAPS[-1] // 2))
         self.cut |= view.hides_data
         notes = f"\n<i>{' · '.join(view.notes)}</i>" * view.hides_data
         self.parts += ["", f"{title}\n{pre(view.text, view.language)}{notes}"]
@@ -87,7 +90,7 @@ class _Page:
 
 
 def turn_html(
-    step: Step, earlier: Mapping[str, Call], later: Mapping[str, Call], about: str = ""
+    step: Step, earlier: Mapping[str, Call], later: Mapping[str, Call], about: Call | None = None
 ) -> Rendered:
     """`earlier` and `later` are the calls around it, by id. The call `about` is shown first."""
     event, turn = step.event, step.turn
@@ -99,11 +102,12 @@ def turn_html(
             page.value("<b>error</b>", failure_of(event).headline, cap // 2)
             page.cut = True
         _told(page, event, turn)
-        page.calls = {**earlier, **later}
+        page.calls = later
         if turn.output is None:
             page.value(f"<b>output</b>, {_UNKNOWN}", event.output, cap)
         for message in (turn.output or [])[:_MOST_MESSAGES]:
-            message.tool_calls.sort(key=lambda asked: storable(asked.id) != about)
+            if about:
+                message.tool_calls.sort(key=lambda asked: later.get(storable(asked.id)) != about)
             page.message(message, cap)
         if event.input is None and turn.output == []:
             page.parts += ["", f"<i>{KEPT_OUT}</i>"]
@@ -130,7 +134,8 @@ def prompt_html(number: int, event: Event, messages: list[Message]) -> Rendered:
         if page.fits and not page.cut:
             return Rendered(page.html, cut=False)
     size, largest = max(zip(sizes, messages, strict=True), key=lambda pair: pair[0])
-    top.append(f"The largest has {size:,}:\n{message_line(largest, LINE - 3)}")
+    if largest.role != "system":
+        top.append(f"The largest has {size:,}:\n{message_line(largest, LINE - 3)}")
     system = "\n\n".join(message.text for message in messages if message.role == "system")
     for cap in (3000, *_CAPS) if system else ():
         page = _Page(cap, parts=top.copy())
@@ -152,7 +157,7 @@ def _told(page: _Page, event: Event, turn: Turn) -> None:
         del news[0]
     page.leave_out(len(news) - _MOST_MESSAGES, "earlier message")
     for message in news[-_MOST_MESSAGES:]:
-        page.message(message, page.cap // 2)
+        page.message(message, page.cap // (4 if message.role == "tool" else 2))
 
 
 def _gap(event: Event) -> list[str]:

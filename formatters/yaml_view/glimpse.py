@@ -39,7 +39,7 @@ def _pieces(node: Node, is_root: bool = False) -> Iterator[str]:
     if is_root and is_list:
         yield f"{plural(len(data), 'item')}: "
     elif not is_list:
-        keys.sort(key=lambda key: not _is_telling(node, key))
+        keys.sort(key=lambda key: not _is_telling(data, key))
     yield "" if is_root else "[" if is_list else "{"
     for place, key in enumerate(keys):
         yield ", " * bool(place) + ("" if is_list else f"{key}: ")
@@ -47,9 +47,13 @@ def _pieces(node: Node, is_root: bool = False) -> Iterator[str]:
     yield ", …" * (len(data) > len(keys)) + ("" if is_root else "]" if is_list else "}")
 
 
-def _is_telling(record: Node, key: Any) -> bool:
-    """An error, or the empty list of a record that has no other."""
-    if key in ("error", "errors"):
-        return bool(record.data[key])
-    members = islice(record.data.values(), _GLIMPSED_KEYS)
-    return record.data[key] == [] and not any(one and type(one) in (list, dict) for one in members)
+def _is_telling(record: dict[Any, Any], key: Any, depth: int = 2) -> bool:
+    """An error, or an empty list with no full one beside it, as a search that found nothing has."""
+    member = record[key]
+    if key in ("error", "errors", "warnings"):
+        return bool(member) and key != "warnings"
+    if any(one and type(one) is list for one in islice(record.values(), _GLIMPSED_KEYS)):
+        return False
+    if type(member) is dict and depth:
+        return any(_is_telling(member, one, depth - 1) for one in islice(member, _GLIMPSED_KEYS))
+    return type(member) is list

@@ -24,14 +24,17 @@ def last_steps(reader: Reader, run: Run, count: int, before: int | None = None) 
     return lines[-count:] if count > 0 else []
 
 
-def run_outline(reader: Reader, run: Run) -> str:
-    """What a run was asked, its last steps and how it ended, to go under its card."""
+def with_outline(card: str, reader: Reader, run: Run) -> str:
+    """A run's card, with what it was asked, its last steps and how it ended."""
     story = reader.story(run, None, 3, back=True)
     opening, ending = run_ends(reader, run, Story([], None, None))
     digests = [step for step in story.steps if step.call.kind == "digest"]
     ending = story_lines(digests[-1:]) or ending
     steps = last_steps(reader, run, _OUTLINED_STEPS)
-    parts = [opening, ["<b>Last steps</b>", *steps] * bool(steps) + ending]
+    title, *figures = card.split("\n")
+    cause, ending = (ending, []) if run.status == "error" else ([], ending)
+    heading = ["<b>Last steps</b>"] * bool(steps)
+    parts = [[title, *cause, *figures], opening, heading + steps + ending]
     return "\n\n".join("\n".join(part) for part in parts if part)
 
 

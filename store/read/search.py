@@ -4,7 +4,7 @@ import heapq
 import json
 import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,7 +12,7 @@ from sqlalchemy import Select, select
 
 from calldebug._event import ABSENT, Event
 from domain.calls import joined
-from domain.conversation import read_turn
+from domain.conversation import Turn, read_turn
 from store.db.tables import events
 from store.read.steps import StepReading
 
@@ -24,9 +24,9 @@ _PAGE_BYTES = 1024 * 1024
 _CONTEXT = 24
 _MODEL_CALL = re.compile(r'\{"kind": ?"model_call"')
 _ESCAPES = re.compile(r"(?:\\u[0-9a-fA-F]{4})+")
-_SPEAKERS = {
-    "system": "system prompt", "user": "from the user", "tool": "a tool's result",
-    "assistant": "an earlier reply",
+_TOLD_BY = {
+    "system": "in the system prompt", "user": "told by the user", "tool": "told by a tool",
+    "assistant": "in the model's history",
 }  # fmt: skip
 
 
@@ -35,12 +35,13 @@ class Findings:
     """By call number, in the order found."""
 
     excerpts: dict[int, str] = field(default_factory=dict)
-    places: dict[int, str] = field(default_factory=dict)  # such as `output` or `system prompt`
+    places: dict[int, str] = field(default_factory=dict)  # such as `output` or `told by the user`
     reached_time: float | None = None
     resume: int | None = None  # where the next scan goes on; None once all has been read
 
-    def look_in(self, number: int, event: Event, needle: str) -> None:
-        for place, value in _parts(event):
+    def look_in(self, number: int, event: Event, needle: str, echoes: Sequence[str] = ()) -> None:
+        """`echoes` are the roles whose messages to a model only repeat an earlier step."""
+        for place, value in _parts(event, echoes):
             if (excerpt := _excerpt(value, needle)) is not None:
                 self.excerpts[number], self.places[number] = excerpt, place
                 return
@@ -99,8 +100,10 @@ class Searching(StepReading):
                 if findings.resume and (len(findings.excerpts) >= limit or clock() >= deadline):
                     return findings
                 findings.resume = number
-                if by_number[number].kind != "alert":
-                    findings.look_in(number, joined(parts), needle)
+                is_found = bool(after or findings.excerpts)
+                echoes = ["assistant"] + ["tool"] * bool(last and last.kind != "model_call")
+                if (last := by_number[number]).kind != "alert":
+                    findings.look_in(number, joined(parts), needle, echoes * is_found)
             last = page[-1]
         findings.resume = None
         if run not in findings.excerpts and (parts := self.events_of(run)):
@@ -149,18 +152,19 @@ def _page_of(rows: Iterator[Any]) -> list[Any]:
     return page
 
 
-def _parts(event: Event) -> Iterator[tuple[str, Any]]:
+def _parts(event: Event, echoes: Sequence[str]) -> Iterator[tuple[str, Any]]:
     """In the order in which they came to be."""
     yield "name", [event.label, event.agent, event.model, event.run_id]
-    if event.kind == "model_call":
-        turn = read_turn(event)
-        for message in turn.input or []:
+    turn = read_turn(event) if event.kind == "model_call" else Turn(None, None)
+    for message in turn.input or []:
+        if message.role not in echoes:
             asked = [call.arguments for call in message.tool_calls]
-            yield _SPEAKERS[message.role], [message.content, asked]
-        yield "the model's reasoning", turn.reasoning
-        yield "said by the model", turn.said
-        yield "written by the model", [call.arguments for call in turn.tool_calls]
-    yield "input", event.input
+            yield _TOLD_BY[message.role], [message.content, asked]
+    yield "in the model's reasoning", turn.reasoning
+    yield "said by the model", turn.said
+    yield "written by the model", [call.arguments for call in turn.tool_calls]
+    if not (turn.input and echoes):
+        yield "input", event.input
     yield "error", event.error
     yield "output", None if event.output is ABSENT else event.output
     yield "extra", event.extra

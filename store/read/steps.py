@@ -1,7 +1,10 @@
 """A run's steps. Each query starts at a step, so that none grows with the run."""
 
+from itertools import takewhile
+
 from sqlalchemy import ColumnElement, literal_column, select, tuple_
 
+from calldebug._event import CALL_KINDS
 from domain.calls import Call, joined
 from domain.runs import Run
 from domain.steps import Step, Story
@@ -14,6 +17,7 @@ _IS_TURN: ColumnElement[bool] = calls.c.kind == literal_column("'model_call'")
 _PAGE_BYTES = 4 * 1024 * 1024
 # Subagents that work side by side put their turns between a call and the one that asked for it.
 _TURNS_BEFORE, _TURNS_AFTER = 40, 10
+_CALLS_AROUND = 30
 
 
 class StepReading(RunReading, EventReading):
@@ -51,7 +55,7 @@ class StepReading(RunReading, EventReading):
         # An adapter may report the run's own agent as a call, with all others under it.
         subagents = {
             parent.call_id: parent.label or "subagent"
-            for parent in self.calls_by_id(run.number, [call.parent_id for call in wanted])
+            for parent in self._calls_by_id(run.number, [call.parent_id for call in wanted])
             if parent.parent_id or parent.label != run.name
         }
         turns = [call.number for call in wanted if call.kind == "model_call"]
@@ -72,7 +76,7 @@ class StepReading(RunReading, EventReading):
             for call in wanted
         ]
 
-    def calls_by_id(self, run: int, call_ids: list[str]) -> list[Call]:
+    def _calls_by_id(self, run: int, call_ids: list[str]) -> list[Call]:
         if not (wanted := sorted(filter(None, set(call_ids)))):
             return []
         query = select(calls).where(calls.c.run == run, calls.c.call_id.in_(wanted))
@@ -82,15 +86,24 @@ class StepReading(RunReading, EventReading):
         """The turn that asked for a call, and True; or else the last one before it, and False."""
         before = self.beside(call.run, call, _TURNS_BEFORE, back=True, turns=True)
         before.sort(key=lambda turn: (turn.parent_id != call.parent_id, turn.agent != call.agent))
-        nearest = self._turn(before[0]) if before else None
-        if nearest and nearest.asks_for(call):
+        step, nearest = self._step(call), self._step(before[0]) if before else None
+        if nearest and nearest.asks_for(step):
             return nearest.call, True
-        others = before[1:] + self.beside(call.run, call, _TURNS_AFTER, back=False, turns=True)
-        for turn in others if call.call_id else []:
-            if self._turn(turn).asks_for(call):
+        # A turn may be timed after its call, and so be nearer than an older one with the same id.
+        after = self.beside(call.run, call, _TURNS_AFTER, back=False, turns=True)
+        for turn in [*after[:1], *before[1:], *after[1:]] if step.model_id else []:
+            if self._step(turn).asks_for(step):
                 return turn, True
-        return (nearest.call, nearest.asks_for(call, by_name=True)) if nearest else None
+        return (nearest.call, nearest.asks_for(step, by_name=True)) if nearest else None
 
-    def _turn(self, call: Call) -> Step:
+    def calls_around(self, run: Run, turn: Call, *, back: bool) -> dict[str, Call]:
+        """Those between a turn and its agent's next or previous one, by the model's ids."""
+        own = turn.kind, turn.parent_id, turn.agent
+        near = self.beside(run.number, turn, _CALLS_AROUND, back=back)
+        between = takewhile(lambda call: (call.kind, call.parent_id, call.agent) != own, near)
+        steps = self.steps(run, [call for call in between if call.kind in CALL_KINDS])
+        return {step.model_id: step.call for step in reversed(steps) if step.model_id}
+
+    def _step(self, call: Call) -> Step:
         stored = self.events_of(call.number, history=False)
         return Step(call, joined(stored) if stored else None)

@@ -31,6 +31,24 @@ def turn(call_id, said="", *, told=None, asks=(), **fields):
     } | fields
 
 
+def conversation(*exchanges, system="Be brief.", told="Find my order"):
+    """A run in which each turn is given the whole history, and asks for one call.
+
+    An exchange is what the model says, its argument, and the result. The first turn is /2.
+    """
+    history = [{"role": "system", "content": system}, {"role": "user", "content": told}]
+    events = [{"kind": "run", "run_id": "r", "name": "support", "input": told}]
+    for place, (said, argument, result) in enumerate(exchanges):
+        asked = {"id": f"c{place}", "name": "search", "arguments": {"q": argument}}
+        reply = {"role": "assistant", "content": said, "tool_calls": [asked]}
+        usage = {"input_tokens": 1000, "output_tokens": 50}
+        events.append(turn(f"m{place}", told=history, output=reply, usage=usage))
+        events.append(tool(asked["id"], input=asked["arguments"], output=result))
+        answer = {"role": "tool", "tool_call_id": asked["id"], "content": result}
+        history = [*history, reply, answer]
+    return events
+
+
 def labels(message):
     return [button["text"] for button in message.buttons]
 

@@ -16,7 +16,7 @@ from handlers.chat.wording import ago, typed_project
 from handlers.views.buttons import ROW, Action, Folded, button, in_rows, short_label
 from handlers.views.outgoing import Button, Keyboard, Outgoing
 from handlers.views.runs import card_message
-from handlers.views.steps import run_outline
+from handlers.views.steps import with_outline
 from store.db import state
 from store.read.lists import Page, Which
 from store.read.reader import Reader
@@ -76,7 +76,7 @@ def snapshot(request: Request, run: Run, *, is_muted: bool) -> Outgoing:
         raise request.missing(run.number)
     refresh = refresh_button(run.number)
     message = card_message(overview, request.now, is_muted=is_muted, refresh=refresh)
-    html = "\n\n".join(filter(None, [message.html, run_outline(request.reader, run)]))
+    html = with_outline(message.html, request.reader, run)
     return replace(message, html=html) if fits(html) else message
 
 

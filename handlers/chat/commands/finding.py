@@ -1,11 +1,10 @@
 """/find, in everything or in one run, and Origins: where a call's arguments first appeared."""
 
 import re
-from dataclasses import replace
 
 from domain.calls import joined
 from domain.hints import identifiers
-from formatters.telegram.summaries import INDENT, call_line, moment, run_title
+from formatters.telegram.summaries import INDENT, call_icon, moment, run_title
 from formatters.text.html import code
 from handlers.chat.access import Refused
 from handlers.chat.commands.browsing import SHORT_PAGE, listing, recalled, text_key
@@ -63,7 +62,7 @@ def origins(request: Request, number: int) -> Answer:
         raise request.missing(number)
     if not (values := identifiers(joined(parts).input)[:_MOST_ORIGINS]):
         raise Refused(f"/{number} has no argument that looks like an id, a path or a name.")
-    lines = [f"<b>Origins</b> · where the arguments of /{number} first appear in its run"]
+    lines = [f"<b>Origins</b> of /{number}", "<i>Where its arguments first appear in the run</i>"]
     for value in values:
         findings = request.reader.search_run(value, call.run, 0, 1)
         found = _match_lines(request, findings) or [f"Not in the steps up to /{findings.resume}."]
@@ -73,9 +72,11 @@ def origins(request: Request, number: int) -> Answer:
 
 def _match_lines(request: Request, findings: Findings) -> list[str]:
     calls = request.reader.find_calls(findings.excerpts)
-    return [
-        f"{call_line(replace(calls[number], hint='', cause='', duration_ms=None))}"
-        f" · {findings.places[number]}\n{INDENT}{code(excerpt, 100)}"
-        for number, excerpt in findings.excerpts.items()
-        if number in calls
-    ]
+    lines = []
+    for number, excerpt in findings.excerpts.items():
+        if (call := calls.get(number)) is not None:
+            is_named = call.label and call.kind != "model_call"
+            name = f" {code(call.label, 32)} ·" if is_named else ""
+            place = findings.places[number]
+            lines.append(f"{call_icon(call)} /{number}{name} {place}\n{INDENT}{code(excerpt, 100)}")
+    return lines

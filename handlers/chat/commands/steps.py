@@ -1,6 +1,5 @@
 """From a run to its cause: Steps, Previous and Next, Why, and a model's Prompt."""
 
-from calldebug._event import CALL_KINDS
 from domain.calls import Call, joined
 from domain.conversation import read_turn
 from domain.runs import Run
@@ -22,7 +21,6 @@ from store.read.lists import NoNumber
 
 _PAGE = 10
 _AFTER = 3  # steps shown after the one that was asked for
-_NEARBY = 30  # how far from a turn its calls are looked for
 _LONG_RUN = 40  # calls
 _LAST_OFFSET = 100_000
 _NO_TURNS = "No model calls were reported in this run"
@@ -113,17 +111,10 @@ def neighbours(request: Request, call: Call) -> list[Button]:
     ]
 
 
-def conversation(request: Request, run: Run, turn: Call, about: str = "") -> Rendered:
-    # Some models give every call the same id, so the nearest must win.
-    earlier, later = (
-        {
-            call.call_id: call
-            for call in request.reader.beside(run.number, turn, _NEARBY, back=back)[::-1]
-            if call.call_id and call.kind in CALL_KINDS
-        }
-        for back in (True, False)
-    )
-    return turn_html(request.reader.steps(run, [turn])[0], earlier, later, about)
+def conversation(request: Request, run: Run, turn: Call, about: Call | None = None) -> Rendered:
+    reader = request.reader
+    earlier, later = (reader.calls_around(run, turn, back=back) for back in (True, False))
+    return turn_html(reader.steps(run, [turn])[0], earlier, later, about)
 
 
 def why(request: Request, number: int) -> Answer:
@@ -141,7 +132,7 @@ def why(request: Request, number: int) -> Answer:
         button("Origins", Action.ORIGINS, number),
         button("Steps", Action.STEPS_TO, number),
     ]
-    shown = conversation(request, run, turn, call.call_id or "")
+    shown = conversation(request, run, turn, call)
     return Answer([Outgoing(f"{title}\n{shown.html}", one_row(buttons, turn.number))])
 
 

@@ -106,3 +106,17 @@ async def test_slow_searches_hold_up_nothing_else_and_are_bounded(chat, telegram
     finally:
         release.set()
     await telegram.until(lambda: len(telegram.messages()) == 8)
+
+
+async def test_runs_and_errors_take_a_project_or_a_name_and_keep_it_when_paged(chat):
+    for place in range(12):
+        await chat.store(call(project="shop", run_id=place, agent="nightly", error="x"))
+    await chat.store(call("pay", project="bank", run_id="b", agent="audit", error="x"))
+    for word in ("shop", "nightly"):
+        assert listed(await chat.turn(await chat.ask(f"/runs {word}"), "Older")) == [3, 1]
+        assert listed(await chat.turn(await chat.ask(f"/errors {word}"), "Older")) == [4, 2]
+    assert listed(await chat.ask("/errors pay")) == [26]
+    assert "No project or run is called" in (await chat.ask("/runs pay")).text
+    await chat.ask("/subscribe shop")
+    for text in ("/runs bank", "/runs audit", "/errors bank", "/errors pay", "/errors audit"):
+        assert (await chat.ask(text)).text.startswith("No "), text

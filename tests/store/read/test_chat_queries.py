@@ -1,8 +1,12 @@
 """What the chat asks of the store gives the same on both databases."""
 
+import itertools
+
+import pytest
+
 from store.chats import destinations, members
 from store.db import state
-from store.read.lists import Which
+from store.read.lists import NoNumber, Which
 from store.read.reader import Reader
 from store.rows import Address
 from tests.store.conftest import NOW
@@ -52,3 +56,31 @@ def test_members_come_by_invites_and_notes_expire(database):
 
         state.put(connection, "offset", "7", NOW, 10)
         assert [state.get(connection, "offset", NOW + later) for later in (9, 11)] == ["7", None]
+
+
+def test_lists_are_filtered_by_name_outcome_and_time_even_below_an_import(database, add):
+    def run(run_id, name, age, **end):
+        add(
+            {"kind": "run", "run_id": run_id, "name": name, "time": NOW - age, "status": "ok"} | end
+        )
+
+    run("a", "nightly", 10, status="error")
+    run("b", "nightly", 5)
+    for place in range(3):
+        run(place, "old", 9000, status="error")
+    with database.reading() as connection:
+        reader = Reader(connection, None)
+        assert numbers(reader.recent_runs(9, name="nightly", failed=True)) == [1]
+        assert numbers(reader.recent_runs(2, since=NOW - 60)) == [2, 1]
+        assert numbers(reader.recent_failures(2, since=NOW - 60)) == [1]
+        assert numbers(reader.recent_failures(2, name="old")) == [5, 4]
+        assert [reader.number_of(word) for word in ("last", "/2", " #3")] == [5, 2, 3]
+        with pytest.raises(NoNumber, match="No failed run"):
+            reader.within("shop").number_of("last-failed")
+
+
+def test_a_search_spends_no_time_on_other_projects(database, add):
+    add(call(project="shop", output="needle"), *[call(project="bank")] * 600)
+    with database.reading() as connection:
+        found = Reader(connection, SHOP).search("needle", 0, 9, clock=itertools.count().__next__)
+    assert (list(found.excerpts), found.resume) == ([1], None)

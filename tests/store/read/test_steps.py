@@ -5,6 +5,7 @@ import pytest
 from formatters.text.html import plain_text
 from handlers.views.steps import last_steps
 from store.read.reader import Reader
+from tests.store.conftest import NOW
 from tests.support.chatting import tool, turn
 
 
@@ -43,6 +44,18 @@ def test_the_turn_is_found_by_id_among_those_of_other_agents(add, reader):
     assert behind(reader, call) == (asking, True)
 
 
+def test_an_id_that_a_model_repeats_leads_to_the_nearest_turn(add, reader):
+    *_, asking, call = add(
+        turn("m0", asks=["0"]),
+        tool("0"),
+        turn("m1", asks=["0"]),
+        tool("fresh", name="renamed", extra={"tool_call_id": "0"}),
+    )
+    assert behind(reader, call) == (asking, True)
+    later = reader.calls_around(reader.find_run(1), reader.find_call(asking), back=False)
+    assert later["0"].number == call
+
+
 def test_with_no_id_to_go_by_the_name_or_else_the_order_tells(add, reader):
     first, asking, named, other = add(
         tool("a"), turn("m0", asks=["c1"]), tool("b"), tool("c", name="write")
@@ -70,3 +83,42 @@ def test_last_steps_fit_a_phone_and_leave_out_turns_that_say_nothing(add, reader
     [line] = last_steps(reader, run, 1)
     assert "→ KeyError: t" in line
     assert len(plain_text(line)) <= 40
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("url", ["sqlite"], indirect=True)
+def test_no_step_or_list_costs_more_as_the_store_grows(add, reader):
+    """Counted in SQLite's own steps, which no load can blur."""
+
+    def costs(first, count):
+        for place in range(first, first + count):
+            add(
+                turn(f"m{place}", asks=[f"c{place}"], told=f"go {place}", time=place + 1),
+                tool(f"c{place}", time=place + 1, error="x" * (place % 2)),
+                {"kind": "run", "run_id": place, "name": "busy", "status": "ok"},
+            )
+        run, call = reader.find_run(1), reader.find_call(60)
+        works = {
+            "the end": lambda: reader.story(run, None, 10, back=True),
+            "the start": lambda: reader.story(run, call, 10, back=False),
+            "landmarks": lambda: reader.landmarks(run, 3),
+            "why": lambda: reader.turn_behind(call),
+            "runs of a name": lambda: reader.recent_runs(10, name="none"),
+            "failed runs": lambda: reader.recent_runs(10, name="busy", failed=True),
+            "a project's": lambda: reader.within("default").recent_runs(10, failed=True),
+            "another's": lambda: reader.within("none").recent_runs(10),
+            "runs since": lambda: reader.recent_runs(10, since=NOW + 1),
+            "failures of a name": lambda: reader.recent_failures(10, name="busy"),
+            "failures since": lambda: reader.recent_failures(10, since=NOW),
+        }
+        counted, sqlite = {}, reader._connection.connection.driver_connection
+        for name, work in works.items():
+            ticks = []
+            sqlite.set_progress_handler(lambda ticks=ticks: ticks.append(1), 10)
+            work()
+            sqlite.set_progress_handler(None, 0)
+            counted[name] = len(ticks)
+        return counted
+
+    small, large = costs(0, 70), costs(70, 400)
+    assert {name: count for name, count in large.items() if count > 1.3 * small[name] + 10} == {}
