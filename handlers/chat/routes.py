@@ -7,9 +7,11 @@ from handlers.chat.commands import (
     browsing,
     calls,
     comparing,
+    expect,
     exports,
     finding,
     invites,
+    issues,
     steps,
     subscriptions,
 )
@@ -18,6 +20,7 @@ from handlers.chat.jobs import Routes, Work
 from handlers.chat.request import Answer, Request, say
 from handlers.chat.wording import HELP
 from handlers.views.buttons import Action
+from handlers.views.issues import IssueAction
 
 _LARGE_FOLD = 20_000
 
@@ -43,6 +46,8 @@ def _commands(routes: Routes) -> None:
     on("invite", Work.CHANGE, invites.invite)
     on("runs", Work.QUICK, lambda request, name: browsing.recent_runs(request, 0, name))
     on("errors", Work.QUICK, lambda request, name: browsing.recent_failures(request, 0, name))
+    on("issues", Work.QUICK, lambda request, _: issues.recent_issues(request, 0))
+    on("expect", _changes_if_given, expect.expect)
     on("find", Work.SLOW, finding.find)
     on("diff", Work.SLOW, comparing.diff)
     on("get", _work_of_get, calls.get)
@@ -76,6 +81,10 @@ def _buttons(routes: Routes) -> None:
     on(Control.NAMED_FAILURES, Work.QUICK, browsing.named_failures)
     on(Control.FIND, Work.SLOW, finding.find_further)
     on(Control.LEVEL, Work.CHANGE, subscriptions.choose_level)
+    on(IssueAction.LEVEL_RUNS, Work.CHANGE, subscriptions.switch_to_runs)
+    on(IssueAction.OPEN + IssueAction.SHOW, Work.QUICK, issues.show)
+    on(IssueAction.LIST, Work.QUICK, issues.recent_issues)
+    on(IssueAction.JUDGE, Work.CHANGE, issues.judge)
     on(Control.PEOPLE, Work.QUICK, invites.people)
     on(Control.REVOKE, Work.CHANGE, invites.revoke)
     on(Control.WITHDRAW, Work.CHANGE, invites.withdraw)

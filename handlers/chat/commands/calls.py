@@ -13,7 +13,6 @@ from domain.calls import Call
 from formatters.export.documents import call_document
 from formatters.export.formats import FormatError, convert, format_name
 from formatters.paths.selection import PathError, select
-from formatters.telegram.alerts import alert_html
 from formatters.telegram.renderer import Rendered
 from formatters.telegram.summaries import call_line, run_title
 from formatters.text.html import MAX_UNITS, code, fits, pre
@@ -33,6 +32,7 @@ from handlers.views.buttons import (
     run_buttons,
 )
 from handlers.views.failures import setting_of
+from handlers.views.issues import alert_text
 from handlers.views.outgoing import Attachment, Button, Outgoing
 from handlers.views.runs import call_file, text_file, whole_run
 
@@ -126,7 +126,8 @@ def show(request: Request, number: int) -> Answer:
     start = parts[0] if parts[0].status == "running" else None
     end = parts[-1] if parts[-1].status != "running" else None
     if call.kind == "alert":
-        rendered: Rendered | None = Rendered(alert_html(read_alert(parts[0]), run), cut=False)
+        text = alert_text(request.reader, call.number, read_alert(parts[0]), run)
+        rendered: Rendered | None = Rendered(text, cut=False)
     elif call.kind == "model_call":
         rendered = steps.conversation(request, run, call)
     elif call.kind == "digest" and run.number > 0:
