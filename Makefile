@@ -10,12 +10,12 @@ PINS := pyproject.toml constraints.txt
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile \
 	--constraint constraints.txt --editable
 
-.PHONY: help demo run test test-slow check bench
+.PHONY: help demo run test test-slow test-agents check bench
 
 help:
 	@echo "make demo    a good run of a real agent, a bad one and the cause, here or in Telegram"
 	@echo "make run     start the bot"
-	@echo "make test    run the quick tests; test-slow runs the others"
+	@echo "make test    run the quick tests; test-slow and test-agents run the others"
 	@echo "make check   check style, types and imports"
 	@echo "make bench   run the benchmarks, or the long ones with NAMES='million soak'"
 
@@ -33,6 +33,10 @@ test: $(VENV)/.dev
 
 test-slow: $(VENV)/.dev
 	$(BIN)/python -m pytest -n 3 --dist worksteal -m 'slow and not agents'
+
+# It installs the coding agents from npm, about 1 GB, outside the checkout.
+test-agents: $(VENV)/.dev
+	folder=$$(tests/agents/install) && CODING_AGENTS=$$folder $(BIN)/python -m pytest -m agents
 
 check: $(VENV)/.dev
 	$(BIN)/ruff check

@@ -18,11 +18,11 @@ _CAUSE_KEYS = (
     "errors", "message", "error", "stderr", "detail", "content", "text", "result", "output",
 )  # fmt: skip
 _EXIT = re.compile(r"(?i:exit code:?|(?:process |command )?exited with code) (-?\d+)\.?\n")
-_NAMED = re.compile(r"(?:E +)?(?:\w+\.)*([A-Z]\w*(?:Error|Exception)): +(.*)")
+_NAMED = re.compile(r"(?:\w+\.)*([A-Z]\w*(?:Error|Exception)): +(.*)")
 # How compilers and test runners mark the line that matters.
 _MARKED = re.compile(
     r"(?i:\b(?:error|fatal)(?:\[\w+\]| [A-Z]+\d+)?:)|\w(?:Error|Exception)\b(?: \[\w+\])?:"
-    r"|^E {3}|^FAILED |^--- FAIL|^\S+\.go:\d+:\d+: "
+    r"|^E {3}|^FAILED |^--- FAIL|^not ok \d|^\S+\.go:\d+:\d+: "
 )
 _COMPLAINS = re.compile(
     r"error|fail|denied|refused|invalid|not found|no such|no space|cannot|can't|unable|timed? ?out",
@@ -67,12 +67,14 @@ def _telling_line(text: str, is_typed: bool) -> str:
     lines = [line for line in lines if any(map(str.isalnum, line))] or lines
     if len(lines) == 1:
         return lines[0]
-    if lines[0].endswith(":") or (is_typed and "validation error" in lines[0]):
-        return " ".join(lines[:3] if is_typed else lines[:2])[:_LONGEST_LINE]
     if is_typed:
-        return lines[0]
-    marked = next(filter(_MARKED.search, lines), None)
-    return marked or next(filter(_COMPLAINS.search, [lines[0], *lines[::-1]]), lines[-1])
+        goes_on = lines[0].endswith(":") or "validation error" in lines[0]
+        return " ".join(lines[: 3 if goes_on else 1])[:_LONGEST_LINE]
+    if marked := next(filter(_MARKED.search, lines), None):
+        return re.sub("^E {3,}", "", marked)
+    if lines[0].endswith(":"):
+        return " ".join(lines[:2])[:_LONGEST_LINE]
+    return next(filter(_COMPLAINS.search, [lines[0], *lines[::-1]]), lines[-1])
 
 
 def _scanned(text: str) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from domain.comparison import Comparison
 from domain.runs import Run
-from formatters.telegram.summaries import icon, run_title, spending
+from formatters.telegram.summaries import cost_text, icon, run_title, tokens_text
 from formatters.text.durations import duration_text
 from formatters.text.html import clip, code, fits, pre
 from formatters.text.nouns import plural
@@ -57,8 +57,12 @@ def _sections(comparison: Comparison, most: int) -> Iterator[str]:
 def _figures(old: Run, new: Run) -> Iterator[str]:
     if old.calls != new.calls:
         yield f"{old.calls:,} → {plural(new.calls, 'call')}"
-    if (old.tokens, old.cost_usd) != (new.tokens, new.cost_usd):
-        yield " → ".join(", ".join(spending(run)) or "no usage" for run in (old, new))
+    if old.tokens != new.tokens:
+        yield " → ".join(tokens_text(run.tokens or 0) for run in (old, new)) + " tokens"
+    if old.cost_usd != new.cost_usd:
+        yield " → ".join(
+            "no price" if run.cost_usd is None else cost_text(run) for run in (old, new)
+        )
     # No two runs take quite the same time.
     if abs(new.seconds() - old.seconds()) > max(1, old.seconds() / 5):
         yield " → ".join(duration_text(run.seconds() * 1000) for run in (old, new))

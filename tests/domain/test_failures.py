@@ -40,16 +40,17 @@ def raised_by(work):
             "Refusal: too late",
         ),
         ({"output": {"content": [{"text": json.dumps(API_ERROR)}]}}, "No commits between"),
-        ({"error": f"Exit code 1\n{PYTEST}"}, "Exit code 1: E   assert 2 == 3"),
+        ({"error": f"Exit code 1\n{PYTEST}"}, "Exit code 1: assert 2 == 3"),
         (
-            {"error": "Exit code 2", "output": "a.c:1: error: no\n1 | x"},
+            {"error": "Exit code 2", "output": "In main:\na.c:1: error: no\n1 | x"},
             "Exit code 2: a.c:1: error: no",
         ),
         ({"error": "Exit code 3"}, "Exit code 3"),
         ({"error": "copying\ncp: no space left\ndone"}, "cp: no space left"),
+        ({"error": "TAP version 13\nnot ok 1 - sums\n  error: |-"}, "not ok 1 - sums"),
         ({}, ""),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_the_headline_is_the_line_that_says_what_went_wrong(fields, headline):
     assert failed(**fields).headline == headline

@@ -69,7 +69,7 @@ async def _demo_screens():
         env = os.environ | {"CALL_URL": chat.bot.url}
         await (await asyncio.create_subprocess_exec(sys.executable, DEMO, env=env)).wait()
         await chat.bot.service.drain(10)
-        good, failure = telegram.messages()[-2:]
+        good, failure = (one for one in telegram.messages() if one.text[0] in "📰❌")
         return {
             "It rings": [good, failure],
             "One tap: Compare": [await chat.open(failure, "Compare")],
