@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from calldebug._commands.hooks import transcript
+from calldebug._commands.hooks.session import Session
 from tests.agents.replay import Replay, append, recording
 from tests.agents.scenarios import (
     ANSWER,
@@ -221,6 +222,19 @@ def test_a_run_that_waits_for_subagents_ends_with_a_new_prompt_or_its_session(
         (digest, events[0]["run_id"])
     ]
     assert [ends(events)[call] for call in ("c1", "c2")] == [subagents] * 2
+
+
+def test_a_subagent_that_ends_while_the_main_agents_hook_is_posting_stays_ended():
+    usages, steps = recording("claude-code-background")
+    last = [s for s in hooks(steps) if s["hook"]["hook_event_name"] == "SubagentStop"][-1]
+    replay = Replay("claude-code")
+    replay.play(steps[: steps.index(last)])
+    slow = Session("claude-code", until_first_stop(steps)[-1]["hook"], 0)
+    slow.recall()
+    replay.play([last])
+    slow.sent()
+    replay.play(steps[steps.index(last) + 1 :])
+    check(BY_NAME["claude-code-background"], replay.events, usages)
 
 
 def test_a_command_in_the_background_does_not_hold_the_digest_back():

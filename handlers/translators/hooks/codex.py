@@ -125,7 +125,8 @@ class _Transcript:
             case "item_completed":
                 item = mapping(event.get("item"))
                 self.items[text(item.get("id"))] = item
-                if item.get("type") == "CommandExecution" and item.get("exit_code") is not None:
+                # A command that the user typed is no call.
+                if item.get("exit_code") is not None and item.get("source") != "user_shell":
                     self._read_exit(item, speaker, text(event.get("turn_id")))
             case "task_started":
                 self._last_end = []

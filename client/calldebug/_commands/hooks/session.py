@@ -35,9 +35,7 @@ class Session:
     def recall(self) -> Fields:
         """What the bot's translator needs beside the payload."""
         if text(self._payload, "session_id"):
-            with suppress(
-                Exception
-            ):  # as from a damaged memory: the payload is still worth sending
+            with suppress(Exception):  # with a damaged memory, the payload is still worth sending
                 self._follow()
         return self._facts
 
@@ -78,9 +76,9 @@ class Session:
             self._begin({"id": turn, "state": "open", "prompt": prompt[:200]})
         elif event == "UserPromptSubmit" and prompt[:200] != earlier.get("prompt"):
             self._facts["interjected"] = True  # typed while the agent was at work
-        if not (turn := text(self._run, "id")) or self._run.get("state") == "closed":
+        self._facts["turn"] = turn = text(self._run, "id")
+        if not turn or self._run.get("state") == "closed":
             return
-        self._facts["turn"] = turn
         path, mark = text(self._payload, "transcript_path"), self._memory.read("mark", _MAIN)
         if mark.get("turn") != turn or mark.get("path") != path:
             old, mark = mark, transcript.first_mark(path, stated, mark) | {"turn": turn}
@@ -117,7 +115,8 @@ class Session:
         """Not a background command, which may be a server that never ends."""
         tasks = self._payload.get("background_tasks")
         return isinstance(tasks, list) and any(
-            text(task, "status") in ("running", "pending")
+            text(task, "type") == "subagent"
+            and text(task, "status") in ("running", "pending")
             and self._memory.read("agent", text(task, "id")).get("turn") == self._run["id"]
             for task in tasks
         )
@@ -127,11 +126,12 @@ class Session:
         unfinished = False
         for key in self._memory.known("agent"):
             mark = self._memory.read("mark", key)
-            is_left = is_last and not mark.get("done")
+            is_left = is_last and not self._memory.read("done", key)
             unfinished |= is_left and mark.get("turn") == self._run["id"]
             if mark and (is_left or transcript.has_grown(mark)):
-                mark |= {"done": True} if is_left else {}
                 self._excerpt(mark, key, subagent=self._link(key), left=is_left)
+            if is_left:
+                self._once_sent.append(("done", key, {"turn": mark.get("turn")}))
         return unfinished
 
     def _follow_subagent(self) -> None:
@@ -153,10 +153,12 @@ class Session:
             mark = {"path": path, "offset": 0, "preamble": 0}
             if self._is_codex:  # it may begin with a copy of its parent's history
                 mark = transcript.first_mark(path, self._stated_turn, {})
-        is_done = self._event in ("SubagentStop", *_ENDS)
-        self._excerpt(
-            mark | {"turn": turn, "done": is_done}, agent, subagent=link, of_the_hook=True
-        )
+        # Not in the mark, which the main agent's hooks write too.
+        if self._event in ("SubagentStop", *_ENDS):
+            self._memory.write("done", agent, {"turn": turn})
+        else:
+            self._memory.forget("done", agent)  # it may have been resumed
+        self._excerpt(mark | {"turn": turn}, agent, subagent=link, of_the_hook=True)
 
     def _find_launch(self, known: Fields, path: str) -> None:
         """Which call started this subagent: its details say, or only one can have."""
@@ -180,7 +182,7 @@ class Session:
             self._memory.write("launch", call_id, launch)
         elif agent := text(response, "agentId") or text(response, "agent_id"):
             known = self._memory.read("agent", agent)
-            is_done = self._memory.read("mark", agent).get("done", False)
+            is_done = bool(self._memory.read("done", agent))
             self._facts["done"] = is_done and known.get("call_id") == call_id
             self._remember(agent, launch | {"turn": self._facts.get("turn"), "is_sure": True})
         else:
