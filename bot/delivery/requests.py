@@ -18,7 +18,6 @@ from handlers.views.runs import calls_file, run_caption, text_file, trace_file
 from store.chats import cards, notices, outbox
 from store.chats.destinations import Destination
 from store.chats.outbox import Pending
-from store.read.issues import IssueReading
 from store.read.reader import Reader
 from store.rows import Address, Rank
 
@@ -67,18 +66,14 @@ class RequestBuilder:
         rows = [row for block in step.blocks for row in block]
         drawings = ((block, self._blocks.draw(reader, block)) for block in step.blocks)
         shown = [(block, drawn) for block, drawn in drawings if drawn]
-        # A debugging file is a luxury, which a chat that is behind can't afford.
-        wants_files = not self._has_buttons or (self._debug and not step.turn.was_overtaken)
         owed = [
             block[-1]
             for block, drawn in shown
-            if (drawn.is_cut and (wants_files or block[0].kind == "digest"))
+            if (drawn.is_cut and self._owes_whole(block[-1], step.turn))
             or (block[0].kind == "digest" and self._needs_trace(destination, drawn.run))
         ]
-
         is_edited_later = destination.level != "calls" and step.is_urgent and len(rows) == 1
-        issues = IssueReading(connection, destination.scope)
-        issue = issues.issue_id_of(rows[0].number) if is_edited_later else None
+        issue = reader.issue_id_of(rows[0].number) if is_edited_later else None
 
         def settle(connection: Connection, message_id: int | None, _now: float) -> None:
             if issue and message_id:
@@ -162,6 +157,14 @@ class RequestBuilder:
             turn=step.turn,
         )
         return request, [section.run.number for section in sections[:MOST_SECTIONS]]
+
+    def _owes_whole(self, cut: Pending, turn: Turn) -> bool:
+        if not self._has_buttons:
+            return True
+        if cut.has_failed and cut.kind in ("digest", "run"):  # cut by design, and Full has it all
+            return False
+        # A debugging file is a luxury, which a chat that is behind can't afford.
+        return cut.kind == "digest" or (self._debug and not turn.was_overtaken)
 
     def _needs_trace(self, destination: Destination, run: Run | None) -> bool:
         """With neither blocks nor buttons, a file is the only way to a run's calls."""

@@ -19,7 +19,6 @@ from store.chats import cards, expectations, notices
 from store.chats.cards import Card
 from store.chats.destinations import Destination
 from store.chats.outbox import Pending
-from store.read.issues import IssueReading
 from store.read.reader import Reader
 from store.rows import Rank
 
@@ -42,7 +41,7 @@ class CardRequests:
             case "issue":
                 return self._of_issue(reader, card)
             case "workload":
-                workload = IssueReading(connection, destination.scope).find_workload(card.run)
+                workload = reader.find_workload(card.run)
                 return _shown(card, Outgoing(workload_html(workload))) if workload else _gone(card)
             case "expectation":
                 for one in expectations.of(connection, card.address):
@@ -59,7 +58,7 @@ class CardRequests:
         if card.message_id is None:
             if destination.level != "runs" or (run.ended is not None and not run.went_on):
                 return _gone(card)
-            workload = _issues(reader).find_workload(workload_id(run.project, run.name))
+            workload = reader.find_workload(workload_id(run.project, run.name))
             if run.number > 0 and workload and workload.is_busy(now):
                 return _gone(card)
             # After a mute or an outage, cards of runs long silent would queue ahead of live ones.
@@ -73,7 +72,7 @@ class CardRequests:
 
     def _of_issue(self, reader: Reader, card: Card) -> PlannedRequest:
         """The issue's message becomes that of its latest example."""
-        issue = _issues(reader).find_issue(card.run)
+        issue = reader.find_issue(card.run)
         call = reader.find_call(issue.examples[0]) if issue else None
         if issue is None or call is None or call.end_event is None:
             return _gone(card)
@@ -87,10 +86,6 @@ class CardRequests:
             buttons = one_row([button("Issue", IssueAction.OPEN, issue.id), *own], call.number)
         html = f"{drawn.html}\n\n{repeats_html(issue)}"
         return _shown(card, Outgoing(html if fits(html) else drawn.html, buttons))
-
-
-def _issues(reader: Reader) -> IssueReading:
-    return IssueReading(reader._connection, reader._scope)
 
 
 def _shown(card: Card, message: Outgoing, *, refreshes: bool = False) -> PlannedRequest:

@@ -1,5 +1,7 @@
 """Each alert, with the twin that must stay quiet."""
 
+import pytest
+
 from tests.support.agent_events import agent, calls, digest, end, start
 from tests.support.reading import exported
 from tests.support.stepped_bot import PRIVATE, stepped_bot
@@ -131,3 +133,77 @@ async def test_attention_rings_with_no_run_and_a_failed_call_does_not():
         await bot.post(end(1, error="no"), {"kind": "attention", "input": "May I push?"})
         await bot.pass_time(5)
         assert [message.silent for message in bot.telegram.messages()] == [True, False]
+
+
+def same(call, name, **outcome):
+    return end(call, name, input={"id": 5}, **outcome)
+
+
+def refusals(count, first=0, **fields):
+    return [end(n, "book", error=f"no seat {n}", **fields) for n in range(first, first + count)]
+
+
+def among(events, others):
+    """With so many calls that go well after each."""
+    good = ([end(f"{at}-{n}", input=[at, n]) for n in range(others)] for at in range(len(events)))
+    return [one for event, rest in zip(events, good, strict=True) for one in (event, *rest)]
+
+
+@pytest.mark.parametrize(
+    ("events", "says"),
+    [
+        ([same(n, "ab"[n % 2]) for n in range(40)], "same input and result 4 times"),
+        ([same(n, "ab"[n % 2]) for n in range(6)], None),
+        ([same(n, "ab"[n % 2], output=n) for n in range(40)], None),
+        (among([same(n, "a") for n in range(4)], 8), "same input and result 4 times"),
+        (among([same(n, "a") for n in range(8)], 9), None),
+        ([same(n, "a") for n in range(9)], None),
+        (among([same(n, "a", parent_id=f"agent {n}") for n in range(6)], 1), None),
+        (refusals(40), "failed the same way 5 times"),
+        (among(refusals(5), 6), "failed the same way 5 times"),
+        (among(refusals(9), 7), None),
+        ([end(name, name, error="no") for name in "abcde"], "5 failures running"),
+        ([end(n, n, status="ok" if n == "e" else "error") for n in "abcdefghi"], None),
+        (refusals(9, run=None), None),
+    ],
+)
+async def test_no_progress_rings_once_a_run_and_prefers_a_miss(events, says):
+    async with alerting() as bot:
+        for part in (events[:3], events[3:20], events[20:]):
+            await bot.post(*part)
+        await bot.pass_time(5)
+        alerts = bot.sounds()
+    assert [text.startswith("🌀 No progress") and says in text for text in alerts] == [True] * bool(
+        says
+    )
+
+
+async def test_no_progress_is_followed_across_a_restart_and_can_be_turned_off():
+    async with alerting() as bot:
+        for first in (0, 3, 6, 9):
+            await bot.post(*refusals(3, first))
+            await bot.restart()
+        await bot.restart(CALL_ALERT_PROGRESS=0)
+        await bot.post(*(end(name, name, "other", error="no") for name in "abcdef"))
+        await bot.pass_time(5)
+        assert len(bot.sounds()) == 1
+
+
+async def test_no_progress_in_a_run_that_has_ended_makes_no_sound():
+    async with alerting() as bot:
+        await bot.post(*refusals(5), digest())
+        await bot.pass_time(5)
+        assert any("No progress" in text for text in bot.texts())
+        assert bot.sounds() == []
+
+
+async def test_the_same_alert_from_many_runs_rings_once_and_another_still_rings():
+    async with alerting(CALL_ALERT_COST_USD=1, CALL_ALERT_TOKENS=5) as bot:
+        for run in "abc":
+            await bot.post(spend(run, cost_usd=2))
+            await bot.pass_time(5)
+        [text] = bot.texts()
+        assert "3rd time" in text
+        await bot.post(spend("d", input_tokens=9))
+        await bot.pass_time(5)
+        assert len(bot.sounds()) == 2

@@ -1,11 +1,13 @@
 """The real bot, store and fake Telegram at Telegram's real pace, on a clock that the test moves."""
 
+import asyncio
 import contextlib
 import json
 import re
 
 from sqlalchemy import select
 
+from bot.tasks import cancel_all
 from store.chats import outbox
 from store.db import tables
 from tests.support.running_bot import running_bot
@@ -30,6 +32,7 @@ class SteppedBot:
 
     async def restart(self, **stated):
         await self._running.aclose()
+        self._is_polling = False
         self._stated = getattr(self, "_stated", {}) | stated
         starting = running_bot(
             self.telegram, fast=False, clock=self.clock, started=False, **self._stated
@@ -57,6 +60,52 @@ class SteppedBot:
                 return
             else:
                 self.clock.now = min(next_at, until, self.clock.now + (30 if upkeep else seconds))
+
+    async def alive(self, *runs, project=None):
+        body = {"runs": [{"project": project, "run_id": run} for run in runs]}
+        async with self.bot.http.post(f"{self.bot.url}/v1/alive", json=body) as response:
+            assert (response.status, await response.read()) == (204, b"")
+
+    async def ask(self, text, holding="", **who):
+        """Send a command, as the owner in private unless told, and return the reply."""
+        before = len(self.telegram.messages())
+        self._poll()
+        self.telegram.say(text, **{"user": PRIVATE, "date": self.clock()} | who)
+
+        def replies():
+            return [one for one in self.telegram.messages()[before:] if holding in one.text]
+
+        await self._until(replies)
+        return replies()[0]
+
+    async def press(self, message, label, user=PRIVATE):
+        """Returns the toast."""
+        before = len(self.telegram.answers)
+        self._poll()
+        self.telegram.press(message, label, user=user)
+        await self._until(lambda: len(self.telegram.answers) > before)
+        await self.pass_time(2)
+        return self.telegram.answers[before]["text"]
+
+    def _poll(self):
+        if not self._is_polling:
+            service, self._is_polling = self.bot.service, True
+            polling = asyncio.create_task(service._poll(service._telegram, self.dispatcher))
+            self._running.push_async_callback(cancel_all, [polling])
+
+    async def _until(self, condition):
+        """The clock moves only while a reply waits for its slot."""
+        async with asyncio.timeout(20):
+            while not condition():
+                next_at = await self.dispatcher.tick()
+                if not self.dispatcher.is_idle:
+                    await self.dispatcher.finish()
+                elif any(sender.replies for sender in self.dispatcher._senders.values()):
+                    self.clock.now = next_at
+                await asyncio.sleep(0.002)
+
+    def sounds(self, chat=None):
+        return [message.text for message in self.telegram.messages(chat) if not message.silent]
 
     def texts(self, chat=None):
         return [message.text for message in self.telegram.messages(chat)]
