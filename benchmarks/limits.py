@@ -68,7 +68,7 @@ def _figure(name: str, body: bytes, copies: int, folder: str) -> Figure:
         while not waits or not all(post.done() for post in posts) or backlog():
             started = time.monotonic()
             bot.post({"kind": "note", "input": "Is this chat served?"})
-            wait_for(lambda: len(telegram.messages(2)) > len(waits), 120)
+            wait_for(lambda: len(telegram.messages(2)) > len(waits), 30)
             waits.append(time.monotonic() - started)
             time.sleep(1)  # a chat's own pace
         peak = resident_mb(bot.process.pid, "VmHWM")

@@ -344,10 +344,7 @@ class ChatSender:
                 return await self._shared.database.write(change)
             except Exception as error:
                 if self._now() >= warn_at:
-                    log.warning(
-                        "chat %s waits, as what was sent to it can't be noted in the database: %s",
-                        self.state.chat,
-                        error,
-                    )
+                    text = f"Chat {self.state.chat} waits, as a send can't be recorded: {error}"
+                    self._shared.database.report(text)
                     warn_at = self._now() + PAUSE_SECONDS
             await asyncio.sleep(0.5)

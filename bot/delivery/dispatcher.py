@@ -22,6 +22,7 @@ from handlers.webhook.metrics import Metrics
 from store.chats import outbox, states
 from store.chats.outbox import Waiting
 from store.db.database import Database, StoreUnavailable
+from store.db.errors import is_outage
 from store.rows import Address
 
 log = logging.getLogger(__name__)
@@ -183,10 +184,11 @@ class Dispatcher:
             await sender.send_next(waiting, ticket)
         except BadToken as error:
             self._bad_token = error
-        except StoreUnavailable:
-            sender.back_off()
-        except Exception:
-            log.exception("chat %s: a message could not be made; trying again", chat)
+        except Exception as error:
+            if not is_outage(error):
+                log.warning("chat %s: choosing a message raised", chat, exc_info=error)
+                text = f"Chat {chat} waits, as its queue can't be read ({type(error).__name__})"
+                self._shared.database.report(text)
             sender.back_off()
         if new := sender.moved_to:
             self._senders.pop(chat, None)

@@ -13,7 +13,6 @@ from aiohttp import hdrs, web
 from aiohttp.http import HttpProcessingError
 
 from calldebug._event import MAX_BODY_BYTES
-from domain.json_stream import MAX_VALUES
 from handlers.webhook.bodies import inflate, is_compressed, too_large
 from handlers.webhook.refusals import Refusal
 
@@ -26,6 +25,9 @@ _SLOWEST_RATE: Final = 64 * 1024
 _SMALL_BYTES: Final = 32 * 1024
 # Up to here, a thread would cost more than the pause that it saves.
 _INLINE_BYTES: Final = 256 * 1024
+# Bodies with more values than this take turns. A value of any other counts as so many bytes.
+_MANY_VALUES: Final = 100_000
+_VALUE_BYTES: Final = 32
 _ENCODINGS: Final = ("", "identity", "gzip", "x-gzip", "deflate")
 
 _Result = TypeVar("_Result")
@@ -66,6 +68,7 @@ class Capacity:
     def __init__(self) -> None:
         self.requests = 0
         self.bytes = 0
+        self.turn = asyncio.Lock()
         # Decoding multiplies a body's size, so few are decoded at once.
         self.threads = ThreadPoolExecutor(2, thread_name_prefix="large-body")
 
@@ -83,6 +86,7 @@ class Admission:
         self._cure = cure
         self._capacity = capacity
         self._bytes = 0
+        self._has_turn = False
 
     def __enter__(self) -> Self:
         if self._capacity.requests >= MAX_REQUESTS:
@@ -98,6 +102,8 @@ class Admission:
     ) -> None:
         self._capacity.requests -= 1
         self._capacity.bytes -= self._bytes
+        if self._has_turn:
+            self._capacity.turn.release()
 
     async def read(self, request: web.Request) -> bytes:
         """The whole body, decompressed."""
@@ -123,11 +129,14 @@ class Admission:
         self._hold(len(content))
         return content
 
-    def weigh(self, body: bytes) -> None:
-        """Hold room for the values of a JSON body, which can take far more than its bytes."""
-        if self._bytes:
-            values = min(sum(map(body.count, b",[{")), MAX_VALUES)
-            self._reserve(max(self._bytes, values * MAX_BYTES_IN_FLIGHT // MAX_VALUES))
+    async def wait_for_room(self, body: bytes) -> None:
+        """For the values of a JSON body, which can take far more memory than its bytes."""
+        values = await self.run(lambda: sum(map(body.count, b",[{"))) if self._bytes else 0
+        if values > _MANY_VALUES:
+            await self._capacity.turn.acquire()
+            self._has_turn = True
+        elif values * _VALUE_BYTES > self._bytes:
+            self._reserve(values * _VALUE_BYTES)
 
     async def run(self, work: Callable[[], _Result]) -> _Result:
         """Work on the body: in a thread if it is large, so that other requests go on."""

@@ -33,6 +33,17 @@ class Batch:
     events: list[Incoming] = field(default_factory=list)
     rejections: list[tuple[int, Refusal]] = field(default_factory=list)
     masked: int = 0
+    new: int = 0  # how many were stored for the first time
+
+    def reject_unstored(self, places: list[int]) -> None:
+        """`places` are in `events`."""
+        rejected = {index for index, _ in self.rejections}
+        indexes = [one for one in range(len(self.events) + len(rejected)) if one not in rejected]
+        refusal = Refusal("invalid_event", "this event could not be stored: see the bot's log")
+        for place in reversed(places):
+            del self.events[place]
+            self.rejections.append((indexes[place], refusal))
+        self.rejections.sort(key=lambda rejection: rejection[0])
 
 
 def prepare_batch(

@@ -1,24 +1,34 @@
 """Group commit: requests that arrive together share one transaction, and so one fsync."""
 
 import asyncio
+import json
+import logging
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import islice
 from typing import Self
 
 from sqlalchemy import Connection, update
 
+from calldebug._event import Event
 from domain.calls import Incoming
 from domain.prices import add_estimates, wants_price
 from store.db import tables
 from store.db.database import Database, StoreUnavailable
+from store.db.errors import is_outage
 from store.write.recording import Rules, Stored, record
+
+log = logging.getLogger(__name__)
 
 _GROUP_EVENTS = 2000
 _WORTH_A_COMMIT = 64
 _IDLE_TURNS = 4  # a request takes about three turns from its socket to here
 
-_Request = tuple[list[Incoming], "asyncio.Future[int]"]
+Reject = Callable[[list[int]], None]
+"""Is told the places in a batch of the events that can't be stored, though others can."""
+_Request = tuple[list[Incoming], Reject | None, "asyncio.Future[int]"]
+_Outcome = Stored | Exception | None  # None for an event that was stored before
 
 
 class Intake:
@@ -43,25 +53,22 @@ class Intake:
         if self._committer is not None:
             await self._committer
 
-    def add(self, batch: list[Incoming]) -> "asyncio.Future[int]":
+    def add(self, batch: list[Incoming], reject: Reject | None = None) -> "asyncio.Future[int]":
         """Resolves, once committed, to how many of the events were new."""
         committed: asyncio.Future[int] = asyncio.get_running_loop().create_future()
-        self._waiting.append((batch, committed))
+        self._waiting.append((batch, reject, committed))
         if self._committer is None or self._committer.done():
             self._committer = asyncio.create_task(self._commit_all())
         return committed
 
-    async def add_with(self, batch: list[Incoming], change: Callable[[Connection], None]) -> int:
+    async def add_with(
+        self,
+        batch: list[Incoming],
+        change: Callable[[Connection], None],
+        reject: Reject | None = None,
+    ) -> int:
         """As `add`, in one transaction with another change. If that raises, nothing is stored."""
-
-        def both(connection: Connection) -> list[Stored | None]:
-            change(connection)
-            return record(connection, batch, self._rules, self.clock())
-
-        await _estimate_costs(batch)
-        results = await self.database.write(both)
-        self._on_stored([(one, new) for one, new in zip(batch, results, strict=True) if new])
-        return len(batch) - results.count(None)
+        return _count_new(await self._store(batch, change), reject)
 
     async def healthy(self) -> bool:
         try:
@@ -84,32 +91,84 @@ class Intake:
         """While each turn of the loop brings more events, one larger commit is the cheaper."""
         seen, idle_turns = 0, 0
         while idle_turns < _IDLE_TURNS:
-            waiting = sum(len(batch) for batch, _ in self._waiting)
+            waiting = sum(len(batch) for batch, _, _ in self._waiting)
             if waiting >= _WORTH_A_COMMIT:
                 return
             seen, idle_turns = waiting, 0 if waiting > seen else idle_turns + 1
             await asyncio.sleep(0)
 
     async def _commit(self, group: list[_Request]) -> None:
-        events = [incoming for batch, _ in group for incoming in batch]
         try:
-            await _estimate_costs(events)
-            results = await self.database.write(record, events, self._rules, self.clock())
+            outcomes = await self._store([one for batch, _, _ in group for one in batch])
         except Exception as error:
-            if len(group) > 1 and not isinstance(error, StoreUnavailable):
-                for request in group:  # one request's fault must not fail its neighbours
-                    await self._commit([request])
-                return
-            for _, committed in group:
+            for _, _, committed in group:
                 if not committed.done():
                     committed.set_exception(error)
             return
-        start = 0
-        for batch, committed in group:
+        left = iter(outcomes)
+        for batch, reject, committed in group:
+            own = list(islice(left, len(batch)))
             if not committed.done():
-                committed.set_result(len(batch) - results[start : start + len(batch)].count(None))
-            start += len(batch)
-        self._on_stored([(one, new) for one, new in zip(events, results, strict=True) if new])
+                committed.set_result(_count_new(own, reject))
+
+    async def _store(
+        self, events: list[Incoming], change: Callable[[Connection], None] = lambda _: None
+    ) -> Sequence[_Outcome]:
+        def write(
+            connection: Connection, how: Callable[..., Sequence[_Outcome]]
+        ) -> Sequence[_Outcome]:
+            change(connection)
+            return how(connection, events, self._rules, self.clock())
+
+        try:
+            await _estimate_costs(events)
+            outcomes = await self.database.write(write, record)
+        except Exception as error:
+            if is_outage(error):
+                raise
+            outcomes = await self.database.write(write, _record_what_can_be)
+            self._report(events, outcomes)
+        pairs = zip(events, outcomes, strict=True)
+        self._on_stored([(one, new) for one, new in pairs if isinstance(new, Stored)])
+        return outcomes
+
+    def _report(self, events: list[Incoming], outcomes: Sequence[_Outcome]) -> None:
+        pairs = zip(events, outcomes, strict=True)
+        faults = {one.event.project: fault for one, fault in pairs if isinstance(fault, Exception)}
+        for project, fault in faults.items():
+            log.warning("Storing an event raised", exc_info=fault)
+            text = f"An event could not be stored, and was rejected: {type(fault).__name__}"
+            self.database.report(text, project)
+
+
+def _count_new(outcomes: Sequence[_Outcome], reject: Reject | None) -> int:
+    places = [place for place, one in enumerate(outcomes) if isinstance(one, Exception)]
+    if places and reject:
+        reject(places)
+    return len(outcomes) - len(places) - outcomes.count(None)
+
+
+def _record_what_can_be(
+    connection: Connection, batch: list[Incoming], rules: Rules, now: float
+) -> list[_Outcome]:
+    """Halve the batch until each event that raises is alone."""
+
+    def attempt(part: list[Incoming]) -> list[_Outcome]:
+        try:
+            with connection.begin_nested():
+                return list(record(connection, part, rules, now))
+        except Exception as error:
+            if is_outage(error):
+                raise
+            half = len(part) // 2
+            return attempt(part[:half]) + attempt(part[half:]) if half else [error]
+
+    # If not even a bare note can be stored, the fault is no event's, and none may be rejected.
+    with connection.begin_nested() as trial:
+        note = Event("note", time=now)
+        record(connection, [Incoming(note, json.dumps(note.to_wire()))], rules, now)
+        trial.rollback()
+    return attempt(batch) if batch else []
 
 
 async def _estimate_costs(batch: list[Incoming]) -> None:

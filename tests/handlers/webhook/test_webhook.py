@@ -3,12 +3,13 @@ import gzip
 import json
 import random
 import sqlite3
+import time
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from handlers.masking.masker import Masker
-from store.db import database, engines
+from store.db import database, engines, troubles
 from tests.handlers.webhook.rig import running_webhook
 
 NOTE = {"kind": "note", "input": "день"}
@@ -120,11 +121,14 @@ async def test_the_query_sets_the_default_project_and_whether_to_deliver(webhook
     assert (await webhook.post(NOTE, "/v1/events?deliver=later")).status == 400
 
 
-@pytest.mark.parametrize(("path", "body"), [("events", NOTE), ("hooks/codex", HOOK)])
+@pytest.mark.parametrize(
+    ("path", "body"), [("events", NOTE), ("hooks/codex", HOOK), ("traces", TRACES)]
+)
 async def test_the_query_marks_events_as_late(webhook, path, body):
     await webhook.post(body, f"/v1/{path}?late=1")
     await webhook.post(body, f"/v1/{path}?late=0&project=other")
-    assert [event.get("late") for event in webhook.stored()] == [True, None]
+    told = [event for event in webhook.stored() if event["kind"] in ("note", "tool_call")]
+    assert [event.get("late") for event in told] == [True, None]
 
 
 async def test_without_model_content_a_model_call_keeps_only_its_figures():
@@ -239,6 +243,39 @@ async def test_a_locked_store_answers_503_and_recovers(monkeypatch):
         assert (await webhook.post(NOTE, headers=authorised)).status == 202
         checks = await asyncio.gather(*(webhook.request("GET", "/healthz") for _ in range(3)))
         assert [check.json for check in checks] == [{"status": "ok", "service": "calldebug"}] * 3
+
+
+def refuse_events(webhook, condition):
+    with webhook.database.writing() as connection:
+        connection.exec_driver_sql(
+            f"CREATE TRIGGER no BEFORE INSERT ON events WHEN {condition} "
+            "BEGIN SELECT RAISE(ABORT, 'no'); END"
+        )
+
+
+async def test_an_event_that_cannot_be_stored_is_rejected_alone_and_reported(webhook):
+    refuse_events(webhook, "NEW.body LIKE '%search%'")
+    bad = NOTE | {"name": "search"}
+    mixed, alone, neighbour, spans = await asyncio.gather(
+        webhook.post([{}, NOTE, bad, {}, bad, NOTE]),
+        webhook.post(bad),
+        webhook.post(NOTE),
+        webhook.post(TRACES, "/v1/traces"),
+    )
+    assert [one.status for one in (mixed, alone, neighbour, spans)] == [202, 422, 202, 200]
+    assert (mixed.json["accepted"], mixed.json["duplicates"]) == (2, 0)
+    unstored = {one["index"]: "not be stored" in one["error"] for one in mixed.json["rejected"]}
+    assert list(unstored.items()) == [(0, False), (2, True), (3, False), (4, True)]
+    assert "not be stored" in spans.json["partialSuccess"]["errorMessage"]
+    assert [event["kind"] for event in webhook.stored()].count("note") == 3
+    await webhook.database.write(lambda _: None)  # which follows the report's own write
+    [trouble] = await webhook.database.read(troubles.recent, None, time.time())
+    assert "could not be stored" in trouble.text
+
+
+async def test_if_no_event_can_be_stored_none_is_rejected(webhook):
+    refuse_events(webhook, "1")
+    assert (await webhook.post([NOTE, NOTE])).status == 503
 
 
 async def test_metrics_count_what_happened_and_need_the_token():

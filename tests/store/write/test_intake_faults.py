@@ -1,0 +1,24 @@
+import json
+
+from sqlalchemy import text
+
+from calldebug._event import Event
+from domain.calls import Incoming
+from store.write import intake
+from tests.support.reading import exported
+
+
+async def test_a_failed_statement_costs_only_its_event_on_either_database(database, monkeypatch):
+    def record(connection, batch, *rest):
+        results = real(connection, batch, *rest)
+        if any(one.event.name == "bad" for one in batch):
+            connection.execute(text("INSERT INTO events SELECT * FROM events"))
+        return results
+
+    real, rejected = intake.record, []
+    monkeypatch.setattr(intake, "record", record)
+    events = [Event("note", name=name) for name in ("a", "bad", "b")]
+    batch = [Incoming(event, json.dumps(event.to_wire())) for event in events]
+    assert await intake.Intake(database).add(batch, rejected.extend) == 2
+    assert rejected == [1]
+    assert [event["name"] for event in exported(database)] == ["a", "b"]
