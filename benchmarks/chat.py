@@ -1,8 +1,8 @@
 """How fast commands are answered with a million events stored, and what they cost the webhook.
 
 A copy of the large store and a new one are each given the same thousand events. /get (of numbers
-from all over the store) and /errors are timed from the update to the finished reply, with the two
-stores taking turns; a figure is the ratio of the medians. Then a real `serve` runs on the copy,
+from all over the store) and the lists are timed from the update to the finished reply, with the
+two stores taking turns; a figure is the ratio of the medians. Then a real `serve` runs on the copy,
 with Telegram's pacing and the fake Bot API. One connection posts without a pause, to a private chat
 and a group. Replies are timed under that flood. The webhook's longest wait is taken with no command
 running, and while each heavy command works on a run of 5,000 calls or a 10 MB result.
@@ -44,6 +44,7 @@ from tests.support.telegram import FakeTelegram
 
 _OWNER, _GROUP = 1, -100500
 _TURNS = 200
+_LISTS = ("/errors", "/errors Planner", "/runs", "/runs Planner", "/runs default", "/get last")
 _LONGEST_WAIT = 0.25
 
 
@@ -128,7 +129,7 @@ async def _scaling(large: Database, small: Database) -> list[Figure]:
     chance = random.Random(1)
     commands: dict[str, Callable[[Database], str]] = {
         "/get": lambda database: f"/get {_any_call(database, chance)}",
-        "/errors": lambda database: "/errors",
+        **{text: lambda _, text=text: text for text in _LISTS},
     }
     rows = []
     for name, command in commands.items():

@@ -75,7 +75,7 @@ def run_figures(run: Run, now: float | None = None) -> str:
     return " · ".join([*(call_counts(run) if run.calls else []), *duration, *spending(run)])
 
 
-def digest_figures(run: Run, _last_failure: None = None) -> str:
+def digest_figures(run: Run) -> str:
     """What goes under a digest's outcome. The run's number is the one that opens all of it."""
     return " · ".join(filter(None, [f"run /{run.number}" * bool(run.calls), run_figures(run)]))
 

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from tests.support.chatting import OWNER, conversation, labels, listed, tool, turn
+from tests.support.telegram import USERNAME
 
 FAILED = {"kind": "digest", "run_id": "r", "error": "KeyError: 'total'"}
 SHORT = conversation(("I'll look.", "ann", {"orders": []}), ("Found it.", "ORD-77", "Error: gone"))
@@ -57,7 +58,7 @@ async def test_a_calls_button_of_the_release_opens_the_steps(chat):
 
 async def test_an_opened_step_leads_to_its_neighbours_in_place(chat):
     await chat.store(*SHORT)
-    step = await chat.ask("/3")
+    step = await chat.ask(f"/3@{USERNAME}")
     assert labels(step) == ["‹ Previous", "Next ›", "Why", "More"]
     assert "Found it." in (await chat.turn(step, "Next")).text
     assert labels(step) == ["‹ Previous", "Next ›", "Prompt", "More"]
