@@ -19,6 +19,10 @@ _CAUSE_KEYS = (
 )  # fmt: skip
 _EXIT = re.compile(r"(?i:exit code:?|(?:process |command )?exited with code) (-?\d+)\.?\n")
 _NAMED = re.compile(r"(?:\w+\.)*([A-Z]\w*(?:Error|Exception)): +(.*)")
+# A model's SDK puts the API's whole answer into its message, as JSON or as a Python dict.
+_API_ANSWER = re.compile(
+    r"""(?:Error code: )?([^{]{0,80}?)[ :-]*\{.{0,200}?['"]message['"]: ?(['"])(.+?)(?:\2[,}]|$)"""
+)
 # How compilers and test runners mark the line that matters.
 _MARKED = re.compile(
     r"(?i:\b(?:error|fatal)(?:\[\w+\]| [A-Z]+\d+)?:)|\w(?:Error|Exception)\b(?: \[\w+\])?:"
@@ -66,7 +70,8 @@ def _telling_line(text: str, is_typed: bool) -> str:
     lines = [line.strip()[:_LONGEST_LINE] for line in text.split("\n")]
     lines = [line for line in lines if any(map(str.isalnum, line))] or lines
     if len(lines) == 1:
-        return lines[0]
+        answer = _API_ANSWER.match(lines[0])
+        return f"{answer[1]} {answer[3]}".strip() if answer else lines[0]
     if is_typed:
         goes_on = lines[0].endswith(":") or "validation error" in lines[0]
         return " ".join(lines[: 3 if goes_on else 1])[:_LONGEST_LINE]

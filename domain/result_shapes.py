@@ -56,10 +56,10 @@ def _parts(result: Any) -> Iterator[tuple[str, Any]]:
             for member in value[:_WIDEST]:
                 yield from walk(f"{path}[]", member, depth - 1)
 
-    return islice(walk("", _unwrapped(result), _DEEPEST), _MOST_PARTS)
+    return islice(walk("", unwrapped(result), _DEEPEST), _MOST_PARTS)
 
 
-def _unwrapped(result: Any) -> Any:
+def unwrapped(result: Any) -> Any:
     """What the tool returned, from inside an MCP result or a JSON text."""
     if isinstance(result, dict) and isinstance(blocks := result.get("content"), list):
         structured = result.get("structuredContent") or result.get("structured_content")

@@ -1,10 +1,15 @@
 """A run and an error in words for a coding agent, which needs whole paths to fix anything."""
 
+import json
+from collections.abc import Iterator
+
 from calldebug._event import Event
 from domain.calls import joined
 from domain.failures import failure_of
+from domain.result_shapes import unwrapped
 from domain.runs import Run
-from formatters.telegram.steps import story_lines
+from domain.steps import Step
+from domain.usage import read_usage
 from formatters.telegram.summaries import run_figures
 from formatters.text.html import plain_text
 from formatters.text.visible import visible_line
@@ -14,7 +19,7 @@ from store.read.reader import Reader
 
 _FAILURES = 5
 _FRAMES = 5
-_STEPS = 18
+_STEPS = 30
 
 
 def account_of_run(reader: Reader, run: Run) -> str:
@@ -51,10 +56,41 @@ def error_account(event: Event) -> str:
     return "\n".join(lines)
 
 
-def steps_page(reader: Reader, run: Run, page: int) -> tuple[str, bool]:
-    """Pages count back from the run's end. Also says whether there is an earlier one."""
-    found = reader.beside(run.number, None, page * _STEPS + 1, back=True)
-    wanted = found[(page - 1) * _STEPS : page * _STEPS][::-1]
-    lines = [plain_text(line) for line in story_lines(reader.steps(run, wanted))]
-    title = "Its last steps, in order:" if page == 1 else "Earlier steps, in order:"
-    return "\n".join([title, *(lines or ["None is stored."])]), len(found) > page * _STEPS
+def steps_page(reader: Reader, run: Run, before: int, room: int) -> tuple[str, int | None]:
+    """The steps before a number, or the last ones. Also the number that earlier ones are before."""
+    story = reader.story(run, reader.find_call(before), _STEPS, back=True)
+    lines: list[str] = []
+    first = story.earlier and story.steps[0].call.number
+    for place, step in enumerate(reversed(story.steps)):
+        own = list(_step_lines(step))
+        if (room := room - sum(len(line) + 1 for line in own)) < 0 < place:
+            first = story.steps[-place].call.number
+            break
+        lines[:0] = own
+    title = "Earlier steps, in order:" if before else "Its last steps, in order:"
+    return "\n".join([title, *(lines or ["None is stored."])]), first
+
+
+def _step_lines(step: Step) -> Iterator[str]:
+    """With more of each payload than a phone has room for."""
+    call, turn = step.call, step.turn
+    stated = step.event.to_wire() if step.event else {}
+    head = f"/{call.number} " + f"(in {step.subagent[:30]}) " * bool(step.subagent)
+    outcome = f" FAILED: {call.cause}" if call.status == "error" else ""
+    if turn is None:
+        given = f"({_glimpse(stated['input'], 90)})" if "input" in stated else ""
+        result = (
+            f" -> {_glimpse(stated['output'], 150)}" if "output" in stated else f" {call.status}"
+        )
+        yield f"{head}{call.label[:40] or call.kind}{given}{outcome or result}"
+        return
+    for message in [message for message in turn.told if message.role == "user"][-1:]:
+        yield f"user: {visible_line(message.text, 110)}"
+    tokens = read_usage(stated.get("usage", {})).input_tokens
+    said = f": {visible_line(turn.said, 150)}" * bool(turn.said)
+    yield f"{head}model" + f", {tokens:,.0f} tokens in" * bool(tokens) + (outcome or said)
+
+
+def _glimpse(value: object, limit: int) -> str:
+    text = json.dumps(unwrapped(value), ensure_ascii=False)
+    return visible_line(text, limit) + f" [{len(text):,} characters]" * (len(text) > 10 * limit)

@@ -29,6 +29,7 @@ Number = Annotated[
     int | str, Field(description="A number from another answer, or `last` or `last-failed`.")
 ]
 Page = Annotated[int, Field(ge=1, le=10_000)]
+Resume = Annotated[int, Field(ge=0, lt=10**15)]
 Project = Annotated[str, Field(description="Only this project.")]
 Since = Annotated[str, Field(description="Only this far back, such as 2h or 7d.")]
 
@@ -80,12 +81,13 @@ class Tools:
         path: Annotated[
             str, Field(description="A part, whole: .output.rows[0], .error, .input[0].content")
         ] = "",
-        page: Page = 1,
+        page: Annotated[Page, Field(description="Of a long part.")] = 1,
+        before: Annotated[Resume, Field(description="Of a run: the steps before this one.")] = 0,
     ) -> str:
         """Open a run or one step of it. To learn why a run failed, start with get("last-failed").
 
-        A run gives its error, the user's own stack frames, its failed calls and its last steps;
-        later pages go back through the steps. A tool call gives its input and result, and the
+        A run gives its error, the user's own stack frames, its failed calls and its last steps.
+        A tool call gives its input and result, and the
         model turn that asked for it. A model turn gives what the model had just been told and
         what it said; its path .input is the whole conversation, system prompt first.
         """
@@ -96,12 +98,12 @@ class Tools:
                 return _part(wanted, _document(reader, wanted, run), path, page)
             if run is None:
                 return _call(reader, wanted)
-            steps, has_earlier = steps_page(reader, run, page)
-            data = steps if page > 1 else f"{account_of_run(reader, run)}\n\n{steps}"
-        earlier = f"Earlier steps: get({wanted}, page={page + 1}). " * has_earlier
+            account = "" if before else f"{account_of_run(reader, run)}\n\n"
+            steps, first = steps_page(reader, run, before, DATA_CHARACTERS - len(account) - 50)
+        earlier = f"Earlier steps: get({wanted}, before={first}). " if first else ""
         return answer(
             f"Run {wanted}, status {run.status}. /N is the number of a step.",
-            data,
+            account + steps,
             f"{earlier}A step in full: get(N). What changed since the last good run: "
             f"diff({wanted}). Where a value first appeared: find(text, run={wanted}).",
         )
@@ -110,7 +112,7 @@ class Tools:
         self,
         text: Annotated[str, Field(min_length=1, max_length=200)],
         run: Annotated[int | str, Field(description="Only this run, from its start.")] = "",
-        resume: Annotated[int, Field(ge=0, lt=10**15, description="From the last answer.")] = 0,
+        resume: Annotated[Resume, Field(description="From the last answer.")] = 0,
     ) -> str:
         """Search names, arguments, results, errors and model messages for a text, in any case.
 

@@ -10,6 +10,7 @@ from domain.failures import failure_of
 
 STACKS = Path(__file__).parents[1] / "samples" / "stacks"
 API_ERROR = {"message": "Validation Failed", "errors": [{"message": "No commits between"}]}
+TOO_LONG = {"error": {"message": "This model's limit is 9.", "code": "context_length_exceeded"}}
 PYTEST = "collected 2 items\n\n>   assert add(1) == 3\nE   assert 2 == 3\n\n1 failed in 0.1s"
 
 
@@ -48,9 +49,14 @@ def raised_by(work):
         ({"error": "Exit code 3"}, "Exit code 3"),
         ({"error": "copying\ncp: no space left\ndone"}, "cp: no space left"),
         ({"error": "TAP version 13\nnot ok 1 - sums\n  error: |-"}, "not ok 1 - sums"),
+        ({"error": f"Error code: 400 - {TOO_LONG}"}, "400 This model's limit is 9."),
+        (
+            {"error": f"API Error: 400 {json.dumps(TOO_LONG)}"},
+            "API Error: 400 This model's limit is 9.",
+        ),
         ({}, ""),
     ],
-    ids=range(12),
+    ids=range(14),
 )
 def test_the_headline_is_the_line_that_says_what_went_wrong(fields, headline):
     assert failed(**fields).headline == headline

@@ -59,7 +59,12 @@ async def test_pages_stay_within_the_limit_and_their_fence_and_give_all(text):
             assert fenced(await ask("get", number=number))
         for tool in ("list_runs", "list_issues"):
             assert fenced(await ask(tool))
-        assert "Earlier steps: get(1, page=3)" in await ask("get", number=1, page=2)
+        steps, before = [], [0]
+        while before:
+            answer = await ask("get", number=1, before=int(before[0]))
+            steps[:0] = re.findall(r"^/(\d+) ", answer.partition("in order:")[2], re.MULTILINE)
+            before = re.findall(r"before=(\d+)", answer)
+        assert steps == [str(number) for number in range(2, 43)]
         read, page, answer = "", 0, "page=1"
         while f"page={page + 1}" in answer:
             answer = await ask("get", number=2, path=".output", page=(page := page + 1))
