@@ -125,7 +125,7 @@ class Service:
         self._clock = clock
         self.database = database
         self.metrics = Metrics()
-        self._renderer = build_renderer(settings, self.metrics)
+        self._renderer = build_renderer(settings, self.metrics, database.report)
         self._leadership = Leadership(database)
         self._console = Console(database, self._renderer)
         self._printer = DebugPrinter()
