@@ -1,6 +1,5 @@
 """What the function behind a command or a button is given, and what it gives back."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from sqlalchemy import Connection
@@ -52,10 +51,7 @@ class Answer:
     messages: list[Outgoing] = field(default_factory=list)
     toast: str = ""  # shown to whoever pressed the button
     in_place: bool = False  # the first message may replace the one whose button was pressed
-    search: tuple[str, str] | None = None  # the key and text of a search that can be continued
-    sequel: "Callable[[Request], Answer] | None" = (
-        None  # slow work that the messages needn't wait for
-    )
+    search: tuple[str, str] | None = None  # the key and text of a list that can be continued
 
 
 def say(html: str) -> Answer:

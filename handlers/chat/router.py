@@ -212,8 +212,6 @@ class ChatRouter:
             edits = None
         if job.work is Work.CHANGE:
             self._replies.resume(origin.address.chat)
-        if answer.sequel:
-            return await self._carry_out(asking, Job(Work.SLOW, answer.sequel))
         return answer.toast
 
     async def _access(self, chat: Chat, origin: Origin) -> Access:

@@ -60,7 +60,7 @@ def steps_page(reader: Reader, run: Run, before: int, room: int) -> tuple[str, i
     """The steps before a number, or the last ones. Also the number that earlier ones are before."""
     story = reader.story(run, reader.find_call(before), _STEPS, back=True)
     lines: list[str] = []
-    first = story.earlier and story.steps[0].call.number
+    first = story.steps[0].call.number if story.earlier else None
     for place, step in enumerate(reversed(story.steps)):
         own = list(_step_lines(step))
         if (room := room - sum(len(line) + 1 for line in own)) < 0 < place:

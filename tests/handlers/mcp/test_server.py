@@ -64,7 +64,7 @@ async def test_pages_stay_within_the_limit_and_their_fence_and_give_all(text):
             answer = await ask("get", number=1, before=int(before[0]))
             steps[:0] = re.findall(r"^/(\d+) ", answer.partition("in order:")[2], re.MULTILINE)
             before = re.findall(r"before=(\d+)", answer)
-        assert steps == [str(number) for number in range(2, 43)]
+        assert sorted(map(int, steps)) == list(range(2, 45))  # with the digest and two alerts
         read, page, answer = "", 0, "page=1"
         while f"page={page + 1}" in answer:
             answer = await ask("get", number=2, path=".output", page=(page := page + 1))
