@@ -72,7 +72,8 @@ def _gap_text(continues: Mapping[str, Any]) -> str:
 
 def _payloads(run: Run, calls: Sequence[tuple[int, Sequence[Event]]]) -> dict[str, Any]:
     own = [event for _, events in calls for event in events if event.kind in ("run", "digest")]
-    own.sort(key=lambda event: (event.time, event.status != "running"))
+    # One that is dated past its run's own clock is not the last word.
+    own.sort(key=lambda event: (event.time <= run.latest, event.time, event.status != "running"))
     # A run that starts again under the same id leaves its earlier ends behind.
     starts = [index for index, event in enumerate(own) if event.status == "running"]
     if not own:

@@ -1,6 +1,17 @@
 """The tables of events, as queries see them. Indexes and constraints live in the migrations."""
 
-from sqlalchemy import BigInteger, Boolean, Column, Double, MetaData, Table, Text, false
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    ColumnElement,
+    Double,
+    MetaData,
+    Table,
+    Text,
+    false,
+    func,
+)
 
 metadata = MetaData()
 
@@ -53,6 +64,15 @@ turns = Table(
     Column("other_size", BigInteger),
     Column("layout", Text),  # the rest of a `domain.history.Turn`, as JSON
 )
+
+events_with_turns = events.outerjoin(turns, turns.c.event == events.c.id)
+
+
+def size_when_read(*, history: bool) -> ColumnElement[int]:
+    """Of a row of `events_with_turns`, with its messages put back."""
+    said = turns.c.input_size if history else turns.c.news_size
+    return events.c.size + func.coalesce(said + turns.c.other_size, 0)
+
 
 # `calls`, `runs` and `branches` sum the events up; `domain` describes their columns.
 calls = Table(

@@ -12,7 +12,7 @@ from calldebug._event import KINDS, STATUSES, Event
 from store.db import troubles
 from store.db.errors import is_damage
 from store.db.statements import pages
-from store.db.tables import calls, events, turns
+from store.db.tables import calls, events, events_with_turns, size_when_read, turns
 from store.read.scoped import Scoped
 from store.read.turns import turn_of, whole_bodies
 
@@ -20,7 +20,6 @@ _PAGE_CALLS = 200
 _PAGE_EVENTS = 500
 _PAGE_BYTES = 8 * 1024 * 1024
 _DAMAGED = "(damaged in the database)"
-_WITH_TURNS = events.outerjoin(turns, turns.c.event == events.c.id)
 _BODIES = select(events.c.id, events.c.number, events.c.body, turns.c.base, turns.c.layout)
 
 
@@ -38,7 +37,9 @@ class EventReading(Scoped):
         self, numbers: list[int], budget: float = math.inf, *, history: bool = True
     ) -> Iterator[tuple[int, list[Event]]]:
         """The calls in the order given, without each that would take the bytes past the budget."""
-        sizes_of = select(events.c.number, func.sum(_size(history))).select_from(_WITH_TURNS)
+        sizes_of = select(events.c.number, func.sum(size_when_read(history=history))).select_from(
+            events_with_turns
+        )
         for page in pages(numbers, _PAGE_CALLS):
             query = sizes_of.where(events.c.number.in_(page)).group_by(events.c.number)
             sizes = {number: int(size) for number, size in self._connection.execute(query)}
@@ -53,7 +54,7 @@ class EventReading(Scoped):
 
     def history_sizes(self, numbers: Collection[int]) -> dict[int, tuple[int, int]]:
         """How many messages each model call was told, and how many of its last turn's are gone."""
-        query = select(events.c.number, turns.c.base, turns.c.layout).select_from(_WITH_TURNS)
+        query = select(events.c.number, turns.c.base, turns.c.layout).select_from(events_with_turns)
         rows = self._connection.execute(
             query.where(self._sees(events), events.c.number.in_(numbers))
         )
@@ -74,7 +75,11 @@ class EventReading(Scoped):
         wanted = self._sees(events) & ~events.c.is_alert & (events.c.at >= since)
         if run is not None:
             wanted &= events.c.run == run
-        sizes = select(events.c.id, _size(history=True)).select_from(_WITH_TURNS).where(wanted)
+        sizes = (
+            select(events.c.id, size_when_read(history=True))
+            .select_from(events_with_turns)
+            .where(wanted)
+        )
         sizes = sizes.order_by(events.c.id).limit(_PAGE_EVENTS)
         last = 0
         while rows := self._connection.execute(sizes.where(events.c.id > last)).all():
@@ -82,6 +87,17 @@ class EventReading(Scoped):
                 found = self._readable(events.c.id.in_(some), history=True)
                 yield from (read[0] for _, read in found if read)
             last = rows[-1].id
+
+    def _bodies_by_id(self, ids: Collection[int]) -> dict[int, str]:
+        """As stored and not decoded, for a scan. Damaged ones are left out."""
+        wanted = events.c.id.in_(ids)
+        try:
+            query = select(events.c.id, events.c.body).where(self._sees(events), wanted)
+            return dict(self._connection.execute(query).all())
+        except DBAPIError as error:
+            if not is_damage(error):
+                raise
+        return {row.id: read[0] for row, read in self._readable(wanted, history=False) if read}
 
     def _events_of(self, numbers: Collection[int], history: bool) -> dict[int, list[Event]]:
         found: dict[int, list[Event]] = {}
@@ -102,7 +118,7 @@ class EventReading(Scoped):
         """Each row with its JSON as text and decoded, or with None if it is damaged."""
         wanted = self._sees(events) & wanted
         try:
-            query = _BODIES.select_from(_WITH_TURNS).where(wanted).order_by(events.c.id)
+            query = _BODIES.select_from(events_with_turns).where(wanted).order_by(events.c.id)
             rows = self._connection.execute(query).all()
             bodies = whole_bodies(self._connection, rows, history=history)
             return [(row, (body, json.loads(body))) for row, body in bodies]
@@ -129,11 +145,6 @@ class EventReading(Scoped):
             if status != "running" and call.kind != "note":
                 event.input, event.output = None, _DAMAGED
         return event
-
-
-def _size(history: bool) -> ColumnElement[int]:
-    said = turns.c.input_size if history else turns.c.news_size
-    return events.c.size + func.coalesce(said + turns.c.other_size, 0)
 
 
 def _by_bytes(sized: Iterable[tuple[int, int]]) -> Iterator[list[int]]:

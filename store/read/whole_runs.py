@@ -26,7 +26,12 @@ class WholeRuns(EventReading):
         rows = self._connection.execute(query.where(calls.c.run == run.number)).all()
         rows = sorted(
             (row for row in rows if row.kind != "alert"),
-            key=lambda row: (row.status != "error", row.kind not in ("run", "digest"), -row.number),
+            key=lambda row: (
+                row.status != "error",
+                row.kind not in ("run", "digest"),
+                history and row.kind == "model_call",  # or repeated histories crowd out the tools
+                -row.number,
+            ),
         )
         found = dict(self.with_events([row.number for row in rows], budget, history=history))
         missing = [row.number for row in rows if row.number not in found]

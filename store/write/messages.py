@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -153,7 +154,7 @@ def sizes_by_last_event(connection: Connection, last: int) -> dict[int, int]:
     return {event: int(size) for event, size in connection.execute(query)}
 
 
-def prune(connection: Connection, last: int) -> int:
+def prune(connection: Connection, last: int, damaged: Collection[int]) -> int:
     """Delete what only the events up to `last` need. Returns the bytes freed."""
     later = turns.alias()
     needed_by = select(func.max(later.c.event)).where(later.c.base == turns.c.event)
@@ -172,8 +173,9 @@ def prune(connection: Connection, last: int) -> int:
         freed -= _turn_size(layout)
     for page in pages([row.event for row in rows if row.event not in held]):
         connection.execute(delete(turns).where(turns.c.event.in_(page)))
-    unused = delete(messages).where(messages.c.last_event <= last).returning(messages.c.size)
-    return freed + sum(size + _ROW_OVERHEAD for size in connection.scalars(unused))
+    unused = delete(messages).where(messages.c.last_event <= last, messages.c.id.not_in(damaged))
+    sizes = connection.scalars(unused.returning(messages.c.size))
+    return freed + sum(int(size) + _ROW_OVERHEAD for size in sizes)
 
 
 def _input_parts(event: Event) -> tuple[list[Any] | None, list[str]]:

@@ -1,12 +1,18 @@
 """Delete the oldest events, by age and by size, a short transaction at a time."""
 
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, bindparam, delete, exists, func, select, update
+from sqlalchemy import Connection, Select, Table, bindparam, delete, exists, func, select, update
+from sqlalchemy.exc import DBAPIError
 
 from store.chats import notices
 from store.chats.tables import cards, invites, outbox
+from store.db import tables
+from store.db.database import Database
+from store.db.errors import StoreDamaged, is_damage
 from store.db.issue_tables import progress
 from store.db.statements import pages, rows_by_pair
 from store.db.tables import branches, calls, events, runs, sequence
@@ -25,33 +31,93 @@ class Retention:
     megabytes: float = 1024
 
 
-def prune(connection: Connection, retention: Retention, now: float) -> int:
+class Pruning:
+    """SQLite can't delete a row whose pages are damaged, so those are found and stepped over."""
+
+    def __init__(self, database: Database, retention: Retention) -> None:
+        self._database = database
+        self._retention = retention
+        self._damaged = _Damaged()
+
+    async def prune_all(self, now: float) -> int:
+        total = 0
+        try:
+            while pruned := await self._database.write(prune, self._retention, now, self._damaged):
+                total += pruned
+        except StoreDamaged:  # which is reported; the next round goes on
+            with suppress(StoreDamaged):
+                self._damaged = await self._database.read(_find_damaged, self._damaged)
+        return total
+
+
+class _Damaged(NamedTuple):
+    events: Collection[int] = ()
+    messages: Collection[int] = ()
+
+
+_NOTHING = _Damaged()
+
+
+def prune(
+    connection: Connection, retention: Retention, now: float, damaged: _Damaged = _NOTHING
+) -> int:
     """Delete one batch, and return its size: call again until that is zero."""
     connection.execute(delete(invites).where(invites.c.expires_at < now))
     too_old = now - retention.days * 86400
     excess = _used_bytes(connection) - retention.megabytes * 1024 * 1024
-    if doomed := _oldest(connection, too_old, excess):
+    heads = _heads(damaged)
+    if doomed := _oldest(connection, heads, too_old, excess):
         last = doomed[-1].id
         _tell_of_undelivered(connection, last, now)
-        connection.execute(delete(events).where(events.c.id <= last))
-        freed = sum(row.size for row in doomed) + messages.prune(connection, last)
+        connection.execute(
+            delete(events).where(events.c.id <= last, events.c.id.not_in(damaged.events))
+        )
+        freed = sum(row.size for row in doomed) + messages.prune(connection, last, damaged.messages)
         connection.execute(update(sequence).values(stored_bytes=sequence.c.stored_bytes - freed))
         issues.expire(connection, last)
         _prune_calls(connection, {row.number for row in doomed} - {None})
     touched = {row.run for row in doomed}
-    for gone in pages(_forgotten_runs(connection, touched, min(too_old, now - _LIVE_SECONDS))):
+    first = connection.execute(heads.limit(1)).first()
+    silent_since = min(too_old, now - _LIVE_SECONDS)
+    for gone in pages(_forgotten_runs(connection, first, touched, silent_since)):
         connection.execute(delete(runs).where(runs.c.number.in_(gone)))
         for table in (calls, branches, cards, progress):
             connection.execute(delete(table).where(table.c.run.in_(gone)))
     return len(doomed)
 
 
-def _oldest(connection: Connection, too_old: float, excess: float) -> list[Any]:
+def _heads(damaged: _Damaged) -> Select[*tuple[Any, ...]]:
     heads = select(events.c.id, events.c.number, events.c.run, events.c.at, events.c.size)
-    first = connection.execute(heads.order_by(events.c.id).limit(1)).first()
+    return heads.where(events.c.id.not_in(damaged.events)).order_by(events.c.id)
+
+
+def _find_damaged(connection: Connection, known: _Damaged) -> _Damaged:
+    """Among the rows that are the next to go."""
+
+    def unreadable(table: Table, ids: Sequence[int]) -> Iterator[int]:
+        for one in ids:
+            try:
+                connection.execute(select(table.c.body).where(table.c.id == one)).all()
+            except DBAPIError as error:
+                if not is_damage(error):
+                    raise
+                yield one
+
+    ids = connection.scalars(_heads(known).limit(_BATCH_EVENTS)).all()
+    said = select(tables.messages.c.id).where(tables.messages.c.last_event <= max(ids, default=0))
+    return _Damaged(
+        [*known.events, *unreadable(events, ids)],
+        list(unreadable(tables.messages, connection.scalars(said).all())),
+    )
+
+
+def _oldest(
+    connection: Connection, heads: Select[*tuple[Any, ...]], too_old: float, excess: float
+) -> list[Any]:
+    first = connection.execute(heads.limit(1)).first()
     if first is None or (first.at >= too_old and excess <= 0):
         return []
-    rows = connection.execute(heads.order_by(events.c.id).limit(_BATCH_EVENTS)).all()
+    rows = connection.execute(heads.limit(_BATCH_EVENTS)).all()
     said = messages.sizes_by_last_event(connection, rows[-1].id)
     doomed, size = [], 0
     for row in rows:
@@ -80,11 +146,10 @@ def _prune_calls(connection: Connection, numbers: set[int]) -> None:
         connection.execute(one, [{"of": run, "under": name} for run, name in unused])
 
 
-def _forgotten_runs(connection: Connection, touched: set[int], silent_since: float) -> list[int]:
+def _forgotten_runs(
+    connection: Connection, first: Any, touched: set[int], silent_since: float
+) -> list[int]:
     """Runs with no event left. One that may yet go on keeps its number and totals."""
-    first = connection.execute(
-        select(events.c.id, events.c.number).order_by(events.c.id).limit(1)
-    ).first()
     emptied = select(runs.c.number, runs.c.ended, runs.c.last_heard)
     if first is not None:
         # Those kept earlier began before the oldest event: the key finds them without a scan.

@@ -8,6 +8,7 @@ import pytest
 from store.db import database as database_module
 from store.db.database import Database, StoreUnavailable
 from store.read.reader import Reader
+from store.write.retention import Pruning, Retention
 from tests.support.agent_events import digest, note
 from tests.support.reading import exported
 from tests.support.running_bot import running_bot
@@ -87,4 +88,18 @@ async def test_a_write_that_keeps_failing_is_logged(monkeypatch, caplog):
         with pytest.raises(StoreUnavailable):
             await database.write(lambda one: one.exec_driver_sql("DELETE FROM nowhere"))
         assert caplog.text.count("keep failing: no such table") == lines
+    database.close()
+
+
+@pytest.mark.parametrize("kind", ["note", "model_call"])
+async def test_retention_steps_over_a_row_that_cannot_be_deleted(kind):
+    async with running_bot(started=False) as bot:
+        await bot.post(note("before"), {"kind": kind, "input": ["zebra " * 7000]}, note("after"))
+    fill_a_page_of(b"zebra", 2)
+    database = Database.open("sqlite:///bot.db")
+    pruning = Pruning(database, Retention(days=1))
+    for _ in range(2):
+        await pruning.prune_all(time.time() + 2 * 86400)
+    assert exported(database) == []
+    assert "restore a backup" in (await troubles(database))[-1]
     database.close()
