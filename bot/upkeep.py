@@ -11,7 +11,7 @@ from store.chats import expectations
 from store.db.database import Database, StoreUnavailable
 from store.write import alerts, issues, signs
 from store.write.recording import Rules, record_silences
-from store.write.retention import Retention, prune
+from store.write.retention import Pruning, Retention
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +31,7 @@ class Upkeep:
     ) -> None:
         self._database = database
         self._rules = rules
-        self._retention = retention
+        self._pruning = Pruning(database, retention)
         self._clock = clock
         self._on_change = on_change
         self._pruned_at = 0.0
@@ -63,10 +63,8 @@ class Upkeep:
             await database.write(expectations.mark_overdue, now)
             self._on_change()
         if abs(now - self._pruned_at) >= _PRUNE_SECONDS:
-            self._pruned_at, total = now, 0
-            while pruned := await database.write(prune, self._retention, now):
-                total += pruned
-            if total:
+            self._pruned_at = now
+            if total := await self._pruning.prune_all(now):
                 log.info("retention deleted the oldest %d events", total)
                 self._on_change()
             await database.write(issues.trim, now)

@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 
 from bot.delivery.blocks import Blocks
 from bot.delivery.planner import ROUTINE_RANKS, URGENT_RANKS, WINDOW, Backlog, Turn, gives_way, plan
+from bot.delivery.repairs import Guard
 from bot.delivery.requests import PlannedRequest, RequestBuilder
 from bot.delivery.requests_for_cards import CardRequests
 from formatters.telegram.renderer import Renderer
@@ -65,11 +66,13 @@ class Composer:
         self, connection: Connection, destination: Destination, turn: Turn, room: Room, now: float
     ) -> PlannedRequest | None:
         backlog = read_backlog(connection, destination.address)
+        guard = Guard(connection, destination)
 
         def planned(may_be_routine: bool = True) -> PlannedRequest | None:
             size_of = partial(self._blocks.size, Reader(connection, destination.scope))
-            step = plan(backlog, size_of, turn, may_be_routine=may_be_routine)
-            return self._builder.of_step(connection, destination, step) if step else None
+            step = plan(backlog, partial(guard.size, size_of), turn, may_be_routine=may_be_routine)
+            make = partial(self._builder.of_step, connection, destination)
+            return guard.step(make, step) if step else None
 
         if not backlog.urgent and not room.for_routine:
             return None
@@ -92,14 +95,17 @@ class Composer:
     ) -> list[_Due]:
         """Files, cards and notices that are due."""
         address, builder, due = destination.address, self._builder, list[_Due]()
+        guard = Guard(connection, destination)
         if owed := outbox.oldest(connection, address, {Rank.FILE: _FILES_TOGETHER}):
-            due.append((owed[0].at, partial(builder.of_files, connection, destination, owed)))
+            of_files = partial(builder.of_files, connection, destination)
+            due.append((owed[0].at, partial(guard.files, of_files, owed)))
         card = cards.next_due(connection, address)
         if card and max(card.due_at, destination.muted_until) <= now:
-            due.append((card.due_at, partial(self._cards.of, connection, destination, card, now)))
+            of_card = partial(self._cards.of, connection, destination, card, now)
+            due.append((card.due_at, partial(guard.card, of_card, card)))
         notice = notices.next_due(connection, address)
         if notice and max(notice.due_at, destination.muted_until) <= now:
-            due.append((0, partial(builder.of_notice, notice)))
+            due.append((0, partial(guard.notice, partial(builder.of_notice, notice), notice)))
         return due
 
 

@@ -24,7 +24,7 @@ from domain.runs import Run, RunSummary, ToolCount
 from store.chats import tables
 from store.chats.tables import destinations, outbox
 from store.db.statements import is_at, put_rows
-from store.db.tables import calls, events
+from store.db.tables import calls, events, size_when_read, turns
 from store.read.reader import Reader
 from store.rows import Address, Rank
 
@@ -168,8 +168,9 @@ def span(connection: Connection, address: Address, ranks: tuple[Rank, ...]) -> S
 def file_sized(connection: Connection, whole: Span, rows: int, size: int) -> tuple[Span, list[int]]:
     """The start of a span that one file can hold, and the numbers of its calls."""
     query = (
-        select(outbox.c.event, outbox.c.number, events.c.size)
+        select(outbox.c.event, outbox.c.number, size_when_read(history=True).label("size"))
         .join_from(outbox, events, events.c.id == outbox.c.event)
+        .outerjoin(turns, turns.c.event == events.c.id)
         .where(_within(whole))
         .order_by(outbox.c.event)
         .limit(rows)

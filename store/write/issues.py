@@ -11,8 +11,7 @@ from domain.runs import STRAGGLER_SECONDS, Run
 from domain.sounds import Tone
 from store.chats.tables import cards
 from store.db.issue_tables import hits, issues, occurrences, workloads
-from store.db.statements import put_rows, rows_by_pair
-from store.write.keyed import rows_by_key
+from store.db.statements import put_rows, rows_by_key, rows_by_pair
 
 MOST_ISSUES = 2000
 _IDLE_WORKLOAD_SECONDS = 2 * 3600

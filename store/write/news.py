@@ -13,11 +13,10 @@ from domain.runs import Run
 from domain.sounds import Tone, Workload
 from store.chats import cards
 from store.db import issue_tables as tables
-from store.db.statements import put_rows
+from store.db.statements import put_rows, rows_by_key
 from store.read.issues import workload_of
 from store.write import issues
 from store.write.issues import Sighting
-from store.write.keyed import rows_by_key
 from store.write.routing import Item, Routing
 
 

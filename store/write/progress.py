@@ -10,9 +10,8 @@ from domain.calls import Call
 from domain.progress import Progress
 from domain.runs import Run
 from store.db.issue_tables import progress
-from store.db.statements import put_rows
+from store.db.statements import put_rows, rows_by_key
 from store.write.issues import Sighting
-from store.write.keyed import rows_by_key
 
 Ended = tuple[Run, Call, int, Sighting | None]
 """An ended call, a hash of its name, input and result (zero in a streak), and its failure."""

@@ -110,7 +110,8 @@ async def test_only_members_expect_and_it_follows_a_group_that_moves():
 
 
 @pytest.mark.slow
-async def test_a_start_or_a_sign_that_another_replica_took_counts():
+async def test_a_start_or_a_sign_that_another_replica_took_counts(monkeypatch):
+    monkeypatch.setattr("bot.leadership.Leadership.is_held", lambda _: True)
     with postgres_database() as url:
         async with owned(CALL_DATABASE_URL=url) as bot:
             other = SteppedBot(bot.telegram, bot.clock)
