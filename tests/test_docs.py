@@ -62,3 +62,9 @@ def test_the_deployment_page_names_every_metric():
     assert [
         name for name in served if not name.endswith("_created") and f"`{name}" not in page
     ] == []
+
+
+def test_every_file_on_an_events_way_exists():
+    named = re.findall(r"`((?:\w+/)+\w+\.py)`", (ROOT / "docs" / "architecture.md").read_text())
+    assert len(named) > 10
+    assert [file for file in named if not (ROOT / file).exists()] == []

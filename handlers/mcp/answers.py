@@ -12,7 +12,7 @@ _LONG_FENCE = re.compile("`{100}")
 
 
 def answer(opening: str, data: str, closing: str = "", language: str = "text") -> str:
-    first, *more = pages(data)
+    first, *more = pages(re.sub("`{101,}", "`" * 99 + "…", data))
     cut = f"{sum(map(len, more)):,} more characters were cut. " if more else ""
     return f"{opening}\n\n{_LABEL}\n{fenced(first, language)}\n{cut}{closing}".strip()
 

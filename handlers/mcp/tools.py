@@ -12,7 +12,7 @@ from formatters.export.documents import call_document
 from formatters.paths.selection import select
 from formatters.telegram.comparison import comparison_html
 from formatters.text.html import plain_text
-from formatters.text.visible import visible_line
+from formatters.text.visible import visible_line, visible_text
 from formatters.yaml_view.exact import exact_yaml
 from formatters.yaml_view.readable import readable_view
 from handlers.mcp.accounts import account_of_run, error_account, steps_page
@@ -98,7 +98,7 @@ class Tools:
                 return _part(wanted, _document(reader, wanted, run), path, page)
             if run is None:
                 return _call(reader, wanted)
-            account = "" if before else f"{account_of_run(reader, run)}\n\n"
+            account = "" if before else visible_text(f"{account_of_run(reader, run)}\n\n")
             steps, first = steps_page(reader, run, before, DATA_CHARACTERS - len(account) - 50)
         earlier = f"Earlier steps: get({wanted}, before={first}). " if first else ""
         return answer(
