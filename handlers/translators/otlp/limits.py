@@ -1,7 +1,6 @@
 """How much one request may hold. It is counted in the bytes, before memory is spent on it."""
 
 import re
-from itertools import islice
 from typing import TYPE_CHECKING, Final
 
 if TYPE_CHECKING:
@@ -11,10 +10,13 @@ MAX_TRACES_BYTES: Final = 64 * 1024 * 1024  # what Python's exporter sends at mo
 # An SDK's batch has up to 512 spans, and a Collector's about 8,192.
 MAX_SPANS: Final = 20_000
 MAX_VALUES: Final = 2_000_000
+# Python holds a text with one emoji at four bytes a character, and decoding makes copies.
+LONGEST_TEXT: Final = 16 * 1024 * 1024
 CURE: Final = "lower OTEL_BSP_MAX_EXPORT_BATCH_SIZE"
 
 _DEEPEST_MESSAGE: Final = 100  # protobuf's parser gives up here
 _FIXED_SIZES: Final = {1: 8, 5: 4}  # by wire type
+_WIDE_CHARACTER: Final = re.compile(rb"[\xf0-\xf4]|\\u[dD][89abAB]")
 _JSON_TOKEN: Final = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[\[{]|(?<![\]}"]),', re.DOTALL)
 
 
@@ -22,6 +24,10 @@ class OtlpError(ValueError):
     """A body that is not taken. The text names the cause and the cure."""
 
     code = "unreadable"
+
+
+class TooLong(OtlpError):
+    code = "too_large"
 
 
 class TooMany(OtlpError):
@@ -34,8 +40,12 @@ class TooMany(OtlpError):
 
 def check_json(body: bytes) -> None:
     """Spans cost no more than other objects until they are read, and are counted then."""
-    if len(body) > MAX_VALUES and next(islice(_JSON_TOKEN.finditer(body), MAX_VALUES, None), None):
-        raise TooMany("values")
+    for count, token in enumerate(_JSON_TOKEN.finditer(body) if len(body) > MAX_VALUES else ()):
+        if count == MAX_VALUES:
+            raise TooMany("values")
+        start, end = token.span()
+        if end - start > LONGEST_TEXT and _WIDE_CHARACTER.search(body, start, end):
+            raise TooLong(f"a text with emoji is over {LONGEST_TEXT >> 20} MiB: send protobuf")
 
 
 def check_protobuf(body: bytes, message: "Descriptor") -> None:
@@ -66,6 +76,8 @@ def check_protobuf(body: bytes, message: "Descriptor") -> None:
 
 
 def _varint(body: bytes, position: int) -> tuple[int, int]:
+    if position < len(body) and body[position] < 0x80:
+        return body[position], position + 1
     number = 0
     for index, byte in enumerate(body[position : position + 10]):
         number |= (byte & 0x7F) << 7 * index

@@ -2,6 +2,7 @@
 
 import json
 import zlib
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, Final
 
@@ -33,15 +34,16 @@ _LARGEST_AMOUNT: Final = 1e15
 
 
 def read_steps(
-    body: bytes, *, is_json: bool, project: str | None
+    body: bytes, *, is_json: bool, project: str | None, adjust: Callable[[Step], None]
 ) -> dict[tuple[str, str], list[Step]]:
-    """The steps of one decompressed request, by project and trace."""
+    """The steps of one decompressed request, by project and trace, each adjusted as it is read."""
     traces: dict[tuple[str, str], list[Step]] = {}
     for span in read_spans(body, is_json=is_json):
         # An SDK that was given no name calls the service `unknown_service:node`, or the like.
         service = "" if span.service.startswith("unknown_service") else span.service
         key = project or service or DEFAULT_PROJECT, span.trace_id
-        traces.setdefault(key, []).append(_step(span))
+        traces.setdefault(key, []).append(step := _step(span))
+        adjust(step)
     return traces
 
 

@@ -39,7 +39,7 @@ class Decoder:
         if not isinstance(value, str) or not value.lstrip().startswith(("{", "[")):
             return value
         containers = value.count("[") + value.count("{")
-        if (most := containers + value.count(",")) > self._room:
+        if (most := containers + value.count(",")) > self._room or len(value) > limits.LONGEST_TEXT:
             return value
         try:
             decoded = json.loads(

@@ -1,6 +1,7 @@
 """Cuts a payload that is too large to keep, and says so where it cut."""
 
 import json
+import sys
 from typing import Any, Final
 
 from calldebug._event import ABSENT
@@ -11,16 +12,20 @@ _SHORTEST_CUT: Final = 1024
 _LONGEST_SECRET: Final = 16 * 1024
 
 
-def trim(step: Step, room: int, masker: Masker) -> None:
-    """Each payload gets `room` bytes."""
+def trim(step: Step, room: int, masker: Masker) -> int:
+    """Each payload gets `room` bytes. Returns about how much memory they take."""
+    total = 0
     for owner, names in (
         (step.event, ("input", "output", "error", "extra")),
         (step, ("question", "answer")),
     ):
         for name in names:
             value = getattr(owner, name)
-            if value and value is not ABSENT and _size(value) > room:
-                setattr(owner, name, _trimmed(value, room, masker))
+            if value and value is not ABSENT:
+                if (size := _size(value)) > room:
+                    setattr(owner, name, _trimmed(value, room, masker))
+                total += min(size, room)
+    return total
 
 
 def _trimmed(value: Any, room: int, masker: Masker) -> Any:
@@ -36,7 +41,7 @@ def _trimmed(value: Any, room: int, masker: Masker) -> Any:
 def _size(value: Any, longest: int | None = None) -> int:
     if isinstance(value, str):
         text = value[:longest]
-        return 4 + (len(text) if text.isascii() else len(text.encode(errors="replace")))
+        return 4 + (len(text) if text.isascii() else max(sys.getsizeof(text), len(text) * 2))
     if isinstance(value, dict):
         return sum(_size(key) + _size(item, longest) for key, item in value.items())
     return 2 + sum(_size(item, longest) for item in value) if isinstance(value, list) else 8

@@ -62,7 +62,8 @@ class Feed:
 
     def post(self, body, *, is_json=True, project=None):
         told = []
-        for key, steps in read_steps(body, is_json=is_json, project=project).items():
+        traces = read_steps(body, is_json=is_json, project=project, adjust=lambda step: None)
+        for key, steps in traces.items():
             trace = Trace.load(self.states[key]) if key in self.states else Trace(*key, key[1])
             trace.add(steps, self.now)
             told += self._advance(key, trace)

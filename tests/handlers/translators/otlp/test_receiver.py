@@ -148,6 +148,23 @@ async def test_too_many_are_refused_by_name_and_the_chat_hears_once(
     )
 
 
+async def test_once_a_request_has_filled_its_memory_later_payloads_are_cut_short(monkeypatch):
+    monkeypatch.setattr(receiver, "PAYLOAD_BYTES", 100_000)
+    monkeypatch.setattr(receiver, "_MEMORY_BYTES", 100_000)
+    calls = [span(n, 1, TOOL | {"gen_ai.tool.call.result": "word " * 12_000}) for n in (4, 3, 2)]
+    async with running_webhook() as rig:
+        await rig.post(request(*calls), "/v1/traces")
+        assert ["[trimmed" in event["output"] for event in rig.stored()] == [False, False, True]
+
+
+def test_a_long_text_in_json_is_refused_only_if_it_would_be_four_bytes_a_character(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_VALUES", 100)
+    monkeypatch.setattr(limits, "LONGEST_TEXT", 200)
+    limits.check_json(f'["{"я" * 300}", "😀"]'.encode())
+    with pytest.raises(limits.TooLong, match="send protobuf"):
+        limits.check_json(f'["{"x" * 300}😀"]'.encode())
+
+
 def test_json_text_past_the_limit_of_values_stays_text(monkeypatch):
     monkeypatch.setattr(limits, "MAX_VALUES", 100)
     text = json.dumps([0] * 60)
