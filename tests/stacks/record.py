@@ -55,9 +55,7 @@ RECORDINGS = {
     "langgraph": ("langgraph", "with_langgraph.py", {}),
     "vercel-ai-5": ("vercel-ai-5", "with_vercel_ai.mjs", {}),
     "vercel-ai-7": ("vercel-ai-7", "with_vercel_ai.mjs", {}),
-    "openai": (
-        "loops", "with_openai.py openinference.instrumentation.openai:OpenAIInstrumentor", {},
-    ),
+    "openai": ("loops", "with_openai.py", {}),
     "anthropic": (
         "loops",
         "with_anthropic.py openinference.instrumentation.anthropic:AnthropicInstrumentor", {},

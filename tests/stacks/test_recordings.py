@@ -133,6 +133,20 @@ def test_a_model_that_refuses_is_a_failed_call_in_a_failed_run(stack, size):
     assert (digest.status, digest.run_id) == ("error", refused[0].run_id)
 
 
+def test_a_conversation_that_overfills_its_span_is_whole_and_marked():
+    _, turn, digest = told([recorded("openai", 2)])
+    assert (len(turn.input), turn.output["content"], digest.output) == (80, ANSWER, ANSWER)
+    assert read_usage(turn.usage) == (150, 20, 40, 0, 5, None)
+    assert turn.extra["dropped_attributes"] > 0
+
+
+def test_the_manuals_loop_is_the_one_that_was_recorded():
+    page = (Path(__file__).parents[2] / "docs" / "opentelemetry.md").read_text()
+    loop = page.rpartition("```python\n")[2].partition("```")[0]
+    assert "invoke_agent" in loop
+    assert loop in (Path(__file__).with_name("programs") / "with_openai.py").read_text()
+
+
 def test_an_interrupt_pauses_the_run_and_nothing_fails_or_finishes():
     for how, batches in batchings(recorded("langgraph", 2)):
         events = [event for event in told(batches) if event.kind != "model_call"]

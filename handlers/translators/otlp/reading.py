@@ -2,11 +2,11 @@
 
 import json
 import zlib
-from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, Final
 
-from calldebug._event import ABSENT, DEFAULT_PROJECT, Event, is_mcp_error
+from calldebug._event import ABSENT, DEFAULT_PROJECT, MAX_BODY_BYTES, Event, is_mcp_error
+from handlers.masking.masker import Masker
 from handlers.translators.otlp.conventions.crewai import CREWAI
 from handlers.translators.otlp.conventions.genai import GENAI
 from handlers.translators.otlp.conventions.google_adk import GOOGLE_ADK
@@ -19,6 +19,14 @@ from handlers.translators.otlp.conventions.vercel_ai import VERCEL_AI
 from handlers.translators.otlp.messages import last_said, plain_messages
 from handlers.translators.otlp.spans import Span, read_spans
 from handlers.translators.otlp.steps import Role, Step
+from handlers.translators.otlp.trimming import memory_of, trim
+
+PAYLOAD_BYTES: Final = MAX_BODY_BYTES // 4  # so that an exported event can be posted again
+# As a request's payloads fill this, later JSON stays text. Past it, they are cut short.
+MEMORY_BYTES: Final = 128 * 1024 * 1024
+_CRAMPED_PAYLOAD_BYTES: Final = 16 * 1024
+_BYTES_A_VALUE: Final = 100
+_FEWEST_VALUES: Final = 100
 
 # Where two disagree, the earlier wins.
 _CONVENTIONS: Final = (
@@ -34,16 +42,20 @@ _LARGEST_AMOUNT: Final = 1e15
 
 
 def read_steps(
-    body: bytes, *, is_json: bool, project: str | None, adjust: Callable[[Step], None]
+    body: bytes, *, is_json: bool, project: str | None, masker: Masker
 ) -> dict[tuple[str, str], list[Step]]:
-    """The steps of one decompressed request, by project and trace, each adjusted as it is read."""
+    """The steps of one decompressed request, by project and trace."""
     traces: dict[tuple[str, str], list[Step]] = {}
+    memory = MEMORY_BYTES
     for span in read_spans(body, is_json=is_json):
+        span.room = max(memory // _BYTES_A_VALUE, _FEWEST_VALUES)
         # An SDK that was given no name calls the service `unknown_service:node`, or the like.
         service = "" if span.service.startswith("unknown_service") else span.service
         key = project or service or DEFAULT_PROJECT, span.trace_id
         traces.setdefault(key, []).append(step := _step(span))
-        adjust(step)
+        if len(body) > PAYLOAD_BYTES:
+            trim(step, PAYLOAD_BYTES if memory > 0 else _CRAMPED_PAYLOAD_BYTES, masker)
+            memory -= memory_of(step.event.to_wire())
     return traces
 
 
@@ -64,6 +76,8 @@ def _step(span: Span) -> Step:
         _fill_agent(span, facts, step)
     elif step.role:
         _fill_tool(span, facts, step)
+    if span.dropped_attributes:
+        event.extra["dropped_attributes"] = span.dropped_attributes
     step.is_bare = event.input is None and event.output is ABSENT
     if step.role in ("agent", "chain", "tool") and event.output is not ABSENT:
         step.result_hash = _result_hash(event.output)
@@ -88,10 +102,8 @@ def _facts(span: Span, conventions: list[Convention]) -> Facts:
                 continue
             facts[fact] = span.attributes[key]
             mime_type = span.attributes.get(key.removesuffix("value") + "mime_type")
-            # A model's raw request repeats its messages, and is rarely wanted.
-            is_raw = fact == "input" and "llm.input_messages.0.message.role" in span.attributes
             if fact in _PAYLOADS and mime_type != "text/plain":
-                facts[fact] = span.decode(facts[fact], is_kept=not is_raw)
+                facts[fact] = span.decode(facts[fact])
     return facts
 
 
@@ -146,7 +158,7 @@ def _fill_model(span: Span, facts: Facts, step: Step) -> None:
     event.input = plain_messages(prompt, span.decode)
     step.question = last_said(event.input, "user")
     if isinstance(offered := facts.get("tools"), list):
-        tools = [span.decode(tool, is_kept=False) for tool in offered]
+        tools = map(span.decode, offered)
         names = [field_of(field_of(tool, "function") or tool, "name") for tool in tools]
         event.extra = {"tools": [name for name in names if isinstance(name, str)]}
     if isinstance(reply := plain_messages(reply, span.decode), list) and reply:

@@ -10,21 +10,17 @@ from typing import Final, Generic, Protocol, TypeVar
 
 from sqlalchemy import Connection
 
-from calldebug._event import ABSENT, MAX_BODY_BYTES
+from calldebug._event import ABSENT
 from handlers.masking.masker import Masker
 from handlers.translators.otlp.limits import OtlpError
 from handlers.translators.otlp.memory import Trace
 from handlers.translators.otlp.steps import Step
 from handlers.translators.otlp.telling import Wire
-from handlers.translators.otlp.trimming import trim
 from store.db.database import Database, StoreUnavailable
 from store.traces import states
 
 log = logging.getLogger(__name__)
 
-PAYLOAD_BYTES: Final = MAX_BODY_BYTES // 4  # so that an exported event can be posted again
-_MEMORY_BYTES: Final = 128 * 1024 * 1024  # for one request's payloads; later ones are cut shorter
-_CRAMPED_PAYLOAD_BYTES: Final = 16 * 1024
 _KEEP_SECONDS: Final = 24 * 3600
 _KEEP_OTHERS_SECONDS: Final = 600  # for a trace that has shown no sign of an agent
 _ATTEMPTS: Final = 20
@@ -69,25 +65,19 @@ class Receiver(Generic[_Stored]):
         # Protobuf is slow to import, and most bots never see a span.
         from handlers.translators.otlp.reading import read_steps
 
-        held = 0
-
-        def adjust(step: Step) -> None:
-            nonlocal held
-            if step.role == "model" and not self._model_content:
-                step.event.input, step.event.output = None, ABSENT
-                step.event.extra.pop("other_replies", None)
-            if len(body) > PAYLOAD_BYTES:
-                room = PAYLOAD_BYTES if held < _MEMORY_BYTES else _CRAMPED_PAYLOAD_BYTES
-                held += trim(step, room, self._masker)
-
         try:
-            return read_steps(body, is_json=is_json, project=project, adjust=adjust)
+            traces = read_steps(body, is_json=is_json, project=project, masker=self._masker)
         except OtlpError:
             raise
         except Exception:
             log.exception("Spans could not be read")
             message = "a fault in the bot kept it from reading this body: see the bot's log"
             raise OtlpError(message) from None
+        for step in (step for steps in traces.values() for step in steps):
+            if step.role == "model" and not self._model_content:
+                step.event.input, step.event.output = None, ABSENT
+                step.event.extra.pop("other_replies", None)
+        return traces
 
     async def take(self, traces: Steps, deliver: bool, run: Runner) -> _Stored:
         """Returns what the commit does."""

@@ -6,7 +6,7 @@ import json
 import math
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Final
 
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped,unused-ignore]
@@ -28,30 +28,6 @@ _HEX_ID: Final = re.compile("[0-9a-f]{1,32}")
 _LONG_TEXT: Final = 4096
 
 
-class Decoder:
-    """Reads the JSON text in one request's attributes, for as long as its values stay few."""
-
-    def __init__(self) -> None:
-        self._room = limits.MAX_VALUES
-
-    def __call__(self, value: Any, *, is_kept: bool = True) -> Any:
-        """An object or array. Text that wouldn't survive decoding stays text."""
-        if not isinstance(value, str) or not value.lstrip().startswith(("{", "[")):
-            return value
-        containers = value.count("[") + value.count("{")
-        if (most := containers + value.count(",")) > self._room or len(value) > limits.LONGEST_TEXT:
-            return value
-        try:
-            decoded = json.loads(
-                value, object_pairs_hook=without_repeats, parse_float=_real, parse_constant=_real
-            )
-        except (ValueError, RecursionError):
-            return value
-        self._room -= most if is_kept else 0
-        is_deep = containers > _DEEPEST_PAYLOAD and is_deeper_than(decoded, _DEEPEST_PAYLOAD)
-        return value if is_deep else decoded
-
-
 @dataclass(slots=True)
 class Span:
     trace_id: str
@@ -65,19 +41,37 @@ class Span:
     start_ns: int
     end_ns: int
     attributes: dict[str, Any]
+    dropped_attributes: int
     failed: bool
     status_message: str
     events: list[tuple[str, dict[str, Any]]]  # each a name and attributes
-    decode: Decoder = field(repr=False)
+    room: int = 0  # how many more values `decode` may make
 
     @property
     def exception(self) -> dict[str, Any]:
         """The attributes of the last exception that was recorded."""
         return next((fields for name, fields in self.events[::-1] if name == "exception"), {})
 
+    def decode(self, value: Any) -> Any:
+        """JSON text as an object or array. Text that wouldn't survive that stays text."""
+        if not isinstance(value, str) or not value.lstrip().startswith(("{", "[")):
+            return value
+        containers = value.count("[") + value.count("{")
+        if (most := containers + value.count(",")) > self.room or len(value) > limits.LONGEST_TEXT:
+            return value
+        try:
+            decoded = json.loads(
+                value, object_pairs_hook=without_repeats, parse_float=_real, parse_constant=_real
+            )
+        except (ValueError, RecursionError):
+            return value
+        self.room -= most
+        is_deep = containers > _DEEPEST_PAYLOAD and is_deeper_than(decoded, _DEEPEST_PAYLOAD)
+        return value if is_deep else decoded
+
 
 def read_spans(body: bytes, *, is_json: bool) -> Iterator[Span]:
-    for count, span in enumerate((_json_spans if is_json else _protobuf_spans)(body, Decoder())):
+    for count, span in enumerate((_json_spans if is_json else _protobuf_spans)(body)):
         if count == limits.MAX_SPANS:
             raise limits.TooMany("spans")
         for name, fields in span.events:
@@ -93,7 +87,7 @@ def read_spans(body: bytes, *, is_json: bool) -> Iterator[Span]:
         yield span
 
 
-def _protobuf_spans(body: bytes, decoder: Decoder) -> Iterator[Span]:
+def _protobuf_spans(body: bytes) -> Iterator[Span]:
     try:
         limits.check_protobuf(body, ExportTraceServiceRequest.DESCRIPTOR)
         request = ExportTraceServiceRequest.FromString(body)
@@ -120,10 +114,10 @@ def _protobuf_spans(body: bytes, decoder: Decoder) -> Iterator[Span]:
                     start_ns=span.start_time_unix_nano,
                     end_ns=span.end_time_unix_nano,
                     attributes=_protobuf_attributes(span.attributes),
+                    dropped_attributes=span.dropped_attributes_count,
                     failed=span.status.code == _STATUS_ERROR,
                     status_message=span.status.message,
                     events=[(e.name, _protobuf_attributes(e.attributes)) for e in span.events],
-                    decode=decoder,
                 )
 
 
@@ -147,7 +141,7 @@ def _protobuf_value(value: AnyValue) -> Any:
             return getattr(value, name)
 
 
-def _json_spans(body: bytes, decoder: Decoder) -> Iterator[Span]:
+def _json_spans(body: bytes) -> Iterator[Span]:
     """Read by hand: protobuf's JSON parser takes OTLP's hex ids for base64, and corrupts them."""
     limits.check_json(body)
     try:
@@ -163,7 +157,7 @@ def _json_spans(body: bytes, decoder: Decoder) -> Iterator[Span]:
         service = _text(_json_attributes(_object(resource, "resource")).get("service.name"))
         for scope in _objects(resource, "scopeSpans"):
             for span in _objects(scope, "spans"):
-                yield _json_span(span, _text(_object(scope, "scope").get("name")), service, decoder)
+                yield _json_span(span, _text(_object(scope, "scope").get("name")), service)
 
 
 def _compact(fields: dict[str, Any]) -> dict[str, Any]:
@@ -173,7 +167,7 @@ def _compact(fields: dict[str, Any]) -> dict[str, Any]:
     return fields
 
 
-def _json_span(span: dict[str, Any], scope: str, service: str, decoder: Decoder) -> Span:
+def _json_span(span: dict[str, Any], scope: str, service: str) -> Span:
     status = _object(span, "status")
     return Span(
         trace_id=identifier(span.get("traceId")),
@@ -187,10 +181,10 @@ def _json_span(span: dict[str, Any], scope: str, service: str, decoder: Decoder)
         start_ns=_unsigned(span.get("startTimeUnixNano")),
         end_ns=_unsigned(span.get("endTimeUnixNano")),
         attributes=_json_attributes(span),
+        dropped_attributes=_unsigned(span.get("droppedAttributesCount")),
         failed=status.get("code") in (_STATUS_ERROR, "STATUS_CODE_ERROR"),
         status_message=_text(status.get("message")),
         events=[(_text(e.get("name")), _json_attributes(e)) for e in _objects(span, "events")],
-        decode=decoder,
     )
 
 

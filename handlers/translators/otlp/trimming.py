@@ -12,25 +12,26 @@ _SHORTEST_CUT: Final = 1024
 _LONGEST_SECRET: Final = 16 * 1024
 
 
-def trim(step: Step, room: int, masker: Masker) -> int:
-    """Each payload gets `room` bytes. Returns about how much memory they take."""
-    total = 0
+def trim(step: Step, room: int, masker: Masker) -> None:
+    """Each payload gets `room` bytes."""
     for owner, names in (
         (step.event, ("input", "output", "error", "extra")),
         (step, ("question", "answer")),
     ):
         for name in names:
             value = getattr(owner, name)
-            if value and value is not ABSENT:
-                if (size := _size(value)) > room:
-                    setattr(owner, name, _trimmed(value, room, masker))
-                total += min(size, room)
-    return total
+            if value and value is not ABSENT and _size(value) > room:
+                setattr(owner, name, _trimmed(value, room, masker))
+
+
+def memory_of(value: Any) -> int:
+    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return sys.getsizeof(value) + sum(map(memory_of, items))
 
 
 def _trimmed(value: Any, room: int, masker: Masker) -> Any:
     """The longest texts give way first, so that a list of messages stays one."""
-    longest = room
+    longest = room if _size(value, _SHORTEST_CUT) <= room else 0
     while (longest := longest // 2) >= _SHORTEST_CUT:
         if _size(value, longest) <= room:
             return _cut_texts(value, longest, masker)
@@ -41,7 +42,7 @@ def _trimmed(value: Any, room: int, masker: Masker) -> Any:
 def _size(value: Any, longest: int | None = None) -> int:
     if isinstance(value, str):
         text = value[:longest]
-        return 4 + (len(text) if text.isascii() else max(sys.getsizeof(text), len(text) * 2))
+        return 4 + (len(text) if text.isascii() else len(text.encode(errors="replace")))
     if isinstance(value, dict):
         return sum(_size(key) + _size(item, longest) for key, item in value.items())
     return 2 + sum(_size(item, longest) for item in value) if isinstance(value, list) else 8

@@ -1,7 +1,8 @@
 """OpenInference, which spreads a list of messages over attributes such as `a.0.role`."""
 
-from typing import Any
+from typing import Any, cast
 
+from domain.usage import read_usage
 from handlers.translators.otlp.conventions.table import Convention, Facts, field_of
 from handlers.translators.otlp.spans import Span
 from handlers.translators.otlp.steps import Step
@@ -23,6 +24,21 @@ def _amend(span: Span, facts: Facts, step: Step) -> None:
         facts["reply"] = reply
     if tools := _gathered(span, "llm.tools.", "tool", "json_schema"):
         facts["tools"] = tools
+    if span.dropped_attributes:
+        _read_raw_exchange(facts)
+
+
+def _read_raw_exchange(facts: Facts) -> None:
+    """A long conversation crowds out its own end, the reply and the tokens. OpenAI's JSON stays."""
+    request, response = facts.get("input"), facts.get("output")
+    if not isinstance(choices := field_of(response, "choices"), list):
+        return
+    facts["prompt"] = field_of(request, "messages") or facts.get("prompt")
+    facts["reply"] = [field_of(choice, "message") for choice in choices]
+    if isinstance(stated := field_of(response, "usage"), dict):
+        facts.update(
+            cast(Facts, read_usage(stated)._asdict()) | {"cost_usd": facts.get("cost_usd")}
+        )
 
 
 def _gathered(span: Span, prefix: str, *path: str) -> list[Any]:

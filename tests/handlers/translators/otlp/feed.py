@@ -62,7 +62,7 @@ class Feed:
 
     def post(self, body, *, is_json=True, project=None):
         told = []
-        traces = read_steps(body, is_json=is_json, project=project, adjust=lambda step: None)
+        traces = read_steps(body, is_json=is_json, project=project, masker=MASKER)
         for key, steps in traces.items():
             trace = Trace.load(self.states[key]) if key in self.states else Trace(*key, key[1])
             trace.add(steps, self.now)

@@ -9,7 +9,7 @@ import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from sqlalchemy import text
 
-from handlers.translators.otlp import limits, receiver
+from handlers.translators.otlp import limits, reading, receiver
 from handlers.translators.otlp.spans import read_spans
 from handlers.translators.otlp.telling import PARENT_SECONDS
 from tests.handlers.translators.otlp.feed import ANSWERING, CHAT, TOOL, WEB, request, span
@@ -149,8 +149,8 @@ async def test_too_many_are_refused_by_name_and_the_chat_hears_once(
 
 
 async def test_once_a_request_has_filled_its_memory_later_payloads_are_cut_short(monkeypatch):
-    monkeypatch.setattr(receiver, "PAYLOAD_BYTES", 100_000)
-    monkeypatch.setattr(receiver, "_MEMORY_BYTES", 100_000)
+    monkeypatch.setattr(reading, "PAYLOAD_BYTES", 100_000)
+    monkeypatch.setattr(reading, "MEMORY_BYTES", 100_000)
     calls = [span(n, 1, TOOL | {"gen_ai.tool.call.result": "word " * 12_000}) for n in (4, 3, 2)]
     async with running_webhook() as rig:
         await rig.post(request(*calls), "/v1/traces")
@@ -165,10 +165,10 @@ def test_a_long_text_in_json_is_refused_only_if_it_would_be_four_bytes_a_charact
         limits.check_json(f'["{"x" * 300}😀"]'.encode())
 
 
-def test_json_text_past_the_limit_of_values_stays_text(monkeypatch):
-    monkeypatch.setattr(limits, "MAX_VALUES", 100)
+def test_json_text_past_the_limit_of_values_stays_text():
     text = json.dumps([0] * 60)
     [only] = read_spans(request(span(1, 0, {"a": text})), is_json=True)
+    only.room = 100
     assert (only.decode(text), only.decode(text)) == ([0] * 60, text)
 
 
@@ -187,7 +187,7 @@ async def test_a_batch_may_hold_more_than_other_routes_take():
 
 @pytest.mark.parametrize("offset", range(-40, 10, 10))
 async def test_a_trimmed_conversation_keeps_its_shape_and_no_part_of_a_secret(monkeypatch, offset):
-    monkeypatch.setattr(receiver, "PAYLOAD_BYTES", 4096)
+    monkeypatch.setattr(reading, "PAYLOAD_BYTES", 4096)
     long = "." * (2048 + offset) + f" {KEY} " + "." * 30_000
     messages = [{"role": "system", "content": "Hi."}, {"role": "user", "content": long}]
     async with running_webhook() as rig:
