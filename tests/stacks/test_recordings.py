@@ -140,6 +140,16 @@ def test_a_conversation_that_overfills_its_span_is_whole_and_marked():
     assert turn.extra["dropped_attributes"] > 0
 
 
+def test_a_crews_task_is_never_taken_for_the_end_of_the_run():
+    events = told([recorded("crewai", 1)[:-1]])
+    assert [event.kind for event in events] == ["model_call", "model_call", "agent_call"]
+
+
+def test_a_smolagents_step_that_fails_in_no_tool_is_a_failed_call():
+    text = request(*recorded("smolagents", 0)).replace(b"Error executing", b"Code failed in")
+    assert [e.name for e in Feed().post(text) if e.status == "error"] == ["reserve", "step"]
+
+
 def test_the_manuals_loop_is_the_one_that_was_recorded():
     page = (Path(__file__).parents[2] / "docs" / "opentelemetry.md").read_text()
     loop = page.rpartition("```python\n")[2].partition("```")[0]

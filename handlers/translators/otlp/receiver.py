@@ -95,8 +95,12 @@ class Receiver(Generic[_Stored]):
     async def run(self) -> None:
         while True:
             await asyncio.sleep(_ROUND_SECONDS)
-            with contextlib.suppress(StoreUnavailable):
+            try:
                 await self.tick()
+            except StoreUnavailable:
+                pass
+            except Exception:
+                log.exception("Traces could not be looked after")
 
     async def tick(self) -> None:
         """Tell what has waited long enough, whichever replica took it in."""

@@ -24,7 +24,7 @@ class Step:
     is_outermost: bool = False
     is_nameless: bool = False  # it goes by the name of the agent inside it, or around it
     conversation: str = ""  # the same on each span of one run
-    depth: int = 0  # how many graphs it is inside
+    depth: int = 0  # how many graphs or crews it is inside
     pause: list[Any] | None = None  # what it stopped to ask a person
 
     # What other steps need of it, after its payloads have gone.

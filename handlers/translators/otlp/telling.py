@@ -66,7 +66,9 @@ class Telling:
         """The root may never come: it may be filtered out, or open for as long as its program."""
         calls = [node for node in self._nodes if node.step.role not in (None, "chain")]
         last = max(calls, key=lambda node: (node.step.end, node.owner is None), default=None)
-        if last and last.is_adrift and last.step.role == "agent" and self._now is not None:
+        if last is None or self._now is None:
+            return
+        if last.is_adrift and last.step.role == "agent" and not last.step.depth:
             heard = max(step.heard for step in self._steps.values())
             patience = ROOT_SECONDS if last.step.event.status == "ok" else FAILED_ROOT_SECONDS
             if not self._waits(heard + patience):
@@ -217,7 +219,8 @@ class Telling:
                 is_needed = not step.is_sent
             if not is_needed:
                 step.drop_payloads()
-            step.is_spent = not (is_needed or step.pause or step.role == "agent" or not step.parent)
+            is_root = step is node.root and not node.gap
+            step.is_spent = not (is_needed or is_root or step.pause or step.role == "agent")
             is_heard_out = node.owner and not node.owner.is_pending
             if step.role in ("model", "agent") and not is_heard_out and node.top is not node:
                 speakers[node.owner or node.gap].append(step)

@@ -11,7 +11,7 @@ def _amend(span: Span, facts: Facts, step: Step) -> None:
     facts.setdefault("agent", span.name.rpartition(".")[0])
     result = facts.get("output")
     if "task_id" in span.attributes:  # its input is the agent's whole definition
-        facts["input"] = field_of(result, "description")
+        facts["input"], step.depth = field_of(result, "description"), 1
     if (text := field_of(result, "raw")) is not None:
         facts["output"] = field_of(result, "json_dict") or field_of(result, "pydantic") or text
 
