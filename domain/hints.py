@@ -22,6 +22,8 @@ _LEADING_CD = re.compile(r"\Acd \S+ (?:&&|;) ")
 
 
 def telling_argument(event: Event) -> str:
+    if event.kind == "model_call":  # its input is a conversation
+        return ""
     return _shortened(_LEADING_CD.sub("", _argument(event.input, depth=3)))
 
 

@@ -39,6 +39,7 @@ def _alone(block: Block, drawn: Drawn) -> list[Button]:
     story = []
     if last.has_failed and last.run > 0:
         story = [button("Why", Action.WHY, last.number)] * (last.kind in CALL_KINDS)
+        story += [button("Prompt", Action.PROMPT, last.number)] * (last.kind == "model_call")
         story.append(button("Steps", Action.STEPS_TO, last.number))
     return [*story, *[full] * drawn.is_cut, *image]
 

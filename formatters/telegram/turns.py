@@ -95,7 +95,7 @@ def turn_html(
     """`earlier` and `later` are the calls around it, by id. The call `about` is shown first."""
     event, turn = step.event, step.turn
     if event is None or turn is None:
-        return Rendered(f"{_header(step)}\n\n<i>It is too large to show here.</i>", cut=True)
+        return _unshown(step)
     for cap in _CAPS:
         page = _Page(cap, earlier, [_header(step), *warnings(step)])
         if event.error is not None:
@@ -114,7 +114,7 @@ def turn_html(
         page.cut |= bool(event.extra)
         if page.fits:
             return Rendered(page.html, page.cut)
-    return Rendered(f"{_header(step)}\n\n<i>It is too large to show here.</i>", cut=True)
+    return _unshown(step)
 
 
 def prompt_html(number: int, event: Event, messages: list[Message]) -> Rendered:
@@ -158,6 +158,12 @@ def _told(page: _Page, event: Event, turn: Turn) -> None:
     page.leave_out(len(news) - _MOST_MESSAGES, "earlier message")
     for message in news[-_MOST_MESSAGES:]:
         page.message(message, page.cap // (4 if message.role == "tool" else 2))
+
+
+def _unshown(step: Step) -> Rendered:
+    cause = f"\n{code(step.call.cause, 80)}" * bool(step.call.cause)
+    why = "Its messages are too large to show here, or have expired."
+    return Rendered(f"{_header(step)}{cause}\n\n<i>{why}</i>", cut=True)
 
 
 def _gap(event: Event) -> list[str]:

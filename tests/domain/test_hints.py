@@ -3,7 +3,7 @@ import json
 import pytest
 
 from calldebug._event import Event
-from domain.hints import failure_cause, telling_argument
+from domain.hints import failure_cause, identifiers, telling_argument
 
 API_ERROR = {"message": "Validation Failed", "errors": [{"message": "No commits between"}]}
 
@@ -36,3 +36,8 @@ def test_the_telling_argument_is_the_one_that_sets_a_call_apart(payload, hint):
 )
 def test_a_failures_cause_is_its_most_specific_line(fields, cause):
     assert failure_cause(Event("tool_call", **{"status": "error", **fields})) == cause
+
+
+def test_identifiers_are_the_one_word_arguments_with_digits_first():
+    arguments = {"cabin": "economy", "note": "two words", "legs": '{"id": "HAT136"}', "ok": True}
+    assert identifiers(arguments | {"n": 2, "order": 48213}) == ["HAT136", "48213", "economy"]

@@ -20,6 +20,7 @@ from formatters.yaml_view.images import first_images, has_image
 from formatters.yaml_view.readable import readable_view
 from handlers.chat.access import Refused
 from handlers.chat.commands import browsing, exports, steps
+from handlers.chat.controls import Control
 from handlers.chat.request import Answer, Request
 from handlers.views.buttons import (
     ROW,
@@ -140,7 +141,8 @@ def show(request: Request, number: int) -> Answer:
     has_lost_start = call.start_event is not None and start is None
     note = "\n\n<i>The start of this call has expired.</i>" if has_lost_start else ""
     full = button("Full", Action.FULL, number)
-    if call.kind == "digest" and run.number > 0:
+    is_walking = button("", Control.GET, number).data in request.buttons
+    if call.kind == "digest" and run.number > 0 and not is_walking:
         buttons = run_buttons(run, full if rendered.cut or call.status == "error" else None)
     else:
         own = [full] * rendered.cut + _attachments(number, parts)

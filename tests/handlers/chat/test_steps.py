@@ -57,13 +57,25 @@ async def test_a_calls_button_of_the_release_opens_the_steps(chat):
 
 
 async def test_an_opened_step_leads_to_its_neighbours_in_place(chat):
-    await chat.store(*SHORT)
+    await chat.store(*SHORT, FAILED)
     step = await chat.ask(f"/3@{USERNAME}")
     assert labels(step) == ["‹ Previous", "Next ›", "Why", "More"]
     assert "Found it." in (await chat.turn(step, "Next")).text
     assert labels(step) == ["‹ Previous", "Next ›", "Prompt", "More"]
     assert "Full" in labels(await chat.open(step, "More"))
     assert "orders: []" in (await chat.turn(step, "Previous")).text
+    assert "‹ Previous" in labels(await chat.turn(await chat.ask("/5"), "Next"))
+
+
+async def test_a_failed_call_leads_to_its_turn_and_a_failed_turn_to_its_prompt(chat):
+    await chat.store(*SHORT[:-1])
+    await chat.ask("/subscribe")
+    assert "Found it." in (await chat.open(await chat.delivered(OWNER, SHORT[-1]), "Why")).text
+    refused = turn("m9", told="log " * 2000, error="context_length_exceeded")
+    message = await chat.delivered(OWNER, refused)
+    assert listed(await chat.open(message, "Steps")) == [2, 3, 4, 5, 6]
+    assert "context_length_exceeded" in (await chat.ask("/6")).text
+    assert "The largest has 8,000" in (await chat.open(message, "Prompt")).text
 
 
 async def test_why_is_the_turn_with_only_what_it_had_just_been_told(chat):
