@@ -37,9 +37,12 @@ def _inputs() -> Iterator[tuple[str, str, int]]:
     yield "1,999,000 numbers 190 deep", _digest(f"[{'0,' * 1_999_000}0]", 190), 1
     yield "999,000 empty lists, three at once", _digest(f"[{'[],' * 999_000}0]"), 3
     nested = '{"":' * 99 + "0" + "}" * 99 + ","
-    yield "1,990,000 nested objects", _digest(f"[{nested * 19_900}0]"), 1
+    yield "990,000 nested objects", _digest(f"[{nested * 9_990}0]"), 1
     yield "4,000,000 lines 190 deep", _digest('"' + "ab\\n" * 4_000_000 + '"', 190), 1
     yield "5,500,000 empty lists in a string", _digest(f'"[{"[]," * 5_500_000}0]"', 1), 1
+    yield "4,000,000 lines", _digest('"' + "ab\\n" * 4_000_000 + '"', 5), 1
+    keys = ",".join(f'"{number:x}":0' for number in range(1_600_000))
+    yield "1,600,000 different keys", _digest(f"{{{keys}}}"), 1
     row = '{"id":1234,"title":"Order for the north","price":12.5,"tags":["a"]},'
     yield "16 MiB of rows", _digest(f"[{row * 246_000}0]"), 1
 

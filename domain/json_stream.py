@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any, Final
 
-# A value takes up to 200 bytes of memory, however few it takes as text. 16 MiB of database rows
-# or of embeddings hold about a million.
+# A value takes about 100 bytes of memory, however few it takes as text, and an object twice that.
+# 16 MiB of embeddings hold under a million, and of compact rows with five fields 1.7 million.
 MAX_VALUES: Final = 2_000_000
 
 # Between values: blanks, the BOMs of joined files, and the marks that end a record or a file.
@@ -56,11 +56,11 @@ def skip_gap(text: str, position: int) -> int:
 
 
 def count_values(text: str) -> int:
-    """The commas and opening brackets outside strings, found without decoding anything."""
+    """By the commas and brackets outside strings, with no decoding. An object counts as two."""
     bare = text.replace("\\\\", "").replace('\\"', "") if "\\" in text else text
     count = is_in_string = 0
     for start in range(0, len(bare), _CHUNK):
         pieces = bare[start : start + _CHUNK].split('"')
-        count += sum(map("".join(pieces[is_in_string::2]).count, ",[{"))
+        count += sum(map("".join(pieces[is_in_string::2]).count, ",[{{"))
         is_in_string = (is_in_string + len(pieces) - 1) % 2
     return count

@@ -138,3 +138,18 @@ async def test_other_requests_go_on_while_a_large_body_is_masked():
         may_finish.set()
         await large
         assert [event["kind"] for event in rig.stored()] == ["note", "run"]
+
+
+async def test_bodies_of_many_values_take_turns_and_give_their_turn_back():
+    capacity, body = admission.Capacity(), b"[]," * 60_000
+    first, second = admission.Admission(capacity), admission.Admission(capacity)
+    with second:
+        with first:
+            for one in (first, second):
+                one._hold(len(body))
+            await first.wait_for_room(body)
+            waiting = asyncio.create_task(second.wait_for_room(body))
+            await asyncio.sleep(0)
+            assert not waiting.done()
+        await waiting
+    assert (capacity.turn.locked(), capacity.bytes) == (False, 0)

@@ -149,7 +149,9 @@ def test_values_are_counted_before_they_are_decoded_and_text_is_not(before, monk
 def test_text_adds_nothing_to_the_count_of_values(value):
     def count(one):
         members = one.values() if isinstance(one, dict) else one if isinstance(one, list) else None
-        return 0 if members is None else max(len(members), 1) + sum(map(count, members))
+        if members is None:
+            return 0
+        return isinstance(one, dict) + max(len(members), 1) + sum(map(count, members))
 
     assert count_values(json.dumps(value)) == count(value)
 
