@@ -10,6 +10,7 @@ from contextlib import chdir
 from pathlib import Path
 from unittest.mock import patch
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -78,7 +79,8 @@ def test_the_hook_reads_any_transcript(name, changes, junk):
     assert len(replay.bodies) == sum("hook" in step for step in steps)
 
 
-@settings(max_examples=25)
+@pytest.mark.slow
+@settings(max_examples=100)
 @given(
     st.sampled_from([n for n in TOOLS if TOOLS[n] != "opencode" or shutil.which("node")]), CHANGES
 )

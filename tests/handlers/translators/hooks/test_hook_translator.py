@@ -201,6 +201,7 @@ ODD = st.sampled_from(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=150)
 @given(st.dictionaries(FIELDS, ODD | st.dictionaries(FIELDS, ODD, max_size=4), min_size=6))
 def test_any_payload_gives_events_that_the_webhook_accepts(fields):
