@@ -61,7 +61,7 @@ async def _findings(settings: Settings) -> AsyncIterator[Finding]:
         yield Finding("database", place)
         for trouble in facts.troubles:
             text = f"{ago(trouble.at, time.time())}: {trouble.text}"
-            yield Finding("database", text, "see the bot's log; this line goes after a day")
+            yield Finding("database", text, "see the bot's log, and docs/storage.md")
         yield _events(facts)
     if settings.telegram_token is None:
         text = "none is set, so messages are drawn in the terminal"
