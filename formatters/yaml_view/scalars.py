@@ -27,7 +27,7 @@ _NOT_PLAIN: Final = re.compile(r"""\A(?:[-?:,\[\]{}#&*!|>'"%@`\s]|\.\.\.)|: | #|
 _YAML_12_NUMBER: Final = re.compile(
     r"[-+]?(?:(?:[0-9][0-9_]*(?:\.[0-9_]*)?|\.[0-9_]+)(?:[eE][-+]?[0-9]+)?|0o[0-7_]+)|[-+][0-9_]+"
 )
-_LINE_WITH_TEXT: Final = re.compile(r"\n(?=[^\n])")
+_CHUNK: Final = 65_536
 
 
 def scalar(value: object, indent: int) -> str:
@@ -49,8 +49,11 @@ def text_scalar(text: str, indent: int) -> str:
         return double_quoted(text) + "\n"
     margin = "2" if text[0] in " \n" else ""
     ending = "+" if text.endswith("\n\n") else "" if text.endswith("\n") else "-"
-    lines = _LINE_WITH_TEXT.sub("\n" + " " * indent, "\n" + text.removesuffix("\n"))
-    return f"|{margin}{ending}{lines}\n"
+    start = "\n" + " " * indent
+    lines = start + text.removesuffix("\n").replace("\n", start) + "\n"
+    for _ in range(2):  # blank lines stay empty, and one pass skips every other of a series
+        lines = lines.replace(start + "\n", "\n\n")
+    return f"|{margin}{ending}{lines}"
 
 
 def key_label(key: object, indent: int) -> str:
@@ -71,7 +74,9 @@ def key_label(key: object, indent: int) -> str:
 
 
 def double_quoted(text: str) -> str:
-    return '"' + _ESCAPED_IN_QUOTES.sub(_escape, text) + '"'
+    # In chunks, as `sub` holds an object for each match until it is done.
+    chunks = (text[start : start + _CHUNK] for start in range(0, len(text), _CHUNK))
+    return '"' + "".join(_ESCAPED_IN_QUOTES.sub(_escape, chunk) for chunk in chunks) + '"'
 
 
 def _escape(match: re.Match[str]) -> str:
