@@ -120,8 +120,7 @@ class Searching(StepReading):
         rows = heapq.merge(*each, key=lambda row: -row.id)
         while page := _page_of(rows):
             wanted = [row.id for row in page if row.number and not row.is_alert]
-            query = select(events.c.id, events.c.body).where(events.c.id.in_(wanted))
-            bodies = {row.id: row.body for row in self._connection.execute(query)}
+            bodies = self._bodies_by_id(wanted)
             turns = (row.number for row in page if _MODEL_CALL.match(bodies.get(row.id, "")))
             # Taken one by one, so that the caller can watch the time.
             told = self.with_events(list(dict.fromkeys(turns)), history=False)
