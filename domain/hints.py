@@ -43,7 +43,7 @@ def _leaves(value: Any, depth: int) -> Iterator[str]:
 
 
 def failure_cause(event: Event) -> str:
-    return _shortened(failure_of(event).headline) if event.status == "error" else ""
+    return _shortened(failure_of(event).headline, tail=0) if event.status == "error" else ""
 
 
 def _argument(value: Any, depth: int) -> str:
@@ -71,9 +71,11 @@ def _decoded(text: str) -> Any:
         return None
 
 
-def _shortened(text: str) -> str:
-    """Both ends stay: a path or a command says most at its end."""
+def _shortened(text: str, tail: int = _LENGTH // 2 - 1) -> str:
+    """A path or a command says most at its end, and a sentence at its start."""
     text = " ".join(text.split())
     if not text.isprintable():
         text = "".join(char if char.isprintable() else " " for char in without_colours(text))
-    return text if len(text) <= _LENGTH else f"{text[: _LENGTH // 2]}…{text[1 - _LENGTH // 2 :]}"
+    if len(text) <= _LENGTH:
+        return text
+    return f"{text[: _LENGTH - tail - 1]}…{text[len(text) - tail :]}"

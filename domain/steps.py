@@ -1,13 +1,17 @@
 """A run as a story: its steps in order, and which model turn asked for a call."""
 
+import json
 from dataclasses import dataclass
 from functools import cached_property
 
-from calldebug._event import Event
+from calldebug._event import ABSENT, Event
 from domain.calls import Call
 from domain.conversation import Turn, read_turn
 from domain.names import storable
+from domain.usage import read_usage
 
+LARGE_RESULT = 20_000  # characters
+_LARGE_PROMPT = 50_000  # tokens
 _STOP_KEYS = ("finish_reason", "stop_reason", "done_reason")
 _OUT_OF_TOKENS = ("length", "max_tokens", "model_context_window_exceeded")
 
@@ -24,6 +28,28 @@ class Step:
     @cached_property
     def turn(self) -> Turn | None:
         return read_turn(self.event) if self.event and self.call.kind == "model_call" else None
+
+    @property
+    def result_size(self) -> int:
+        if self.event is None or (result := self.event.output) is ABSENT:
+            return 0
+        return len(result if isinstance(result, str) else json.dumps(result, ensure_ascii=False))
+
+    @property
+    def large_prompt(self) -> float:
+        """Its tokens, if they are enough to be worth a word."""
+        tokens = read_usage(self.event.usage).input_tokens if self.event and self.turn else 0
+        return tokens if tokens >= _LARGE_PROMPT else 0
+
+    def only_repeats(self, later: "list[Step]") -> bool:
+        """Whether it is a turn with nothing to tell but calls that these steps show anyway."""
+        turn = self.turn
+        if turn is None or self.call.status != "ok" or (turn.said + turn.reasoning).strip():
+            return False
+        if self.large_prompt or self.dropped or self.was_cut_off or not turn.tool_calls:
+            return False
+        made = {step.model_id for step in later if step.turn is None}
+        return all(asked.id and storable(asked.id) in made for asked in turn.tool_calls)
 
     @property
     def dropped(self) -> int:
@@ -66,3 +92,12 @@ class Story:
     steps: list[Step]
     earlier: Call | None
     later: Call | None
+
+    def shortened(self, count: int, *, back: bool) -> "Story":
+        """To so many steps that have something to tell, from its end or its start."""
+        steps = self.steps
+        if sum(not one.only_repeats(steps[at:]) for at, one in enumerate(steps)) <= count:
+            return self
+        if back:
+            return Story(steps[1:], steps[0].call, self.later).shortened(count, back=back)
+        return Story(steps[:-1], self.earlier, steps[-1].call).shortened(count, back=back)

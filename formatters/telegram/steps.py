@@ -1,12 +1,10 @@
 """A run's steps in a line or two each: what was said, what was called and what came back."""
 
-import json
 from dataclasses import replace
 
 from calldebug._event import ABSENT, CALL_KINDS
 from domain.conversation import Message
-from domain.steps import Step
-from domain.usage import read_usage
+from domain.steps import LARGE_RESULT, Step
 from formatters.telegram.spans import Span, guarded, spans_html
 from formatters.telegram.summaries import INDENT, both_ends, call_icon, tokens_text
 from formatters.text.html import code, plain_text
@@ -16,14 +14,12 @@ from formatters.yaml_view.glimpse import glimpse
 LINE = 40  # characters across a phone
 ROLE_ICONS = {"system": "⚙️", "user": "👤", "assistant": "🤖", "tool": "↩️"}
 _NESTED = "┆ "
-_LARGE_RESULT = 20_000  # characters
-_LARGE_PROMPT = 50_000  # tokens
 
 
 def story_lines(steps: list[Step], after_turn: bool = False) -> list[str]:
-    """Each within two lines of a phone. A subagent's steps are set in, under its name."""
+    """A subagent's steps are set in, under its name."""
     lines, speaker = [], ""
-    for step in steps:
+    for place, step in enumerate(steps):
         margin = _NESTED * bool(step.subagent)
         if step.subagent not in ("", speaker):
             lines.append(f"{margin}<i>in</i> {code(step.subagent, 32)}")
@@ -32,7 +28,11 @@ def story_lines(steps: list[Step], after_turn: bool = False) -> list[str]:
             # Between two turns with no call, only the model's input has the results.
             if message.role != "tool" or after_turn:
                 lines.append(margin + message_line(message, LINE * 2 - 8))
-        lines += [margin + line for line in _wide_lines(step) + warnings(step)]
+        cause = step.call.cause
+        if step.call.kind == "digest" and cause and place and cause == steps[place - 1].call.cause:
+            lines.append(f"{_head(step)} The run failed with that error")
+        elif not step.only_repeats(steps[place:]):
+            lines += [margin + line for line in _wide_lines(step) + warnings(step)]
         after_turn = step.call.kind == "model_call"
     return lines
 
@@ -71,13 +71,14 @@ def words(text: str, limit: int) -> str:
 def _wide_lines(step: Step) -> list[str]:
     call, head = step.call, _head(step)
     if call.kind not in CALL_KINDS:
-        used = read_usage(step.event.usage).input_tokens if step.event and step.turn else 0
-        tokens = f" · <b>{tokens_text(used)} tokens</b>" * (used >= _LARGE_PROMPT)
+        tokens = f" · <b>{tokens_text(step.large_prompt)} tokens</b>" * bool(step.large_prompt)
         room = LINE * 2 - 8 - len(head + plain_text(tokens))
         return [f"{head} {words(_saying(step), room)}{tokens}"]
     first = f"{head} {code(_label(step), 28)}"
     if step.failed_inside:
         first += f" · <b>{step.failed_inside:,} failed inside</b>"
+    elif call.status == "error" and step.event and step.event.input:  # any of them may be why
+        first += f" {words(glimpse(step.event.input), LINE * 3 - len(plain_text(first)))}"
     elif call.hint:
         first += f" {words(both_ends(call.hint, max(LINE - 2 - len(plain_text(first)), 14)), LINE)}"
     if not (outcome := _outcome(step)):
@@ -101,9 +102,8 @@ def _outcome(step: Step) -> str:
         return call.cause or "cancelled"
     if event is None or event.output is ABSENT:
         return "(not shown here)" * (event is None and call.end_event is not None)
-    result = event.output
-    size = len(result if isinstance(result, str) else json.dumps(result, ensure_ascii=False))
-    return f"{size // 1000:,} kB: " * (size > _LARGE_RESULT) + glimpse(result)
+    size = step.result_size
+    return f"{size // 1000:,} kB: " * (size > LARGE_RESULT) + glimpse(event.output)
 
 
 def _saying(step: Step) -> str:
@@ -113,7 +113,8 @@ def _saying(step: Step) -> str:
         return call.cause
     if turn is not None:
         names = ", ".join(dict.fromkeys(asked.name for asked in turn.tool_calls))
-        if said := turn.said.strip() or (names and f"calls {names}") or turn.reasoning.strip():
+        thought = turn.reasoning.strip() and f"💭 {turn.reasoning[: LINE * 8]}"
+        if said := turn.said.strip() or thought or (names and f"calls {names}"):
             return said
         return "(an empty reply)" if turn.output else _label(step)
     if event is None or call.kind == "alert":

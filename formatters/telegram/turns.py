@@ -111,7 +111,6 @@ def turn_html(
             page.message(message, cap)
         if event.input is None and turn.output == []:
             page.parts += ["", f"<i>{KEPT_OUT}</i>"]
-        page.cut |= bool(event.extra)
         if page.fits:
             return Rendered(page.html, page.cut)
     return _unshown(step)

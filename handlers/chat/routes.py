@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections.abc import Callable
 
 from handlers.chat.commands import (
     browsing,
@@ -52,6 +53,8 @@ def _commands(routes: Routes) -> None:
     on("diff", Work.SLOW, comparing.diff)
     on("get", _work_of_get, calls.get)
     on(re.compile("[0-9]+$"), _work_of_get, calls.get)
+    on(re.compile("full[0-9]{1,15}$"), Work.SLOW, _numbered(calls.full))
+    on(re.compile("origins[0-9]{1,15}$"), Work.SLOW, _numbered(finding.origins))
 
 
 def _buttons(routes: Routes) -> None:
@@ -88,6 +91,11 @@ def _buttons(routes: Routes) -> None:
     on(Control.PEOPLE, Work.QUICK, invites.people)
     on(Control.REVOKE, Work.CHANGE, invites.revoke)
     on(Control.WITHDRAW, Work.CHANGE, invites.withdraw)
+
+
+def _numbered(serve: Callable[[Request, int], Answer]) -> Callable[[Request, str], Answer]:
+    """A button as a command, such as /full187."""
+    return lambda request, text: serve(request, int(re.sub(r"\D", "", text.split()[0])))
 
 
 def _help(request: Request, _argument: str) -> Answer:

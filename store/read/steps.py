@@ -8,7 +8,7 @@ from calldebug._event import CALL_KINDS
 from domain.calls import Call, joined
 from domain.runs import Run
 from domain.steps import Step, Story
-from store.db.tables import branches, calls
+from store.db.tables import branches, calls, events
 from store.read.events import EventReading
 from store.read.runs import RunReading
 
@@ -18,6 +18,7 @@ _PAGE_BYTES = 4 * 1024 * 1024
 # Subagents that work side by side put their turns between a call and the one that asked for it.
 _TURNS_BEFORE, _TURNS_AFTER = 40, 10
 _CALLS_AROUND = 30
+_WEIGHED_STEPS = 2000
 
 
 class StepReading(RunReading, EventReading):
@@ -95,6 +96,16 @@ class StepReading(RunReading, EventReading):
             if self._step(turn).asks_for(step):
                 return turn, True
         return (nearest.call, nearest.asks_for(step, by_name=True)) if nearest else None
+
+    def largest_result(self, run: Run) -> Step | None:
+        """Among the run's latest calls."""
+        latest = select(calls.c.number, calls.c.kind, calls.c.end_event)
+        latest = latest.where(calls.c.run == run.number).order_by(calls.c.place.desc())
+        some = latest.limit(_WEIGHED_STEPS).subquery()
+        size = select(events.c.size).where(events.c.id == some.c.end_event).scalar_subquery()
+        query = select(some.c.number).where(some.c.kind.in_(sorted(CALL_KINDS)), size > 0)
+        call = self.find_call(self._connection.scalar(query.order_by(size.desc()).limit(1)) or 0)
+        return self._step(call) if call else None
 
     def calls_around(self, run: Run, turn: Call, *, back: bool) -> dict[str, Call]:
         """Those between a turn and its agent's next or previous one, by the model's ids."""

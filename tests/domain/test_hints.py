@@ -31,8 +31,9 @@ def test_the_telling_argument_is_the_one_that_sets_a_call_apart(payload, hint):
         ({"error": {"type": "TimeoutError", "message": ""}}, "TimeoutError"),
         ({"output": {"content": [{"text": json.dumps(API_ERROR)}]}}, "No commits between"),
         ({"status": "ok", "output": "fine"}, ""),
+        ({"error": "Too long. " + "x" * 99}, "Too long. " + "x" * 69 + "…"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_a_failures_cause_is_its_most_specific_line(fields, cause):
     assert failure_cause(Event("tool_call", **{"status": "error", **fields})) == cause

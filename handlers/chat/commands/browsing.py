@@ -13,7 +13,7 @@ from handlers.chat.access import Refused
 from handlers.chat.controls import Control, key_of
 from handlers.chat.request import Answer, Request, say
 from handlers.chat.wording import ago, typed_project
-from handlers.views.buttons import ROW, Action, Folded, button, in_rows, short_label
+from handlers.views.buttons import ROW, Action, Folded, button, in_rows, one_row, short_label
 from handlers.views.outgoing import Button, Keyboard, Outgoing
 from handlers.views.runs import card_message
 from handlers.views.steps import with_outline
@@ -142,7 +142,8 @@ def _run_page(
     if not page.calls:
         raise Refused("No stored call has a duration." if by_duration else "None is stored.")
     heading = f"<b>{title}</b> · {run_title(run)}"
-    return _paged(request, heading, page, lambda label, to: button(label, which, number, to))
+    steps = button("Steps", Action.STEPS_TO, page.calls[0].number)
+    return _paged(request, heading, page, lambda label, to: button(label, which, number, to), steps)
 
 
 def fold(request: Request, first: int, last: int, which: int, offset: int) -> Answer:
@@ -162,7 +163,7 @@ def _paged(
     title: str,
     page: Page,
     step: Callable[[str, int], Button],
-    *,
+    *others: Button,
     has_leaps: bool = False,
 ) -> Answer:
     current, last = page.offset // _PAGE, (page.total - 1) // _PAGE
@@ -179,7 +180,7 @@ def _paged(
     if last:
         title += f" · {page.offset + 1:,}–{page.offset + len(page.calls):,} of {page.total:,}"
     lines = [title, *map(call_line, page.calls)]
-    return listing(request, lines, in_rows(steps, ROW) + in_rows(leaps, ROW))
+    return listing(request, lines, one_row([*steps, *others]) + in_rows(leaps, ROW))
 
 
 def listing(request: Request, lines: list[str], buttons: Keyboard, typed: str = "") -> Answer:

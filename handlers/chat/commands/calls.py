@@ -10,6 +10,7 @@ from PIL import Image
 from calldebug._event import CALL_KINDS, Event
 from domain.alerts import read_alert
 from domain.calls import Call
+from domain.hints import identifiers
 from formatters.export.documents import call_document
 from formatters.export.formats import FormatError, convert, format_name
 from formatters.paths.selection import PathError, select
@@ -153,6 +154,12 @@ def show(request: Request, number: int) -> Answer:
         buttons = [*steps.neighbours(request, call), *asking, *own]
     has_more = run.number > 0 or len(buttons) > ROW
     keyboard = one_row(buttons, number if has_more else None)
+    # The row has no room for these two, and a command is one tap as well.
+    is_in_row = any(full in row for row in keyboard)
+    commands = [f"/full{number}"] * (rendered.cut and not is_in_row)
+    if call.status == "error" and call.kind in CALL_KINDS and run.number > 0:
+        commands += [f"/origins{number}"] * bool(identifiers(parts[0].input))
+    note += f"\n\n{' · '.join(commands)}" * bool(commands)
     return Answer([Outgoing(rendered.html + note, keyboard)], in_place=True)
 
 

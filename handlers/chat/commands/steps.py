@@ -60,13 +60,15 @@ def page(request: Request, number: int, step: int, back: int) -> Answer:
 
 
 def _page(request: Request, run: Run, call: Call | None, *, back: bool) -> Answer:
-    story = request.reader.story(run, call, _PAGE, back=back)
+    # Twice a page, as turns that only ask for calls take no line.
+    story = request.reader.story(run, call, _PAGE * 2, back=back)
     if call is not None and len(story.steps) < _PAGE:  # a whole page at either end
-        story = request.reader.story(run, None, _PAGE, back=not back)
-    html, count = _story_html(request, run, story), _PAGE
-    while not fits(html) and (count := count // 2):
-        story = request.reader.story(run, call, count, back=back)
-        html = _story_html(request, run, story)
+        back = not back
+        story = request.reader.story(run, None, _PAGE * 2, back=back)
+    for count in (_PAGE, _PAGE // 2, 1):
+        story = story.shortened(count, back=back)
+        if fits(html := _story_html(request, run, story)):
+            break
 
     def step(label: str, start: int, back: bool) -> Button:
         return button(label, Control.STEPS_FROM, run.number, start, back)

@@ -30,7 +30,7 @@ async def test_a_failure_leads_to_the_story_in_one_tap(chat):
         "🤖 /2 I'll look.",
         "✅ /3 search ann → orders: []",
         "🤖 /4 Found it.",
-        "❌ /5 search ORD-77 → Error: gone",
+        "❌ /5 search q: ORD-77 → Error: gone",
         "❌ /6 KeyError: 'total'",
     ]
     assert (await chat.ask("/1")).text.splitlines()[1] == "❌ /6 KeyError: 'total'"
@@ -96,6 +96,32 @@ async def test_a_long_prompt_names_its_largest_message_and_comes_whole_as_a_file
     assert "The largest has 45,007" in prompt.text and "Be brief." in prompt.text
     await telegram.until(lambda: telegram.messages()[-1].file)
     assert telegram.messages()[-1].file.count(b"line\n") == 9000
+
+
+async def test_a_turn_that_only_asks_has_no_line_unless_its_call_never_ran(chat):
+    await chat.store(*conversation(*[("", "q", "r")] * 12)[:-1], FAILED)
+    page = await steps_of(chat)
+    assert listed(page) == [*range(9, 24, 2), 24, 25]
+    assert listed(await chat.turn(page, "Earlier"))[:4] == [3, 5, 7, 9]
+
+
+async def test_an_overflow_names_the_large_result_long_before_it(chat):
+    await chat.store(*conversation(("", "log", ["line"] * 5000), *[("", "q", "r")] * 9))
+    await chat.store(turn("m", error=FAILED["error"]))
+    await chat.ask("/subscribe")
+    message = await chat.delivered(OWNER, FAILED)
+    assert "largest result: /3 search, 40 kB" in message.text
+    assert (await chat.open(message, "Steps")).text.count("KeyError") == 1
+
+
+async def test_full_and_origins_are_one_tap_from_a_step_whose_row_is_taken(chat):
+    await chat.store(*conversation(("", "log", "line\n" * 2000)), *SHORT[3:], FAILED)
+    assert (await chat.ask("/3")).text.endswith("/full3")
+    assert (await chat.ask("/full3")).file_name == "call-3.yaml.txt"
+    assert (await chat.ask("/5")).text.endswith("/origins5")
+    assert "/4 written by the model" in (await chat.ask("/origins5")).text
+    errors = await chat.open(await chat.open(await chat.ask("/1"), "More"), "Errors")
+    assert 5 in listed(await chat.open(errors, "Steps"))
 
 
 async def test_a_subagents_steps_are_set_in_and_a_failure_that_it_hid_is_counted(chat):

@@ -67,6 +67,11 @@ def test_with_no_id_to_go_by_the_name_or_else_the_order_tells(add, reader):
     ]
 
 
+def test_the_largest_result_is_a_calls_and_not_a_turns(add, reader):
+    add(tool("a"), tool("b", output="x" * 500), turn("m", "y" * 900), tool("c", status="running"))
+    assert reader.largest_result(reader.find_run(1)).result_size == 500
+
+
 def test_last_steps_fit_a_phone_and_leave_out_turns_that_say_nothing(add, reader):
     *_, failed = add(
         turn("m0", "I'll add up the totals now, one region after another.", told="Sum it"),
