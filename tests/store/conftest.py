@@ -1,5 +1,6 @@
 import contextlib
 import json
+from pathlib import Path
 
 import pytest
 
@@ -9,6 +10,7 @@ from domain.prices import estimate, wants_price
 from store.db.database import Database
 from store.write.recording import Rules, record
 from tests.support.postgres import postgres_database
+from tests.support.running_bot import _migrated_database
 
 NOW = 1_800_000_000.0
 
@@ -24,6 +26,10 @@ def url(request, tmp_path):
 
 @pytest.fixture
 def database(url):
+    if url.startswith("sqlite"):
+        file = Path(url.removeprefix("sqlite:///"))
+        file.parent.mkdir(exist_ok=True)
+        file.write_bytes(_migrated_database())
     with contextlib.closing(Database.open(url)) as opened:
         yield opened
 
