@@ -56,9 +56,9 @@ class Database:
         self._reported: dict[str, float] = {}
 
     @classmethod
-    def open(cls, url: str, *, read_only: bool = False, create: bool = True) -> Self:
+    def open(cls, url: str, *, read_only: bool = False) -> Self:
         """Connect, and create or migrate it. To be read only, an older one is taken as it is."""
-        database = cls(url, read_only or not create)
+        database = cls(url, read_only)
         try:
             database._prepare()
         except BaseException as error:

@@ -30,6 +30,7 @@ def notes_seen(telegram):
     return Counter(map(int, re.findall(r"<(\d+)>", text)))
 
 
+@pytest.mark.slow
 def test_a_paused_or_killed_holder_is_replaced_and_nothing_is_lost(url):
     with FakeTelegram().in_thread() as telegram:
         settings = {"TELEGRAM_DEBUG_CHAT_ID": CHAT, "CALL_DATABASE_URL": url}
@@ -64,6 +65,7 @@ def test_a_paused_or_killed_holder_is_replaced_and_nothing_is_lost(url):
     assert (seen[0], seen[6], while_held) == (1, 1, 1)
 
 
+@pytest.mark.slow
 def test_a_database_that_goes_away_gives_503s_and_then_recovers(url):
     server, _, name = url.rpartition("/")
     with (
@@ -83,6 +85,7 @@ def test_a_database_that_goes_away_gives_503s_and_then_recovers(url):
         assert "Traceback" not in bot.log
 
 
+@pytest.mark.slow
 def test_export_piped_to_send_moves_the_events_without_a_message(url):
     old, new = environment(), environment(CALL_DATABASE_URL=url)
     with BotProcess(old) as source, BotProcess(new) as target:

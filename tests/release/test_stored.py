@@ -42,6 +42,7 @@ async def test_the_old_runs_keep_their_totals(chat):
     assert "nightly" in card and "17 calls" in card and "150 tokens" in card
 
 
+@pytest.mark.slow
 async def test_every_old_button_still_does_something(chat, old):
     message = await chat.ask("/help")
     # The last two would end the guest's rights, and the open invitation.

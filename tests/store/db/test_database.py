@@ -32,6 +32,7 @@ def test_every_migration_is_listed():
     assert [one.revision for one in scripts.walk_revisions()][::-1] == list(schema.REVISIONS)
 
 
+@pytest.mark.slow
 def test_bots_that_start_together_migrate_once(url):
     code = (
         "import sys, alembic.command, store.db.database as d; print(flush=True); input();"
