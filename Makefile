@@ -20,7 +20,7 @@ help:
 	@echo "make bench   run the benchmarks, or the long ones with NAMES='million soak'"
 
 demo: $(VENV)/.demo
-	@$(BIN)/calldebug-bot run -- $(BIN)/python examples/nightly_report.py
+	@$(BIN)/calldebug-bot run -- $(BIN)/python examples/demo.py
 	@echo "What changed since the good run? Compare, or: calldebug-bot diff last-failed"; echo
 	@$(BIN)/calldebug-bot diff last-failed
 

@@ -1,16 +1,12 @@
-"""The OpenAI Agents SDK: Triage asks Clerk, who calls an MCP server, and one call fails.
+"""A job that ran well last night and fails tonight. `make demo` runs it, and finds the cause.
 
-    calldebug-bot run -- python examples/demo.py
-
-The models are scripted, so this needs no key and no network. All else is real.
+Someone has pointed the prompt at a new table, whose rows have `amount` in the place of `total`.
+The model is scripted, so this needs no key and no network. All else is real.
 """
 
-import asyncio
-import sys
-from pathlib import Path
+import contextlib
 
-from agents import Agent, Runner, set_tracing_disabled
-from agents.mcp import MCPServerStdio
+from agents import Agent, Runner, UserError, function_tool, set_tracing_disabled
 from agents.testing import ScriptedModel, assistant_message, function_call
 from agents.usage import Usage
 
@@ -18,44 +14,52 @@ import calldebug
 
 calldebug.instrument()  # the one line that your own agent needs
 
-ANSWER = """\
-**Order A-1042 can't be refunded**: the window closed 3 days ago.
-
-- The box was dented on delivery
-- Next step: offer a replacement under `damaged-goods`"""
-
-
-def scripted(*turns):
-    usage = Usage(requests=1, input_tokens=420, output_tokens=35, total_tokens=455)
-    return ScriptedModel([[turn] for turn in turns], default_usage=usage)
+PROMPT = "You write the nightly sales report.\nRead the table {table}.\nKeep it to one line."
+TABLES = {
+    "sales": [{"sku": "TEA-1", "total": 42.5}, {"sku": "POT-2", "total": 80}],
+    "sales_v2": [{"sku": "TEA-1", "amount": 17}, {"sku": "CUP-3", "amount": 9}],
+}
 
 
-async def main():
-    server = {
-        "command": sys.executable,
-        "args": [str(Path(__file__).with_name("orders_server.py"))],
-    }
-    async with MCPServerStdio(server, name="orders", client_session_timeout_seconds=60) as orders:
-        clerk = Agent(
-            name="Clerk",
-            mcp_servers=[orders],
-            model=scripted(
-                function_call("get_order", {"order_id": "A-1042"}, call_id="c2"),
-                function_call("refund", {"order_id": "A-1042", "amount": 42.5}, call_id="c3"),
-                assistant_message("Too late for a refund, but the box arrived dented."),
-            ),
-        )
-        triage = Agent(
-            name="Triage",
-            tools=[clerk.as_tool("ask_clerk", "Ask the order clerk.")],
-            model=scripted(
-                function_call("ask_clerk", {"input": "Refund order A-1042"}, call_id="c1"),
-                assistant_message(ANSWER),
-            ),
-        )
-        return await Runner.run(triage, "My kettle leaks. Please refund order A-1042.")
+@function_tool
+def query(table: str) -> dict:
+    """Read today's rows."""
+    return {"rows": TABLES[table]}
+
+
+@function_tool(failure_error_function=None)
+def add_up(table: str) -> float:
+    """Sum today's sales."""
+    total = 0
+    for row in TABLES[table]:
+        total += row["total"]
+    return total
+
+
+def night(table):
+    model = ScriptedModel(
+        [
+            [function_call("query", {"table": table}, call_id="c1")],
+            [
+                assistant_message("I'll add up the totals now."),
+                function_call("add_up", {"table": table}, call_id="c2"),
+            ],
+            [assistant_message("Sales came to **$122.50**.")],
+        ],
+        default_usage=Usage(requests=1, input_tokens=4200, output_tokens=90, total_tokens=4290),
+    )
+    model.model = "gpt-4o"  # the name that the script plays, so that its cost is estimated
+    agent = Agent(
+        name="nightly-report",
+        instructions=PROMPT.format(table=table),
+        tools=[query, add_up],
+        model=model,
+    )
+    Runner.run_sync(agent, "Report today's sales.")
 
 
 if __name__ == "__main__":
     set_tracing_disabled(True)  # or the SDK would upload its traces to OpenAI
-    asyncio.run(main())
+    night("sales")
+    with contextlib.suppress(UserError):
+        night("sales_v2")

@@ -7,6 +7,7 @@ from contextlib import closing
 from pathlib import Path
 
 import httpx
+import pytest
 import yaml
 
 from store.chats import outbox
@@ -16,15 +17,15 @@ from tests.support.bot_process import BotProcess, run_bot_command
 from tests.support.running_bot import environment
 from tests.support.telegram import TOKEN, FakeTelegram
 
-DEMO = Path(__file__).parents[2] / "examples" / "demo.py"
+EXAMPLE = Path(__file__).parents[2] / "examples" / "agents_sdk.py"
 CHAT = 42
 KEY = "sk-ant-api03-" + "Zx9" * 30
 
 
-def test_the_demo_reaches_the_chat_in_order():
+def test_an_agents_sdk_run_reaches_the_chat_in_order():
     with FakeTelegram().in_thread() as telegram:
         env = environment(telegram, TELEGRAM_DEBUG_CHAT_ID=CHAT)
-        result = run_bot_command("run", "--", sys.executable, DEMO, env=env)
+        result = run_bot_command("run", "--", sys.executable, EXAMPLE, env=env)
     assert (result.returncode, result.stderr) == (0, "")
     *routine, last = telegram.messages(CHAT)
     text = "\n\n".join(message.text for message in routine)
@@ -32,7 +33,7 @@ def test_the_demo_reaches_the_chat_in_order():
     assert re.findall(r"^(?:▶️|✅|❌) \S+", text, re.MULTILINE) == [
         "▶️ Triage",
         "✅ orders:get_order",
-        "❌ orders:refund",
+        "❌ orders:refund:",
         "✅ Clerk",
     ]
     for shown in ("input: Refund order A-1042", "amount: 42.5", "closed 3 days ago"):
@@ -135,3 +136,15 @@ def test_after_a_kill_every_acknowledged_event_is_delivered_with_at_most_one_rep
 
 def content(message):
     return message.text + (message.file or b"").decode()
+
+
+@pytest.mark.slow
+def test_the_demo_tells_of_a_good_run_a_bad_one_and_the_cause():
+    env = environment()
+    drawn = run_bot_command("run", "--", sys.executable, EXAMPLE.with_name("demo.py"), env=env)
+    assert drawn.returncode == 0, drawn.stderr
+    assert "📰 nightly-report finished" in drawn.stderr
+    assert "❌ nightly-report: KeyError: 'total'" in drawn.stderr
+    assert 'total += row["total"]' in drawn.stderr and "library frames" in drawn.stderr
+    compared = run_bot_command("diff", "last-failed", env=env).stdout
+    assert "+Read the table sales_v2." in compared and ".rows[].total is gone" in compared

@@ -17,7 +17,7 @@ from PIL import Image
 from tests.support.chatting import OWNER, chatting
 from tests.support.telegram import FakeTelegram
 
-DEMO = Path(__file__).parents[2] / "examples" / "nightly_report.py"
+DEMO = Path(__file__).parents[2] / "examples" / "demo.py"
 WIDTH = 390
 STYLE = """
 body { margin: 0; display: flex; align-items: flex-start; font: 16px/21px Roboto, sans-serif }

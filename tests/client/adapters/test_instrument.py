@@ -84,7 +84,7 @@ def test_a_surprise_in_an_adapter_is_one_warning_and_no_exception(fresh_client, 
 
 
 EXPECTED = {
-    "demo.py": [
+    "agents_sdk.py": [
         "run Triage running by Triage",
         "agent_call Clerk running by Triage",
         "mcp_call orders:get_order running by Clerk in Clerk",
