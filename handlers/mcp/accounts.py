@@ -8,7 +8,7 @@ from domain.calls import joined
 from domain.failures import failure_of
 from domain.result_shapes import unwrapped
 from domain.runs import Run
-from domain.steps import Step
+from domain.steps import LARGE_RESULT, Step
 from domain.usage import read_usage
 from formatters.telegram.summaries import run_figures
 from formatters.text.html import plain_text
@@ -19,11 +19,12 @@ from store.read.reader import Reader
 
 _FAILURES = 5
 _FRAMES = 5
-_STEPS = 30
+_STEPS = 60
+_LARGE_PROMPT = 50_000
 
 
 def account_of_run(reader: Reader, run: Run) -> str:
-    parts = [f"{visible_line(run.title, 80)} · {plain_text(run_figures(run))}"]
+    parts = [f"{visible_line(run.title, 80)} · in all: {plain_text(run_figures(run))}"]
     ends = [call for call in reader.beside(run.number, None, 5, back=True) if call.kind == "digest"]
     own = [*reader.events_of(run.number), *(reader.events_of(ends[0].number) if ends else [])]
     if own:
@@ -38,6 +39,8 @@ def account_of_run(reader: Reader, run: Run) -> str:
     if page.calls:
         lines = [f"/{call.number} {call.label[:40]}: {call.cause}" for call in page.calls]
         parts.append("\n".join([f"Failed calls, the last {len(lines)} of {page.total}:", *lines]))
+    if (large := reader.largest_result(run)) and (size := large.result_size) > LARGE_RESULT:
+        parts.append(f"Its largest result: /{large.call.number}, {size:,} characters.")
     return "\n\n".join(filter(None, parts))
 
 
@@ -67,7 +70,11 @@ def steps_page(reader: Reader, run: Run, before: int, room: int) -> tuple[str, i
             first = story.steps[-place].call.number
             break
         lines[:0] = own
-    title = "Earlier steps, in order:" if before else "Its last steps, in order:"
+    title = (
+        "Earlier steps, in order:"
+        if before
+        else f"{'Its last' if first else 'All its'} steps, in order:"
+    )
     return "\n".join([title, *(lines or ["None is stored."])]), first
 
 
@@ -76,7 +83,9 @@ def _step_lines(step: Step) -> Iterator[str]:
     call, turn = step.call, step.turn
     stated = step.event.to_wire() if step.event else {}
     head = f"/{call.number} " + f"(in {step.subagent[:30]}) " * bool(step.subagent)
-    outcome = f" FAILED: {call.cause}" if call.status == "error" else ""
+    outcome = ""
+    if call.status == "error":  # a digest's error opens the answer
+        outcome = " FAILED" if call.kind == "digest" else f" FAILED: {call.cause}"
     if turn is None:
         given = f"({_glimpse(stated['input'], 90)})" if "input" in stated else ""
         result = (
@@ -88,7 +97,9 @@ def _step_lines(step: Step) -> Iterator[str]:
         yield f"user: {visible_line(message.text, 110)}"
     tokens = read_usage(stated.get("usage", {})).input_tokens
     said = f": {visible_line(turn.said, 150)}" * bool(turn.said)
-    yield f"{head}model" + f", {tokens:,.0f} tokens in" * bool(tokens) + (outcome or said)
+    # A turn that only asks for calls says no more than they do, unless its prompt is large.
+    if outcome or said or tokens > _LARGE_PROMPT:
+        yield f"{head}model" + f", {tokens:,.0f} tokens in" * bool(tokens) + (outcome or said)
 
 
 def _glimpse(value: object, limit: int) -> str:

@@ -48,8 +48,8 @@ class Tools:
     ) -> str:
         """List the recorded runs of the user's AI agents, newest first, with status and totals.
 
-        `failed` keeps those that ended in an error. A run with status ok can still have failed
-        calls, or a wrong answer. Open one with get(number).
+        The argument `failed` keeps those that ended in an error. A run with status ok can still
+        have failed calls, or a wrong answer: get and diff work on it too.
         """
         with self._reading() as reader:
             runs = (reader.within(project) if project else reader).recent_runs(
@@ -100,12 +100,14 @@ class Tools:
                 return _call(reader, wanted)
             account = "" if before else visible_text(f"{account_of_run(reader, run)}\n\n")
             steps, first = steps_page(reader, run, before, DATA_CHARACTERS - len(account) - 50)
+            good = reader.good_run_like(run)
+        compare = f"How it differs from good run {good.number}: diff({wanted}). " if good else ""
         earlier = f"Earlier steps: get({wanted}, before={first}). " if first else ""
         return answer(
             f"Run {wanted}, status {run.status}. /N is the number of a step.",
             account + steps,
-            f"{earlier}A step in full: get(N). What changed since the last good run: "
-            f"diff({wanted}). Where a value first appeared: find(text, run={wanted}).",
+            f"{earlier}{compare}A step in full: get(N). "
+            f"Where a value first appeared: find(text, run={wanted}).",
         )
 
     def find(
@@ -209,4 +211,5 @@ def _lines(found: list[records.Record]) -> str:
         ]
         for row in found
     ]
-    return "\n".join(" | ".join(row) for row in [keys, *cells])
+    header = ["failed_calls" if key == "failed" else key for key in keys]
+    return "\n".join(" | ".join(row) for row in [header, *cells])
