@@ -18,6 +18,7 @@ _CAUSE_KEYS = (
     "errors", "message", "error", "stderr", "detail", "content", "text", "result", "output",
 )  # fmt: skip
 _EXIT = re.compile(r"(?i:exit code:?|(?:process |command )?exited with code) (-?\d+)\.?\n")
+_PLAIN_LINE = re.compile(r"(?!(?i:exit|process|command)|E )\w[^\x00-\x1f{]{0,298}\S")
 _NAMED = re.compile(r"(?:\w+\.)*([A-Z]\w*(?:Error|Exception)): +(.*)")
 # A model's SDK puts the API's whole answer into its message, as JSON or as a Python dict.
 _API_ANSWER = re.compile(
@@ -48,6 +49,10 @@ class Failure:
 
 
 def failure_of(event: Event) -> Failure:
+    if isinstance(line := event.error, str) and _PLAIN_LINE.fullmatch(line):  # spared the rest
+        raised = _NAMED.fullmatch(line)
+        kind, message = raised.groups() if raised else ("", line)
+        return Failure("" if kind in message else kind, message, line)
     named = event.error if isinstance(event.error, dict) else {}
     kind = _text(named.get("type") or named.get("code"), depth=0)[:80]
     text = _scanned(_text(event.error, depth=6) or _text(event.output, depth=8))
@@ -70,7 +75,7 @@ def _telling_line(text: str, is_typed: bool) -> str:
     lines = [line.strip()[:_LONGEST_LINE] for line in text.split("\n")]
     lines = [line for line in lines if any(map(str.isalnum, line))] or lines
     if len(lines) == 1:
-        answer = _API_ANSWER.match(lines[0])
+        answer = "message" in text and _API_ANSWER.match(lines[0])
         return f"{answer[1]} {answer[3]}".strip() if answer else lines[0]
     if is_typed:
         goes_on = lines[0].endswith(":") or "validation error" in lines[0]

@@ -1,5 +1,6 @@
 """Python's, Node's and Go's stack traces, read down to the innermost cause."""
 
+import functools
 import re
 from dataclasses import dataclass, field
 
@@ -9,14 +10,14 @@ _LIBRARY = re.compile(
     r"|/(?:go|go-?\d[\d.]*|libexec)/src/(?![\w-]+\.)"
     r"|^(?:<frozen |node:|<anonymous>|native$|index \d|_testmain)"
 )
-_PYTHON_FRAME = re.compile(r'  File "(.{1,500})", line (\d+)(?:, in (.*))?')
+_PYTHON_FRAME = re.compile(r'(?m)^  File "(.{1,500})", line (\d+)(?:, in (.*))?$(?:\n    (.*))?')
 _PYTHON_LINK = re.compile(
     r"\n(The above exception was the direct cause|During handling of the above exception).*\n"
 )
 _GROUP_MARGIN = re.compile(r"^ +[|+](?: |$)", re.MULTILINE)
 _GROUP_MEMBER = re.compile(r"^ +\+(?:-\+)?-{10,} \d+ -+$", re.MULTILINE)
 _GROUP_END = re.compile(r"^ +\+-{10,}$", re.MULTILINE)
-_RAISED = re.compile(r"(?:[\w<>]+\.)*([A-Za-z_]\w*)(?:: ?(.*)|$)", re.DOTALL)
+_RAISED = re.compile(r"\n(?:[\w<>]+\.)*([A-Za-z_]\w*)(?:: ?|(?![^\n]))")
 # These only say how the outer error came to be raised.
 _MECHANICS = ("CancelledError", "GeneratorExit", "StopIteration", "StopAsyncIteration")
 _NODE_FRAME = re.compile(
@@ -59,6 +60,8 @@ def read_stack(text: str) -> list[Raised]:
 
 def _python(text: str) -> list[Raised]:
     """Of a group, the first member stands for all."""
+    if "  +" not in text and "  | " not in text:
+        return _python_chain(text)
     chain: list[Raised] = []
     for part in _GROUP_MEMBER.split(_GROUP_END.sub("", text)):
         is_group = "\n  | " in part or "\n    | " in part
@@ -85,17 +88,16 @@ def _python_chain(text: str) -> list[Raised]:
 
 
 def _python_section(text: str) -> Raised | None:
-    lines = text.rpartition("Traceback (most recent call last):")[2].strip("\n").split("\n")
-    frames: list[Frame] = []
-    for index, line in enumerate(lines):
-        if frame := _PYTHON_FRAME.fullmatch(line):
-            below = "".join(lines[index + 1 : index + 2])
-            code = below.strip() if below.startswith("    ") else ""
-            frames.append(Frame(frame[1], frame[2], frame[3] or "", code))
-        elif not line.startswith(" ") and (named := _RAISED.fullmatch(line)):
-            message = "\n".join([named[2] or "", *lines[index + 1 :]]).strip()
-            return Raised(named[1], message, frames[::-1])
-    return None
+    text = "\n" + text.rpartition("Traceback (most recent call last):")[2]
+    if (named := _RAISED.search(text)) is None:
+        return None
+    return Raised(named[1], text[named.end() :].strip(), [*_python_frames(text[: named.start()])])
+
+
+@functools.lru_cache(256)  # a failure that repeats has the same frames, whatever its message
+def _python_frames(text: str) -> tuple[Frame, ...]:
+    found = reversed(_PYTHON_FRAME.findall(text))
+    return tuple(Frame(file, line, function, code.strip()) for file, line, function, code in found)
 
 
 def _node(text: str) -> list[Raised]:

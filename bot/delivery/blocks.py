@@ -2,7 +2,9 @@
 
 import functools
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 from sqlalchemy.exc import DBAPIError
 
@@ -11,6 +13,7 @@ from calldebug._event import Event
 from domain.alerts import CallAlert, read_alert
 from domain.calls import joined
 from domain.runs import Run
+from formatters.telegram.failures import Setting
 from formatters.telegram.renderer import Rendered, Renderer
 from formatters.text.html import Size, measure
 from formatters.yaml_view.images import has_image
@@ -21,6 +24,7 @@ from handlers.views.outgoing import Button
 from store.read.reader import Reader
 
 _KEPT_BLOCKS = 1000
+_Made = TypeVar("_Made")
 
 
 @dataclass(frozen=True)
@@ -56,19 +60,27 @@ class Blocks:
         kept = self._kept((*((row.event, row.at) for row in block), run and run.last_event))
         with kept.lock:
             if not kept.is_drawn:
-                try:
-                    kept.drawn = self._render(reader, block, run)
-                except DBAPIError:
-                    raise  # the store's fault, which may pass
-                except Exception as error:
-                    html = self._renderer.unreadable(last.number, error)
-                    kept.drawn = Drawn(html, measure(html))
+                line = f"⚠️ /{last.number} is stored, but could not be shown. See /status."
+                kept.drawn = self._guarded(
+                    lambda: self._render(reader, block, run),
+                    Drawn(line, measure(line)),
+                    f"#{last.number}",
+                )
                 kept.is_drawn = True
             return kept.drawn
 
     def size(self, reader: Reader, block: Block) -> Size | None:
         drawn = self.draw(reader, block)
         return drawn.size if drawn else None
+
+    def _guarded(self, work: Callable[[], _Made], instead: _Made, what: str) -> _Made:
+        try:
+            return work()
+        except DBAPIError:
+            raise  # the store's fault, which may pass
+        except Exception as error:
+            self._renderer.on_fallback(f"reading {what} raised {type(error).__name__}")
+            return instead
 
     def _render(self, reader: Reader, block: Block, run: Run | None) -> Drawn | None:
         stored = reader.events_by_id([row.event for row in block])
@@ -88,7 +100,11 @@ class Blocks:
             if has_failed and end.call_id:  # with its input, which may have gone out long before
                 end = joined(reader.events_of(number, history=False) or parts)
             event = end if block[-1].is_start else _completed(reader, number, end, run)
-            setting = setting_of(reader, number, run, has_failed=has_failed)
+            setting = self._guarded(
+                lambda: setting_of(reader, number, run, has_failed=has_failed),
+                Setting(remark="its steps could not be shown"),
+                f"the steps before #{number}",
+            )
             rendered = self._renderer.render(number, event, setting)
         if rendered is None:
             return None

@@ -9,12 +9,14 @@ from typing import Any, Final
 
 from formatters.export.tables import table
 from formatters.export.value_markdown import value_markdown
+from formatters.text.plain import is_deeper_than
 from formatters.text.visible import ACTIVE, visible_line
 from formatters.yaml_view.exact import exact_yaml
 
 FORMATS: Final = ("yaml", "json", "toml", "markdown", "table")
 DEFAULT_MAX_LINES: Final = 100
 
+_DEEPEST_INDENTED: Final = 20
 _ALIASES: Final = {"yml": "yaml", "md": "markdown"}
 _ACTIVE: Final = re.compile(f"[{ACTIVE}]")
 _SURROGATE: Final = re.compile(r"[\ud800-\udfff]")
@@ -59,8 +61,10 @@ def convert(value: Any, format: str, *, max_lines: int = DEFAULT_MAX_LINES) -> s
 
 def _json(value: Any) -> str:
     text = io.StringIO()  # dumps() would first hold millions of small pieces
+    # Indentation multiplies lines by depth.
+    indent = None if is_deeper_than(value, _DEEPEST_INDENTED) else 2
     try:
-        json.dump(value, text, indent=2, ensure_ascii=False, allow_nan=False, default=_dated)
+        json.dump(value, text, indent=indent, ensure_ascii=False, allow_nan=False, default=_dated)
     except ValueError as error:
         for place, item in _leaves(value):
             if isinstance(item, float) and not math.isfinite(item):

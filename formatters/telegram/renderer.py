@@ -77,7 +77,7 @@ class Renderer:
     ) -> None:
         self._input_cap = input_cap
         self._output_cap = output_cap
-        self._on_fallback = on_fallback or (lambda reason: None)
+        self.on_fallback = on_fallback or (lambda reason: None)
         self._run_formatter = run_formatter
         self._registry = Registry()
 
@@ -125,11 +125,6 @@ class Renderer:
         except Exception as error:
             return self._last_resort(number, event, error)
         return message if _fits(message.html) else None
-
-    def unreadable(self, number: int, error: Exception) -> str:
-        """The line that goes in the place of an event that could not be read back."""
-        self._on_fallback(f"reading #{number} raised {type(error).__name__}; a line was sent")
-        return f"⚠️ /{number} is stored, but could not be shown. See /status."
 
     def _failure(self, number: int, event: Event, setting: Setting) -> Rendered:
         """As much as fits one screen. The error keeps its room the longest."""
@@ -189,7 +184,7 @@ class Renderer:
             try:
                 prose = digest_prose(event.output, cap)
             except Exception as error:
-                self._on_fallback(f"Markdown raised {type(error).__name__}; shown as text")
+                self.on_fallback(f"Markdown raised {type(error).__name__}; shown as text")
                 prose = None
             return block.draw(cap) if prose is None else Rendered(*prose)
 
@@ -216,7 +211,7 @@ class Renderer:
             # A formatter that changes its argument must not change the default view or the file.
             return self._run_formatter(custom.function, pickle.loads(pickle.dumps(value)))
         except (Exception, SystemExit) as error:
-            self._on_fallback(
+            self.on_fallback(
                 f"the {custom.side} formatter for {custom.pattern!r} raised "
                 f"{safe_repr(error)[:300]}; the default view was sent"
             )
@@ -226,14 +221,14 @@ class Renderer:
         def draw(cap: int) -> Rendered:
             view = view_at(cap)
             if view.fallback:
-                self._on_fallback(view.fallback)
+                self.on_fallback(view.fallback)
             notes = f"\n<i>{' · '.join(view.notes)}</i>" if view.notes else ""
             return Rendered(pre(view.text, view.language) + notes, view.hides_data)
 
         return _Section(title, cap, draw)
 
     def _last_resort(self, number: int, event: Event, error: Exception) -> Rendered:
-        self._on_fallback(f"rendering #{number} raised {type(error).__name__}; shown as repr")
+        self.on_fallback(f"rendering #{number} raised {type(error).__name__}; shown as repr")
         kind = re.sub(r"\W", "", str(event.kind))[:20]
         text = text_view(safe_repr(event), self._input_cap // 2).text
         return Rendered(f"⚠️ {kind} /{number}\n\n{pre(text)}", cut=True)

@@ -104,3 +104,8 @@ def test_a_cell_renders_as_the_text_that_it_holds(text):
 def test_a_table_stays_aligned_beside_a_long_cell():
     rows = [{"text": "a b " * length, "n": 1} for length in (1, 15, 100)]
     assert len({len(line) for line in convert(rows, "table").splitlines()}) == 1
+
+
+def test_deep_json_is_no_larger_than_it_came():
+    text = '{"k": ' * 190 + str([0] * 1000) + "}" * 190
+    assert convert(json.loads(text), "json") == text + "\n"
