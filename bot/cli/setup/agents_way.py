@@ -20,7 +20,8 @@ def agents_way(settings: Settings, *, is_running: bool) -> Finding:
         untrusted: list[str] = []
         is_found = next(own_bots(untrusted.append), None) is not None
         if untrusted and not is_found:
-            return Finding("agents", *untrusted[0].rsplit(". ", 1))
+            problem, _, cure = untrusted[0].rpartition(". ")
+            return Finding("agents", problem, cure)
         if not is_running and not is_found:
             return Finding("agents", f"{way} will reach the bot once `calldebug-bot serve` runs")
         if target.url != settings.local_url:

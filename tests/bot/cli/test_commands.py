@@ -76,7 +76,9 @@ def test_show_gives_a_call_a_part_of_it_or_a_whole_run():
 
 
 @pytest.mark.usefixtures("stored")
-@pytest.mark.parametrize(("number", "cause"), [(99, "last number is 4"), ("two", "not a number")])
+@pytest.mark.parametrize(
+    ("number", "cause"), [(99, "last number is 4"), ("two", "Give the number")]
+)
 def test_show_says_what_is_wrong_with_a_number(number, cause):
     result = invoke("show", number)
     assert (result.exit_code, cause in result.stderr) == (1, True)

@@ -41,6 +41,7 @@ def converse(command, said):
     return subprocess.run(command, input=said, capture_output=True, timeout=30)
 
 
+@pytest.mark.slow
 async def test_the_real_client_gets_its_results_and_the_bot_gets_the_calls(bot):
     from mcp import Client, StdioServerParameters
 
