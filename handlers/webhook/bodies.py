@@ -102,7 +102,7 @@ _SLOW_DECODER: Final = json.JSONDecoder(
 
 def _values(text: str) -> Iterator[Any]:
     values_at = partial(_items_at, _value_at if text.isascii() else _clean_value_at)
-    is_large = 2 * len(text) > MAX_VALUES
+    is_large = 2 * len(text) > MAX_VALUES and sum(map(text.count, ",[{{")) > MAX_VALUES
     if is_large:
         _check_count(count_values(text))
     try:
