@@ -108,9 +108,15 @@ def _masked(event: Event, masker: Masker) -> Event | None:
         if not value or value is ABSENT:
             continue
         masked, count = masker.mask(value)
-        if count and name in _IDS:
-            # Masked alike, different events would be dropped as repeats of one another.
-            masked += hashlib.sha256(value.encode(errors="surrogatepass")).hexdigest()[:16]
         if count:
-            changes[name] = masked
+            changes[name] = masked + _mark(value) if name in _IDS else masked
+    if event.continues:
+        masked, count = masker.mask(earlier := event.continues["call_id"])
+        if count:
+            changes["continues"] = event.continues | {"call_id": masked + _mark(earlier)}
     return replace(event, **changes) if changes else None
+
+
+def _mark(secret_id: str) -> str:
+    """Masked alike, different events would be dropped as repeats of one another."""
+    return hashlib.sha256(secret_id.encode(errors="surrogatepass")).hexdigest()[:16]

@@ -169,6 +169,14 @@ async def test_a_pattern_that_matches_ids_does_not_merge_events():
         assert "id1" not in str(webhook.stored())
 
 
+async def test_a_masked_id_still_leads_to_the_history_that_it_continues():
+    first = {"kind": "model_call", "run_id": "r", "call_id": "id1", "input": ["a"]}
+    second = first | {"call_id": "id2", "input": ["b"], "continues": {"call_id": "id1"}}
+    async with running_webhook(masker=Masker(patterns=[r"id\d"])) as webhook:
+        await webhook.post([first, second])
+        assert webhook.stored()[1]["input"] == ["a", "b"]
+
+
 @pytest.mark.parametrize("path", POST_ROUTES)
 async def test_with_a_token_set_every_post_needs_it(path):
     async with running_webhook(token="right") as webhook:
