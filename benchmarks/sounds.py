@@ -14,7 +14,7 @@ import random
 import statistics
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from benchmarks.figure import Figure
@@ -84,13 +84,26 @@ async def _day() -> Figure:
     )
 
 
-def _ingest() -> Figure:
+def _line(rng: random.Random) -> object:
+    return rng.choice(_ERRORS).format(rng.randrange(10**6))
+
+
+def _raised(rng: random.Random) -> object:
+    kind, _, message = (line := str(_line(rng))).partition(": ")
+    frames = "".join(f'  File "/app/s{n}.py", line {n}, in step\n    go()\n' for n in range(6))
+    trace = f"Traceback (most recent call last):\n{frames}{line}\n"
+    return {"type": kind, "message": message, "traceback": trace}
+
+
+def _ingest(name: str, error: Callable[[random.Random], object]) -> Figure:
     events, masker, rng = kilobyte_events(), Masker(), random.Random(1)
 
     def seconds(database: Database, fails: bool) -> float:
         values = [json.loads(next(events)) for _ in range(100)]
         for value in values if fails else ():
-            value["error"] = rng.choice(_ERRORS).format(rng.randrange(10**6))
+            value["error"] = error(rng)
+            if error is _raised:  # which is as long as the result
+                del value["output"]
         body, started = json.dumps(values), time.process_time()
         batch = prepare_batch(json.loads(body), masker, now=time.time())
         with database.writing() as connection:
@@ -104,7 +117,7 @@ def _ingest() -> Figure:
     share = statistics.median(good / bad for good, bad in turns)
     rate = 100 / statistics.median(bad for _, bad in turns)
     measured = f"{share:.0%} ({rate:,.0f} events/s)"
-    return Figure("ingest of failures against successes", measured, "≥ 80%", share >= 0.8)
+    return Figure(f"ingest of failures {name} against successes", measured, "≥ 80%", share >= 0.8)
 
 
 @contextlib.contextmanager
@@ -125,7 +138,8 @@ def figures() -> Iterator[Figure]:
                 f"≤ {sounds}, ≤ {messages}, ≤ 4 s",
                 got.sounds <= sounds and got.messages <= messages and got.longest_wait <= 4,
             )
-    with _new_folder():
-        yield _ingest()
+    for name, error in (("with a message", _line), ("with a traceback", _raised)):
+        with _new_folder():
+            yield _ingest(name, error)
     with _new_folder():
         yield asyncio.run(_day())

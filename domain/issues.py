@@ -16,7 +16,7 @@ Kind = Literal["run", "call", "alert"]
 _FORGOTTEN_SECONDS = 23.5 * 3600
 _RINGS_AGAIN_AT = (10, 100, 1000)
 _EXAMPLES = 5
-_FIRST_KEY = 2**48
+FIRST_KEY = 2**48
 
 _TYPE = re.compile(r"[\w.]*(?:Error|Exception)\w*:")
 _MESSAGE_KEY = re.compile(r"""(['"])message\1: ?['"]""")
@@ -33,13 +33,14 @@ _VARYING = re.compile(
 )
 _GAPS = re.compile(r"#(?:\W*#)*(?:( [a-z]+?)s\b)?")
 _REASONS = "|".join(re.escape(status.phrase) for status in HTTPStatus if status >= 300)
+# For text whose digits are all zeros. The first group is an exit code; the others may be statuses.
 _CODES = re.compile(
     rf"""
-      (?: (?:exit(?:ed)?|return)[\ _]?(?:with\ )?(?:code|status)? | signal ) \W{{0,3}}? (-?\d+) \b
-    | (?: https?(?:/[\d.]+)? | status | code | error | returned | (?:responded|failed)\ with )
-      \W{{1,4}} ([345]\d\d) (?![\w/-]|[.,]\d)
-    | (?<![\w.,/-]) ([345]\d\d) \W{{1,3}} (?-x:{_REASONS})
-    | (?: ^ | :\ ) ([45]\d\d) (?: $ | :?\ (?-i:[A-Z]) )
+      (?: (?:exit(?:ed)?|return)[\ _]?(?:with\ )?(?:code|status)? | signal ) \W{{0,3}}? (-?0+) \b
+    | (?: https?(?:/[0.]+)? | status | code | error | returned | (?:responded|failed)\ with )
+      \W{{1,4}} (000) (?![\w/-]|[.,]0)
+    | (?<![\w.,/-]) (000) \W{{1,3}} (?-x:{_REASONS})
+    | (?: ^ | :\ ) (000) (?: $ | :?\ (?-i:[A-Z]) )
     """,
     re.VERBOSE | re.IGNORECASE,
 )
@@ -79,15 +80,17 @@ class Issue:
             self.state = "open"
         self.count += 1
         self.runs += is_new_run
-        self.first, self.last = min(self.first, at), max(self.last, at)
+        if at > self.last:
+            self.last = at
+        elif at < self.first:
+            self.first = at
         self.headline = headline
-        self.latest = " ".join([str(number), *self.latest.split()[: _EXAMPLES - 1]])
+        older = self.latest.rpartition(" ")[0] if self.count > _EXAMPLES else self.latest
+        self.latest = f"{number} {older}".rstrip()
         return is_back
 
     def tone(self, *, is_back: bool) -> Tone:
         """Of the one just counted."""
-        if self.state == "ignored":
-            return Tone.IGNORED
         is_news = is_back or self.count == 1 or self.count in _RINGS_AGAIN_AT
         return Tone.NEWS if is_news or (self.kind == "alert" and self.runs == 1) else Tone.REPEAT
 
@@ -95,8 +98,8 @@ class Issue:
 def issue_id(project: str, kind: Kind, source: str, headline: str) -> int:
     # Headlines that differ only in their digits share the slow part of the work.
     shape = headline.encode("utf-8", "replace").translate(_NO_DIGITS)
-    pattern, may_hold_codes = _pattern(shape)
-    codes = ["".join(found) for found in _CODES.findall(headline)] if may_hold_codes else []
+    pattern, places = _pattern(shape)
+    codes = [headline[a:b] for a, b, is_exit in places if is_exit or headline[a] in "345"]
     return key_of(project, kind, source, pattern, *codes)
 
 
@@ -108,18 +111,21 @@ def workload_id(project: str, name: str) -> int:
 def key_of(*parts: str) -> int:
     """A number that fits a button, and lies above that of any run."""
     digest = blake2b("\0".join(parts).encode("utf-8", "replace"), digest_size=6).digest()
-    return _FIRST_KEY + int.from_bytes(digest)
+    return FIRST_KEY + int.from_bytes(digest)
 
 
 @lru_cache(maxsize=4096)
-def _pattern(shape: bytes) -> tuple[str, bool]:
+def _pattern(shape: bytes) -> tuple[str, list[tuple[int, int, bool]]]:
+    """The headline without what varies, and where it may have an exit code or a status."""
     text = shape.decode()
     named = _TYPE.match(text)
     error_type = named[0] if named else ""
     # An API's message is quoted too, but is no value: it is what tells two refusals apart.
     message = _VARYING.sub("#", _MESSAGE_KEY.sub("", text[len(error_type) :]))
-    may_hold_codes = _CODES.search(text.replace("0", "4")) is not None
-    return error_type + _GAPS.sub(r"#\1", message), may_hold_codes
+    places = [
+        (*code.span(code.lastindex or 0), code.lastindex == 1) for code in _CODES.finditer(text)
+    ]
+    return error_type + _GAPS.sub(r"#\1", message), places
 
 
 def remark(nth: int, *, is_back: bool) -> str:

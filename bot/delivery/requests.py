@@ -103,15 +103,17 @@ class RequestBuilder:
         """The whole of what was sent cut: a digest alone, and calls together."""
         address, is_digest = destination.address, owed[0].kind == "digest"
         rows = owed[:1] if is_digest else [row for row in owed if row.kind != "digest"]
+        span = outbox.Span(address, (Rank.FILE,), rows[0].event, rows[-1].event)
+        span, _ = outbox.file_sized(connection, span, _FILE_EVENTS, _FILE_BYTES)
+        rows = [row for row in rows if row.event <= span.last]
         numbers = sorted({row.number for row in rows})
         reader = Reader(connection, destination.scope)
-        stored = reader.events_by_id([rows[0].event]).get(rows[0].event) if is_digest else None
         run = reader.find_run(rows[0].run) if is_digest else None
         caption = f"The whole of {listed(numbers)}"
         if run and self._needs_trace(destination, run):
             file, note = trace_file(reader, run)
             caption = run_caption(run, note)
-        elif stored and isinstance(prose := stored.output, str) and not stored.error:
+        elif is_digest and (prose := _prose(reader, rows[0].event)) is not None:
             file = text_file(f"digest-{numbers[0]}.md", prose)
         else:
             file = calls_file(reader, numbers)
@@ -186,6 +188,11 @@ def _counted(connection: Connection, request: PlannedRequest, runs: set[int]) ->
         cards.set_sent(connection, request.address, sent)
 
     return replace(request, message=message, settle=settle)
+
+
+def _prose(reader: Reader, event: int) -> str | None:
+    stored = reader.events_by_id([event]).get(event)
+    return stored.output if stored and isinstance(stored.output, str) and not stored.error else None
 
 
 def listed(numbers: Sequence[int]) -> str:

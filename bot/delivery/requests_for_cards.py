@@ -21,6 +21,7 @@ from store.chats.destinations import Destination
 from store.chats.outbox import Pending
 from store.read.reader import Reader
 from store.rows import Rank
+from store.write import signs
 
 _REFRESH_SECONDS = 30
 _GATHER_SECONDS = 15
@@ -37,7 +38,7 @@ class CardRequests:
         reader = Reader(connection, destination.scope)
         match card.kind:
             case "run":
-                return self._of_run(reader, destination, card, now)
+                return self._of_run(connection, destination, card, now)
             case "issue":
                 return self._of_issue(reader, card)
             case "workload":
@@ -50,8 +51,9 @@ class CardRequests:
                 return _gone(card)
 
     def _of_run(
-        self, reader: Reader, destination: Destination, card: Card, now: float
+        self, connection: Connection, destination: Destination, card: Card, now: float
     ) -> PlannedRequest:
+        reader = Reader(connection, destination.scope)
         if (overview := reader.overview(card.run)) is None:
             return _gone(card)
         run = overview.run
@@ -67,7 +69,9 @@ class CardRequests:
         drawn = card_message(overview, now, is_muted=run.number in destination.muted_runs)
         # Its clocks tick while it is live, and the last refresh says that it has gone silent.
         has_clocks = run.is_live(now) and (run.number > 0 or run.running > 0)
-        message = Outgoing(drawn.html, drawn.buttons if self._has_buttons else [])
+        is_lost = run.ended is None and signs.is_lost(connection, run.number)
+        html = drawn.html + "\n📵 lost contact" * is_lost
+        message = Outgoing(html, drawn.buttons if self._has_buttons else [])
         return _shown(card, message, refreshes=has_clocks)
 
     def _of_issue(self, reader: Reader, card: Card) -> PlannedRequest:

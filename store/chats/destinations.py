@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import Connection, and_, delete, exists, select, update
+from sqlalchemy import Connection, delete, exists, select, update
 
 from domain.names import storable
 from domain.sounds import Sounds
@@ -13,22 +13,15 @@ from store.chats import notices, states
 from store.chats import tables as chat_tables
 from store.chats.tables import destinations, subscriptions
 from store.db import tables
-from store.db.statements import is_at, put_rows
+from store.db.statements import is_at, put_rows, run_text
 from store.db.tables import calls
 from store.rows import Address, Level, Rank, Scope
 
 ALL_PROJECTS = ""
 _MUTED_RUNS_KEPT = 50
 
-_ALL = select(destinations, subscriptions.c.project).select_from(
-    destinations.outerjoin(
-        subscriptions,
-        and_(
-            subscriptions.c.chat == destinations.c.chat,
-            subscriptions.c.thread == destinations.c.thread,
-        ),
-    )
-)
+# Text, since every batch of events asks for it.
+_ALL = "SELECT d.*, s.project FROM destinations d LEFT JOIN subscriptions s USING (chat, thread)"
 
 
 @dataclass
@@ -53,9 +46,10 @@ class Destination:
 
 def active(connection: Connection, chat: str | None = None) -> list[Destination]:
     """Every destination that is configured or subscribed, or those of one chat."""
-    query = _ALL if chat is None else _ALL.where(destinations.c.chat == chat)
+    marker = "?" if connection.dialect.name == "sqlite" else "%s"
+    query = (_ALL, ()) if chat is None else (f"{_ALL} WHERE d.chat = {marker}", (chat,))
     found: dict[Address, Destination] = {}
-    for row in connection.execute(query):
+    for row in run_text(connection, *query):
         if row.configured_level is None and row.project is None:
             continue
         address = Address(row.chat, row.thread)
@@ -66,7 +60,7 @@ def active(connection: Connection, chat: str | None = None) -> list[Destination]
                 level=row.chosen_level or row.configured_level or "calls",
                 muted_until=row.muted_until,
                 muted_runs=json.loads(row.muted_runs),
-                topic_gone=row.topic_gone,
+                topic_gone=bool(row.topic_gone),
                 sounds=row.sounds,
             )
         if row.project is not None:

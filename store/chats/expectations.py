@@ -8,10 +8,8 @@ from domain.issues import key_of
 from domain.silence import Expectation, due_after
 from store.chats import cards, destinations
 from store.chats.tables import expectations
-from store.db.statements import is_at, put_rows
+from store.db.statements import is_at, put_rows, run_text
 from store.rows import Address
-
-_ALL = select(expectations)
 
 
 def of(connection: Connection, address: Address) -> list[Expectation]:
@@ -34,7 +32,8 @@ def note_starts(
     connection: Connection, starts: Mapping[tuple[str, str], float], now: float
 ) -> None:
     """`starts` has the latest start of each project and name."""
-    for one in [Expectation(*row) for row in connection.execute(_ALL)]:
+    for row in run_text(connection, "SELECT * FROM expectations"):
+        one = Expectation(**row._asdict() | {"is_overdue": bool(row.is_overdue)})
         named = [(project, at) for (project, name), at in starts.items() if name == one.name]
         address = Address(one.chat, one.thread)
         destination = destinations.find(connection, address) if named else None
@@ -70,7 +69,7 @@ def _id(name: str) -> int:
 
 
 def _load(connection: Connection, wanted: ColumnElement[bool]) -> list[Expectation]:
-    query = _ALL.where(wanted).order_by(expectations.c.name)
+    query = select(expectations).where(wanted).order_by(expectations.c.name)
     return [Expectation(*row) for row in connection.execute(query)]
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import Connection, delete, func, select, tuple_, update
 
-from domain.issues import Issue, Kind, State, issue_id
+from domain.issues import FIRST_KEY, Issue, Kind, State, issue_id
 from domain.runs import STRAGGLER_SECONDS, Run
 from domain.sounds import Tone
 from store.chats.tables import cards
@@ -30,6 +30,7 @@ class Sighting:
     at: float
     issue: int = 0
     tone: Tone = Tone.NEWS
+    is_ignored: bool = False
 
 
 def count(connection: Connection, sightings: Sequence[Sighting], now: float) -> None:
@@ -50,11 +51,12 @@ def count(connection: Connection, sightings: Sequence[Sighting], now: float) -> 
             known[key] = issue
         earlier, is_back = hit.get((run, key)), False
         if earlier and _is_told_twice(one, earlier, now):
-            is_shown = issue.count == 1 and issue.state != "ignored"
-            one.tone = Tone.AFTERWORD if is_shown else _without_sound(issue)
+            one.tone = Tone.AFTERWORD if issue.count == 1 else Tone.REPEAT
         else:
             is_back = issue.take(one.number, one.headline, one.at, is_new_run=not earlier)
-            one.tone = issue.tone(is_back=is_back)
+            if one.kind != "call":  # which never rings
+                one.tone = issue.tone(is_back=is_back)
+        one.is_ignored = issue.state == "ignored"
         issue.last_event = event = one.event
         hit[run, key] = {"run": run, "issue": key, "event": event, "number": one.number, "at": now}
         rows.append(
@@ -70,10 +72,6 @@ def _is_told_twice(one: Sighting, earlier: dict[str, Any], now: float) -> bool:
     numbers = one.number, earlier["number"]
     is_same = numbers[0] == numbers[1] or one.run.number in numbers
     return is_same and now - earlier["at"] < STRAGGLER_SECONDS
-
-
-def _without_sound(issue: Issue) -> Tone:
-    return Tone.IGNORED if issue.state == "ignored" else Tone.REPEAT
 
 
 def set_state(connection: Connection, issue: int, state: State) -> None:
@@ -102,5 +100,5 @@ def trim(connection: Connection, now: float) -> None:
     is_idle = workloads.c.last < now - _IDLE_WORKLOAD_SECONDS
     connection.execute(delete(workloads).where(is_idle, ~is_awaited))
     for kind, table in (("issue", issues), ("workload", workloads)):
-        is_orphan = cards.c.run.not_in(select(table.c.id))
+        is_orphan = (cards.c.run >= FIRST_KEY) & cards.c.run.not_in(select(table.c.id))
         connection.execute(delete(cards).where(cards.c.kind == kind, is_orphan))

@@ -4,6 +4,7 @@ import json
 
 from sqlalchemy import Connection
 
+from calldebug._event import Event
 from domain.alerts import Alert
 from domain.calls import Call, Incoming
 from domain.failures import failure_of
@@ -28,6 +29,7 @@ class News:
         self._routing = routing
         self._now = now
         self._items: list[tuple[Item, Sighting | None]] = []
+        self._failed_calls: list[tuple[Event, Sighting]] = []
         self._uncounted: list[Sighting] = []
 
     def add(self, incoming: Incoming, event_id: int, call: Call, run: Run) -> Sighting | None:
@@ -41,18 +43,22 @@ class News:
             at = min(event.time, self._now)
             sighting = Sighting(event_id, call.number, run, kind, name, _headline(incoming), at)
             self._uncounted.append(sighting)
-        if incoming.deliver:
+        if not incoming.deliver:
+            return sighting
+        if sighting and not is_end and event.kind != "attention":
+            self._failed_calls.append((event, sighting))
+        else:
             tone = Tone.CALL if event.kind == "attention" else Tone.GOOD
             item = Item(event, event_id, call.number, run, tone, name, event.late)
             self._items.append((item, sighting))
         return sighting
 
     def add_alert(self, alert: Alert, item: Item) -> None:
-        sighting = None
-        if item.tone is not Tone.AFTERWORD:
-            what = item.event_id, item.number, item.run
-            sighting = Sighting(*what, "alert", item.name, alert.subject, self._now)
-            self._uncounted.append(sighting)
+        # One that can't ring is counted apart, or it would use up the sound of one that can.
+        subject = alert.subject + ", silent" * (item.tone is Tone.AFTERWORD)
+        what = item.event_id, item.number, item.run
+        sighting = Sighting(*what, "alert", item.name, subject, self._now)
+        self._uncounted.append(sighting)
         self._items.append((item, sighting))
 
     def count(self) -> None:
@@ -62,10 +68,16 @@ class News:
 
     def route(self) -> None:
         self.count()
+        for event, one in self._failed_calls:
+            self._routing.add(event, one.event, one.number, one.run, is_ignored=one.is_ignored)
         items = [item for item, _ in self._items]
         for item, sighting in self._items:
             if sighting and item.tone is not Tone.CALL:
-                item.tone, item.issue = sighting.tone, sighting.issue
+                if sighting.is_ignored:
+                    item.tone = Tone.IGNORED
+                elif not (item.tone is Tone.AFTERWORD and sighting.tone is Tone.NEWS):
+                    item.tone = sighting.tone
+                item.issue = sighting.issue
         self._weigh([item for item in items if item.event.kind in ("run", "digest")])
         # Bad news first, as a backlog of late events has only one sound.
         for item in sorted(items, key=lambda item: item.tone is not Tone.NEWS):

@@ -28,7 +28,7 @@ def follow(connection: Connection, ended: list[Ended]) -> Iterator[tuple[Run, No
             continue
         # Subagents that each read the same file are not going round in circles.
         result = signature and zlib.crc32(call.parent_id.encode(), signature)
-        if found := own.take(result, failure.issue if failure else 0):
+        if found := own.take(result, failure.issue if failure and not failure.is_ignored else 0):
             yield run, NoProgress(call.number, call.label, call.cause or call.hint, *found)
         if found or run.ended is None or run.went_on:
             changed[run.number] = own

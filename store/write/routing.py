@@ -19,7 +19,7 @@ _THE_TERMINAL = Destination(TERMINAL, is_configured=True)
 
 @dataclass(slots=True)
 class Item:
-    """A failure, a run's end or an alert, with what decides its sound."""
+    """A run's end or an alert, with what decides its sound."""
 
     event: Event
     event_id: int
@@ -44,7 +44,14 @@ class Routing:
         self._sounds: dict[Address, Sounds] = {}
 
     def add(
-        self, event: Event, event_id: int, number: int, run: Run, item: Item | None = None
+        self,
+        event: Event,
+        event_id: int,
+        number: int,
+        run: Run,
+        item: Item | None = None,
+        *,
+        is_ignored: bool = False,
     ) -> None:
         for destination in self._destinations:
             if not destination.hears(run.project):
@@ -56,7 +63,7 @@ class Routing:
                     self._cards.add((address, run.number, "run"))
                 if item and item.busy:
                     self._cards.add((address, item.busy, "workload"))
-            if rank is None:
+            if rank is None or (is_ignored and destination.level != "calls"):
                 continue
             if destination.muted_until > self._now:
                 self._missed[address, destination.muted_until] += 1

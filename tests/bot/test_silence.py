@@ -90,6 +90,16 @@ async def test_a_later_sign_or_event_takes_it_back_without_a_sound(event, query,
     assert back == [True] * is_back
 
 
+async def test_a_lost_runs_card_says_so_until_it_is_back():
+    async with stepped_bot(PRIVATE, CALL_LEVEL="runs") as bot:
+        await promised(bot)
+        await bot.pass_time(100, upkeep=True)
+        assert bot.texts()[0].endswith("📵 lost contact")
+        await bot.alive("r")
+        await bot.pass_time(10, upkeep=True)
+        assert "lost" not in bot.texts()[0]
+
+
 async def test_after_a_restart_a_run_has_its_minute_afresh_and_a_dead_one_is_still_found():
     async with watching() as bot:
         await promised(bot, start(1))

@@ -79,6 +79,16 @@ async def test_an_ignored_issue_is_only_counted_until_it_is_reopened(level, bloc
         assert len(bot.sounds()) == 2
 
 
+async def test_an_ignored_failure_of_a_tool_sends_nothing_and_is_no_lack_of_progress():
+    async with owned() as bot:
+        await bot.post(end("first", error="no"), query="?deliver=0")
+        await bot.press(await opened(bot), "Ignore")
+        await bot.post(*(end(n, input=n, error="no") for n in range(9)), end("x", error="other"))
+        await bot.pass_time(5)
+        _, text = bot.texts()
+    assert "other" in text
+
+
 async def test_a_chat_sees_its_own_projects_and_only_members_judge():
     async with owned(chats=None) as bot:
         await bot.database.write(destinations.subscribe, Address(str(GROUP)), "shop", PRIVATE)
