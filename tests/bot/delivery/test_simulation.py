@@ -31,7 +31,7 @@ def busiest_minute(times):
     return max(sum(first <= time < first + 60 for time in times) for first in times)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in (1, 2, 3))])
 async def test_whatever_happens_no_limit_is_broken_and_no_event_vanishes(seed):
     rng = random.Random(seed)
     async with stepped_bot(f"{GROUP},{PRIVATE}", TELEGRAM_POLLING=seed % 2) as bot:
@@ -63,6 +63,7 @@ async def test_the_check_for_vanished_events_finds_one_that_was_dropped(count, p
         assert await bot.unaccounted(GROUP) == [3]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("chat", "limit"), [(GROUP, 4), (PRIVATE, 2)])
 async def test_a_digest_is_on_time_at_any_moment_of_a_flood(chat, limit):
     rng = random.Random(chat)
@@ -90,6 +91,7 @@ async def test_routine_messages_in_a_group_are_evenly_spaced():
     assert 4 <= min(gaps) <= max(gaps) < 5
 
 
+@pytest.mark.slow
 async def test_many_chats_stay_under_the_limit_for_all_chats_together():
     chats = range(-100001, -100051, -1)
     async with stepped_bot(",".join(map(str, chats))) as bot:
