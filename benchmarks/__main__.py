@@ -16,7 +16,7 @@ from pathlib import Path
 from benchmarks.figure import Figure
 
 _FOLDER = Path(__file__).parent
-_ONLY_BY_NAME = ("million", "soak")  # these take many minutes
+_ONLY_BY_NAME = ("million", "soak", "upgrade")  # these take many minutes
 _HEADINGS = ("Benchmark", "Figure", "Measured", "Target", "Met")
 _VERDICTS = {True: "yes", False: "NO", None: ""}
 

@@ -24,6 +24,7 @@ from store.read.lists import NoNumber
 from store.read.reader import Reader
 
 _LISTED = 15
+_LEFT_OUT = ("input_tokens", "output_tokens", "kind")
 _LONG = ("title", "text")
 Number = Annotated[
     int | str, Field(description="A number from another answer, or `last` or `last-failed`.")
@@ -203,7 +204,7 @@ def _listing(noun: str, found: list[records.Record], page: int, hint: str) -> st
 
 def _lines(found: list[records.Record]) -> str:
     """One line each, short enough that a full page always fits."""
-    keys = list(found[0])
+    keys = [key for key in found[0] if key not in _LEFT_OUT]
     cells = [
         [
             visible_line("" if row[key] is None else str(row[key]), 160 if key in _LONG else 40)

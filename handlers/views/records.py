@@ -25,8 +25,10 @@ def run_record(run: Run) -> Record:
         "failed": run.failed,
         "input_tokens": _whole(run.input_tokens),
         "output_tokens": _whole(run.output_tokens),
+        "tokens": _whole(run.tokens),
         "cost_usd": None if run.cost_usd is None else round(run.cost_usd, 6),
         "cost_is_estimate": run.cost_is_estimate,
+        "cost_is_partial": run.cost_is_partial,
         "started": iso_time(run.started),
     }
 

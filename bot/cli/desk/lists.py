@@ -92,8 +92,12 @@ def find_command(
 def _run_row(run: dict[str, Any]) -> dict[str, Any]:
     from formatters.telegram.summaries import dollars_text, tokens_text
 
-    tokens = (run["input_tokens"] or 0) + (run["output_tokens"] or 0)
-    cost = "" if run["cost_usd"] is None else dollars_text(run["cost_usd"])
+    tokens = run["tokens"] or 0
+    cost = (
+        ""
+        if run["cost_usd"] is None
+        else dollars_text(run["cost_usd"]) + "+" * run["cost_is_partial"]
+    )
     row = {key: run[key] for key in ("number", "project", "name", "status", "calls", "failed")}
     spent = {
         "tokens": tokens_text(tokens) * bool(tokens),

@@ -66,8 +66,8 @@ async def test_a_foreign_number_is_answered_like_one_that_expired_or_never_was(c
     replies = [await chat.ask(f"/get {number}", chat=GROUP) for number in (1, 2, 9)]
     assert len({reply.text[2:] for reply in replies}) == 1
     assert "ours" in (await chat.ask("/get 3", chat=GROUP)).text
-    assert "#1 has expired" in (await chat.ask("/get 1")).text
-    assert (await chat.ask("/get 9")).text == "There is no #9: the last number is 3."
+    assert "/1 has expired" in (await chat.ask("/get 1")).text
+    assert (await chat.ask("/get 9")).text == "There is no /9: the last number is 3."
 
 
 async def test_no_command_or_forged_button_reaches_another_project(chat, telegram):

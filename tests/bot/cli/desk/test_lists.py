@@ -51,7 +51,9 @@ def test_runs_are_listed_newest_first_and_filtered():
         "input_tokens": 1000,
         "output_tokens": 50,
         "cost_usd": 0,
+        "tokens": 1050,
         "cost_is_estimate": True,
+        "cost_is_partial": False,
         "started": "",
     }
     for options, numbers in [
