@@ -14,7 +14,8 @@ from domain.decoding import decode_text
 
 def read_text(path: Path) -> str:
     """Raises OSError, or ValueError with the cause."""
-    text = decode_text(path.read_bytes())
+    # A comment or another program's value may be in any encoding, and is written back as it was.
+    text = decode_text(path.read_bytes(), errors="surrogateescape")
     if "\0" in text:  # as PowerShell's >> leaves a file that was UTF-8
         raise ValueError("UTF-8 and UTF-16 are mixed: save it as UTF-8")
     return io.StringIO(text, newline=None).read()
@@ -67,7 +68,7 @@ def _replace(path: Path, text: str) -> None:
     descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f"{path.name}.")  # mode 600
     try:
         with os.fdopen(descriptor, "wb") as file:
-            file.write(text.encode(errors="surrogatepass"))
+            file.write(text.encode(errors="surrogateescape"))
             file.flush()
             os.fsync(file.fileno())
         Path(name).replace(path)

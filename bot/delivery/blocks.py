@@ -25,6 +25,7 @@ from store.read.reader import Reader
 
 _KEPT_BLOCKS = 1000
 _Made = TypeVar("_Made")
+_Other = TypeVar("_Other")
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ class Blocks:
         drawn = self.draw(reader, block)
         return drawn.size if drawn else None
 
-    def _guarded(self, work: Callable[[], _Made], instead: _Made, what: str) -> _Made:
+    def _guarded(self, work: Callable[[], _Made], instead: _Other, what: str) -> _Made | _Other:
         try:
             return work()
         except DBAPIError:

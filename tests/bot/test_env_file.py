@@ -18,11 +18,10 @@ def test_values_change_in_place_and_the_rest_stays(encoding, newline):
     assert FILE.stat().st_mode & 0o777 == 0o600
 
 
-def test_a_file_in_a_legacy_encoding_is_left_as_it_is():
+def test_bytes_in_a_legacy_encoding_are_kept():
     FILE.write_bytes("# моё\n".encode("cp1251"))
-    with pytest.raises(ValueError, match="line 1 is not UTF-8"):
-        write_values(FILE, {"A": "1"})
-    assert FILE.read_bytes() == "# моё\n".encode("cp1251")
+    write_values(FILE, {"A": "1"})
+    assert FILE.read_bytes() == "# моё\nA=1\n".encode("cp1251")
 
 
 @pytest.mark.parametrize("value", ['["1", "2"],3', "it's #1 \\n"])

@@ -54,7 +54,7 @@ def test_nothing_has_to_be_set():
         re.sub(r"=(.*)", r'="\1"', CLEAN),
         re.sub(r"=(.*)", r"='\1'", CLEAN),
         re.sub(r"(?m)^\w+", lambda name: name[0].lower(), CLEAN),
-        "# настройки\n" + CLEAN,
+        "# настройки\n".encode("cp1251") + CLEAN.encode(),
         "PORT=x\nDEBUG=express:*\nHOST=0.0.0.0\nDATABASE_URL=mysql://\nnot a setting\n" + CLEAN,
         'KEY="-----BEGIN\nCALL_DEBUG=1\n-----END"\n' + CLEAN,
         "CALL_LEVEL=\nCALL_HOST=''\nCALL_WEBHOOK_TOKEN= # none yet\n" + CLEAN,
@@ -76,7 +76,6 @@ def test_an_unreadable_line_of_ours_is_not_passed_over(line):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (CLEAN.encode() + "# моё".encode("cp1251"), r"in \.env, line 4 is not UTF-8: save it"),
         (b"OTHER=1\r\n" + CLEAN.encode("utf-16-le"), "UTF-8 and UTF-16 are mixed"),
         ("CALL_WEBHOOK_TOKEN=“abc”", r"CALL_WEBHOOK_TOKEN in \.env is not valid"),
     ],

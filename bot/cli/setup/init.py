@@ -10,9 +10,7 @@ def init_command(
         str | None,
         typer.Option(help="The token from @BotFather. Else TELEGRAM_TOKEN, or you are asked."),
     ] = None,
-    here: Annotated[
-        bool, typer.Option("--here", help="Write this folder's .env, as for Docker Compose.")
-    ] = False,
+    here: Annotated[bool, typer.Option("--here", help="Write this folder's .env.")] = False,
 ) -> None:
     """Check a bot's token, pair it with your Telegram account, and save the settings."""
     from bot.cli.errors import fail
