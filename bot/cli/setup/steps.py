@@ -62,7 +62,8 @@ def _files_to_write(here: bool) -> list[Path]:
 
     The first bot to be set up is the user's in every folder too.
     """
-    here = here or Path("docker-compose.yml").exists()  # which reads .env alone
+    compose = Path("docker-compose.yml")  # ours gives the bot .env alone
+    here = here or (compose.is_file() and b"CALL_DATABASE_URL" in compose.read_bytes())
     files = [FOLDER_FILE] if here or _PAIRING & set(env_file.read_values(FOLDER_FILE)) else []
     if not files or not user_file().exists():
         files.append(user_file())

@@ -1,5 +1,6 @@
 import asyncio
 import io
+import shutil
 from pathlib import Path
 
 import pytest
@@ -83,6 +84,12 @@ async def test_a_folders_bot_is_the_users_too_unless_they_have_one(telegram):
     user_file().write_text(f"TELEGRAM_TOKEN={OTHER_TOKEN}\n")
     assert (await init()).exit_code == 0
     assert user_file().read_text() == f"TELEGRAM_TOKEN={OTHER_TOKEN}\n"
+
+
+async def test_beside_our_compose_file_it_writes_what_that_reads(telegram):
+    shutil.copy(Path(__file__).parents[4] / "docker-compose.yml", ".")
+    await init("--token", TOKEN)
+    assert TOKEN in ENV.read_text()
 
 
 async def test_another_programs_env_file_is_left_alone(telegram):
