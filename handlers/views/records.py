@@ -53,7 +53,7 @@ def issue_record(issue: Issue) -> Record:
 def match_records(reader: Reader, findings: Findings) -> list[tuple[Call, Record]]:
     calls = reader.find_calls(findings.excerpts)
     return [
-        (call, _call_record(call) | {"in": findings.places[number], "text": excerpt})
+        (call, _call_record(call) | {"where": findings.places[number], "text": excerpt})
         for number, excerpt in findings.excerpts.items()
         if (call := calls.get(number))
     ]

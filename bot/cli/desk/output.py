@@ -11,7 +11,7 @@ from bot.cli.errors import fail, warn
 from formatters.text.visible import visible_line, visible_text
 
 _LONGEST_COLOURED: Final = 200_000  # colouring more would take seconds
-_WRAPPED: Final = ("name", "project", "title", "error", "text", "in")
+_WRAPPED: Final = ("name", "project", "title", "error", "text", "where")
 _TIMES: Final = ("started", "last")
 
 FormatOption = Annotated[

@@ -72,7 +72,7 @@ def test_errors_issues_and_matches():
     assert issue.keys() >= {"title", "project", "count", "runs", "state", "first", "last"}
     assert (issue["title"], issue["count"]) == ("add_up: KeyError: 'total'", 1)
     [first] = listed("find", "SALES_V2", "--run", "last-failed", "--limit", 1)
-    assert (first["number"], first["in"]) == (7, "system prompt")
+    assert (first["number"], first["where"]) == (7, "in the system prompt")
     assert [one["number"] for one in listed("find", "TEA-1", "--since", "1d")] == [8, 3]
 
 
