@@ -16,7 +16,7 @@ from pathlib import Path
 from benchmarks.figure import Figure
 
 _FOLDER = Path(__file__).parent
-_ONLY_BY_NAME = ("million", "soak", "upgrade")  # these take many minutes
+_ONLY_BY_NAME = ("beside", "million", "soak", "upgrade")  # long, or in need of a second checkout
 _HEADINGS = ("Benchmark", "Figure", "Measured", "Target", "Met")
 _VERDICTS = {True: "yes", False: "NO", None: ""}
 
@@ -71,9 +71,7 @@ def main() -> int:
         rows += [(name, row.name, row.measured, row.target, _VERDICTS[row.met]) for row in figures]
     _print_table(rows)
     if not arguments.names:
-        print(
-            f"Left out for their length, unless named: {' '.join(_ONLY_BY_NAME)}", file=sys.stderr
-        )
+        print(f"Left out unless named: {' '.join(_ONLY_BY_NAME)}", file=sys.stderr)
     return int(failed)
 
 

@@ -22,6 +22,7 @@ CHAT = 42
 KEY = "sk-ant-api03-" + "Zx9" * 30
 
 
+@pytest.mark.slow
 def test_an_agents_sdk_run_reaches_the_chat_in_order():
     with FakeTelegram().in_thread() as telegram:
         env = environment(telegram, TELEGRAM_DEBUG_CHAT_ID=CHAT)
@@ -45,6 +46,7 @@ def test_an_agents_sdk_run_reaches_the_chat_in_order():
     assert telegram.floods == 0
 
 
+@pytest.mark.slow
 def test_a_long_run_with_a_429_and_a_kill_leaves_one_true_card_and_every_call():
     failure = "collected 900 items\n" + "tests/test_x.py ....\n" * 1500 + "KeyError: 'the cause'"
     workers = ("researcher", "coder", "reviewer")
@@ -92,6 +94,7 @@ def test_a_long_run_with_a_429_and_a_kill_leaves_one_true_card_and_every_call():
     assert telegram.floods == 0
 
 
+@pytest.mark.slow
 def test_after_a_kill_every_acknowledged_event_is_delivered_with_at_most_one_repeat():
     acknowledged = []
 

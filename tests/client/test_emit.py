@@ -193,6 +193,7 @@ def test_ten_megabytes_arrive_whole(bot):
 
 
 @pytest.mark.parametrize("filler", ["x", "\x01", "😀"])
+@pytest.mark.slow
 def test_an_oversized_payload_is_trimmed_and_its_small_siblings_survive(bot, filler):
     text = "head" + filler * MAX_BODY_BYTES + "tail"
     calldebug.emit("mcp_call", output={"content": [{"text": text}], "isError": True}, name="read")

@@ -91,6 +91,7 @@ def test_show_makes_no_database():
 
 
 @pytest.mark.usefixtures("stored")
+@pytest.mark.slow
 def test_show_and_format_do_not_import_aiogram():
     env = environment() | {"PYTHONPROFILEIMPORTTIME": "1"}
     for arguments in (["show", 2], ["format"]):

@@ -118,6 +118,7 @@ EXPECTED = {
 
 
 @pytest.mark.parametrize("example", EXPECTED)
+@pytest.mark.slow
 def test_each_example_reports_its_run(bot, example):
     assert run_python(bot, EXAMPLES / example).stderr.count("calldebug:") == 0
     assert outline(bot.events) == EXPECTED[example]

@@ -100,6 +100,7 @@ DEEP = json.loads("[" * 100 + "]" * 100)
     ],
     ids=range(7),
 )
+@pytest.mark.slow
 def test_a_costly_path_is_refused_in_a_chat(value, path):
     with pytest.raises(PathError, match="too much work"):
         select(value, path, bounded=True)
