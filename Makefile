@@ -19,10 +19,11 @@ help:
 	@echo "make check   check style, types and imports"
 	@echo "make bench   run the benchmarks, or the long ones with NAMES='million soak'"
 
+# In a project of its own, so that its failures stay apart from yours.
 demo: $(VENV)/.demo
-	@$(BIN)/calldebug-bot run -- $(BIN)/python examples/demo.py
-	@echo "What changed since the good run? Compare, or: calldebug-bot diff last-failed"; echo
-	@$(BIN)/calldebug-bot diff last-failed
+	@CALL_PROJECT=demo $(BIN)/calldebug-bot run -- $(BIN)/python examples/demo.py
+	@echo "What changed? In a chat, press Compare. Here: $(BIN)/calldebug-bot diff last-failed"; echo
+	@$(BIN)/calldebug-bot diff last-failed --project demo
 
 run: $(VENV)/.bot
 	@$(BIN)/calldebug-bot serve

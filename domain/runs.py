@@ -31,7 +31,7 @@ class Run:
     first_heard: float  # these two are on ours
     last_heard: float
     name: str = ""
-    status: str = "running"
+    status: str = "running"  # an event's, or "lost" while its signs of life are missed
     ended: float | None = None
     calls: int = 0
     failed: int = 0
@@ -59,7 +59,7 @@ class Run:
         return self.ended is not None and self.latest > self.ended + STRAGGLER_SECONDS
 
     def is_live(self, now: float) -> bool:
-        return self.ended is None and now - self.last_heard < SILENT_SECONDS
+        return self.status == "running" and now - self.last_heard < SILENT_SECONDS
 
     def own_time(self, now: float) -> float:
         """The agent's clock: carried forward from its last event while it is live."""

@@ -22,10 +22,13 @@ def fail(message: str) -> NoReturn:
 def explained() -> Iterator[None]:
     from bot.settings import SettingsError
     from store.db.database import StoreUnavailable
+    from store.db.errors import NoDatabase
 
     try:
         yield
     except SettingsError as error:
         fail(str(error))
+    except NoDatabase as error:
+        fail(f"Nothing is stored yet: {error}. Start one with `calldebug-bot serve`.")
     except StoreUnavailable as error:
         fail(f"The database of CALL_DATABASE_URL can't be used: {error}")

@@ -21,7 +21,6 @@ from store.chats.destinations import Destination
 from store.chats.outbox import Pending
 from store.read.reader import Reader
 from store.rows import Rank
-from store.write import signs
 
 _REFRESH_SECONDS = 30
 _GATHER_SECONDS = 15
@@ -69,9 +68,7 @@ class CardRequests:
         drawn = card_message(overview, now, is_muted=run.number in destination.muted_runs)
         # Its clocks tick while it is live, and the last refresh says that it has gone silent.
         has_clocks = run.is_live(now) and (run.number > 0 or run.running > 0)
-        is_lost = run.ended is None and signs.is_lost(connection, run.number)
-        html = drawn.html + "\n📵 lost contact" * is_lost
-        message = Outgoing(html, drawn.buttons if self._has_buttons else [])
+        message = Outgoing(drawn.html, drawn.buttons if self._has_buttons else [])
         return _shown(card, message, refreshes=has_clocks)
 
     def _of_issue(self, reader: Reader, card: Card) -> PlannedRequest:

@@ -21,7 +21,12 @@ _CAPS: Final = (4000, 2000, 1000, 500, 200)
 _PARTS: Final = ("error", "input", "output")
 _SECTION_ROOM: Final = 100  # a section's heading, and its line about what was left out
 _SYSTEM_SHARE: Final = 4
-_STATUS_WORDS: Final = {"error": "failed", "running": "still running", "unfinished": "unfinished"}
+_STATUS_WORDS: Final = {
+    "error": "failed",
+    "lost": "lost contact",
+    "running": "still running",
+    "unfinished": "unfinished",
+}
 
 
 def run_markdown(
@@ -75,7 +80,7 @@ def _documents(run: Run, calls: Iterable[tuple[int, Sequence[Event]]]) -> list[_
             continue
         if "call_id" not in document:  # nothing could be paired with it
             document["status"] = "no result reported"
-        elif run.ended is not None:
+        elif run.status != "running":
             document["status"] = "unfinished"
     return documents
 
@@ -100,7 +105,9 @@ def _summary(run: Run) -> str:
     if run.failed:
         facts.append(f"{run.failed:,} failed")
     if run.running:
-        facts.append(f"{run.running:,} {'still running' if run.ended is None else 'unfinished'}")
+        facts.append(
+            f"{run.running:,} {'still running' if run.status == 'running' else 'unfinished'}"
+        )
     if run.tokens:
         parts = f" ({run.input_tokens or 0:,.0f} in, {run.output_tokens or 0:,.0f} out)"
         facts.append(f"{run.tokens:,.0f} tokens" + parts * (run.input_tokens is not None))

@@ -41,7 +41,7 @@ class _Node:
 def run_icon(run: Run, now: float) -> str:
     if run.number < 0:
         return "📋"
-    return "💤" if run.ended is None and not run.is_live(now) else icon("", run.status)
+    return "💤" if run.status == "running" and not run.is_live(now) else icon("", run.status)
 
 
 def card_html(overview: Overview, now: float) -> str:
@@ -56,7 +56,9 @@ def card_html(overview: Overview, now: float) -> str:
     if spent := spending(run):
         lines.append(" · ".join(spent))
     if run.ended is None and not live:
-        lines.append(f"silent since {moment(run.last_heard)}")
+        lines.append(
+            f"{'lost contact, ' * (run.status == 'lost')}silent since {moment(run.last_heard)}"
+        )
     if run.went_on:
         lines.append("went on after it ended")
     lines += _tree_lines(overview, agent_now)

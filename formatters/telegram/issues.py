@@ -58,7 +58,11 @@ def expectation_html(one: Expectation) -> str:
 
 
 def expectation_facts(one: Expectation) -> str:
-    last = f"last started {moment(one.last_started)}" if one.last_started else "no start so far"
+    last = (
+        f"last started {moment(one.last_started)}"
+        if one.last_started
+        else "no start since you asked"
+    )
     return f"every {period_text(one.every)}, {last}"
 
 

@@ -8,7 +8,7 @@ from formatters.text.durations import duration_text
 from formatters.text.html import code
 from formatters.text.nouns import plural
 
-_STATUS_ICONS = {"running": "⏳", "ok": "✅", "error": "❌", "cancelled": "🚫"}
+_STATUS_ICONS = {"running": "⏳", "ok": "✅", "error": "❌", "cancelled": "🚫", "lost": "📵"}
 _KIND_ICONS = {
     "digest": "📰", "note": "📝", "attention": "🔔", "alert": "🔔", "run": "▶️", "model_call": "🤖",
 }  # fmt: skip
@@ -46,7 +46,7 @@ def both_ends(text: str, limit: int) -> str:
 
 def run_title(run: Run) -> str:
     if run.number < 0:
-        return code(run.project, 32) if run.project != "default" else "No run"
+        return code(run.project, 32) if run.project != "default" else "Outside any run"
     return f"{code(run.name, 32) if run.name else 'Run'} /{run.number}"
 
 
@@ -55,7 +55,7 @@ def call_counts(run: Run) -> list[str]:
     if run.failed:
         counts.append(f"{run.failed:,} failed")
     if run.running:
-        counts.append(f"{run.running:,} {'running' if run.ended is None else 'unfinished'}")
+        counts.append(f"{run.running:,} {'running' if run.status == 'running' else 'unfinished'}")
     return counts
 
 

@@ -197,7 +197,7 @@ def _call(reader: Reader, number: int) -> str:
 
 def _listing(noun: str, found: list[records.Record], page: int, hint: str) -> str:
     if not found:
-        return f"No {'more ' * (page > 1)}{noun} are stored that fit."
+        return f"No {'more ' * (page > 1)}{noun} were found."
     more = f" Older ones: the same call with page={page + 1}." * (len(found) > _LISTED)
     return answer(f"The {noun}, newest first.", _lines(found[:_LISTED]), hint + more)
 

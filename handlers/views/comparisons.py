@@ -16,7 +16,7 @@ def comparison_of(reader: Reader, run: Run, other: Run | None) -> tuple[Comparis
     other = other or reader.good_run_like(run)
     if other is None:
         raise NothingToCompare(
-            f"No good run with the project and name of /{run.number} is stored, so there is "
+            f"No other good run with the project and name of /{run.number} is stored, so there is "
             "nothing to compare it with. Give a second number to choose one."
         )
     new, old = (reader.whole_run(one, _BUDGET_MB << 20, history=False) for one in (run, other))

@@ -42,8 +42,9 @@ def check_access(request: web.Request, token: str | None) -> None:
         if not matches or scheme.lower() != "bearer":
             raise Refusal(
                 "unauthorized",
-                f"the token is {'wrong' if scheme else 'missing'}: send the bot's "
-                "CALL_WEBHOOK_TOKEN in the header `Authorization: Bearer ...`",
+                f"the token is {'wrong' if offered.strip() else 'missing'}: send the bot's "
+                "CALL_WEBHOOK_TOKEN, from its settings file, in the header "
+                "`Authorization: Bearer ...`",
             )
     elif hdrs.ORIGIN in headers or not _names_this_machine(headers.get(hdrs.HOST, "localhost")):
         raise Refusal(

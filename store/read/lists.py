@@ -16,7 +16,9 @@ from store.read.runs import IS_FAILED
 from store.read.steps import StepReading
 
 _IS_COUNTED = calls.c.kind.in_(sorted(CALL_KINDS)) | ((calls.c.kind == "model_call") & IS_FAILED)
-_HAS_FAILED: ColumnElement[bool] = runs.c.status == literal_column("'error'")
+_HAS_FAILED: ColumnElement[bool] = runs.c.status.in_(
+    [literal_column("'error'"), literal_column("'lost'")]
+)
 _HAS_FAILED_CALLS: ColumnElement[bool] = runs.c.failed > literal_column("0")
 _LABELLED_CALLS = 20_000
 

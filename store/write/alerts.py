@@ -9,7 +9,6 @@ from domain.calls import Call
 from domain.runs import STRAGGLER_SECONDS, Branch, Run
 from domain.silence import LOST_SECONDS, Hearing
 from store.db.tables import branches, calls, runs
-from store.write import signs
 
 
 def overdue_calls(
@@ -50,7 +49,7 @@ def find_stalls(
             # A call that was already open at the last alert belongs to that episode.
             if is_awaited and since > run.stall_alert_at:
                 stalled.append((call, hearing.awake_seconds(max(since, busy_at or 0), now)))
-        if stalled and not signs.is_lost(connection, number):
+        if stalled and run.status != "lost":
             run.stall_alert_at = now
             call, seconds = stalled[0]
             yield run, Stall(call.number, call.label, call.hint, round(seconds), len(stalled) - 1)

@@ -55,17 +55,15 @@ def find_alerts(
         own, heard = update(signs).where(signs.c.run == number), max(at, run.last_heard)
         if lost_at is None:
             connection.execute(own.values(lost_at=now))
+            run.status = "lost"
             yield run, LostContact(round(now - heard))
         elif at <= lost_at and run.ended is None and _is_old_news(reader, run):
             connection.execute(own.values(lost_at=heard))
         else:
             connection.execute(own.values(lost_at=None))
+            run.status = "running" if run.status == "lost" else run.status
             if run.status != "error":  # a failure that follows the silence only explains it
                 yield run, Regained()
-
-
-def is_lost(connection: Connection, run: int) -> bool:
-    return connection.scalar(select(signs.c.lost_at).where(signs.c.run == run)) is not None
 
 
 def _is_old_news(reader: Reader, run: Run) -> bool:

@@ -94,7 +94,9 @@ async def test_a_lost_runs_card_says_so_until_it_is_back():
     async with stepped_bot(PRIVATE, CALL_LEVEL="runs") as bot:
         await promised(bot)
         await bot.pass_time(100, upkeep=True)
-        assert bot.texts()[0].endswith("📵 lost contact")
+        assert bot.texts()[0].startswith("📵 nightly") and "lost contact" in bot.texts()[0]
+        assert "📵 nightly" in (await bot.ask("/runs")).text
+        assert "lost contact" in (await bot.ask("/get last-failed")).text
         await bot.alive("r")
         await bot.pass_time(10, upkeep=True)
         assert "lost" not in bot.texts()[0]

@@ -12,6 +12,12 @@ from formatters.text.visible import visible_line, visible_text
 
 _LONGEST_COLOURED: Final = 200_000  # colouring more would take seconds
 _WRAPPED: Final = ("name", "project", "title", "error", "text", "where")
+_WIDEST: Final = 24  # a longer cell wraps
+# In the order in which a narrow terminal loses them.
+_DISPENSABLE: Final = (
+    "project", "tokens", "cost", "runs", "started", "last", "run", "state", "calls", "failed",
+    "where", "example",
+)  # fmt: skip
 _TIMES: Final = ("started", "last")
 
 FormatOption = Annotated[
@@ -58,11 +64,11 @@ def print_records(
     if format is not None:
         print_value(records, path=None, format=format, lines=0)
     elif not rows:
-        warn(f"No {noun} is stored that fits.")
+        warn(f"No {noun} was found.")
     elif sys.stdout.isatty():
         _print_table(rows)
     else:
-        lines = [rows[0], *([_cell(value) for value in row.values()] for row in rows)]
+        lines = [records[0], *([_cell(value) for value in one.values()] for one in records)]
         print_text("".join("\t".join(line) + "\n" for line in lines), "text")
 
 
@@ -70,17 +76,26 @@ def _print_table(rows: list[dict[str, Any]]) -> None:
     from rich.console import Console
     from rich.table import Table
 
-    is_one_project = len({row["project"] for row in rows}) == 1
-    keys = [key for key in rows[0] if not (key == "project" and is_one_project)]
+    columns = {
+        key: [_local(row[key]) if key in _TIMES else _cell(row[key]) for row in rows]
+        for key in rows[0]
+    }
+    console = Console(markup=False, emoji=False, highlight=False)
+    widths = {key: min(max(map(len, [key, *cells])), _WIDEST) + 2 for key, cells in columns.items()}
+    for key in filter(columns.__contains__, _DISPENSABLE):
+        is_alike = key == "project" and len(set(columns[key])) == 1
+        if is_alike or sum(widths.values()) > console.width + 2:
+            del columns[key], widths[key]
     table = Table(box=None, pad_edge=False)
-    for key in keys:
+    for key in columns:
         table.add_column(key, overflow="fold", no_wrap=key not in _WRAPPED)
-    for row in rows:
-        table.add_row(*(_local(row[key]) if key in _TIMES else _cell(row[key]) for key in keys))
-    Console(markup=False, emoji=False, highlight=False).print(table)
+    for cells in zip(*columns.values(), strict=True):
+        table.add_row(*cells)
+    console.print(table)
 
 
 def _cell(value: object) -> str:
+    value = " ".join(map(str, value)) if isinstance(value, list) else value
     return "" if value is None else visible_line(str(value), 300)
 
 

@@ -15,6 +15,7 @@ from domain.runs import Run
 from store.db.database import Database, StoreUnavailable
 from store.read.reader import Reader
 
+CANT_RUN = "calldebug-bot: can't run"
 _RECENT_RUNS = 200
 _SAME_ENDING_SECONDS = 15  # a client may take ten to exit
 _LONGEST_CAUSE = 200
@@ -95,6 +96,8 @@ def _error(ended: Exit) -> dict[str, str]:
         # The last line keeps different crashes apart. A cut one could show half a secret.
         cause = stderr.rpartition("\n")[2].strip()
         message = f"The process exited with code {ended.code}"
+        if cause.startswith(CANT_RUN):
+            return {"message": cause.removeprefix("calldebug-bot: ")}
         message += f": {cause}" if 0 < len(cause) <= _LONGEST_CAUSE else ""
     return {"message": message, "traceback": stderr} if stderr else {"message": message}
 

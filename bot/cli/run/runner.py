@@ -15,7 +15,7 @@ from typing import Any
 
 import aiohttp
 
-from bot.cli.run.bad_exit import Exit, last_words
+from bot.cli.run.bad_exit import CANT_RUN, Exit, last_words
 from bot.cli.run.stderr_relay import StderrRelay
 from bot.discovery import drain_spool
 from bot.service import Service, load_telegram, open_service
@@ -138,7 +138,7 @@ async def _run(
             _program(command[0]), *command[1:], env=env, stderr=relay.sink
         )
     except OSError as error:
-        problem = f"calldebug-bot: can't run {visible_text(command[0])}: {error.strerror}\n"
+        problem = f"{CANT_RUN} {visible_text(command[0])}: {error.strerror}\n"
         os.write(relay.sink, problem.encode())
         child, code = None, _NOT_FOUND if isinstance(error, FileNotFoundError) else _NOT_EXECUTABLE
     if has_started is not None:

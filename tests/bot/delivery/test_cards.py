@@ -191,7 +191,11 @@ async def test_events_with_no_run_share_a_rolling_card_per_project():
         await bot.pass_time(4000)
         await bot.post(*calls(1, run=None))
         await bot.pass_time(10)
-        assert sorted(bot.texts()) == ["📋 No run\n1 call", "📋 No run\n3 calls", "📋 shop\n1 call"]
+        assert sorted(bot.texts()) == [
+            "📋 Outside any run\n1 call",
+            "📋 Outside any run\n3 calls",
+            "📋 shop\n1 call",
+        ]
 
 
 async def test_a_muted_run_keeps_its_card_and_ends_without_a_sound():

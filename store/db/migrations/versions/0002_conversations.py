@@ -14,6 +14,7 @@ down_revision = "0001"
 _ROW_KEY = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 _TOKENS = ("input_tokens", "output_tokens")
 _FAILED = "status = 'error'"
+_FAILED_OR_LOST = "status IN ('error', 'lost')"
 _UNNUMBERED_OR_WITH_USAGE = sa.text(
     "SELECT id, number, run, project, body FROM events WHERE id > :after "
     """AND (number IS NULL OR body LIKE '%"usage"%') ORDER BY id LIMIT 100"""
@@ -153,9 +154,9 @@ def _add_indexes() -> None:
     _index("failed_calls_by_time", "calls", "started", _FAILED)
     _index("runs_of_project", "runs", "project, number")
     _index("runs_by_name", "runs", "name, number")
-    _index("failed_runs", "runs", "number", _FAILED)
-    _index("failed_runs_of_project", "runs", "project, number", _FAILED)
-    _index("failed_runs_by_name", "runs", "name, number", _FAILED)
+    _index("failed_runs", "runs", "number", _FAILED_OR_LOST)
+    _index("failed_runs_of_project", "runs", "project, number", _FAILED_OR_LOST)
+    _index("failed_runs_by_name", "runs", "name, number", _FAILED_OR_LOST)
     _index("runs_with_failures", "runs", "name, number", "failed > 0")
 
 

@@ -105,19 +105,19 @@ def test_a_pipe_gets_a_line_a_row_and_reading_changes_nothing():
     header, *rows = invoke("errors").stdout.splitlines()
     assert len(rows) == 3 and {row.count("\t") for row in rows} == {header.count("\t")}
     assert "\x1b" not in "".join(rows)
-    assert invoke("runs", "--project", "none").stderr == "No run is stored that fits.\n"
+    assert invoke("runs", "--project", "none").stderr == "No run was found.\n"
     assert Path("bot.db").read_bytes() == before
 
 
 def test_a_table_fits_the_terminal_and_an_agent_cannot_drive_it():
     ours, theirs = pty.openpty()
-    env = os.environ | environment(COLUMNS=60, NO_COLOR=1, TERM="xterm")
+    env = os.environ | environment(COLUMNS=50, NO_COLOR=1, TERM="xterm")
     subprocess.run([*COMMAND, "errors"], stdout=theirs, env=env, check=True, timeout=60)
     shown = re.sub(r"\x1b\[[01]m", "", os.read(ours, 1 << 16).decode())
     os.close(ours)
     os.close(theirs)
-    assert "add_up" in shown and "\x1b" not in shown
-    assert max(map(len, shown.splitlines())) <= 60
+    assert "add_up" in shown and "KeyError" in shown and "\x1b" not in shown
+    assert max(map(len, shown.splitlines())) <= 50
 
 
 def test_the_version():
