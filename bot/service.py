@@ -20,7 +20,7 @@ from bot.tasks import cancel_all, keep_running, run_together
 from bot.terminal.console import Console
 from bot.terminal.debug_printer import DebugPrinter
 from bot.upkeep import Upkeep
-from domain.alerts import Thresholds
+from domain.alerting.alerts import Thresholds
 from domain.calls import Incoming
 from handlers.masking.masker import Masker
 from handlers.webhook.metrics import Metrics

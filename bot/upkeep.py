@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from sqlalchemy import Connection
 
-from domain.silence import Hearing
+from domain.alerting.silence import Hearing
 from store.chats import expectations
 from store.db.database import Database, StoreUnavailable
 from store.write import alerts, issues, signs

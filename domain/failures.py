@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from calldebug._event import Event
-from domain.colours import without_colours
 from domain.stacks import Frame, Raised, read_stack
+from domain.text.colours import without_colours
 
 _SCANNED = 30_000  # of each end of a text
 _LONGEST_LINE = 300

@@ -7,8 +7,8 @@ from itertools import islice
 from typing import Any
 
 from calldebug._event import Event
-from domain.colours import without_colours
 from domain.failures import failure_of
+from domain.text.colours import without_colours
 
 _LENGTH = 80
 _SCANNED = 2000

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from calldebug._event import Event
 from domain.calls import Call, start_time
-from domain.names import storable
+from domain.text.names import storable
 from domain.usage import Usage, read_usage
 
 STRAGGLER_SECONDS = 3  # events this close to a run's end are part of that ending

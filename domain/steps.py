@@ -7,7 +7,7 @@ from functools import cached_property
 from calldebug._event import ABSENT, Event
 from domain.calls import Call
 from domain.conversation import Turn, read_turn
-from domain.names import storable
+from domain.text.names import storable
 from domain.usage import read_usage
 
 LARGE_RESULT = 20_000  # characters

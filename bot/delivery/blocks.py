@@ -10,7 +10,7 @@ from sqlalchemy.exc import DBAPIError
 
 from bot.delivery.planner import Block
 from calldebug._event import Event
-from domain.alerts import CallAlert, read_alert
+from domain.alerting.alerts import CallAlert, read_alert
 from domain.calls import joined
 from domain.runs import Run
 from formatters.telegram.failures import Setting

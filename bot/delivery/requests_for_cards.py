@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 from bot.delivery.blocks import Blocks
 from bot.delivery.keyboards import block_keyboard
 from bot.delivery.requests import PlannedRequest
-from domain.issues import workload_id
+from domain.alerting.issues import workload_id
 from domain.runs import SILENT_SECONDS
 from formatters.telegram.issues import expectation_html, repeats_html, workload_html
 from formatters.text.html import fits

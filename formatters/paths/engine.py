@@ -12,7 +12,7 @@ from jsonpath.segments import JSONPathRecursiveDescentSegment, JSONPathSegment
 from jsonpath.selectors import Filter
 
 from calldebug._event import MAX_BODY_BYTES, MAX_NESTING
-from domain.json_stream import MAX_VALUES, count_values
+from domain.text.json_stream import MAX_VALUES, count_values
 
 # A step is about one node visited, so this is a second or so.
 _MOST_STEPS: Final = 200_000

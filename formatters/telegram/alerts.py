@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from domain.alerts import (
+from domain.alerting.alerts import (
     Alert,
     CallAlert,
     LostContact,

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from domain.issues import Issue
-from domain.silence import Expectation
-from domain.sounds import Tone, Workload
+from domain.alerting.issues import Issue
+from domain.alerting.silence import Expectation
+from domain.alerting.sounds import Tone, Workload
 from formatters.telegram.summaries import moment
 from formatters.text.html import code
 from formatters.text.nouns import plural

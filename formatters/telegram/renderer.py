@@ -9,7 +9,6 @@ from typing import Final, Self
 from calldebug._event import ABSENT, Event
 from domain.calls import joined
 from domain.failures import Failure, failure_of
-from formatters.telegram.digest import digest_prose
 from formatters.telegram.errors import readable_error
 from formatters.telegram.failures import (
     SCREEN_LINES,
@@ -20,6 +19,7 @@ from formatters.telegram.failures import (
     screen_lines,
 )
 from formatters.telegram.headers import header
+from formatters.telegram.prose.digest import digest_prose
 from formatters.telegram.registry import Registration, Registry, ToolFormatter
 from formatters.text.html import MAX_BYTES, MAX_ENTITIES, MAX_UNITS, measure, pre
 from formatters.text.plain import safe_repr

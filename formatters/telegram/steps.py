@@ -5,7 +5,7 @@ from dataclasses import replace
 from calldebug._event import ABSENT, CALL_KINDS
 from domain.conversation import Message
 from domain.steps import LARGE_RESULT, Step
-from formatters.telegram.spans import Span, guarded, spans_html
+from formatters.telegram.prose.spans import Span, guarded, spans_html
 from formatters.telegram.summaries import INDENT, both_ends, call_icon, tokens_text
 from formatters.text.html import code, plain_text
 from formatters.text.nouns import plural

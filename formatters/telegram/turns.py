@@ -8,11 +8,11 @@ from calldebug._event import Event
 from domain.calls import Call
 from domain.conversation import SPEAKERS, Message, ToolCall, Turn
 from domain.failures import failure_of
-from domain.names import storable
 from domain.steps import Step
+from domain.text.names import storable
 from domain.usage import read_usage
+from formatters.telegram.prose.spans import Span, guarded, spans_html
 from formatters.telegram.renderer import Rendered
-from formatters.telegram.spans import Span, guarded, spans_html
 from formatters.telegram.steps import LINE, ROLE_ICONS, message_line, warnings, words
 from formatters.telegram.summaries import call_icon, dollars_text
 from formatters.text.durations import duration_text

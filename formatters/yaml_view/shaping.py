@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, Final
 
-from domain.colours import without_colours
+from domain.text.colours import without_colours
 from formatters.text.html import TAB_WIDTH
 from formatters.text.plain import CYCLE, json_structure, plain
 from formatters.yaml_view.escapes import decode_escapes, escaped_twice, with_json_letters

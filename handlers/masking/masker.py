@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, Final
 from urllib.parse import quote
 
-from domain.colours import without_colours
+from domain.text.colours import without_colours
 from handlers.masking.secret_names import is_header_name, is_secret_name
 from handlers.masking.secret_spans import (
     CHUNK,

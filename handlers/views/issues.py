@@ -2,7 +2,7 @@
 
 import enum
 
-from domain.alerts import Alert, LostContact
+from domain.alerting.alerts import Alert, LostContact
 from domain.runs import Run
 from formatters.telegram.alerts import alert_html
 from handlers.views.steps import last_steps

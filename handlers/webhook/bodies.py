@@ -12,8 +12,15 @@ from itertools import islice
 from typing import Any, Final
 
 from calldebug._event import MAX_BATCH_EVENTS, MAX_NESTING
-from domain.decoding import decode_text
-from domain.json_stream import MAX_VALUES, BrokenJson, ValueAt, count_values, skip_gap, split_json
+from domain.text.decoding import decode_text
+from domain.text.json_stream import (
+    MAX_VALUES,
+    BrokenJson,
+    ValueAt,
+    count_values,
+    skip_gap,
+    split_json,
+)
 from handlers.webhook.refusals import Refusal
 
 _BLANK: Final = re.compile(r"\s*")

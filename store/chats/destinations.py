@@ -7,8 +7,8 @@ from typing import Any
 
 from sqlalchemy import Connection, delete, exists, select, update
 
-from domain.names import storable
-from domain.sounds import Sounds
+from domain.alerting.sounds import Sounds
+from domain.text.names import storable
 from store.chats import notices, states
 from store.chats import tables as chat_tables
 from store.chats.tables import destinations, subscriptions

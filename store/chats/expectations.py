@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from sqlalchemy import ColumnElement, Connection, delete, select
 
-from domain.issues import key_of
-from domain.silence import Expectation, due_after
+from domain.alerting.issues import key_of
+from domain.alerting.silence import Expectation, due_after
 from store.chats import cards, destinations
 from store.chats.tables import expectations
 from store.db.statements import is_at, put_rows, run_text

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from sqlalchemy import Connection, delete, insert, select
 
-from domain.names import storable
+from domain.text.names import storable
 from store.chats import destinations
 from store.chats.destinations import ALL_PROJECTS
 from store.chats.tables import invites, members, subscriptions

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from sqlalchemy import Connection, delete, exists, select, update
 
-from domain.names import storable
+from domain.text.names import storable
 from store.chats import tables
 from store.chats.tables import chats
 from store.db.statements import put_rows

@@ -5,8 +5,8 @@ from typing import Any
 
 from sqlalchemy import Row, Select, select
 
-from domain.issues import Issue, remark
-from domain.sounds import Workload
+from domain.alerting.issues import Issue, remark
+from domain.alerting.sounds import Workload
 from store.db.issue_tables import issues, occurrences, workloads
 from store.db.tables import calls
 from store.read.scoped import Scoped

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from sqlalchemy import Connection, select, update
 
-from domain.alerts import Stall, Thresholds
+from domain.alerting.alerts import Stall, Thresholds
+from domain.alerting.silence import LOST_SECONDS, Hearing
 from domain.calls import Call
 from domain.runs import STRAGGLER_SECONDS, Branch, Run
-from domain.silence import LOST_SECONDS, Hearing
 from store.db.tables import branches, calls, runs
 
 

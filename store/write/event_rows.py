@@ -7,8 +7,8 @@ from typing import Any
 from sqlalchemy import Connection
 
 from domain.calls import Incoming
-from domain.names import storable
 from domain.runs import Run
+from domain.text.names import storable
 from store.db import tables
 from store.db.statements import put_rows, rows_by_pair
 from store.write.messages import Splitting

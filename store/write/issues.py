@@ -6,9 +6,9 @@ from typing import Any
 
 from sqlalchemy import Connection, delete, func, select, tuple_, update
 
-from domain.issues import FIRST_KEY, Issue, Kind, State, issue_id
+from domain.alerting.issues import FIRST_KEY, Issue, Kind, State, issue_id
+from domain.alerting.sounds import Tone
 from domain.runs import STRAGGLER_SECONDS, Run
-from domain.sounds import Tone
 from store.chats.tables import cards
 from store.db.issue_tables import hits, issues, occurrences, workloads
 from store.db.statements import put_rows, rows_by_key, rows_by_pair

@@ -10,8 +10,8 @@ from sqlalchemy import Connection, Row, bindparam, delete, func, insert, select,
 
 from calldebug._event import ABSENT, MAX_BODY_BYTES, Event
 from domain.history import Turn, inherited, lineage, list_key, shared_length, unseen, whole_input
-from domain.names import storable
 from domain.runs import Run
+from domain.text.names import storable
 from store.db.statements import pages, put_rows
 from store.db.tables import messages, turns
 from store.read.turns import lineages, turn_of

@@ -5,13 +5,13 @@ import json
 from sqlalchemy import Connection
 
 from calldebug._event import Event
-from domain.alerts import Alert
+from domain.alerting.alerts import Alert
+from domain.alerting.issues import Kind, workload_id
+from domain.alerting.sounds import Tone, Workload
 from domain.calls import Call, Incoming
 from domain.failures import failure_of
-from domain.issues import Kind, workload_id
-from domain.names import storable
 from domain.runs import Run
-from domain.sounds import Tone, Workload
+from domain.text.names import storable
 from store.chats import cards
 from store.db import issue_tables as tables
 from store.db.statements import put_rows, rows_by_key

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from sqlalchemy import Connection
 
-from domain.alerts import NoProgress
+from domain.alerting.alerts import NoProgress
+from domain.alerting.progress import Progress
 from domain.calls import Call
-from domain.progress import Progress
 from domain.runs import Run
 from store.db.issue_tables import progress
 from store.db.statements import put_rows, rows_by_key

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from sqlalchemy import Connection
 
 from calldebug._event import Event
-from domain.alerts import Alert, Thresholds, raised_by
+from domain.alerting.alerts import Alert, Thresholds, raised_by
+from domain.alerting.silence import Hearing
+from domain.alerting.sounds import Tone
 from domain.calls import Incoming
-from domain.names import storable
 from domain.runs import Run
-from domain.silence import Hearing
-from domain.sounds import Tone
+from domain.text.names import storable
 from store.chats import expectations
 from store.write import alerts, progress, signs
 from store.write.event_rows import EventRows, first_sightings

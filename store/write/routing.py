@@ -7,8 +7,8 @@ from typing import Any
 from sqlalchemy import Connection
 
 from calldebug._event import Event
+from domain.alerting.sounds import Sounds, Tone
 from domain.runs import Run
-from domain.sounds import Sounds, Tone
 from store.chats import cards, destinations, notices, tables
 from store.chats.destinations import Destination
 from store.db.statements import put_rows

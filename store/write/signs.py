@@ -5,10 +5,10 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, delete, or_, select, update
 
-from domain.alerts import Alert, LostContact, Regained
-from domain.names import storable
+from domain.alerting.alerts import Alert, LostContact, Regained
+from domain.alerting.silence import LOST_SECONDS, Hearing
 from domain.runs import Run
-from domain.silence import LOST_SECONDS, Hearing
+from domain.text.names import storable
 from store.db.issue_tables import signs
 from store.db.statements import put_rows, rows_by_pair
 from store.db.tables import runs

@@ -9,8 +9,8 @@ from sqlalchemy import Connection
 
 from calldebug._event import ABSENT, CALL_KINDS, Event
 from domain.calls import PAIRED_KINDS, Call, Incoming
-from domain.names import storable
 from domain.runs import Branch, Run, first_time
+from domain.text.names import storable
 from store.db import tables
 from store.db.statements import marker, put_rows, rows_by_key, rows_by_pair, run_text
 

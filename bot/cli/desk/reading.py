@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any, Final
 
 from calldebug._event import MAX_NESTING
-from domain.decoding import decode_text
-from domain.json_stream import split_json
+from domain.text.decoding import decode_text
+from domain.text.json_stream import split_json
 from formatters.text.plain import is_deeper_than
 
 _BY_SUFFIX: Final = {

@@ -4,8 +4,8 @@ import hashlib
 from collections.abc import Callable
 from dataclasses import replace
 
-from domain.names import storable
 from domain.runs import Run
+from domain.text.names import storable
 from formatters.telegram.card import run_icon
 from formatters.telegram.summaries import INDENT, call_line, run_figures, run_title
 from formatters.text.html import code, fits

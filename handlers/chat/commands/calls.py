@@ -8,7 +8,7 @@ from typing import Any
 from PIL import Image
 
 from calldebug._event import CALL_KINDS, Event
-from domain.alerts import read_alert
+from domain.alerting.alerts import read_alert
 from domain.calls import Call
 from domain.hints import identifiers
 from formatters.export.documents import call_document

@@ -2,8 +2,8 @@
 
 import re
 
-from domain.names import storable
-from domain.silence import due_after
+from domain.alerting.silence import due_after
+from domain.text.names import storable
 from formatters.telegram.issues import expectation_facts, period_text
 from formatters.telegram.summaries import INDENT, moment
 from formatters.text.html import code

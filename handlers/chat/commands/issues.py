@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import get_args
 
-from domain.issues import Issue, State
+from domain.alerting.issues import Issue, State
 from formatters.telegram.issues import STATE_ICONS, issue_counts
 from formatters.telegram.summaries import INDENT, call_line, moment
 from formatters.text.html import code

@@ -1,8 +1,8 @@
 """What a chat gets: /subscribe, /unsubscribe, /level, /mute, /unmute and /status."""
 
-from domain.names import storable
-from domain.periods import read_period
-from domain.sounds import Sounds
+from domain.alerting.sounds import Sounds
+from domain.text.names import storable
+from domain.text.periods import read_period
 from formatters.telegram.issues import quiet_lines
 from formatters.telegram.summaries import moment
 from formatters.text.html import code

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from domain.json_stream import count_values
+from domain.text.json_stream import count_values
 from handlers.webhook import bodies
 from handlers.webhook.bodies import decode_values, inflate
 from handlers.webhook.refusals import Refusal

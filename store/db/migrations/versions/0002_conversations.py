@@ -5,7 +5,6 @@ from typing import Any
 
 import sqlalchemy as sa
 from alembic import op
-
 from domain.names import storable
 
 revision = "0002"

@@ -10,8 +10,8 @@ from markdown_it.token import Token
 from markdown_it.tree import SyntaxTreeNode
 from wcwidth import wcswidth
 
-from formatters.telegram.markdown_rules import MAX_NESTING, parser
-from formatters.telegram.spans import WEB_ADDRESS, Span
+from formatters.telegram.prose.markdown_rules import MAX_NESTING, parser
+from formatters.telegram.prose.spans import WEB_ADDRESS, Span
 from formatters.text.html import TAB_WIDTH
 
 PHONE_COLUMNS: Final = 34

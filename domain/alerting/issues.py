@@ -7,7 +7,7 @@ from hashlib import blake2b
 from http import HTTPStatus
 from typing import Literal
 
-from domain.sounds import Tone
+from domain.alerting.sounds import Tone
 
 State = Literal["open", "resolved", "ignored"]
 Kind = Literal["run", "call", "alert"]

@@ -2,9 +2,9 @@
 
 import pytest
 
-from formatters.telegram.markdown import markdown_spans
+from formatters.telegram.prose.markdown import markdown_spans
 from formatters.text.html import plain_text
-from tests.formatters.telegram.test_digest import body
+from tests.formatters.telegram.prose.test_digest import body
 
 PATHS_AND_PATTERNS = r"""
     C:\build\.cache\_tmp  C:\_tmp  \\server\share\#1  .\_out  ..\..\a  %TEMP%\_a  build\_tmp

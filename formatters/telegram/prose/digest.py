@@ -4,8 +4,8 @@ import re
 from dataclasses import replace
 from typing import Final
 
-from formatters.telegram.markdown import markdown_spans
-from formatters.telegram.spans import Span, first_units, guarded, spans_html
+from formatters.telegram.prose.markdown import markdown_spans
+from formatters.telegram.prose.spans import Span, first_units, guarded, spans_html
 from formatters.text.html import measure, utf16_length, visible
 from formatters.text.nouns import plural
 from formatters.text.plain import json_structure

@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 
 from calldebug._event import Event
+from domain.alerting.issues import issue_id, remark
 from domain.failures import failure_of
-from domain.issues import issue_id, remark
 
 # What Python, Node, gcc, rustc, pytest and curl printed: two runs of each kind of mistake.
-RECORDED = json.loads((Path(__file__).parents[1] / "samples" / "errors.json").read_text())
+RECORDED = json.loads((Path(__file__).parents[2] / "samples" / "errors.json").read_text())
 
 
 def issue(error):

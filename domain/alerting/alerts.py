@@ -4,8 +4,8 @@ from dataclasses import asdict, dataclass
 from typing import ClassVar
 
 from calldebug._event import Event
+from domain.alerting.progress import Reason
 from domain.calls import Call
-from domain.progress import Reason
 from domain.runs import Run
 
 

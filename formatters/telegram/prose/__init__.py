@@ -1,0 +1,1 @@
+"""A digest's Markdown as Telegram's HTML."""
