@@ -1,11 +1,12 @@
 """Model calls get numbers, their messages are stored once, and runs say what they used."""
 
+import hashlib
 import json
+import re
 from typing import Any
 
 import sqlalchemy as sa
 from alembic import op
-from domain.names import storable
 
 revision = "0002"
 down_revision = "0001"
@@ -114,9 +115,9 @@ def _model_call(number: int, row: Any, event: dict[str, Any]) -> dict[str, Any]:
         "status": event["status"],
         "started": started,
         "place": started,
-        "parent_id": storable(event.get("parent_id")),
-        "label": storable(event.get("name") or event.get("model")),
-        "agent": storable(event.get("agent")),
+        "parent_id": _storable(event.get("parent_id")),
+        "label": _storable(event.get("name") or event.get("model")),
+        "agent": _storable(event.get("agent")),
         "hint": "",
         "cause": "",
         "duration_ms": event.get("duration_ms"),
@@ -161,3 +162,12 @@ def _add_indexes() -> None:
 
 def _index(name: str, table: str, columns: str, where: str = "") -> None:
     op.execute(f"CREATE INDEX {name} ON {table} ({columns})" + (where and f" WHERE {where}"))
+
+
+def _storable(text: str | None) -> str:
+    """A copy of the bot's rule for keys, as a migration must outlive any change to the bot."""
+    clean = re.sub("[\x00-\x1f\ud800-\udfff]", " ", text := text or "")
+    if len(text) <= 200 and clean == text:
+        return text
+    digest = hashlib.sha256(text.encode("utf-8", "surrogatepass")).hexdigest()[:16]
+    return f"{clean[:160]}…{digest}"
