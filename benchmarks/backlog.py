@@ -5,7 +5,8 @@ the calls that the chosen fold stands for. Memory is the process's growth from 1
 to 100,000, both planned and rendered. A card's update is storing one call and drawing the card,
 with the two runs taking turns.
 The flood is five minutes of 30 calls a second, posted each half second; in each of three such
-floods, 20 digests come at seeded random moments.
+floods, 20 digests come at seeded random moments. Each has a name of its own, as a busy name's good
+digests are routine.
 """
 
 import asyncio
@@ -101,7 +102,7 @@ async def _latest_digest(chat: int, seed: int) -> tuple[float, int]:
             await bot.pass_time(before := rng.uniform(0, 0.5))
             if step in moments:
                 posted[f"digest {step}."] = bot.clock()
-                await bot.post(digest(f"digest {step}.", run=step))
+                await bot.post(digest(f"digest {step}.", run=step, agent=f"job {step}"))
             await bot.pass_time(0.5 - before)
         await bot.pass_time(10)
     messages = bot.telegram.messages()

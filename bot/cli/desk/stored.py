@@ -24,11 +24,12 @@ def show_command(
 ) -> None:
     """Print a stored call, or a whole run. A run --as markdown is for pasting to a model."""
     from formatters.export.documents import call_document
-    from handlers.views.runs import run_report, whole_run
 
     with reading(project) as reader:
         wanted = reader.number_of(number)
         if run := reader.find_run(wanted):
+            from handlers.views.runs import run_report, whole_run
+
             if path is None and (format or "").lower() in ("markdown", "md"):
                 print_text(run_report(reader, run, bounded=False)[0], "markdown")
                 return
