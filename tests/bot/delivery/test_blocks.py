@@ -1,11 +1,13 @@
 import contextlib
 import sqlite3
+from pathlib import Path
 
+import pytest
 from sqlalchemy import func, update
 
 from store.db import tables
 from tests.support.agent_events import digest, note
-from tests.support.chatting import GROUP, OWNER, chatting
+from tests.support.chatting import GROUP, OWNER, call, chatting
 from tests.support.stepped_bot import stepped_bot
 from tests.support.telegram import FakeTelegram
 
@@ -46,3 +48,17 @@ async def test_what_was_stored_under_other_rules_is_shown_or_costs_one_line():
         shown = "\n".join(bot.texts())
     assert "lenient" in shown and "/3" in shown and "after them" in shown
     assert "unreadable" not in shown
+
+
+@pytest.mark.slow
+async def test_five_chats_get_the_default_view_while_a_formatter_hangs():
+    Path("hangs.py").write_text(
+        "import time\ndef setup(renderer): renderer.register('*', lambda _: time.sleep(60))"
+    )
+    settings = {"TELEGRAM_DEBUG_CHAT_ID": "1,2,3,4,5", "CALL_FORMATTERS": "hangs.py"}
+    async with FakeTelegram(flood_limits=False) as telegram, chatting(telegram, **settings) as chat:
+        await chat.bot.post(call(output="as it came"))
+        await telegram.until(lambda: len(telegram.messages()) == 5, timeout=30)
+        assert all("as it came" in message.text for message in telegram.messages())
+        assert "as it came" in (await chat.ask("/1")).text
+        assert "TimeoutError" in (await chat.ask("/status")).text
