@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from calldebug._event import ABSENT, Event
+from domain.text.inner_json import json_or_same
 
 SPEAKERS = {"system": "System prompt", "user": "User", "assistant": "Model", "tool": "Result"}
 _ROLES = {
@@ -92,7 +93,7 @@ def read_messages(value: Any) -> list[Message] | None:
     messages: list[Message] = []
     try:
         was_item = False
-        for entry in _entries(_decoded(value)):
+        for entry in _entries(json_or_same(value)):
             if not isinstance(entry, dict):
                 return None
             is_item = "role" not in entry or entry.get("type") == "message"
@@ -185,7 +186,7 @@ def _tool_call(call: Any) -> ToolCall:
     return ToolCall(
         _text(_first(call, "call_id", "id")),
         _text(_first(named, "name")) or _kind(call).removesuffix("_call"),
-        _decoded(_first(named, "arguments", "input", "args", "action")),
+        json_or_same(_first(named, "arguments", "input", "args", "action")),
     )
 
 
@@ -223,12 +224,3 @@ def _first(fields: Any, *names: str) -> Any:
     if not isinstance(fields, dict):
         return None
     return next((fields[name] for name in names if fields.get(name) is not None), None)
-
-
-def _decoded(value: Any) -> Any:
-    """OpenAI's arguments and OpenTelemetry's attributes are JSON inside a string."""
-    try:
-        is_json = isinstance(value, str) and value.lstrip()[:1] in ("[", "{")
-        return json.loads(value) if is_json else value
-    except (ValueError, RecursionError):
-        return value

@@ -1,6 +1,5 @@
 """Why an event failed: the real error, its one telling line, and where it was raised."""
 
-import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from typing import Any
 from calldebug._event import Event
 from domain.stacks import Frame, Raised, read_stack
 from domain.text.colours import without_colours
+from domain.text.inner_json import short_object
 
 _SCANNED = 30_000  # of each end of a text
 _LONGEST_LINE = 300
@@ -94,19 +94,11 @@ def _scanned(text: str) -> str:
 
 
 def _text(value: Any, depth: int) -> str:
-    if isinstance(value, str) and depth and (inner := _text(_decoded(value), depth - 1)):
-        return inner
+    if isinstance(value, str) and depth:
+        return _text(short_object(value, _LONGEST_JSON), depth - 1) or str(value)
     if isinstance(value, str | int | float) and not isinstance(value, bool):
         return str(value)
     if not depth or not isinstance(value, dict | list):
         return ""
     parts = value[:8] if isinstance(value, list) else [value.get(key) for key in _CAUSE_KEYS]
     return next(filter(None, (_text(part, depth - 1) for part in parts)), "")
-
-
-def _decoded(text: str) -> Any:
-    """The object that a short text holds as JSON, or None."""
-    try:
-        return json.loads(text) if text.startswith("{") and len(text) < _LONGEST_JSON else None
-    except (ValueError, RecursionError):
-        return None

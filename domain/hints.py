@@ -1,6 +1,5 @@
 """The few words that stand for a call in a line: its telling argument, and why it failed."""
 
-import json
 import re
 from collections.abc import Iterator
 from itertools import islice
@@ -9,6 +8,7 @@ from typing import Any
 from calldebug._event import Event
 from domain.failures import failure_of
 from domain.text.colours import without_colours
+from domain.text.inner_json import short_object
 
 _LENGTH = 80
 _SCANNED = 2000
@@ -34,7 +34,7 @@ def identifiers(value: Any) -> list[str]:
 
 
 def _leaves(value: Any, depth: int) -> Iterator[str]:
-    value = (_decoded(value) or value) if isinstance(value, str) else value
+    value = (short_object(value, _SCANNED) or value) if isinstance(value, str) else value
     if isinstance(value, dict | list):
         for member in value.values() if isinstance(value, dict) else value:
             yield from _leaves(member, depth - 1) if depth else ()
@@ -48,7 +48,7 @@ def failure_cause(event: Event) -> str:
 
 def _argument(value: Any, depth: int) -> str:
     if isinstance(value, str):
-        if depth and (inner := _decoded(value)):
+        if depth and (inner := short_object(value, _SCANNED)):
             return _argument(inner, depth - 1)
         return value if len(value) <= _SCANNED else f"{value[:_LENGTH]}…{value[-_LENGTH:]}"
     if isinstance(value, int | float) and not isinstance(value, bool):
@@ -61,14 +61,6 @@ def _argument(value: Any, depth: int) -> str:
         if key in value and (found := _argument(value[key], depth - 1)):
             return f"{key[:_LENGTH]}: {found}" if found.isdigit() else found
     return ""
-
-
-def _decoded(text: str) -> Any:
-    """The object that a short text holds as JSON, or None."""
-    try:
-        return json.loads(text) if text.startswith("{") and len(text) < _SCANNED else None
-    except (ValueError, RecursionError):
-        return None
 
 
 def _shortened(text: str, tail: int = _LENGTH // 2 - 1) -> str:

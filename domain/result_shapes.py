@@ -1,10 +1,10 @@
 """The shape of a tool's results: which keys they always have, and of what types."""
 
-import json
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import islice
 from typing import Any
+
+from domain.text.inner_json import json_or_same
 
 _DEEPEST = 6
 _WIDEST = 50
@@ -67,10 +67,7 @@ def unwrapped(result: Any) -> Any:
             return structured
         if len(blocks) == 1 and isinstance(blocks[0], dict) and "text" in blocks[0]:
             result = blocks[0]["text"]
-    if isinstance(result, str) and result.lstrip()[:1] in ("{", "["):
-        with suppress(ValueError, RecursionError):
-            return json.loads(result)
-    return result
+    return json_or_same(result)
 
 
 def _key(key: str) -> str:
