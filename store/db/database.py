@@ -13,7 +13,7 @@ from typing import Concatenate, ParamSpec, Self, TypeVar
 from sqlalchemy import Connection, Engine, exc
 
 from store.db import schema, troubles
-from store.db.engines import engine_for
+from store.db.engines import engine_for, turn_log_on
 from store.db.errors import NoDatabase, StoreDamaged, cause_of, is_damage, is_outage
 from store.db.errors import StoreUnavailable as StoreUnavailable
 from store.db.lease import sole_use
@@ -193,8 +193,7 @@ class Database:
                     raise NoDatabase("it has no tables of calldebug's, so no bot has used it yet")
                 return
             if self.sqlite_file:
-                connection.exec_driver_sql("PRAGMA journal_mode = WAL")
-                connection.exec_driver_sql("PRAGMA schema_version")  # a read opens the log
+                turn_log_on(connection)
         if revision != schema.REVISIONS[-1]:
             with ExitStack() as stack:
                 if revision and self.sqlite_file:

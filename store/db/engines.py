@@ -2,12 +2,13 @@
 
 import os
 import sqlite3
+import time
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Engine, create_engine, event, exc, make_url
+from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, make_url
 
-from store.db.errors import NoDatabase, StoreUnavailable
+from store.db.errors import NoDatabase, StoreUnavailable, sqlite_code
 
 _LOCK_WAIT_SECONDS = 3
 _LOG_BYTES = 64 * 1024 * 1024
@@ -29,6 +30,20 @@ def engine_for(url: str, *, read_only: bool) -> Engine:
     if address is None or address.get_backend_name() != "sqlite" or not address.database:
         raise StoreUnavailable("the URL must be sqlite:///path or postgresql://user@host/name")
     return _sqlite_engine(Path(address.database).expanduser().absolute(), read_only)
+
+
+def turn_log_on(connection: Connection) -> None:
+    """SQLite's own wait for a lock doesn't cover this change, which two bots may make at once."""
+    deadline = time.monotonic() + _LOCK_WAIT_SECONDS
+    while True:
+        try:
+            connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+            break
+        except exc.OperationalError as error:
+            if sqlite_code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+        time.sleep(0.01)
+    connection.exec_driver_sql("PRAGMA schema_version")  # a read opens the log
 
 
 def _sqlite_engine(file: Path, read_only: bool) -> Engine:

@@ -29,10 +29,15 @@ def is_outage(error: BaseException) -> bool:
 
 def is_damage(error: exc.DBAPIError) -> bool:
     return (
-        getattr(error.orig, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_CORRUPT
+        sqlite_code(error) == sqlite3.SQLITE_CORRUPT
         or getattr(error.orig, "sqlstate", None) in ("XX001", "XX002")
         or str(error.orig).startswith("Could not decode to UTF-8")  # it has no code
     )
+
+
+def sqlite_code(error: exc.DBAPIError) -> int:
+    """Without the detail that SQLite adds in the higher bytes."""
+    return getattr(error.orig, "sqlite_errorcode", 0) & 0xFF
 
 
 def cause_of(error: exc.DBAPIError) -> str:

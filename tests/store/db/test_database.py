@@ -5,6 +5,8 @@ import sqlite3
 import stat
 import subprocess
 import sys
+import threading
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -48,6 +50,27 @@ def test_bots_that_start_together_migrate_once(url):
     for starter in starters:
         starter.communicate()
     assert [starter.returncode for starter in starters] == [0, 0, 0]
+
+
+def being_set_up(file):
+    """A new file, with the lock that another bot holds while it turns the log on."""
+    other = sqlite3.connect(file, isolation_level=None, check_same_thread=False)
+    other.execute("BEGIN IMMEDIATE")
+    return other
+
+
+def test_a_new_file_that_another_bot_is_setting_up_is_waited_for(tmp_path):
+    threading.Timer(0.3, being_set_up(tmp_path / "bot.db").close).start()
+    database = Database.open(f"sqlite:///{tmp_path / 'bot.db'}")
+    with closing(database), database.reading() as connection:
+        assert connection.exec_driver_sql("PRAGMA journal_mode").scalar() == "wal"
+
+
+def test_a_new_file_that_stays_locked_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(engines, "_LOCK_WAIT_SECONDS", 0.05)
+    other = being_set_up(tmp_path / "bot.db")
+    with closing(other), pytest.raises(StoreUnavailable, match="locked"):
+        Database.open(f"sqlite:///{tmp_path / 'bot.db'}")
 
 
 def test_a_database_from_a_newer_release_is_refused_untouched(database, url, add):
