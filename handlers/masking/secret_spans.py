@@ -87,6 +87,13 @@ _REGISTRY_LOGIN: Final = re.compile(
     rf"{_GAP}-p[ =](?!-)(?P<quote>\\{{0,15}}+[\"'])?"
 )
 _SCHEME: Final = re.compile(r"b(?:earer|asic) {1,4}+(?=[\w+/=.~-]{8})", re.ASCII)
+# A name of two words, as in "Incorrect API key provided: …".
+_KEY_IN_PROSE: Final = re.compile(
+    r" key(?:(?<=api key)|(?<=access key)|(?<=secret key))(?: (?:provided|is|was))?"
+    r" ?[:=]? {1,4}+\\{0,15}+[\"'`]?(?=[\w+/-]{12})",
+    re.ASCII,
+)
+_WORD_TAIL: Final = re.compile(r"(?:[\w+/=-]++|\.(?=\w))*+", re.ASCII)
 _PRIVATE_KEY: Final = re.compile(r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----")
 # The end line may have been cut off, so the key ends where its alphabet does.
 _PRIVATE_KEY_TAIL: Final = re.compile(
@@ -107,7 +114,9 @@ _ASSIGNMENT: Final = re.compile(
 _NAME: Final = re.compile(r"[\w.-]*+", re.ASCII)  # read backwards
 _BARE_TAIL: Final = re.compile(r"(?:[^\s\"'`\\&;,<]++|[&;,](?=\w)(?![\w.-]{1,40}=))*+")
 _LINE_TAIL: Final = re.compile(r"[^\r\n\"'\\]*+")
-_SCHEME_WORD: Final = re.compile(r"(?:bearer|basic|token|bot|digest|apikey) +", re.IGNORECASE)
+_SCHEME_WORD: Final = re.compile(
+    r"(?:bearer|basic|token|bot|digest|apikey) ++(?!(?:if|or|and|for|\|) )", re.IGNORECASE
+)
 _AFTER_A_STRING: Final = re.compile(
     r"[)}\]]++(?:[\s,;:]|\\*+[\"']|\Z)|[,:](?:\s|\\*+\")|[\r\n]| [+%] |\Z"
 )
@@ -115,7 +124,7 @@ _ONE_WORD: Final = re.compile(r"[^\s\"'\\]{6,}+(?:(?<=;)|(?! ))")
 _PAIR_IN_A_LIST: Final = re.compile(r"(?:\[|\),\s*)\(b?\\*[\"']\Z")
 _GO_HEADER: Final = re.compile(r"\[(?!masked\])([^\[\]\n\"\\]{1,512}+)\]")
 _AFTER_A_CALL: Final = re.compile(r"\)(?:\.[a-z_]++\(.*|:$)")
-_LISTED_NAME: Final = re.compile(r"[a-z_]++|[a-z]++_[a-z]++_[a-z\d_]++")
+_LISTED_NAME: Final = re.compile(r"[a-z_]++|[a-z]++_[a-z]++_[a-z\d_]++|[\w.]*(?:Public|Private)Key")
 _NUMBER: Final = re.compile(r"\d{4,64}+(?=\s{0,20}[,}])")
 
 _NAME_HINTS: Final = tuple(
@@ -206,6 +215,7 @@ def find_secrets(text: str) -> Iterator[Span]:
     yield from scan(_URL_PASSWORD, text, _url_password)
     yield from scan(_USER_FLAG, text, following(_BARE_TAIL))
     yield from scan(_PRIVATE_KEY, text, _private_key)
+    yield from scan(_KEY_IN_PROSE, lowered, lambda match: _unless_words(text, match.end()))
     yield from scan(_SCHEME, lowered, lambda match: _after_scheme(text, match))
     yield from scan(_ASSIGNMENT, lowered, lambda match: _assigned_value(text, match))
 
@@ -230,6 +240,12 @@ def _unless_placeholder(text: str, start: int, end: int) -> Span | None:
     if end - start < LONGEST_VALUE and is_placeholder(text[start:end]):
         return None
     return Span(start, end)
+
+
+def _unless_words(text: str, start: int) -> Span | None:
+    end = _run(_WORD_TAIL, text, start)
+    is_words = end - start < LONGEST_VALUE and is_plain_words(text[start:end])
+    return None if is_words else _unless_placeholder(text, start, end)
 
 
 def _url_password(match: re.Match[str]) -> Span | None:

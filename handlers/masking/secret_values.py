@@ -30,7 +30,8 @@ _PIECE: Final = re.compile(r"[A-Z]?[a-z]++|[A-Z]+(?![a-z])|\d++")
 _LABEL: Final = re.compile(r"[\w.:/$\\ -]++", re.ASCII)
 _SEPARATOR: Final = re.compile(r"[_.:/$\\ -]")
 _NO_KEY: Final = re.compile(
-    r"[\w.]++ \| None$|Optional\[|[\W_]{1,2}$|#\w{6}$|\d++(?:\.\d++){2,}$|.*(?:\[\^|\\[wds][*+])"
+    r"[\w.]++ \| None$|Optional\[|[\W_]{1,2}$|#\w{6}$|\d++(?:\.\d++){2,}$"
+    r"|.*(?:\[\^|\\[wds][*+]|\[.*(?:a-z|0-9).*\])"
 )
 # A password that someone chose, though it reads like a variable.
 _CHOSEN: Final = re.compile(r".*\d|[A-Z][a-z]++[A-Z][^.]*$")

@@ -40,6 +40,11 @@ SHAPES = [
     "Login(token=@, user=me)",
     "    self.token = @",
     "  api_key: @,",
+    "Incorrect API key provided: @. You can find yours in the settings.",
+    "Invalid API Key: '@'",
+    'The secret key is \\"@\\"',
+    "401: access key @ has expired",
+    "token=Token @",
 ]
 
 DIRTY = [
@@ -90,6 +95,13 @@ DIRTY = [
 CLEAN = [
     "fw_version fw_configurationparameters csk-tools",
     "self.token = token",
+    "Error(token=token if is_token else None)",
+    'def f(token: "Token | None" = None):',
+    '__all__ = ["Ed448PrivateKey", "MLKEM768X25519PrivateKey", "MLKEM768X25519PublicKey"]',
+    'token = r"[-!0-9a-zA-Z]+"',
+    "API key authentication needs the API key OPENAI_API_KEY. API key: your-api-key-here",
+    "Incorrect API key provided: sk-proj-********abcd",
+    "cache key 9fceb02d0ae598e9 and primary key: 123e4567-e89b-12d3",
     "Chunk(token=item.token, at=0)",
     "connect(user=user, password=pw)",
     "Client(\n    api_key=resolved_api_key,\n)",
