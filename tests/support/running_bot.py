@@ -1,10 +1,10 @@
 """The whole bot in the test's own process, on a real port and a real database."""
 
 import asyncio
+import atexit
 import contextlib
 import functools
 import itertools
-import os
 import socket
 import tempfile
 from dataclasses import dataclass
@@ -21,9 +21,7 @@ from tests.support import bot_process  # noqa: F401  (which keeps a benchmark fr
 
 _UNLIMITED = Limits(0, 1, 0, 0, 1, 100_000, 100_000)
 UNPACED = Pace(_UNLIMITED, _UNLIMITED, 100_000, 100_000)
-_PORTS_EACH = 700
-_FIRST_PORT = 20_000 + int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % 16 * _PORTS_EACH
-_PORTS = itertools.cycle(range(_FIRST_PORT, _FIRST_PORT + _PORTS_EACH))
+_PORTS_EACH = 300
 
 
 @functools.cache
@@ -34,9 +32,19 @@ def _migrated_database():
         return Path(folder, "empty.db").read_bytes()
 
 
+@functools.cache
+def _own_ports():
+    """Holding a range's first port keeps out other workers, and any other run on this machine."""
+    for first in range(20_000, 32_000, _PORTS_EACH):
+        with contextlib.suppress(OSError):
+            atexit.register(socket.create_server(("127.0.0.1", first)).close)
+            return itertools.cycle(range(first + 1, first + _PORTS_EACH))
+    raise OSError("every range of ports is taken")
+
+
 def free_port():
     """Not one from the system, which could give it to any connection before the bot listens."""
-    for port in itertools.islice(_PORTS, _PORTS_EACH):
+    for port in itertools.islice(_own_ports(), _PORTS_EACH):
         with socket.socket() as probe, contextlib.suppress(OSError):
             probe.bind(("127.0.0.1", port))
             return port
