@@ -1,7 +1,7 @@
 """Inputs whose cost is out of proportion to their size, each posted to a new `serve`.
 
-Two chats get a project each. While the input is taken and sent to one, with its file, notes are
-posted for the other, and the longest that one takes from its POST to Telegram is kept. The bot's
+While the input is taken and sent with its file to a chat, or to five, notes are posted for the chat
+of another project, and the longest that one takes from its POST to Telegram is kept. The bot's
 address space is capped, so this needs Linux.
 """
 
@@ -11,6 +11,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 from benchmarks.figure import Figure
 from benchmarks.load import resident_mb
@@ -26,37 +27,48 @@ _MOST_SECONDS = 5
 _ADDRESS_SPACE = 3 * 2**30
 
 
+class _Input(NamedTuple):
+    name: str
+    text: str
+    copies: int = 1  # posted at once
+    chats: int = 1
+
+
 def _digest(output: str, depth: int = 0) -> str:
     return '{"kind":"digest","output":' + '{"k":' * depth + output + "}" * (depth + 1)
 
 
-def _inputs() -> Iterator[tuple[str, str, int]]:
-    """Each with how many are posted at once."""
-    yield "5,500,000 empty lists, three at once", _digest(f"[{'[],' * 5_500_000}0]"), 3
-    yield "2,000,000 numbers 190 deep", _digest(f"[{'0,' * 2_000_000}0]", 190), 1
-    yield "1,999,000 numbers 190 deep", _digest(f"[{'0,' * 1_999_000}0]", 190), 1
-    yield "999,000 empty lists, three at once", _digest(f"[{'[],' * 999_000}0]"), 3
+def _inputs() -> Iterator[_Input]:
+    yield _Input("5,500,000 empty lists, three at once", _digest(f"[{'[],' * 5_500_000}0]"), 3)
+    yield _Input("2,000,000 numbers 190 deep", _digest(f"[{'0,' * 2_000_000}0]", 190))
+    yield _Input("1,999,000 numbers 190 deep", _digest(f"[{'0,' * 1_999_000}0]", 190))
+    yield _Input("999,000 empty lists, three at once", _digest(f"[{'[],' * 999_000}0]"), 3)
     nested = '{"":' * 99 + "0" + "}" * 99 + ","
-    yield "990,000 nested objects", _digest(f"[{nested * 9_990}0]"), 1
-    yield "4,000,000 lines 190 deep", _digest('"' + "ab\\n" * 4_000_000 + '"', 190), 1
-    yield "5,500,000 empty lists in a string", _digest(f'"[{"[]," * 5_500_000}0]"', 1), 1
-    yield "4,000,000 lines", _digest('"' + "ab\\n" * 4_000_000 + '"', 5), 1
-    keys = ",".join(f'"{number:x}":0' for number in range(1_600_000))
-    yield "1,600,000 different keys", _digest(f"{{{keys}}}"), 1
+    yield _Input("990,000 nested objects", _digest(f"[{nested * 9_990}0]"))
+    yield _Input("4,000,000 lines 190 deep", _digest('"' + "ab\\n" * 4_000_000 + '"', 190))
+    yield _Input("5,500,000 empty lists in a string", _digest(f'"[{"[]," * 5_500_000}0]"', 1))
+    yield _Input("4,000,000 lines", _digest('"' + "ab\\n" * 4_000_000 + '"', 5))
+    keys = _digest("{" + ",".join(f'"{number:x}":0' for number in range(1_600_000)) + "}")
+    yield _Input("1,600,000 different keys", keys)
+    yield _Input("1,600,000 different keys, to five chats", keys, chats=5)
     row = '{"id":1234,"title":"Order for the north","price":12.5,"tags":["a"]},'
-    yield "16 MiB of rows", _digest(f"[{row * 246_000}0]"), 1
+    yield _Input("16 MiB of rows", _digest(f"[{row * 246_000}0]"))
+    yield _Input("16 MiB of rows, to five chats", _digest(f"[{row * 246_000}0]"), chats=5)
 
 
-def _figure(name: str, body: bytes, copies: int, folder: str) -> Figure:
+def _figure(costly: _Input, folder: str) -> Figure:
+    body, copies = gzip.compress(costly.text.encode(), 1), costly.copies
+    chats = range(10, 10 + costly.chats)
     url = f"sqlite:///{folder}/bot.db"
     database = Database.open(url)
     with database.writing() as connection:
-        destinations.subscribe(connection, Address("1"), "costly", 1)
+        for chat in chats:
+            destinations.subscribe(connection, Address(str(chat)), "costly", 1)
         destinations.subscribe(connection, Address("2"), "default", 1)
 
     def backlog() -> int:
         with database.reading() as connection:
-            return outbox.backlog(connection, Address("1"))[0]
+            return sum(outbox.backlog(connection, Address(str(chat)))[0] for chat in chats)
 
     with (
         FakeTelegram(flood_limits=False).in_thread() as telegram,
@@ -75,17 +87,17 @@ def _figure(name: str, body: bytes, copies: int, folder: str) -> Figure:
             waits.append(time.monotonic() - started)
             time.sleep(1)  # a chat's own pace
         peak = resident_mb(bot.process.pid, "VmHWM")
-        files = [len(message.file) for message in telegram.messages(1) if message.file]
+        files = [len(sent.file) for chat in chats for sent in telegram.messages(chat) if sent.file]
     database.close()
     statuses = sorted(post.result().status_code for post in posts)
     measured = f"{statuses}; {peak:.0f} MB; {max(waits):.1f} s"
     measured += f"; a file of {max(files) / 1e6:.0f} MB" if files else ""
-    is_whole = len(files) == statuses.count(202)
+    is_whole = len(files) == statuses.count(202) * len(chats)
     is_met = is_whole and peak <= _MOST_MB and max(waits) <= _MOST_SECONDS
-    return Figure(name, measured, f"≤ {_MOST_MB} MB; ≤ {_MOST_SECONDS} s", is_met)
+    return Figure(costly.name, measured, f"≤ {_MOST_MB} MB; ≤ {_MOST_SECONDS} s", is_met)
 
 
 def figures() -> Iterator[Figure]:
-    for name, body, copies in _inputs():
+    for costly in _inputs():
         with tempfile.TemporaryDirectory() as folder:
-            yield _figure(name, gzip.compress(body.encode(), 1), copies, folder)
+            yield _figure(costly, folder)

@@ -1,13 +1,13 @@
 """Pending events as finished blocks, rendered once however many chats and plans ask."""
 
 import functools
-import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from sqlalchemy.exc import DBAPIError
 
+from bot.delivery.gate import Gate
 from bot.delivery.planner import Block
 from calldebug._event import Event
 from domain.alerting.alerts import CallAlert, read_alert
@@ -24,6 +24,7 @@ from handlers.views.outgoing import Button
 from store.read.reader import Reader
 
 _KEPT_BLOCKS = 1000
+_LARGE_BYTES = 1024 * 1024
 _Made = TypeVar("_Made")
 _Other = TypeVar("_Other")
 
@@ -41,8 +42,8 @@ class Drawn:
 
 @dataclass
 class _Kept:
-    # Its own lock, so that a block that is slow to draw holds up only those who need it.
-    lock: threading.Lock = field(default_factory=threading.Lock)
+    # Its own, so that a block that is slow to draw holds up only those who need it.
+    gate: Gate = field(default_factory=Gate)
     is_drawn: bool = False
     drawn: Drawn | None = None
 
@@ -51,6 +52,8 @@ class Blocks:
     def __init__(self, renderer: Renderer) -> None:
         self._renderer = renderer
         self._kept = functools.lru_cache(_KEPT_BLOCKS)(lambda _key: _Kept())
+        # Decoding can take twenty times a payload's size, so large ones take turns.
+        self.large = Gate()
 
     def draw(self, reader: Reader, block: Block) -> Drawn | None:
         """None for a start and an end that don't fit one message, or an event just pruned."""
@@ -59,7 +62,10 @@ class Blocks:
         run = reader.find_run(last.run) if is_of_run and last.run > 0 else None
         # A restored backup hands ids out again, but not with the same time of arrival.
         kept = self._kept((*((row.event, row.at) for row in block), run and run.last_event))
-        with kept.lock:
+        if kept.is_drawn:
+            return kept.drawn
+        is_large = reader.sizes_of([last.number]).get(last.number, 0) > _LARGE_BYTES
+        with (self.large if is_large else kept.gate).held():
             if not kept.is_drawn:
                 line = f"⚠️ /{last.number} is stored, but could not be shown. See /status."
                 kept.drawn = self._guarded(

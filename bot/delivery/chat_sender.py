@@ -17,6 +17,7 @@ from sqlalchemy import Connection
 
 from bot.clocks import Clocks
 from bot.delivery.composer import Composer, Room
+from bot.delivery.gate import Busy
 from bot.delivery.pacer import ChatPacer, GlobalPacer, Pace
 from bot.delivery.planner import URGENT_RANKS, Turn
 from bot.delivery.repairs import Form, in_form, simpler, without_upload
@@ -187,9 +188,14 @@ class ChatSender:
             waiting, key=lambda w: (not is_urgent(w), self._served_at.get(w.address, 0))
         )
         candidates = [(work.address, self._turns.get(work.address, Turn())) for work in topics]
-        return await shared.database.read(
-            shared.composer.compose, candidates, room, shared.clocks.wall()
-        )
+        try:
+            return await shared.database.read(
+                shared.composer.compose, candidates, room, shared.clocks.wall()
+            )
+        except Busy as busy:
+            ended = busy.ended
+        await asyncio.wrap_future(ended)
+        return None
 
     async def _succeeded(self, request: PlannedRequest, form: Form, sent: Sent) -> None:
         if self.state.paused or self._failures:

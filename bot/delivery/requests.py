@@ -49,6 +49,7 @@ class RequestBuilder:
         self._blocks = blocks
         self._has_buttons = has_buttons
         self._debug = debug
+        self._last_file: tuple[object, Outgoing] | None = None  # most chats are owed the same
 
     def of_step(
         self, connection: Connection, destination: Destination, step: Step
@@ -109,15 +110,12 @@ class RequestBuilder:
         numbers = sorted({row.number for row in rows})
         reader = Reader(connection, destination.scope)
         run = reader.find_run(rows[0].run) if is_digest else None
-        caption = f"The whole of {listed(numbers)}"
-        if run and self._needs_trace(destination, run):
-            file, note = trace_file(reader, run)
-            caption = run_caption(run, note)
-        elif is_digest and (prose := _prose(reader, rows[0].event)) is not None:
-            file = text_file(f"digest-{numbers[0]}.md", prose)
-        else:
-            file = calls_file(reader, numbers)
-        message = Outgoing(f"📎 {caption}", attachment=file)
+        traced = run if self._needs_trace(destination, run) else None
+        key = destination.scope, rows, traced and traced.last_event
+        with self._blocks.large.held():
+            if self._last_file is None or self._last_file[0] != key:
+                self._last_file = key, _file_message(reader, rows[0], numbers, traced)
+            message = self._last_file[1]
 
         def settle(connection: Connection, _message_id: int | None, _now: float) -> None:
             outbox.remove(connection, address, rows)
@@ -142,7 +140,9 @@ class RequestBuilder:
             buttons.append(button("Open these", Action.FOLD, span.first, span.last, which, 0))
         else:
             span, numbers = outbox.file_sized(connection, span, _FILE_EVENTS, _FILE_BYTES)
-            file = calls_file(Reader(connection, destination.scope), numbers) if numbers else None
+            if numbers:
+                with self._blocks.large.held():
+                    file = calls_file(Reader(connection, destination.scope), numbers)
         sections = outbox.summarise(connection, span, MOST_LINES, MOST_SECTIONS)
         if self._has_buttons and len(sections) == 1 and (run := sections[0].run).number > 0:
             if run.failed:
@@ -188,6 +188,20 @@ def _counted(connection: Connection, request: PlannedRequest, runs: set[int]) ->
         cards.set_sent(connection, request.address, sent)
 
     return replace(request, message=message, settle=settle)
+
+
+def _file_message(
+    reader: Reader, first: Pending, numbers: list[int], traced: Run | None
+) -> Outgoing:
+    caption = f"The whole of {listed(numbers)}"
+    if traced:
+        file, note = trace_file(reader, traced)
+        caption = run_caption(traced, note)
+    elif first.kind == "digest" and (prose := _prose(reader, first.event)) is not None:
+        file = text_file(f"digest-{first.number}.md", prose)
+    else:
+        file = calls_file(reader, numbers)
+    return Outgoing(f"📎 {caption}", attachment=file)
 
 
 def _prose(reader: Reader, event: int) -> str | None:

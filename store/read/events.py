@@ -37,12 +37,8 @@ class EventReading(Scoped):
         self, numbers: list[int], budget: float = math.inf, *, history: bool = True
     ) -> Iterator[tuple[int, list[Event]]]:
         """The calls in the order given, without each that would take the bytes past the budget."""
-        sizes_of = select(events.c.number, func.sum(size_when_read(history=history))).select_from(
-            events_with_turns
-        )
         for page in pages(numbers, _PAGE_CALLS):
-            query = sizes_of.where(events.c.number.in_(page)).group_by(events.c.number)
-            sizes = {number: int(size) for number, size in self._connection.execute(query)}
+            sizes = self.sizes_of(page, history=history)
             taken = []
             for one in page:
                 if one in sizes and sizes[one] <= budget:
@@ -51,6 +47,15 @@ class EventReading(Scoped):
             for some in _by_bytes(taken):
                 found = self._events_of(some, history)
                 yield from ((one, found[one]) for one in some if one in found)
+
+    def sizes_of(self, numbers: Collection[int], *, history: bool = True) -> dict[int, int]:
+        """The bytes of each call's events."""
+        query = select(events.c.number, func.sum(size_when_read(history=history)))
+        query = query.select_from(events_with_turns).group_by(events.c.number)
+        rows = self._connection.execute(
+            query.where(self._sees(events), events.c.number.in_(numbers))
+        )
+        return {number: int(size) for number, size in rows}
 
     def history_sizes(self, numbers: Collection[int]) -> dict[int, tuple[int, int]]:
         """How many messages each model call was told, and how many of its last turn's are gone."""

@@ -1,0 +1,88 @@
+"""Costly messages are made one at a time, once, and while other chats are served."""
+
+import asyncio
+import contextlib
+import threading
+
+import pytest
+
+from bot.delivery import blocks, gate, requests
+from tests.support.agent_events import digest, note
+from tests.support.chatting import OWNER, chatting
+from tests.support.telegram import FakeTelegram
+
+CHATS = range(-6, -1)  # more than the store has readers
+
+
+class Stalled:
+    """Wraps a function, whose calls on a costly payload then wait to be let go."""
+
+    def __init__(self, work):
+        self.work, self.calls, self.released = work, 0, threading.Event()
+
+    def __call__(self, *args):
+        if "costly" in repr(args):
+            self.calls += 1
+            assert self.released.wait(30)
+        return self.work(*args)
+
+
+@contextlib.asynccontextmanager
+async def five_chats_and_another(project_of):
+    async with (
+        FakeTelegram(flood_limits=False) as telegram,
+        chatting(telegram, ALLOWED_USERS=OWNER) as chat,
+    ):
+        await chat.ask("/subscribe calm")
+        for group in CHATS:
+            await chat.ask(f"/subscribe {project_of(group)}", chat=group)
+        yield chat
+
+
+async def is_served_meanwhile(chat, stalled):
+    try:
+        await chat.telegram.until(lambda: stalled.calls)
+        await asyncio.sleep(0.1)  # for the other four to ask too
+        shown = await chat.delivered(OWNER, note("served", project="calm"))
+        return "served" in shown.text and stalled.calls == 1
+    finally:
+        stalled.released.set()
+
+
+async def test_a_file_that_five_chats_are_owed_is_made_once(monkeypatch):
+    monkeypatch.setattr(requests, "text_file", stalled := Stalled(requests.text_file))
+    answer = "a costly line\n" * 2000
+    async with five_chats_and_another(lambda _: "big") as chat:
+        await chat.bot.post(digest(output=answer, project="big"))
+        assert await is_served_meanwhile(chat, stalled)
+
+        def files():
+            return [one.file for one in chat.telegram.messages() if one.file]
+
+        await chat.telegram.until(lambda: len(files()) == 5)
+    assert (files(), stalled.calls) == ([answer.encode()] * 5, 1)
+
+
+async def test_large_events_of_five_chats_are_drawn_in_turn(monkeypatch):
+    monkeypatch.setattr(blocks, "_LARGE_BYTES", 2000)
+    monkeypatch.setattr(blocks, "_completed", stalled := Stalled(blocks._completed))
+    async with five_chats_and_another(lambda group: f"big{group}") as chat:
+        await chat.bot.post(*(note("costly " * 300, project=f"big{group}") for group in CHATS))
+        assert await is_served_meanwhile(chat, stalled)
+        await chat.telegram.until(
+            lambda: all("costly" in chat.telegram.messages(group)[-1].text for group in CHATS)
+        )
+    assert stalled.calls == 5
+
+
+async def test_a_waiter_that_is_cancelled_and_work_that_raises_leave_it_open(monkeypatch):
+    monkeypatch.setattr(gate, "_PATIENCE_SECONDS", 0)
+    one = gate.Gate()
+    with pytest.raises(ZeroDivisionError), one.held():
+        with pytest.raises(gate.Busy) as busy, one.held():
+            pass
+        asyncio.wrap_future(busy.value.ended).cancel()
+        await asyncio.sleep(0)
+        raise ZeroDivisionError
+    with one.held():
+        assert busy.value.ended.result(0) is None
