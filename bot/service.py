@@ -2,9 +2,11 @@
 
 import asyncio
 import contextlib
+import ctypes
 import gc
 import importlib
 import logging
+import platform
 import sys
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -61,6 +63,11 @@ def tune_interpreter() -> None:
     # A commit asks for the GIL some thirty times, and a thread that is masking a large event
     # would make it wait the default 5 ms each time.
     sys.setswitchinterval(0.0005)
+    # Left to itself, glibc keeps tens of MB for each thread that has once held a large event.
+    if platform.libc_ver()[0] == "glibc":
+        mallopt, trim_threshold, mmap_threshold = ctypes.CDLL(None).mallopt, -1, -3
+        mallopt(trim_threshold, 8 * 1024 * 1024)
+        mallopt(mmap_threshold, 4 * 1024 * 1024)
 
 
 @contextlib.asynccontextmanager
