@@ -28,6 +28,7 @@ _TOLD_BY = {
     "system": "in the system prompt", "user": "told by the user", "tool": "told by a tool",
     "assistant": "in the model's history",
 }  # fmt: skip
+MODELS_OWN_WORDS = "in the model's reasoning", "said by the model", "written by the model"
 
 
 @dataclass
@@ -159,9 +160,8 @@ def _parts(event: Event, echoes: Sequence[str]) -> Iterator[tuple[str, Any]]:
         if message.role not in echoes:
             asked = [call.arguments for call in message.tool_calls]
             yield _TOLD_BY[message.role], [message.content, asked]
-    yield "in the model's reasoning", turn.reasoning
-    yield "said by the model", turn.said
-    yield "written by the model", [call.arguments for call in turn.tool_calls]
+    written = [call.arguments for call in turn.tool_calls]
+    yield from zip(MODELS_OWN_WORDS, (turn.reasoning, turn.said, written), strict=True)
     if not (turn.input and echoes):
         yield "input", event.input
     yield "error", event.error

@@ -158,8 +158,9 @@ def show(request: Request, number: int) -> Answer:
     is_in_row = any(full in row for row in keyboard)
     commands = [f"/full{number}"] * (rendered.cut and not is_in_row)
     if call.status == "error" and call.kind in CALL_KINDS and run.number > 0:
-        commands += [f"/origins{number}"] * bool(identifiers(parts[0].input))
-    note += f"\n\n{' · '.join(commands)}" * bool(commands)
+        has_origins = bool(identifiers(parts[0].input))
+        commands += [f"Where its input came from: /origins{number}"] * has_origins
+    note += "\n".join(["\n", *commands]) * bool(commands)
     return Answer([Outgoing(rendered.html + note, keyboard)], in_place=True)
 
 

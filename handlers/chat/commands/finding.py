@@ -13,11 +13,12 @@ from handlers.chat.controls import Control
 from handlers.chat.request import Answer, Request, say
 from handlers.chat.wording import ago
 from handlers.views.buttons import button
-from store.read.search import Findings
+from store.read.search import MODELS_OWN_WORDS, Findings
 
 _LONGEST_SEARCH = 200
 _IN_RUN = re.compile(r"in: ?([#/]?[0-9]+|last(?:-failed)?)(?:\s+|$)", re.IGNORECASE)
 _MOST_ORIGINS = 5
+_SHORTEST_HALF = 3
 
 
 def find(request: Request, typed: str, resume: int = 0) -> Answer:
@@ -63,11 +64,27 @@ def origins(request: Request, number: int) -> Answer:
     if not (values := identifiers(joined(parts).input)[:_MOST_ORIGINS]):
         raise Refused(f"/{number} has no argument that looks like an id, a path or a name.")
     lines = [f"<b>Origins</b> of /{number}", "<i>Where its arguments first appear in the run</i>"]
-    for value in values:
-        findings = request.reader.search_run(value, call.run, 0, 1)
+    traced = {value: request.reader.search_run(value, call.run, 0, 1) for value in values}
+    for value in sorted(values, key=lambda value: not _is_models_own(traced[value])):
+        findings = traced[value]
         found = _match_lines(request, findings) or [f"Not in the steps up to /{findings.resume}."]
         lines += ["", f"🔎 {code(value)}", found[0]]
+        if _is_models_own(findings):
+            lines += _look_alike(request, value, call.run)
     return say("\n".join(lines))
+
+
+def _is_models_own(findings: Findings) -> bool:
+    return next(iter(findings.places.values()), None) in MODELS_OWN_WORDS
+
+
+def _look_alike(request: Request, value: str, run: int) -> list[str]:
+    """A value that the model copied wrongly often still starts as the right one does."""
+    if len(half := value[: len(value) // 2]) < _SHORTEST_HALF:
+        return []
+    findings = request.reader.search_run(half, run, 0, 1)
+    found = [] if _is_models_own(findings) else _match_lines(request, findings)
+    return [f"Its start, {code(half)}, came earlier:", found[0]] if found else []
 
 
 def _match_lines(request: Request, findings: Findings) -> list[str]:

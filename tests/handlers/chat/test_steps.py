@@ -224,3 +224,15 @@ async def test_a_long_report_keeps_the_prompt_the_last_turns_and_the_results(cha
     assert len(report) <= 60_000 and "serverInfo" not in report
     for part in ("Be brief.", "Turn 129.", "left out to fit", "· output: shipped shipped"):
         assert part in report
+
+
+async def test_origins_lead_with_what_the_model_wrote_and_show_its_look_alike(chat):
+    arguments = {"order": "A-771", "card": "card_88312", "code": "ZZ9-PLURAL"}
+    wallet = {"order": "A-771", "cards": ["card_88213"]}
+    await chat.store(*conversation(("", "wallet", wallet), ("", arguments, "Error: declined")))
+    assert "Where its input came from: /origins5" in (await chat.ask("/5")).text
+    _, card, code, order = (await chat.ask("/origins5")).text.split("🔎 ")
+    assert card.startswith("card_88312\n🤖 /4 written by the model")
+    assert "Its start, card_, came earlier:\n✅ /3" in card and "card_88213" in card
+    assert "written by the model" in code and "Its start" not in code
+    assert order.startswith("A-771\n✅ /3") and "Its start" not in order
