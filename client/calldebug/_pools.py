@@ -22,8 +22,10 @@ _THREAD_POOLS: Final = {
 }
 _WORKER_WAIT_SECONDS: Final = 2
 _WORKER_REST_SECONDS: Final = 60  # after a wait in vain
+_SPOOLINGS_IN_A_REST: Final = 200  # each takes a file, and the spool has room for 16,000
 
 _next_wait = 0.0
+_spoolings_left = 0
 
 
 @functools.cache
@@ -64,10 +66,15 @@ def _run_within(within: Scope, function: Callable[..., Any], /, *args: Any, **kw
 
 def deliver_if_pool_worker() -> None:
     """`multiprocessing.Pool` terminates its workers, which then run no exit handler."""
-    global _next_wait
+    global _next_wait, _spoolings_left
     processes, sender = sys.modules.get("multiprocessing.process"), state.sender
     # Not any child process: a web server's workers must never wait.
     if sender is None or processes is None or "PoolWorker-" not in processes.current_process().name:
         return
-    if time.monotonic() >= _next_wait and not sender.drain(_WORKER_WAIT_SECONDS):
-        _next_wait = time.monotonic() + _WORKER_REST_SECONDS
+    if time.monotonic() >= _next_wait:
+        if sender.drain(_WORKER_WAIT_SECONDS):
+            return
+        _next_wait, _spoolings_left = time.monotonic() + _WORKER_REST_SECONDS, _SPOOLINGS_IN_A_REST
+    if _spoolings_left:
+        _spoolings_left -= 1
+        sender.spool()

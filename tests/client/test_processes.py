@@ -2,6 +2,7 @@
 
 import asyncio
 import contextvars
+import json
 import os
 import subprocess
 import sys
@@ -12,6 +13,8 @@ from pathlib import Path
 import pytest
 
 import calldebug
+from calldebug._sending.spool import Spool
+from tests.support.recorder import Recorder
 from tests.support.reporting import outline
 
 needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork here")
@@ -70,6 +73,13 @@ print(hasattr(ThreadPoolExecutor.submit, "__wrapped__"))
     assert ("note  ok by R" in outline(bot.events)) is is_on
 
 
+def test_copying_a_value_imports_neither_pandas_nor_numpy(bot):
+    source = "import sys, calldebug\ncalldebug.emit('note', input=[object(), range(3)])\n"
+    source += "assert calldebug.flush(30) and not {'pandas', 'numpy'} & set(sys.modules)"
+    run_program(source, bot.url)
+    assert len(bot.events) == 1
+
+
 POOL = """
 import multiprocessing, sys, time, calldebug
 
@@ -88,10 +98,27 @@ if __name__ == "__main__":
 @pytest.mark.slow
 @pytest.mark.parametrize("method", [pytest.param("fork", marks=needs_fork), "spawn"])
 def test_the_calls_of_a_terminated_pool_arrive(bot, method):
-    assert run_program(POOL, bot.url, method, "4").stderr == ""
+    # On a busy machine, a new worker's imports alone can outlast the wait.
+    patient = "import calldebug._pools as pools; pools._WORKER_WAIT_SECONDS = 30"
+    assert run_program(patient + POOL, bot.url, method, "4").stderr == ""
     ends = [event for event in bot.events if (event.name, event.status) == ("fetch", "ok")]
     assert sorted(event.output for event in ends) == [0, 1, 2, 3]
     assert {event.agent for event in ends} == {"R" if method == "fork" else None}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("mode", ["down", "hanging"])
+def test_the_calls_of_a_terminated_pool_wait_for_a_bot_that_is_away(mode):
+    with Recorder(mode) as bot:
+        assert "events wait in the spool" in run_program(POOL, bot.url, "spawn", "6").stderr
+    kept = []
+
+    def take(route, body):
+        kept.extend(map(json.loads, body.splitlines()))
+        return 202
+
+    assert Spool(bot.url, pytest.fail).drain(take, 20)
+    assert sorted(event["output"] for event in kept if "output" in event) == [0, 1, 2, 3, 4, 5]
 
 
 @pytest.mark.parametrize(("name", "waits"), [("ForkPoolWorker-1", 1), ("SpawnProcess-1", 0)])

@@ -102,9 +102,13 @@ class Sender:
             is_done = self._wait(self._is_finished, deadline)
         finally:  # Ctrl-C ends the wait, and need not cost the events
             self._exit_seconds = self._exit_seconds - (time.monotonic() - started) if is_done else 0
-            setback = self._setback or NotNow("it did not answer in time")
-            self._courier.spool_all(self._load, setback, is_final=True)
+            self.spool(is_final=True)
             self._courier.tell_total()
+
+    def spool(self, *, is_final: bool = False) -> None:
+        """Put all that is unsent on disk now, as the process may be about to end."""
+        setback = self._setback or NotNow("it did not answer in time")
+        self._courier.spool_all(self._load, setback, is_final=is_final)
 
     def _is_empty(self) -> bool:
         return not (self._queue or self._is_busy or self._courier.batches)
