@@ -19,7 +19,8 @@ _WRITTEN = ("cache_write_tokens", "input_token_details.cache_creation",
             "input_tokens_details.cache_write_tokens")  # fmt: skip
 _REASONING = ("reasoning_tokens", "completion_tokens_details.reasoning_tokens",
               "output_tokens_details.reasoning_tokens", "output_token_details.reasoning",
-              "reasoning_output_tokens", "reasoningTokens")  # fmt: skip
+              "output_tokens_details.thinking_tokens", "reasoning_output_tokens",
+              "reasoningTokens")  # fmt: skip
 # ...and these Anthropic, Bedrock and Gemini count beside them.
 _CACHED_BESIDE = ("cache_read_input_tokens", "cacheReadInputTokens")
 _WRITTEN_BESIDE = ("cache_creation_input_tokens", "cacheWriteInputTokens")
@@ -49,6 +50,9 @@ def read_usage(stated: Mapping[str, Any]) -> Usage:
 
     cached, written = amount(_CACHED_BESIDE), amount(_WRITTEN_BESIDE)
     thoughts = amount(_THOUGHTS_BESIDE)
+    # In OpenAI's shape, xAI and Gemini count reasoning in the total alone.
+    if {"prompt_tokens", "completion_tokens"} <= stated.keys() and not cached + written + thoughts:
+        thoughts = max(amount(("total_tokens",)) - amount(_INPUT) - amount(_OUTPUT), 0)
     # LiteLLM repeats Anthropic's fields beside a `prompt_tokens` that already holds them.
     beside = 0 if "prompt_tokens" in stated else cached + written + amount(_TOOL_PROMPT_BESIDE)
     return Usage(

@@ -23,6 +23,18 @@ PROVIDERS = {
         "input_tokens_details": {"cached_tokens": 60},
         "output_tokens_details": {"reasoning_tokens": 10},
     },
+    "xAI, or Gemini in OpenAI's shape": {
+        "prompt_tokens": 100,
+        "completion_tokens": 20,
+        "total_tokens": 130,
+        "prompt_tokens_details": {"cached_tokens": 60},
+    },
+    "Anthropic, thinking": {
+        "input_tokens": 40,
+        "output_tokens": 30,
+        "cache_read_input_tokens": 60,
+        "output_tokens_details": {"thinking_tokens": 10},
+    },
     "LangChain": {
         "input_tokens": 100,
         "output_tokens": 30,
