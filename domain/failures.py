@@ -8,7 +8,7 @@ from typing import Any
 from calldebug._event import Event
 from domain.stacks import Frame, Raised, read_stack
 from domain.text.colours import without_colours
-from domain.text.inner_json import short_object
+from domain.text.inner_json import short_object, with_json_letters
 
 _SCANNED = 30_000  # of each end of a text
 _LONGEST_LINE = 300
@@ -18,7 +18,7 @@ _CAUSE_KEYS = (
     "errors", "message", "error", "stderr", "detail", "content", "text", "result", "output",
 )  # fmt: skip
 _EXIT = re.compile(r"(?i:exit code:?|(?:process |command )?exited with code) (-?\d+)\.?\n")
-_PLAIN_LINE = re.compile(r"(?!(?i:exit|process|command)|E )\w[^\x00-\x1f{]{0,298}\S")
+_PLAIN_LINE = re.compile(r"(?!(?i:exit|process|command)|E )\w[^\x00-\x1f{\\]{0,298}\S")
 _NAMED = re.compile(r"(?:\w+\.)*([A-Z]\w*(?:Error|Exception)): +(.*)")
 # A model's SDK puts the API's whole answer into its message, as JSON or as a Python dict.
 _API_ANSWER = re.compile(
@@ -72,7 +72,7 @@ def failure_of(event: Event) -> Failure:
 
 def _telling_line(text: str, is_typed: bool) -> str:
     """An exception's message opens with its point. A command's output has it anywhere."""
-    lines = [line.strip()[:_LONGEST_LINE] for line in text.split("\n")]
+    lines = [with_json_letters(line.strip())[:_LONGEST_LINE] for line in text.split("\n")]
     lines = [line for line in lines if any(map(str.isalnum, line))] or lines
     if len(lines) == 1:
         answer = "message" in text and _API_ANSWER.match(lines[0])

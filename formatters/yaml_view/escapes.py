@@ -1,10 +1,7 @@
 """Recognising text that was escaped twice. Paths, patterns and code have real backslashes."""
 
-import json
 import re
 from typing import Final
-
-from formatters.text.plain import json_structure
 
 _MEANINGS: Final = {"n": "\n", "t": "\t", "r": "\r", '"': '"', "'": "'", "\\": "\\"}
 _ESCAPE: Final = re.compile(r"\\(.)", re.DOTALL)
@@ -16,22 +13,6 @@ _QUOTED: Final = re.compile(r"(?<![\w\\])[a-z]?'[^']*'|(?<!`)`[^`]+`(?!`)")
 # No folder's name starts like this or ends like that, so these are not `\new` or `\notes`.
 _CLEAR_BREAK: Final = re.compile(r"\n[^a-z]|[.:!?;,]\r?\n")
 _ESCAPED_JSON: Final = re.compile(r'[\[{](?:[\[{ ]|\\n)*\\"')
-# Words, then JSON to the end of the line. Code would have `=` or `(` before it.
-_JSON_AFTER_WORDS: Final = re.compile(r'([^\n={\[]*[:\-)\w] )((?:\{\s?"|\[\s?["{]).*[}\]])\s*')
-_LETTER_ESCAPES: Final = re.compile(r"\\\\|(?:\\u(?!00[0-7])[0-9a-fA-F]{4})+")
-
-
-def with_json_letters(text: str) -> str:
-    """A message that ends in JSON, with the letters that `json.dumps` wrote as numbers."""
-    found = _JSON_AFTER_WORDS.fullmatch(text) if "\\u" in text else None
-    if found is None or found[1].split()[-1] in ("return", "yield") or not json_structure(found[2]):
-        return text
-    return found[1] + _LETTER_ESCAPES.sub(_letters, found[2])
-
-
-def _letters(escapes: re.Match[str]) -> str:
-    letters: str = json.loads(f'"{escapes[0]}"')
-    return letters if letters.isprintable() and letters != "\\" else escapes[0]
 
 
 def escaped_twice(text: str) -> bool:

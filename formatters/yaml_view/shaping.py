@@ -7,9 +7,10 @@ from itertools import islice
 from typing import Any, Final
 
 from domain.text.colours import without_colours
+from domain.text.inner_json import with_json_letters
 from formatters.text.html import TAB_WIDTH
 from formatters.text.plain import CYCLE, json_structure, plain
-from formatters.yaml_view.escapes import decode_escapes, escaped_twice, with_json_letters
+from formatters.yaml_view.escapes import decode_escapes, escaped_twice
 from formatters.yaml_view.exact import MAX_DEPTH, TOO_DEEP
 from formatters.yaml_view.images import base64_summary, declared_base64
 

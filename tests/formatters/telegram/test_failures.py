@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import pytest
@@ -74,3 +75,21 @@ def test_a_failed_call_shows_its_input_and_offers_no_file_if_all_is_there():
     message = Renderer().render(3, event)
     assert parse_html(message.html)[0] == "❌ refund: Error: too late\n/3\n\ninput\nid: 7"
     assert not message.cut
+
+
+ESCAPED = "HTTP 404: " + json.dumps({"detail": "нет такого заказа, " * 5})
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"error": ESCAPED},
+        {"error": {"type": "HTTPError", "message": ESCAPED}},
+        {"error": {"traceback": CRASH.split("KeyError")[0] + f"OSError: {ESCAPED}\n"}},
+        {"output": f"Error: {ESCAPED}"},
+    ],
+)
+def test_letters_that_json_escaped_are_read_in_the_headline_and_marked(fields):
+    text = shown(**fields)
+    assert "нет такого" in text.split("\n")[0]
+    assert "\\u" not in text and "escapes decoded" in text
