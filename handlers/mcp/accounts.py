@@ -82,7 +82,8 @@ def _step_lines(step: Step) -> Iterator[str]:
     """With more of each payload than a phone has room for."""
     call, turn = step.call, step.turn
     stated = step.event.to_wire() if step.event else {}
-    head = f"/{call.number} " + f"(in {step.subagent[:30]}) " * bool(step.subagent)
+    within = f"(in {step.subagent[:30]}) " * bool(step.subagent)
+    head = f"/{call.number} {within}"
     outcome = ""
     if call.status == "error":  # a digest's error opens the answer
         outcome = " FAILED" if call.kind == "digest" else f" FAILED: {call.cause}"
@@ -94,7 +95,7 @@ def _step_lines(step: Step) -> Iterator[str]:
         yield f"{head}{call.label[:40] or call.kind}{given}{outcome or result}"
         return
     for message in [message for message in turn.told if message.role == "user"][-1:]:
-        yield f"user: {visible_line(message.text, 110)}"
+        yield f"{within}user: {visible_line(message.text, 110)}"
     tokens = read_usage(stated.get("usage", {})).input_tokens
     said = f": {visible_line(turn.said, 150)}" * bool(turn.said)
     # A turn that only asks for calls says no more than they do, unless its prompt is large.

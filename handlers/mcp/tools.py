@@ -133,6 +133,7 @@ class Tools:
         closing = "All was searched." if findings.resume is None else more
         if not found:
             return f"No match{'' if findings.resume is None else ' so far'}. {closing}"
+        closing += " A model turn that only has the text in its history is not listed."
         return answer(f"Matches, {'oldest' if run else 'newest'} first.", _lines(found), closing)
 
     def diff(
