@@ -41,8 +41,10 @@ async def _planning() -> list[Figure]:
             for start in range(first, last, 500):
                 await bot.post(*calls(500, first=start))
             with bot.database.reading() as connection:
-                size_of = partial(Blocks(Renderer()).size, Reader(connection, None))
-                composer = Composer(Renderer(), has_buttons=True, debug=False)
+                size_of = partial(
+                    Blocks(Renderer(), bot.database.large).size, Reader(connection, None)
+                )
+                composer = Composer(Renderer(), bot.database.large, has_buttons=True, debug=False)
                 turns, room = [(address, Turn())], Room(for_hurried=True, for_routine=True)
 
                 def choose(connection=connection, size_of=size_of) -> None:

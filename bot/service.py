@@ -197,7 +197,9 @@ class Service:
         self.dispatcher = Dispatcher(
             self.database,
             self._telegram,
-            Composer(self._renderer, has_buttons=self._polls, debug=settings.debug),
+            Composer(
+                self._renderer, self.database.large, has_buttons=self._polls, debug=settings.debug
+            ),
             self.metrics,
             pace=self._pace,
             clock=self._clock,

@@ -7,7 +7,6 @@ from typing import TypeVar
 
 from sqlalchemy.exc import DBAPIError
 
-from bot.delivery.gate import Gate
 from bot.delivery.planner import Block
 from calldebug._event import Event
 from domain.alerting.alerts import CallAlert, read_alert
@@ -21,10 +20,10 @@ from handlers.views.buttons import link_buttons
 from handlers.views.failures import setting_of
 from handlers.views.issues import alert_text
 from handlers.views.outgoing import Button
+from store.db.gate import LARGE_BYTES, Gate
 from store.read.reader import Reader
 
 _KEPT_BLOCKS = 1000
-_LARGE_BYTES = 1024 * 1024
 _Made = TypeVar("_Made")
 _Other = TypeVar("_Other")
 
@@ -49,11 +48,10 @@ class _Kept:
 
 
 class Blocks:
-    def __init__(self, renderer: Renderer) -> None:
+    def __init__(self, renderer: Renderer, large: Gate) -> None:
         self._renderer = renderer
         self._kept = functools.lru_cache(_KEPT_BLOCKS)(lambda _key: _Kept())
-        # Decoding can take twenty times a payload's size, so large ones take turns.
-        self.large = Gate()
+        self.large = large
 
     def draw(self, reader: Reader, block: Block) -> Drawn | None:
         """None for a start and an end that don't fit one message, or an event just pruned."""
@@ -64,7 +62,7 @@ class Blocks:
         kept = self._kept((*((row.event, row.at) for row in block), run and run.last_event))
         if kept.is_drawn:
             return kept.drawn
-        is_large = reader.sizes_of([last.number]).get(last.number, 0) > _LARGE_BYTES
+        is_large = reader.sizes_of([last.number]).get(last.number, 0) > LARGE_BYTES
         with (self.large if is_large else kept.gate).held():
             if not kept.is_drawn:
                 line = f"⚠️ /{last.number} is stored, but could not be shown. See /status."

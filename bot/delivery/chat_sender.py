@@ -17,7 +17,6 @@ from sqlalchemy import Connection
 
 from bot.clocks import Clocks
 from bot.delivery.composer import Composer, Room
-from bot.delivery.gate import Busy
 from bot.delivery.pacer import ChatPacer, GlobalPacer, Pace
 from bot.delivery.planner import URGENT_RANKS, Turn
 from bot.delivery.repairs import Form, in_form, simpler, without_upload
@@ -30,6 +29,7 @@ from store.chats import cards, destinations, states
 from store.chats.outbox import Waiting
 from store.chats.states import ChatState
 from store.db.database import Database, StoreUnavailable
+from store.db.gate import Busy
 from store.rows import Address
 
 log = logging.getLogger(__name__)

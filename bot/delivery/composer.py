@@ -14,6 +14,7 @@ from bot.delivery.requests_for_cards import CardRequests
 from formatters.telegram.renderer import Renderer
 from store.chats import cards, destinations, notices, outbox
 from store.chats.destinations import Destination
+from store.db.gate import Gate
 from store.read.reader import Reader
 from store.rows import Address, Rank
 
@@ -43,8 +44,8 @@ def read_backlog(connection: Connection, address: Address) -> Backlog:
 
 
 class Composer:
-    def __init__(self, renderer: Renderer, *, has_buttons: bool, debug: bool) -> None:
-        self._blocks = Blocks(renderer)
+    def __init__(self, renderer: Renderer, large: Gate, *, has_buttons: bool, debug: bool) -> None:
+        self._blocks = Blocks(renderer, large)
         self._builder = RequestBuilder(self._blocks, has_buttons=has_buttons, debug=debug)
         self._cards = CardRequests(self._blocks, has_buttons=has_buttons)
 

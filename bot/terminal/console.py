@@ -14,6 +14,7 @@ from formatters.telegram.renderer import Renderer
 from store.chats import outbox
 from store.chats.outbox import Pending
 from store.db.database import Database, StoreUnavailable
+from store.db.gate import Gate
 from store.read.reader import Reader
 from store.rows import TERMINAL, Rank
 
@@ -23,7 +24,7 @@ _BATCH = 200
 class Console:
     def __init__(self, database: Database, renderer: Renderer) -> None:
         self._database = database
-        self._blocks = Blocks(renderer)
+        self._blocks = Blocks(renderer, Gate())  # its own, as it draws one at a time anyway
         self._woken = asyncio.Event()
 
     def wake(self) -> None:

@@ -1,8 +1,10 @@
 """Runs jobs off the event loop, so that the webhook and quick jobs don't wait for slow ones."""
 
 import asyncio
+import functools
 from collections import Counter
 from collections.abc import Callable
+from contextlib import ExitStack
 
 from sqlalchemy import Connection
 
@@ -10,6 +12,7 @@ from handlers.chat.access import Refused
 from handlers.chat.jobs import Work
 from handlers.chat.request import Answer
 from store.db.database import Database
+from store.db.gate import BEFORE_LARGE, Busy
 
 # Threads of our own, since the store's readers must stay free for delivery.
 _THREADS = {Work.QUICK: 2, Work.SLOW: 2}
@@ -29,11 +32,18 @@ class Workers:
             raise Refused("I'm still working on this chat's earlier requests: try again shortly.")
         self._in_hand[work, chat] += 1
         try:
-            async with self._threads[work]:
-                return await asyncio.to_thread(self._read, serve)
+            while True:
+                try:
+                    async with self._threads[work]:
+                        return await asyncio.to_thread(self._read, serve)
+                except Busy as busy:
+                    ended = busy.ended
+                await asyncio.wrap_future(ended)
         finally:
             self._in_hand -= Counter([(work, chat)])  # which drops the keys that reach zero
 
     def _read(self, serve: Callable[[Connection], Answer]) -> Answer:
-        with self._database.reading() as connection:
-            return serve(connection)
+        """A job that meets a large event holds the gate from then to its end."""
+        with self._database.reading() as connection, ExitStack() as turn:
+            take_turn = functools.cache(lambda: turn.enter_context(self._database.large.held()))
+            return serve(connection.execution_options(**{BEFORE_LARGE: take_turn}))

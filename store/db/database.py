@@ -16,6 +16,7 @@ from store.db import schema, troubles
 from store.db.engines import engine_for, turn_log_on
 from store.db.errors import NoDatabase, StoreDamaged, cause_of, is_damage, is_outage
 from store.db.errors import StoreUnavailable as StoreUnavailable
+from store.db.gate import Gate
 from store.db.lease import sole_use
 from store.db.stand_ins import stand_in
 from store.db.statements import run_text
@@ -52,6 +53,7 @@ class Database:
         self._failing_since: float | None = None
         self._writer = ThreadPoolExecutor(1, "store-write")
         self._readers = ThreadPoolExecutor(4, "store-read")
+        self.large = Gate()  # for files and large events, which take turns
         self._checkpoint_at = 0.0
         self._reported: dict[str, float] = {}
 

@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.exc import DBAPIError
 
 from calldebug._event import KINDS, STATUSES, Event
-from store.db import troubles
+from store.db import gate, troubles
 from store.db.errors import is_damage
 from store.db.statements import pages
 from store.db.tables import calls, events, events_with_turns, size_when_read, turns
@@ -125,7 +125,9 @@ class EventReading(Scoped):
         try:
             query = _BODIES.select_from(events_with_turns).where(wanted).order_by(events.c.id)
             rows = self._connection.execute(query).all()
-            bodies = whole_bodies(self._connection, rows, history=history)
+            bodies = list(whole_bodies(self._connection, rows, history=history))
+            if any(len(body) > gate.LARGE_BYTES for _, body in bodies):
+                self._connection.get_execution_options().get(gate.BEFORE_LARGE, lambda: None)()
             return [(row, (body, json.loads(body))) for row, body in bodies]
         except (DBAPIError, ValueError) as error:
             if isinstance(error, DBAPIError) and not is_damage(error):

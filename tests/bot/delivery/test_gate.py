@@ -6,7 +6,9 @@ import threading
 
 import pytest
 
-from bot.delivery import blocks, gate, requests
+from bot.delivery import blocks, requests
+from handlers.chat.commands import calls
+from store.db import gate
 from tests.support.agent_events import digest, note
 from tests.support.chatting import OWNER, chatting
 from tests.support.telegram import FakeTelegram
@@ -64,7 +66,7 @@ async def test_a_file_that_five_chats_are_owed_is_made_once(monkeypatch):
 
 
 async def test_large_events_of_five_chats_are_drawn_in_turn(monkeypatch):
-    monkeypatch.setattr(blocks, "_LARGE_BYTES", 2000)
+    monkeypatch.setattr(blocks, "LARGE_BYTES", 2000)
     monkeypatch.setattr(blocks, "_completed", stalled := Stalled(blocks._completed))
     async with five_chats_and_another(lambda group: f"big{group}") as chat:
         await chat.bot.post(*(note("costly " * 300, project=f"big{group}") for group in CHATS))
@@ -73,6 +75,20 @@ async def test_large_events_of_five_chats_are_drawn_in_turn(monkeypatch):
             lambda: all("costly" in chat.telegram.messages(group)[-1].text for group in CHATS)
         )
     assert stalled.calls == 5
+
+
+async def test_commands_on_a_large_event_take_turns_while_others_are_answered(monkeypatch):
+    monkeypatch.setattr(gate, "LARGE_BYTES", 2000)
+    monkeypatch.setattr(calls, "_attachments", stalled := Stalled(calls._attachments))
+    async with five_chats_and_another(lambda _: "big") as chat:
+        await chat.store(note("costly " * 300, project="big"), note("small", project="calm"))
+        asked = asyncio.gather(*(chat.ask("/1", chat=group) for group in CHATS))
+        try:
+            await chat.telegram.until(lambda: stalled.calls)
+            assert "small" in (await chat.ask("/2")).text and stalled.calls == 1
+        finally:
+            stalled.released.set()
+        assert ["costly" in answer.text for answer in await asked] == [True] * 5
 
 
 async def test_a_waiter_that_is_cancelled_and_work_that_raises_leave_it_open(monkeypatch):

@@ -8,11 +8,14 @@ from contextlib import contextmanager
 
 from store.db.errors import StoreUnavailable
 
+LARGE_BYTES = 1024 * 1024  # decoding can take twenty times a payload's size
+# A connection's execution option: what its Reader calls before it decodes more than that.
+BEFORE_LARGE = "before_large"
 _PATIENCE_SECONDS = 0.25  # from the start of the work that is waited for
 
 
 class Busy(StoreUnavailable):
-    """Leave the thread to other chats, and plan again once `ended` is done."""
+    """Leave the thread to other chats, and try again once `ended` is done."""
 
     def __init__(self, ended: Future[None]) -> None:
         super().__init__("another chat's message is being made")
