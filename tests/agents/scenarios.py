@@ -338,6 +338,7 @@ def check_calls(scenario, events):
         if label is None:
             assert event["kind"] == "agent_call"
             assert event["name"] not in ("default", "subagent", "spawn_agent")
+            assert event in ends or any(task in json.dumps(event["input"]) for task in TASKS)
         else:
             assert ":".join(filter(None, (event.get("server"), event["name"]))) == label
         assert [event.get("parent_id")] == (parent or [None])

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from calldebug._event import CALL_KINDS
 from store.read.reader import Reader
 from tests.agents.model import Reply, ScriptedModel
 from tests.agents.programs import ClaudeCode, Codex, OpenCode
@@ -46,6 +47,13 @@ async def settled(bot, telegram):
     return exported(bot.database)[:-1]
 
 
+def assert_each_call_follows_its_turn(steps):
+    asked = set()
+    for step in steps:
+        asked.update(call.id for call in (step.turn.tool_calls if step.turn else ()))
+        assert step.call.kind not in CALL_KINDS or step.call.call_id in asked
+
+
 @pytest.mark.parametrize("scenario", SCENARIOS, ids=str)
 async def test_what_is_stored_and_shown_is_what_the_script_did(scenario):
     async with bot_and_chat() as (bot, telegram):
@@ -54,7 +62,9 @@ async def test_what_is_stored_and_shown_is_what_the_script_did(scenario):
             await asyncio.to_thread(play, scenario, program)
         check(scenario, await settled(bot, telegram), model.usages)
         with bot.database.reading() as connection:
-            [run] = (run for run in Reader(connection, None).recent_runs(5) if run.run_id)
+            reader = Reader(connection, None)
+            [run] = (run for run in reader.recent_runs(5) if run.run_id)
+            assert_each_call_follows_its_turn(reader.story(run, None, 200, back=False).steps)
     statuses = [call[1] for call in scenario.calls.values()]
     assert (run.calls, run.failed, run.running) == (len(statuses), statuses.count("error"), 0)
     assert (run.status, run.tokens) == (scenario.end[0], sum(map(sum, model.usages)))

@@ -11,7 +11,7 @@ from mcp import Client, StdioServerParameters
 from bot.cli.desk.opening import open_reader
 from handlers.mcp.server import build_server
 from tests.support.bot_process import COMMAND
-from tests.support.chatting import tool, turn
+from tests.support.chatting import call, turn
 from tests.support.nights import good_and_bad, night
 from tests.support.running_bot import environment, running_bot
 
@@ -52,7 +52,7 @@ async def test_a_failed_run_is_explained_in_three_calls():
 
 
 async def test_a_subagents_task_is_not_taken_for_the_users_and_find_says_what_it_skips():
-    helper = tool("a", kind="agent_call", name="fx-desk")
+    helper = call("fx-desk", kind="agent_call", call_id="a", run_id="r")
     async with serving(helper, turn("m", "Zero.", told="USD to EUR", parent_id="a")) as ask:
         assert "\n(in fx-desk) user: USD to EUR" in await ask("get", number=1)
         assert "in its history is not listed" in await ask("find", text="usd", run=1)
