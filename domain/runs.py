@@ -12,7 +12,7 @@ SILENT_SECONDS = 300
 # Events with no run roll over to a new card after a pause, and daily.
 _LOOSE_IDLE_SECONDS = 3600
 _LOOSE_SECONDS = 24 * 3600
-_FAR_FUTURE_SECONDS = 15 * 3600  # more than any local time that was taken for UTC
+FAR_FUTURE_SECONDS = 15 * 3600  # more than any local time that was taken for UTC
 _FAR_PAST_SECONDS = 8 * 24 * 3600  # more than an event waits in a spool
 
 
@@ -83,14 +83,14 @@ class Run:
         A run that is old all through is an import, and keeps its times.
         """
         floor = min(self.started, now) - _FAR_PAST_SECONDS
-        if not floor <= event.time <= now + _FAR_FUTURE_SECONDS:
+        if not floor <= event.time <= now + FAR_FUTURE_SECONDS:
             event = replace(event, time=now)
         return event if start_time(event) >= floor else replace(event, duration_ms=None)
 
     def take(self, event: Event, now: float, estimated_usd: float | None = None) -> None:
         is_of_run = event.kind in ("run", "digest")
         began_misdated = self.started < self.first_heard - _FAR_PAST_SECONDS
-        is_timely = event.time > self.first_heard - _FAR_FUTURE_SECONDS
+        is_timely = event.time > self.first_heard - FAR_FUTURE_SECONDS
         if began_misdated and is_timely and (self.ended is None or is_of_run):
             self.started = self.first_heard
         self.last_heard = now
@@ -135,7 +135,7 @@ class Run:
 
 def first_time(event: Event, now: float) -> float:
     """When a run that opens with this event is taken to begin."""
-    return event.time if event.time <= now + _FAR_FUTURE_SECONDS else now
+    return event.time if event.time <= now + FAR_FUTURE_SECONDS else now
 
 
 @dataclass

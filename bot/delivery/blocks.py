@@ -12,6 +12,7 @@ from calldebug._event import Event
 from domain.alerting.alerts import CallAlert, read_alert
 from domain.calls import joined
 from domain.runs import Run
+from domain.text.names import storable
 from formatters.telegram.failures import Setting
 from formatters.telegram.renderer import Rendered, Renderer
 from formatters.text.html import Size, measure
@@ -129,14 +130,13 @@ def _completed(reader: Reader, number: int, end: Event, run: Run | None) -> Even
     """An end on its own, with what it left to its start to say."""
     if run is not None:
         return end if end.name or end.agent else replace(end, name=run.name or None)
-    if (end.label and end.duration_ms is not None) or not end.call_id:
-        return end
-    call = reader.find_call(number)
+    call = reader.find_call(number) if end.call_id else None
     if call is None:
         return end
+    if storable(end.label) != call.label:  # where they differ, a call goes by its start's name
+        end = replace(end, name=call.label or None, server=None)
     return replace(
         end,
-        name=end.name if end.label else call.label or None,
-        agent=end.agent or call.agent or None,
+        agent=call.agent or None,
         duration_ms=call.duration_ms if end.duration_ms is None else end.duration_ms,
     )

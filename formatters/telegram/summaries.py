@@ -77,7 +77,10 @@ def run_figures(run: Run, now: float | None = None) -> str:
 
 def digest_figures(run: Run) -> str:
     """What goes under a digest's outcome. The run's number is the one that opens all of it."""
-    return " · ".join(filter(None, [f"run /{run.number}" * bool(run.calls), run_figures(run)]))
+    name = f"run /{run.number}" * bool(run.calls)
+    if run.status == "error":  # by an event of its own, whatever the digest says
+        name = f"❌ run /{run.number} failed"
+    return " · ".join(filter(None, [name, run_figures(run)]))
 
 
 def failure_text(call: Call) -> str:

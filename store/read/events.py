@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.exc import DBAPIError
 
 from calldebug._event import KINDS, STATUSES, Event
+from domain.runs import FAR_FUTURE_SECONDS
 from store.db import gate, troubles
 from store.db.errors import is_damage
 from store.db.statements import pages
@@ -114,8 +115,16 @@ class EventReading(Scoped):
 
     def _events(self, wanted: ColumnElement[bool], history: bool) -> Iterator[tuple[Any, Event]]:
         """None is checked again, as rules may tighten."""
+        starts: dict[int, float] = {}
         for row, read in self._readable(wanted, history):
-            yield row, Event(**read[1]) if read else self._in_place_of(row)
+            event = Event(**read[1]) if read else self._in_place_of(row)
+            if event.status == "running":
+                starts[row.number] = event.time
+            elif event.time - starts.get(row.number, math.inf) > FAR_FUTURE_SECONDS:
+                # One of the two times may not have been believed, and only the call's row knows.
+                for call in self.load_calls(select(calls).where(calls.c.number == row.number)):
+                    event.duration_ms = call.duration_ms
+            yield row, event
 
     def _readable(
         self, wanted: ColumnElement[bool], history: bool

@@ -50,7 +50,7 @@ async def test_a_damaged_event_is_logged_reported_and_passed_over(which, caplog)
         async with running_bot(telegram, started=False, TELEGRAM_DEBUG_CHAT_ID=1) as bot:
             await bot.post(note("before"), note("zebra " * 7000), note("after"))
         fill_a_page_of(b"zebra", which)
-        async with running_bot(telegram, TELEGRAM_DEBUG_CHAT_ID=1) as bot:
+        async with running_bot(telegram, TELEGRAM_DEBUG_CHAT_ID=1, ALLOWED_USERS=1) as bot:
             await bot.post(digest(error="it failed"))
 
             def said():
@@ -61,6 +61,8 @@ async def test_a_damaged_event_is_logged_reported_and_passed_over(which, caplog)
             assert await troubles(bot.database) == [
                 "/2 is damaged in the database, and can't be read"
             ]
+            telegram.say("/status")
+            await telegram.until(lambda: "/2 is damaged" in said())
             assert [event.get("input") for event in exported(bot.database)] == [
                 "before",
                 "after",

@@ -50,12 +50,13 @@ async def test_an_agents_answer_comes_after_the_calls_that_it_made():
     assert text.index("go") < text.index("fs:read") < text.index("gone")
 
 
-async def test_an_end_on_its_own_is_named_and_timed_from_its_start():
+@pytest.mark.parametrize("own", [{}, {"server": "db", "name": "other", "duration_ms": 3000}])
+async def test_an_end_on_its_own_is_named_and_timed_from_its_start(own):
     async with stepped_bot() as bot:
         await bot.post(start(1, time=100))
         await bot.pass_time(10)
         await bot.post(
-            {"kind": "mcp_call", "run_id": "r", "call_id": "1", "output": 1, "time": 103}
+            {"kind": "mcp_call", "run_id": "r", "call_id": "1", "output": 1, "time": 103} | own
         )
         await bot.pass_time(10)
         assert bot.texts()[1].startswith("✅ fs:read /2 · 3")

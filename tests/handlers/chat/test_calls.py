@@ -86,6 +86,7 @@ async def test_a_named_format_is_a_block_if_it_fits_and_else_a_file(chat):
     assert json.loads(small.text.partition("\n")[2]) == ROWS[0]
     large = await chat.ask("/get 1 as json")
     assert (large.file_name, json.loads(large.file)["output"]["items"]) == ("call-1.json", ROWS)
+    assert (await chat.ask("/get 1 as yaml")).file_name == "call-1.yaml"
     assert "can't hold null" in (await chat.ask("/get 1 .output as toml")).text
     assert "no format" in (await chat.ask("/get 1 as xml")).text
 

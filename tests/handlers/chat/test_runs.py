@@ -68,6 +68,16 @@ async def test_a_run_comes_as_a_trace_as_markdown_and_as_a_picture(chat):
     assert Image.open(io.BytesIO(timeline.file)).format == "PNG"
 
 
+async def test_a_failed_run_is_failed_in_its_good_digest_and_in_its_trace(chat):
+    own = {"run_id": "r", "kind": "run"}
+    spent = {"input_tokens": 1000, "output_tokens": 50, "cost_usd": 0.5}
+    digest = own | {"kind": "digest", "output": "Half of it.", "usage": spent}
+    await chat.store(own, own | {"error": "boom"}, digest)
+    assert "❌ run /1 failed" in (await chat.ask("/2")).text
+    trace = yaml.safe_load((await chat.ask("/get 1 as yaml")).text.partition("\n")[2])
+    assert (trace["status"], trace["tokens"], trace["cost_usd"]) == ("error", 1050, 0.5)
+
+
 async def test_a_runs_number_gives_one_screen_and_a_path_reaches_all_of_it(chat, telegram):
     await chat.store(START, *steps(2))
     card = await chat.ask("/1")

@@ -2,6 +2,7 @@
 
 import pytest
 
+from domain.calls import joined
 from store.read.reader import Reader
 from tests.store.conftest import NOW
 from tests.support.agent_events import digest, end, note, start
@@ -43,7 +44,8 @@ def test_a_far_off_end_gives_its_call_no_long_duration(add, database):
     add(start(1))
     add(end(1, time=FAR_OFF[0], duration_ms=None), now=NOW + 2)
     with database.reading() as connection:
-        assert Reader(connection, None).find_call(2).duration_ms == 2000
+        reader = Reader(connection, None)
+        assert reader.find_call(2).duration_ms == joined(reader.events_of(2)).duration_ms == 2000
 
 
 def test_an_imported_run_keeps_its_times(add, database):
