@@ -1,8 +1,9 @@
 """Inputs whose cost is out of proportion to their size, each posted to a new `serve`.
 
 While the input is taken and sent with its file to a chat, or to five, notes are posted for the chat
-of another project, and the longest that one takes from its POST to Telegram is kept. The bot's
-address space is capped, so this needs Linux.
+of another project, and the longest that one takes from its POST to Telegram is kept. An input that
+is asked for is only stored, and then the chats send their commands at once. The bot's address space
+is capped, so this needs Linux.
 """
 
 import gzip
@@ -32,6 +33,7 @@ class _Input(NamedTuple):
     text: str
     copies: int = 1  # posted at once
     chats: int = 1
+    commands: tuple[str, ...] = ()  # one for each chat
 
 
 def _digest(output: str, depth: int = 0) -> str:
@@ -51,6 +53,8 @@ def _inputs() -> Iterator[_Input]:
     keys = _digest("{" + ",".join(f'"{number:x}":0' for number in range(1_600_000)) + "}")
     yield _Input("1,600,000 different keys", keys)
     yield _Input("1,600,000 different keys, to five chats", keys, chats=5)
+    commands = "/1", "/1", "/full1", "/full1"
+    yield _Input("1,600,000 different keys, asked for", keys, chats=4, commands=commands)
     row = '{"id":1234,"title":"Order for the north","price":12.5,"tags":["a"]},'
     yield _Input("16 MiB of rows", _digest(f"[{row * 246_000}0]"))
     yield _Input("16 MiB of rows, to five chats", _digest(f"[{row * 246_000}0]"), chats=5)
@@ -67,18 +71,24 @@ def _figure(costly: _Input, folder: str) -> Figure:
         destinations.subscribe(connection, Address("2"), "default", 1)
 
     def backlog() -> int:
+        if costly.commands:
+            return sum(not telegram.messages(chat) for chat in chats)
         with database.reading() as connection:
             return sum(outbox.backlog(connection, Address(str(chat)))[0] for chat in chats)
 
+    settings = {"CALL_DATABASE_URL": url, "ALLOWED_USERS": ",".join(map(str, chats))}
     with (
         FakeTelegram(flood_limits=False).in_thread() as telegram,
-        BotProcess(environment(telegram, CALL_DATABASE_URL=url, TELEGRAM_POLLING=0)) as bot,
+        BotProcess(environment(telegram, **settings)) as bot,
         ThreadPoolExecutor(copies) as pool,
     ):
         resource.prlimit(bot.process.pid, resource.RLIMIT_AS, (_ADDRESS_SPACE, _ADDRESS_SPACE))
         bot.ready()
-        route = "/v1/events?project=costly"
+        route = "/v1/events?project=costly" + "&deliver=0" * bool(costly.commands)
         posts = [pool.submit(bot.http.post, route, content=body, timeout=99) for _ in range(copies)]
+        for chat, command in zip(chats, costly.commands, strict=False):
+            posts[0].result()
+            telegram.say(command, user=chat)
         waits: list[float] = []
         while not waits or not all(post.done() for post in posts) or backlog():
             started = time.monotonic()
@@ -92,7 +102,8 @@ def _figure(costly: _Input, folder: str) -> Figure:
     statuses = sorted(post.result().status_code for post in posts)
     measured = f"{statuses}; {peak:.0f} MB; {max(waits):.1f} s"
     measured += f"; a file of {max(files) / 1e6:.0f} MB" if files else ""
-    is_whole = len(files) == statuses.count(202) * len(chats)
+    owed = costly.commands.count("/full1") or statuses.count(202) * len(chats)
+    is_whole = len(files) == owed
     is_met = is_whole and peak <= _MOST_MB and max(waits) <= _MOST_SECONDS
     return Figure(costly.name, measured, f"≤ {_MOST_MB} MB; ≤ {_MOST_SECONDS} s", is_met)
 
