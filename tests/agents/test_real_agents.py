@@ -43,7 +43,9 @@ async def settled(bot, telegram):
     spool = Path(os.environ["XDG_STATE_HOME"], "calldebug", "spool")
     await telegram.until(lambda: not any(spool.glob("*.request")), timeout=30)
     await bot.post({"kind": "note", "name": "last-of-all"})
-    await telegram.until(lambda: "last-of-all" in telegram.messages()[-1].text, timeout=30)
+    await telegram.until(
+        lambda: any("last-of-all" in message.text for message in telegram.messages()), timeout=30
+    )
     return exported(bot.database)[:-1]
 
 
