@@ -23,8 +23,8 @@ from benchmarks.load import resident_mb
 from bot.delivery.blocks import Blocks
 from bot.delivery.composer import Composer, Room, read_backlog
 from bot.delivery.planner import Turn, plan
+from calldebug._masking.masker import Masker
 from formatters.telegram.renderer import Renderer
-from handlers.masking.masker import Masker
 from handlers.views.runs import card_message
 from handlers.webhook.batches import prepare_batch
 from store.read.reader import Reader

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from benchmarks.figure import Figure, median_seconds
-from handlers.masking.masker import Masker
+from calldebug._masking.masker import Masker
 from handlers.webhook.batches import prepare_batch
 from store.db.database import Database
 from store.read.reader import Reader

@@ -16,7 +16,7 @@ from pathlib import Path
 from aiohttp import web
 
 from bot.service import tune_interpreter
-from handlers.masking.masker import Masker
+from calldebug._masking.masker import Masker
 from handlers.webhook.metrics import Metrics
 from handlers.webhook.routes import build_webhook, start_webhook
 from store.chats import destinations

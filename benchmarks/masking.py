@@ -16,7 +16,7 @@ from pathlib import Path
 import aiohttp
 
 from benchmarks.figure import Figure
-from handlers.masking.masker import Masker
+from calldebug._masking.masker import Masker
 
 _MOST_FILES = 3000
 _LARGEST_FILE = 200_000

@@ -23,10 +23,10 @@ from typing import Any
 
 from benchmarks.figure import Figure, median_seconds
 from calldebug._event import MAX_BODY_BYTES, Event
+from calldebug._masking.masker import Masker
 from domain.calls import Incoming
 from formatters.export.formats import FORMATS, convert
 from formatters.export.timeline import Bar, draw_timeline
-from handlers.masking.masker import Masker
 from store.db.database import Database
 from store.write.recording import Rules, record
 

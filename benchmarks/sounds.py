@@ -19,7 +19,7 @@ from dataclasses import dataclass
 
 from benchmarks.figure import Figure
 from benchmarks.load import kilobyte_events
-from handlers.masking.masker import Masker
+from calldebug._masking.masker import Masker
 from handlers.webhook.batches import prepare_batch
 from store.chats import destinations
 from store.db.database import Database

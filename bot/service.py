@@ -22,9 +22,9 @@ from bot.tasks import cancel_all, keep_running, run_together
 from bot.terminal.console import Console
 from bot.terminal.debug_printer import DebugPrinter
 from bot.upkeep import Upkeep
+from calldebug._masking.masker import Masker
 from domain.alerting.alerts import Thresholds
 from domain.calls import Incoming
-from handlers.masking.masker import Masker
 from handlers.webhook.metrics import Metrics
 from handlers.webhook.routes import build_webhook, start_webhook
 from store.chats import destinations, outbox

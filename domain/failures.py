@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from calldebug._event import Event
+from calldebug._masking.colours import without_colours
 from domain.stacks import Frame, Raised, read_stack
-from domain.text.colours import without_colours
 from domain.text.inner_json import short_object, with_json_letters
 
 _SCANNED = 30_000  # of each end of a text

@@ -6,8 +6,8 @@ from itertools import islice
 from typing import Any
 
 from calldebug._event import Event
+from calldebug._masking.colours import without_colours
 from domain.failures import failure_of
-from domain.text.colours import without_colours
 from domain.text.inner_json import short_object
 
 _LENGTH = 80

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any, Final
 
-from domain.text.colours import without_colours
+from calldebug._masking.colours import without_colours
 from domain.text.inner_json import with_json_letters
 from formatters.text.html import TAB_WIDTH
 from formatters.text.plain import CYCLE, json_structure, plain

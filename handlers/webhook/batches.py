@@ -10,10 +10,10 @@ from typing import Any, Final
 from pydantic_core import PydanticSerializationError, to_json
 
 from calldebug._event import ABSENT, DEFAULT_PROJECT, MAX_NESTING, Event, EventError, parse_event
+from calldebug._masking.masker import Masker
 from domain.calls import Incoming
 from domain.hints import failure_cause, telling_argument
 from formatters.text.plain import is_deeper_than
-from handlers.masking.masker import Masker
 from handlers.webhook.bodies import too_deep
 from handlers.webhook.refusals import Refusal
 

@@ -11,7 +11,7 @@ from aiohttp import hdrs, web
 from sqlalchemy import Connection
 
 from calldebug._event import DEFAULT_PROJECT, MAX_BATCH_EVENTS, parse_event
-from handlers.masking.masker import Masker
+from calldebug._masking.masker import Masker
 from handlers.translators.hooks.payloads import translate_hook
 from handlers.translators.otlp import receiver
 from handlers.translators.otlp.limits import CURE, MAX_TRACES_BYTES, OtlpError

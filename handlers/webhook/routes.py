@@ -10,7 +10,7 @@ from typing import Any, Final
 
 from aiohttp import hdrs, web
 
-from handlers.masking.masker import Masker
+from calldebug._masking.masker import Masker
 from handlers.translators.hooks.payloads import HOOK_TOOLS
 from handlers.webhook.admission import check_access
 from handlers.webhook.batches import Batch

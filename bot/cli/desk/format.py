@@ -50,8 +50,8 @@ def format_command(
 
 
 def _preview(value: Any, cap: int) -> None:
+    from calldebug._masking.masker import Masker
     from formatters.yaml_view.readable import readable_view
-    from handlers.masking.masker import Masker
 
     masked, secrets = Masker().mask(value)
     view = readable_view(masked, cap)

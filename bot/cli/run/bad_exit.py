@@ -10,8 +10,8 @@ from pathlib import PurePath
 from typing import Any
 
 from calldebug._event import Event
+from calldebug._masking.colours import without_colours
 from domain.runs import Run
-from domain.text.colours import without_colours
 from store.db.database import Database, StoreUnavailable
 from store.read.reader import Reader
 

@@ -16,8 +16,8 @@ from bot.cli.setup.findings import Finding, StoreFacts
 from bot.cli.setup.probes import ask_webhook, running_bot_health
 from bot.settings import FOLDER_FILE, Settings, SettingsError, load_settings, user_file
 from calldebug._commands.hooks.install import outdated_installs
+from calldebug._masking.masker import Masker
 from handlers.chat.wording import ago
-from handlers.masking.masker import Masker
 from store.chats import destinations, members, states
 from store.db import state
 from store.db.database import Database

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Final
 
 from calldebug._event import ABSENT
-from handlers.masking.masker import Masker
+from calldebug._masking.masker import Masker
 from handlers.translators.otlp.steps import Step
 from handlers.translators.otlp.telling import Telling, Wire
 from handlers.translators.otlp.trimming import trim

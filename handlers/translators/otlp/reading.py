@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any, Final
 
 from calldebug._event import ABSENT, DEFAULT_PROJECT, MAX_BODY_BYTES, Event, is_mcp_error
-from handlers.masking.masker import Masker
+from calldebug._masking.masker import Masker
 from handlers.translators.otlp.conventions.crewai import CREWAI
 from handlers.translators.otlp.conventions.genai import GENAI
 from handlers.translators.otlp.conventions.google_adk import GOOGLE_ADK

@@ -11,7 +11,7 @@ from typing import Final, Generic, Protocol, TypeVar
 from sqlalchemy import Connection
 
 from calldebug._event import ABSENT
-from handlers.masking.masker import Masker
+from calldebug._masking.masker import Masker
 from handlers.translators.otlp.limits import OtlpError
 from handlers.translators.otlp.memory import Trace
 from handlers.translators.otlp.steps import Step

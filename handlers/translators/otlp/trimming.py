@@ -5,7 +5,7 @@ import sys
 from typing import Any, Final
 
 from calldebug._event import ABSENT
-from handlers.masking.masker import Masker
+from calldebug._masking.masker import Masker
 from handlers.translators.otlp.steps import Step
 
 _SHORTEST_CUT: Final = 1024

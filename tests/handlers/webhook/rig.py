@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import aiohttp
 
-from handlers.masking.masker import Masker
+from calldebug._masking.masker import Masker
 from handlers.webhook.metrics import Metrics
 from handlers.webhook.routes import build_webhook, start_webhook
 from store.db.database import Database

@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from calldebug._event import MAX_BODY_BYTES
-from handlers.masking.masker import Masker
+from calldebug._masking.masker import Masker
 from handlers.webhook import admission, routes
 from tests.handlers.webhook.rig import running_webhook
 

@@ -8,7 +8,7 @@ import time
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from handlers.masking.masker import Masker
+from calldebug._masking.masker import Masker
 from store.db import database, engines, troubles
 from tests.handlers.webhook.rig import running_webhook
 

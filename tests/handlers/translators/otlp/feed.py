@@ -3,7 +3,7 @@
 import json
 
 from calldebug._event import parse_event
-from handlers.masking.masker import Masker
+from calldebug._masking.masker import Masker
 from handlers.translators.otlp.memory import Trace
 from handlers.translators.otlp.reading import read_steps
 

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from typing import Any, Final
 from urllib.parse import quote
 
-from domain.text.colours import without_colours
-from handlers.masking.secret_names import is_header_name, is_secret_name
-from handlers.masking.secret_spans import (
+from calldebug._masking.colours import without_colours
+from calldebug._masking.secret_names import is_header_name, is_secret_name
+from calldebug._masking.secret_spans import (
     CHUNK,
     MARK,
     Span,

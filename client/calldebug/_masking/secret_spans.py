@@ -9,8 +9,8 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Final, NamedTuple
 
-from handlers.masking.secret_names import LONGEST_NAME, STEMS, is_header_name, is_secret_name
-from handlers.masking.secret_values import (
+from calldebug._masking.secret_names import LONGEST_NAME, STEMS, is_header_name, is_secret_name
+from calldebug._masking.secret_values import (
     LONGEST_VALUE,
     is_code_or_prose,
     is_constant,

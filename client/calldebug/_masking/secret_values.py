@@ -6,7 +6,7 @@ Callers pass at most `LONGEST_VALUE` characters, so none of this depends on the 
 import re
 from typing import Final
 
-from handlers.masking.secret_names import STEMS, is_password_name, is_vague_name
+from calldebug._masking.secret_names import STEMS, is_password_name, is_vague_name
 
 LONGEST_VALUE: Final = 100
 
