@@ -1,4 +1,4 @@
-"""The release's database, reached with no code of today's, and grown to any size."""
+"""A release's database, reached with no code of today's, and grown to any size."""
 
 import contextlib
 import sqlite3
@@ -27,13 +27,13 @@ def rows(url, query):
         return connection.execute(query).fetchall()
 
 
-def restore(url):
+def restore(url, files=FILES):
     with connect(url) as connection:
         if url.startswith("sqlite"):
-            script = (FILES / "sqlite.sql").read_text()
+            script = (files / "sqlite.sql").read_text()
             connection.executescript(f"PRAGMA journal_mode = WAL; {script}")
         else:
-            connection.execute((FILES / "postgresql.sql").read_text())
+            connection.execute((files / "postgresql.sql").read_text())
     return url
 
 

@@ -1,6 +1,6 @@
 """Writes the files in `0001/`. Run it in a checkout of the release that they are to stand for:
 
-TEST_POSTGRES_URL=… PYTHONPATH=.:client python path/to/record.py path/to/0001
+TEST_POSTGRES_URL=… PYTHONPATH=.:client python path/to/record_0001.py path/to/0001
 """
 
 import asyncio
