@@ -84,8 +84,8 @@ async def _card_updates() -> list[Figure]:
             batch = prepare_batch(events, Masker(), project="default", deliver=True, now=now)
             with bot.database.writing() as connection:
                 stored, _ = record(connection, batch.events, Rules(), now)
-                run = Reader(connection, None).find_call(stored.number).run
-                card_message(Reader(connection, None).overview(run), now, is_muted=False)
+                run = Reader(connection, None).calls.find(stored.number).run
+                card_message(Reader(connection, None).runs.overview(run), now, is_muted=False)
 
         turns = [[median_seconds(partial(update, size), 1) for size in sizes] for _ in range(31)]
     seconds = [statistics.median(column) for column in zip(*turns, strict=True)]

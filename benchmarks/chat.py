@@ -34,7 +34,6 @@ from calldebug._event import parse_event
 from domain.calls import Incoming
 from formatters.telegram.renderer import Renderer
 from handlers.chat.router import ChatRouter
-from store.chats import tables as chat_tables
 from store.db import tables
 from store.db.database import Database
 from store.read.reader import Reader
@@ -80,10 +79,10 @@ def _prepare(file: Path) -> Database:
     database = Database.open(f"sqlite:///{file}")
     with database.writing() as connection:
         for table in (
-            chat_tables.outbox,
-            chat_tables.cards,
-            chat_tables.subscriptions,
-            chat_tables.destinations,
+            tables.outbox,
+            tables.cards,
+            tables.subscriptions,
+            tables.destinations,
         ):
             connection.execute(delete(table))
     _add(database, _events(1000))
@@ -118,7 +117,7 @@ async def _reply_seconds(database: Database, text: str) -> float:
 def _any_call(database: Database, chance: random.Random) -> int:
     """Only the runs are consulted, so that choosing a call doesn't bring it into the cache."""
     with database.reading() as connection:
-        while Reader(connection, None).find_run(
+        while Reader(connection, None).runs.find(
             number := chance.randint(1, connection.scalar(select(tables.sequence.c.last_number)))
         ):
             continue

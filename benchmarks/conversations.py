@@ -70,7 +70,7 @@ def _cost(conversations: Iterable[list[_Json]], *, continues: bool = False) -> _
                 seconds += time.perf_counter() - began
         with database.reading() as connection:
             reader = Reader(connection, None)
-            exported = (json.loads(body)["input"] for body in reader.export())
+            exported = (json.loads(body)["input"] for body in reader.events.export())
             if not stored or any(a != b for a, b in zip(exported, inputs, strict=True)):
                 raise RuntimeError("the export differs from what was sent")
             news = median_seconds(partial(reader.events_of, stored.number or 0, history=False), 51)

@@ -12,8 +12,7 @@ from importlib.machinery import SourceFileLoader
 from pathlib import Path
 
 from bot.settings import Settings, SettingsError
-from formatters.telegram.registry import ToolFormatter
-from formatters.telegram.renderer import Renderer
+from formatters.telegram.renderer import Renderer, ToolFormatter
 from handlers.webhook.metrics import Metrics
 
 log = logging.getLogger(__name__)

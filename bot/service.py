@@ -16,12 +16,11 @@ from typing import TYPE_CHECKING
 from bot.delivery.pacer import TELEGRAM_PACE, Pace
 from bot.discovery import announced, collect_spooled
 from bot.leadership import Leadership
+from bot.maintenance import Maintenance
 from bot.rendering import build_renderer
 from bot.settings import Settings, SettingsError
 from bot.tasks import cancel_all, keep_running, run_together
-from bot.terminal.console import Console
-from bot.terminal.debug_printer import DebugPrinter
-from bot.upkeep import Upkeep
+from bot.terminal.console import Console, DebugPrinter
 from calldebug._masking.masker import Masker
 from domain.alerting.alerts import Thresholds
 from domain.calls import Incoming
@@ -146,7 +145,7 @@ class Service:
         rules = Rules(thresholds, terminal_only=not settings.telegram_token)
         retention = Retention(settings.retention_days, settings.retention_mb)
         self.intake = Intake(database, rules, clock, self._on_stored)
-        self.upkeep = Upkeep(database, rules, retention, clock, self._wake)
+        self.maintenance = Maintenance(database, rules, retention, clock, self._wake)
         self._telegram: Telegram | None = None
         self.dispatcher: Dispatcher | None = None
 
@@ -209,7 +208,7 @@ class Service:
     async def _duties(self) -> None:
         works: dict[str, Callable[[], Awaitable[None]]] = {
             "the terminal": self._console.run,
-            "upkeep": self.upkeep.run,
+            "maintenance": self.maintenance.run,
         }
         if self.dispatcher and self._telegram:
             works["delivery"] = self.dispatcher.run

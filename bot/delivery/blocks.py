@@ -13,14 +13,12 @@ from domain.alerting.alerts import CallAlert, read_alert
 from domain.calls import joined
 from domain.runs import Run
 from domain.text.names import storable
-from formatters.telegram.failures import Setting
+from formatters.telegram.failures import EventContext
 from formatters.telegram.renderer import Rendered, Renderer
 from formatters.text.html import Size, measure
 from formatters.yaml_view.images import has_image
-from handlers.views.buttons import link_buttons
-from handlers.views.failures import setting_of
-from handlers.views.issues import alert_text
-from handlers.views.outgoing import Button
+from handlers.views.messages import Button, link_buttons
+from handlers.views.steps import alert_text, event_context
 from store.db.gate import LARGE_BYTES, Gate
 from store.read.reader import Reader
 
@@ -58,12 +56,12 @@ class Blocks:
         """None for a start and an end that don't fit one message, or an event just pruned."""
         last = block[-1]
         is_of_run = last.kind in ("digest", "alert") or (last.kind == "run" and not last.is_start)
-        run = reader.find_run(last.run) if is_of_run and last.run > 0 else None
+        run = reader.runs.find(last.run) if is_of_run and last.run > 0 else None
         # A restored backup hands ids out again, but not with the same time of arrival.
         kept = self._kept((*((row.event, row.at) for row in block), run and run.last_event))
         if kept.is_drawn:
             return kept.drawn
-        is_large = reader.sizes_of([last.number]).get(last.number, 0) > LARGE_BYTES
+        is_large = reader.events.sizes([last.number]).get(last.number, 0) > LARGE_BYTES
         with (self.large if is_large else kept.gate).held():
             if not kept.is_drawn:
                 line = f"⚠️ /{last.number} is stored, but could not be shown. See /status."
@@ -89,7 +87,7 @@ class Blocks:
             return instead
 
     def _render(self, reader: Reader, block: Block, run: Run | None) -> Drawn | None:
-        stored = reader.events_by_id([row.event for row in block])
+        stored = reader.events.by_id([row.event for row in block])
         if len(stored) < len(block):
             return None
         parts = [stored[row.event] for row in block]
@@ -104,14 +102,14 @@ class Blocks:
             rendered = self._renderer.render_call(number, parts[0], end)
         else:
             if has_failed and end.call_id:  # with its input, which may have gone out long before
-                end = joined(reader.events_of(number, history=False) or parts)
+                end = joined(reader.events.of_call(number, history=False) or parts)
             event = end if block[-1].is_start else _completed(reader, number, end, run)
-            setting = self._guarded(
-                lambda: setting_of(reader, number, run, has_failed=has_failed),
-                Setting(remark="its steps could not be shown"),
+            context = self._guarded(
+                lambda: event_context(reader, number, run, has_failed=has_failed),
+                EventContext(remark="its steps could not be shown"),
                 f"the steps before #{number}",
             )
-            rendered = self._renderer.render(number, event, setting)
+            rendered = self._renderer.render(number, event, context)
         if rendered is None:
             return None
         links = list({link["url"]: link for part in parts for link in part.links}.values())
@@ -130,7 +128,7 @@ def _completed(reader: Reader, number: int, end: Event, run: Run | None) -> Even
     """An end on its own, with what it left to its start to say."""
     if run is not None:
         return end if end.name or end.agent else replace(end, name=run.name or None)
-    call = reader.find_call(number) if end.call_id else None
+    call = reader.calls.find(number) if end.call_id else None
     if call is None:
         return end
     if storable(end.label) != call.label:  # where they differ, a call goes by its start's name

@@ -15,15 +15,14 @@ from functools import partial
 
 from sqlalchemy import Connection
 
-from bot.clocks import Clocks
 from bot.delivery.composer import Composer, Room
-from bot.delivery.pacer import ChatPacer, GlobalPacer, Pace
+from bot.delivery.pacer import ChatPacer, Clocks, GlobalPacer, Pace
 from bot.delivery.planner import URGENT_RANKS, Turn
 from bot.delivery.repairs import Form, in_form, simpler, without_upload
 from bot.delivery.requests import PlannedRequest
 from bot.telegram.api import Sent, Telegram
 from bot.telegram.failures import BadToken, Failure, Kind, classify
-from handlers.views.outgoing import Outgoing
+from handlers.views.messages import Outgoing
 from handlers.webhook.metrics import Metrics
 from store.chats import cards, destinations, states
 from store.chats.outbox import Waiting

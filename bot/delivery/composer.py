@@ -70,7 +70,10 @@ class Composer:
         guard = Guard(connection, destination)
 
         def planned(may_be_routine: bool = True) -> PlannedRequest | None:
-            size_of = partial(self._blocks.size, Reader(connection, destination.scope))
+            size_of = partial(
+                self._blocks.size,
+                Reader(connection, destination.scope, connection.get_execution_options()["report"]),
+            )
             step = plan(backlog, partial(guard.size, size_of), turn, may_be_routine=may_be_routine)
             make = partial(self._builder.of_step, connection, destination)
             return guard.step(make, step) if step else None

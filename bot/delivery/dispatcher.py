@@ -9,15 +9,14 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 
-from bot.clocks import Clocks
 from bot.delivery.chat_sender import ChatSender, Shared
 from bot.delivery.composer import Composer
-from bot.delivery.pacer import TELEGRAM_PACE, GlobalPacer, Pace
+from bot.delivery.pacer import TELEGRAM_PACE, Clocks, GlobalPacer, Pace
 from bot.delivery.requests import PlannedRequest
 from bot.tasks import cancel_all
 from bot.telegram.api import Telegram
 from bot.telegram.failures import BadToken
-from handlers.views.outgoing import Outgoing
+from handlers.views.messages import Outgoing
 from handlers.webhook.metrics import Metrics
 from store.chats import outbox, states
 from store.chats.outbox import Waiting

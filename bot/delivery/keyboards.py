@@ -3,8 +3,17 @@
 from bot.delivery.blocks import Drawn
 from bot.delivery.planner import Block
 from calldebug._event import CALL_KINDS
-from handlers.views.buttons import ROW, Action, button, in_rows, mute_button, one_row, run_buttons
-from handlers.views.outgoing import Button, Keyboard
+from handlers.views.messages import (
+    ROW,
+    Action,
+    Button,
+    Keyboard,
+    button,
+    in_rows,
+    mute_button,
+    one_row,
+    run_buttons,
+)
 
 _MOST_LINKS = 8
 

@@ -1,7 +1,8 @@
 """When the next request may go: to one chat, and over all chats. The time is passed in."""
 
+import time
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 
@@ -109,3 +110,20 @@ class GlobalPacer:
 
     def stamp(self, request: object, now: float) -> None:
         self._stamps[request] = now
+
+
+class Clocks:
+    """They start equal, and part when the wall clock is set or the machine sleeps."""
+
+    def __init__(self, wall: Callable[[], float]) -> None:
+        self.wall = wall
+        # A simulated clock stands for both.
+        self._ticks = time.monotonic if wall is time.time else wall
+        self._start = wall() - self._ticks()
+
+    def steady(self) -> float:
+        return self._ticks() + self._start
+
+    def wall_lead(self) -> float:
+        """What to add to a steady time to get the wall's."""
+        return self.wall() - self.steady()

@@ -12,11 +12,10 @@ from bot.delivery.planner import Block, SizeOf, Step
 from bot.delivery.requests import PlannedRequest, listed
 from formatters.text.html import Size
 from formatters.text.nouns import plural
-from handlers.views.outgoing import Outgoing
+from handlers.views.messages import Outgoing
 from store.chats import cards, notices, outbox
 from store.chats.destinations import Destination
 from store.chats.outbox import Pending
-from store.db import troubles
 from store.db.errors import is_outage
 from store.rows import Rank
 
@@ -156,7 +155,7 @@ class Guard:
     def _report(self, what: str, error: Exception) -> str:
         text = f"{what} could not be shown ({type(error).__name__})"
         log.warning("chat %s: making a message raised", self._address.chat, exc_info=error)
-        self._connection.get_execution_options()[troubles.REPORT](text, self._project)
+        self._connection.get_execution_options()["report"](text, self._project)
         return text
 
 

@@ -11,9 +11,7 @@ from bot.delivery.planner import URGENT_RANKS, Step, Turn
 from domain.runs import Run
 from formatters.telegram.alerts import notice_html
 from formatters.telegram.fold import MOST_LINES, MOST_SECTIONS, fold_html
-from handlers.views.buttons import Action, Folded, button, in_rows
-from handlers.views.issues import IssueAction
-from handlers.views.outgoing import Outgoing
+from handlers.views.messages import Action, Folded, Outgoing, button, in_rows
 from handlers.views.runs import calls_file, run_caption, text_file, trace_file
 from store.chats import cards, notices, outbox
 from store.chats.destinations import Destination
@@ -63,7 +61,10 @@ class RequestBuilder:
     def _whole(
         self, connection: Connection, destination: Destination, step: Step
     ) -> tuple[PlannedRequest, list[int]]:
-        address, reader = destination.address, Reader(connection, destination.scope)
+        address, reader = (
+            destination.address,
+            Reader(connection, destination.scope, connection.get_execution_options()["report"]),
+        )
         rows = [row for block in step.blocks for row in block]
         drawings = ((block, self._blocks.draw(reader, block)) for block in step.blocks)
         shown = [(block, drawn) for block, drawn in drawings if drawn]
@@ -74,7 +75,7 @@ class RequestBuilder:
             or (block[0].kind == "digest" and self._needs_trace(destination, drawn.run))
         ]
         is_edited_later = destination.level != "calls" and step.is_urgent and len(rows) == 1
-        issue = reader.issue_id_of(rows[0].number) if is_edited_later else None
+        issue = reader.issues.id_for_call(rows[0].number) if is_edited_later else None
 
         def settle(connection: Connection, message_id: int | None, _now: float) -> None:
             if issue and message_id:
@@ -108,8 +109,8 @@ class RequestBuilder:
         span, _ = outbox.file_sized(connection, span, _FILE_EVENTS, _FILE_BYTES)
         rows = [row for row in rows if row.event <= span.last]
         numbers = sorted({row.number for row in rows})
-        reader = Reader(connection, destination.scope)
-        run = reader.find_run(rows[0].run) if is_digest else None
+        reader = Reader(connection, destination.scope, connection.get_execution_options()["report"])
+        run = reader.runs.find(rows[0].run) if is_digest else None
         traced = run if self._needs_trace(destination, run) else None
         key = destination.scope, rows, traced and traced.last_event
         with self._blocks.large.held():
@@ -142,7 +143,14 @@ class RequestBuilder:
             span, numbers = outbox.file_sized(connection, span, _FILE_EVENTS, _FILE_BYTES)
             if numbers:
                 with self._blocks.large.held():
-                    file = calls_file(Reader(connection, destination.scope), numbers)
+                    file = calls_file(
+                        Reader(
+                            connection,
+                            destination.scope,
+                            connection.get_execution_options()["report"],
+                        ),
+                        numbers,
+                    )
         sections = outbox.summarise(connection, span, MOST_LINES, MOST_SECTIONS)
         if self._has_buttons and len(sections) == 1 and (run := sections[0].run).number > 0:
             if run.failed:
@@ -180,7 +188,7 @@ def _counted(connection: Connection, request: PlannedRequest, runs: set[int]) ->
         return request
     sent = {run: n + 1 for run, n in cards.sent_of(connection, request.address, runs).items()}
     if _LONG_RUN_MESSAGES in sent.values():
-        offer = button("Too many? Switch to level runs", IssueAction.LEVEL_RUNS)
+        offer = button("Too many? Switch to level runs", Action.LEVEL_RUNS)
         message = replace(message, buttons=[*message.buttons, [offer]])
 
     def settle(connection: Connection, message_id: int | None, now: float) -> None:
@@ -205,7 +213,7 @@ def _file_message(
 
 
 def _prose(reader: Reader, event: int) -> str | None:
-    stored = reader.events_by_id([event]).get(event)
+    stored = reader.events.by_id([event]).get(event)
     return stored.output if stored and isinstance(stored.output, str) and not stored.error else None
 
 

@@ -9,11 +9,9 @@ from bot.delivery.keyboards import block_keyboard
 from bot.delivery.requests import PlannedRequest
 from domain.alerting.issues import workload_id
 from domain.runs import SILENT_SECONDS
-from formatters.telegram.issues import expectation_html, repeats_html, workload_html
+from formatters.telegram.alerts import expectation_html, repeats_html, workload_html
 from formatters.text.html import fits
-from handlers.views.buttons import button, one_row
-from handlers.views.issues import IssueAction
-from handlers.views.outgoing import Outgoing
+from handlers.views.messages import Action, Outgoing, button, one_row
 from handlers.views.runs import card_message
 from store.chats import cards, expectations, notices
 from store.chats.cards import Card
@@ -41,7 +39,7 @@ class CardRequests:
             case "issue":
                 return self._of_issue(reader, card)
             case "workload":
-                workload = reader.find_workload(card.run)
+                workload = reader.issues.find_workload(card.run)
                 return _shown(card, Outgoing(workload_html(workload))) if workload else _gone(card)
             case "expectation":
                 for one in expectations.of(connection, card.address):
@@ -53,13 +51,13 @@ class CardRequests:
         self, connection: Connection, destination: Destination, card: Card, now: float
     ) -> PlannedRequest:
         reader = Reader(connection, destination.scope)
-        if (overview := reader.overview(card.run)) is None:
+        if (overview := reader.runs.overview(card.run)) is None:
             return _gone(card)
         run = overview.run
         if card.message_id is None:
             if destination.level != "runs" or (run.ended is not None and not run.went_on):
                 return _gone(card)
-            workload = reader.find_workload(workload_id(run.project, run.name))
+            workload = reader.issues.find_workload(workload_id(run.project, run.name))
             if run.number > 0 and workload and workload.is_busy(now):
                 return _gone(card)
             # After a mute or an outage, cards of runs long silent would queue ahead of live ones.
@@ -73,8 +71,8 @@ class CardRequests:
 
     def _of_issue(self, reader: Reader, card: Card) -> PlannedRequest:
         """The issue's message becomes that of its latest example."""
-        issue = reader.find_issue(card.run)
-        call = reader.find_call(issue.examples[0]) if issue else None
+        issue = reader.issues.find(card.run)
+        call = reader.calls.find(issue.examples[0]) if issue else None
         if issue is None or call is None or call.end_event is None:
             return _gone(card)
         where = call.end_event, call.number, call.run, issue.last
@@ -84,7 +82,7 @@ class CardRequests:
         buttons = block_keyboard([(block, drawn)], has_buttons=self._has_buttons)
         if self._has_buttons:
             own = [one for row in buttons for one in row if one.label != "More"]
-            buttons = one_row([button("Issue", IssueAction.OPEN, issue.id), *own], call.number)
+            buttons = one_row([button("Issue", Action.ISSUE, issue.id), *own], call.number)
         html = f"{drawn.html}\n\n{repeats_html(issue)}"
         return _shown(card, Outgoing(html if fits(html) else drawn.html, buttons))
 

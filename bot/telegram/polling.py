@@ -2,19 +2,19 @@
 
 import asyncio
 import contextlib
+import io
 import logging
 import sys
 import time
-from typing import TypeVar
+from typing import TextIO, TypeVar
 
+import segno
 from aiogram.methods import GetMe, SetMyCommands, TelegramMethod
 from aiogram.types import BotCommand, Update
 
 from bot.tasks import cancel_all
-from bot.telegram.api import Telegram
+from bot.telegram.api import WANTED, RawUpdates, Telegram, conflict_advice, next_offset, readable
 from bot.telegram.failures import BadToken, Failure, Kind, classify
-from bot.telegram.pairing import print_link
-from bot.telegram.updates import WANTED, RawUpdates, conflict_advice, next_offset, readable
 from handlers.chat.commands.invites import PAIRING_SECONDS
 from handlers.chat.router import ChatRouter
 from handlers.chat.wording import MENU, start_link
@@ -136,3 +136,17 @@ class _Poller:
     async def _note(self, name: str, value: str, seconds: float) -> None:
         with contextlib.suppress(StoreUnavailable):  # polling is worth more than the note
             await self._database.write(state.put, name, value, time.time(), seconds)
+
+
+def print_link(link: str, stream: TextIO) -> None:
+    """Print the first owner's link, with its QR code on a terminal."""
+    lines = ["Open this link in Telegram and press Start. It makes one person the owner:", link]
+    if stream.isatty():
+        picture = io.StringIO()
+        segno.make(link, error="l").terminal(out=picture, compact=True, border=2)
+        # White on black whatever the theme, since not every camera reads an inverted code.
+        lines += [f"\x1b[97;40m{row}\x1b[0m" for row in picture.getvalue().splitlines()]
+    try:
+        print("\n".join(lines), file=stream, flush=True)
+    except UnicodeEncodeError:
+        print("\n".join(lines[:2]), file=stream, flush=True)

@@ -1,15 +1,19 @@
-"""Delivery to the terminal: the same blocks as a chat gets, never paced or folded."""
+"""Deliver to the terminal: a chat's blocks without pacing, and whole events for `CALL_DEBUG=1`."""
 
 import asyncio
 import contextlib
+import logging
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from sqlalchemy import Connection
 
 from bot.delivery.blocks import Blocks
 from bot.delivery.planner import blocks_of
-from bot.terminal.drawing import draw
+from bot.terminal.drawing import draw, dump_event
+from calldebug._event import Event
 from formatters.telegram.renderer import Renderer
 from store.chats import outbox
 from store.chats.outbox import Pending
@@ -19,6 +23,10 @@ from store.read.reader import Reader
 from store.rows import TERMINAL, Rank
 
 _BATCH = 200
+log = logging.getLogger(__name__)
+
+MAX_WAITING_BYTES = 8 * 1024 * 1024
+_BYTES_PER_EVENT = 1024  # beside its JSON
 
 
 class Console:
@@ -49,3 +57,32 @@ class Console:
                 with contextlib.suppress(OSError):  # a closed stderr must not stop the webhook
                     draw(drawn.html, sys.stderr)
         return rows
+
+
+class DebugPrinter:
+    def __init__(self) -> None:
+        self._thread = ThreadPoolExecutor(1, "debug-print")
+        self._lock = threading.Lock()
+        self._waiting_bytes = 0
+        self._dropped = 0
+
+    def print(self, number: int | None, event: Event, size: int) -> None:
+        with self._lock:
+            if self._waiting_bytes >= MAX_WAITING_BYTES:
+                self._dropped += 1
+                return
+            self._waiting_bytes += size + _BYTES_PER_EVENT
+        self._thread.submit(self._print, number, event, size)
+
+    def close(self) -> None:
+        self._thread.shutdown()
+
+    def _print(self, number: int | None, event: Event, size: int) -> None:
+        try:
+            dump_event(number, event, sys.stderr)
+        finally:
+            with self._lock:
+                self._waiting_bytes -= size + _BYTES_PER_EVENT
+                dropped, self._dropped = self._dropped, 0
+        if dropped:
+            log.warning("events stored but not printed, as stderr fell behind: %d", dropped)

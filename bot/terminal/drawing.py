@@ -1,4 +1,4 @@
-"""Messages and events drawn in a terminal."""
+"""Print messages and events in a terminal."""
 
 from html.parser import HTMLParser
 from typing import Final, TextIO
@@ -8,7 +8,7 @@ from rich.syntax import Syntax
 from rich.text import Text
 
 from calldebug._event import ABSENT, Event
-from formatters.telegram.errors import readable_error
+from formatters.telegram.failures import readable_error
 from formatters.text.durations import duration_text
 from formatters.text.html import visible
 from formatters.yaml_view.readable import readable_view

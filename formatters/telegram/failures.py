@@ -19,10 +19,11 @@ SCREEN_LINES: Final = 25
 SCREEN_WIDTH: Final = 40
 _LONGEST_NAME: Final = 28
 _FIRST_LINES: Final = 2 * SCREEN_WIDTH - 6  # what a lock screen shows, less the icon and a colon
+_LONGEST_REPEATED_CAUSE: Final = 200
 
 
 @dataclass(frozen=True)
-class Setting:
+class EventContext:
     """What the store knows around an event. All of it is HTML."""
 
     figures: str = ""  # of its run, in the place of its own number, duration and usage
@@ -35,15 +36,15 @@ def screen_lines(html: str) -> int:
     return sum(max(1, math.ceil(utf16_length(line) / SCREEN_WIDTH)) for line in lines)
 
 
-def failure_header(number: int, event: Event, failure: Failure, setting: Setting) -> str:
+def failure_header(number: int, event: Event, failure: Failure, context: EventContext) -> str:
     """Who, and what went wrong, as a lock screen shows no more."""
     name = code(who, _LONGEST_NAME) if (who := subject(event)) else _kind(event)
     first = f"❌ {name} failed"
     if failure.headline:
         first = f"❌ {name}: {code(failure.headline, _room(event))}"
     took = "" if event.duration_ms is None else duration_text(event.duration_ms)
-    facts = [setting.figures] if setting.figures else [f"/{number}", took]
-    facts += [setting.remark, *details(event, with_usage=not setting.figures)]
+    facts = [context.figures] if context.figures else [f"/{number}", took]
+    facts += [context.remark, *details(event, with_usage=not context.figures)]
     return f"{first}\n{' · '.join(filter(None, facts))}"
 
 
@@ -108,3 +109,19 @@ def _kind(event: Event) -> str:
 
 def _clipped(text: str, limit: int) -> str:
     return text if len(text) <= limit else f"{text[: limit - 1]}…"
+
+
+def readable_error(error: str | dict[str, Any]) -> object:
+    """`Type: message` above its traceback. An error of any other shape is left as it is."""
+    if not isinstance(error, dict):
+        return error
+    fields = {key: value for key, value in error.items() if value is not None}
+    if not fields.keys() <= {"type", "message", "traceback"}:
+        return error
+    if not fields or not all(isinstance(value, str) for value in fields.values()):
+        return error
+    cause = ": ".join(part for key in ("type", "message") if (part := fields.get(key)))
+    traceback = fields.get("traceback", "").rstrip()
+    if len(cause) > _LONGEST_REPEATED_CAUSE and traceback.endswith(cause.rstrip()):
+        return traceback
+    return "\n".join(part for part in (cause, traceback) if part)

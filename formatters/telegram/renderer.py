@@ -1,26 +1,27 @@
-"""Events as Telegram messages."""
+"""Render events as Telegram messages, with the formatters that users register for their tools."""
 
+import inspect
 import pickle
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
-from typing import Final, Self
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+from typing import Any, Final, Self
 
 from calldebug._event import ABSENT, Event
 from domain.calls import joined
 from domain.failures import Failure, failure_of
-from formatters.telegram.errors import readable_error
 from formatters.telegram.failures import (
     SCREEN_LINES,
-    Setting,
+    EventContext,
     failure_header,
     failure_value,
     is_error_text,
+    readable_error,
     screen_lines,
 )
 from formatters.telegram.headers import header
 from formatters.telegram.prose.digest import digest_prose
-from formatters.telegram.registry import Registration, Registry, ToolFormatter
 from formatters.text.html import MAX_BYTES, MAX_ENTITIES, MAX_UNITS, measure, pre
 from formatters.text.plain import safe_repr
 from formatters.yaml_view.readable import View, readable_view, text_view
@@ -30,7 +31,7 @@ MESSAGE_UNITS: Final = MAX_UNITS - 150
 MESSAGE_ENTITIES: Final = MAX_ENTITIES - 5
 MESSAGE_BYTES: Final = MAX_BYTES - 1000
 CUSTOM_NOTE: Final = "custom view"
-_ALONE: Final = Setting()
+_ALONE: Final = EventContext()
 _TOLD_AS_STEPS: Final = ("model_call", "digest", "run")
 _EXTRA_CAP: Final = 300
 _SMALLEST_CAP: Final = 200
@@ -45,6 +46,50 @@ _FAILURE_SIZES: Final = (
     (0, 1, 0),
 )
 _NOTE_ROOM: Final = 36  # for the notes that a block gains by being cut
+ToolFormatter = Callable[[Any], object]
+
+
+@dataclass(frozen=True, slots=True)
+class Registration:
+    pattern: str
+    function: ToolFormatter
+    side: str  # "input" or "output"
+    language: str | None
+
+
+@dataclass(slots=True)
+class Registry:
+    _registrations: list[Registration] = field(default_factory=list)
+
+    def add(self, pattern: str, function: ToolFormatter, side: str, language: str | None) -> None:
+        if not isinstance(pattern, str) or not pattern:
+            raise TypeError(f"a formatter's pattern is {pattern!r}: use a string like 'fs:read_*'")
+        if not callable(function):
+            raise TypeError(
+                f"the formatter for {pattern!r} is a {type(function).__name__}, which is not "
+                "callable: pass the function itself"
+            )
+        if inspect.iscoroutinefunction(function):
+            raise TypeError(f"the formatter for {pattern!r} is async: use a plain function")
+        if side not in ("input", "output"):
+            raise ValueError(f"the formatter for {pattern!r} has on={side!r}: use input or output")
+        if not isinstance(language, str | None):
+            raise TypeError(f"the language for {pattern!r} is {language!r}: use a name like 'diff'")
+        self._registrations.append(Registration(pattern, function, side, language))
+
+    def matches(self, event: Event) -> dict[str, Registration]:
+        """The last registration that matches this event's tool, for each side that has one."""
+        found = {}
+        names = [name for name in (event.label, event.name) if name]
+        for registration in self._registrations:
+            if any(fnmatchcase(name, registration.pattern) for name in names):
+                found[registration.side] = registration
+        return found
+
+    def unmatched_patterns(self, labels: Iterable[str]) -> list[str]:
+        names = {name for label in labels for name in (label, label.partition(":")[2]) if name}
+        patterns = dict.fromkeys(registration.pattern for registration in self._registrations)
+        return [pattern for pattern in patterns if not any(fnmatchcase(n, pattern) for n in names)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,12 +141,12 @@ class Renderer:
         """The registered patterns that fit none of these tools: probably typing errors."""
         return self._registry.unmatched_patterns(labels)
 
-    def render(self, number: int, event: Event, setting: Setting = _ALONE) -> Rendered:
+    def render(self, number: int, event: Event, context: EventContext = _ALONE) -> Rendered:
         """One event as one message."""
         try:
             if event.status == "error":
-                return self._failure(number, event, setting)
-            top, sections = header(number, event, setting.figures), self._sections(event)
+                return self._failure(number, event, context)
+            top, sections = header(number, event, context.figures), self._sections(event)
             return _squeezed(top, sections, [section.draw(section.cap) for section in sections])
         except Exception as error:
             return self._last_resort(number, event, error)
@@ -126,10 +171,10 @@ class Renderer:
             return self._last_resort(number, event, error)
         return message if _fits(message.html) else None
 
-    def _failure(self, number: int, event: Event, setting: Setting) -> Rendered:
+    def _failure(self, number: int, event: Event, context: EventContext) -> Rendered:
         """As much as fits one screen. The error keeps its room the longest."""
         failure = failure_of(event)
-        top = failure_header(number, event, failure, setting)
+        top = failure_header(number, event, failure, context)
         others = self._sections(_beside_the_error(event, self._registry.matches(event)))
         others = [replace(section, titled=True) for section in others]
         if event.error is None:  # then the result is the error
@@ -142,8 +187,8 @@ class Renderer:
                 sections.insert(0, replace(error, titled=False))
                 bodies.insert(0, error.draw(min(error.cap, self._output_cap)))
             html = _assembled(top, sections, bodies).html
-            if steps and setting.steps:
-                html += "\n".join(["\n\n<b>Before it</b>", *setting.steps[-steps:]])
+            if steps and context.steps:
+                html += "\n".join(["\n\n<b>Before it</b>", *context.steps[-steps:]])
             if screen_lines(html) <= SCREEN_LINES:
                 break
         is_whole = len(sections) == len(others) + (value is not None) and not any(

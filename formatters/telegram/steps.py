@@ -5,7 +5,7 @@ from dataclasses import replace
 from calldebug._event import ABSENT, CALL_KINDS
 from domain.conversation import Message
 from domain.steps import LARGE_RESULT, Step
-from formatters.telegram.prose.spans import Span, guarded, spans_html
+from formatters.telegram.prose.fragments import Fragment, fragments_html, without_autolinks
 from formatters.telegram.summaries import INDENT, both_ends, call_icon, tokens_text
 from formatters.text.html import code, plain_text
 from formatters.text.nouns import plural
@@ -63,9 +63,16 @@ def message_line(message: Message, limit: int) -> str:
 def words(text: str, limit: int) -> str:
     """An agent's text on one line, with nothing in it that Telegram would make tappable."""
     line = code(text, limit)
-    spans = [replace(one, tag=one.tag and "code") for one in guarded([Span(plain_text(line))])]
+    fragments = [
+        replace(one, tag=one.tag and "code")
+        for one in without_autolinks([Fragment(plain_text(line))])
+    ]
     # A message has few entities to spend.
-    return spans_html(spans) if sum(bool(span.tag) for span in spans) <= 1 else line
+    return (
+        fragments_html(fragments)
+        if sum(bool(fragment.tag) for fragment in fragments) <= 1
+        else line
+    )
 
 
 def _wide_lines(step: Step) -> list[str]:

@@ -11,7 +11,7 @@ from domain.failures import failure_of
 from domain.steps import Step
 from domain.text.names import storable
 from domain.usage import read_usage
-from formatters.telegram.prose.spans import Span, guarded, spans_html
+from formatters.telegram.prose.fragments import Fragment, fragments_html, without_autolinks
 from formatters.telegram.renderer import Rendered
 from formatters.telegram.steps import LINE, ROLE_ICONS, message_line, warnings, words
 from formatters.telegram.summaries import call_icon, dollars_text
@@ -49,7 +49,7 @@ class _Page:
     def text(self, title: str, text: str, cap: int) -> None:
         view = text_view(text.strip(), cap)
         self.cut |= view.cut
-        quote = spans_html(guarded([Span(view.text.rstrip(), quoted=True)]))
+        quote = fragments_html(without_autolinks([Fragment(view.text.rstrip(), quoted=True)]))
         self.parts += ["", f"{title}\n{quote}"]
 
     def value(self, title: str, value: Any, cap: int) -> None:

@@ -1,5 +1,6 @@
 """Who is asking, where, and what that lets them read and change."""
 
+from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -9,6 +10,10 @@ from store.chats import destinations, members
 from store.chats.destinations import Destination
 from store.chats.members import Member
 from store.rows import Address, Scope
+
+_WINDOW_SECONDS = 60
+_EACH = 3
+_ALL = 20
 
 
 class Refused(Exception):
@@ -108,3 +113,16 @@ def _union(scopes: Iterable[Scope]) -> Scope:
             return None
         projects |= scope
     return frozenset(projects)
+
+
+class StrangerLimit:
+    def __init__(self) -> None:
+        self._answered: deque[tuple[float, str]] = deque()
+
+    def allows(self, chat: str, now: float) -> bool:
+        while self._answered and self._answered[0][0] <= now - _WINDOW_SECONDS:
+            self._answered.popleft()
+        if len(self._answered) >= _ALL or sum(one == chat for _, one in self._answered) >= _EACH:
+            return False
+        self._answered.append((now, chat))
+        return True

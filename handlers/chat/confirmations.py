@@ -7,10 +7,8 @@ from dataclasses import dataclass
 from aiogram.filters.callback_data import CallbackData
 
 from formatters.text.html import code
-from handlers.chat.controls import Control
 from handlers.chat.jobs import Job, Number
-from handlers.views.buttons import button
-from handlers.views.outgoing import Outgoing
+from handlers.views.messages import Control, Outgoing, button
 
 STALE_SECONDS = 300
 _MOST_WAITING = 500

@@ -8,7 +8,7 @@ from domain.calls import Call
 from domain.runs import Run
 from formatters.telegram.renderer import Renderer
 from handlers.chat.access import Access, Refused
-from handlers.views.outgoing import Outgoing
+from handlers.views.messages import Outgoing
 from store.read.reader import Reader
 
 
@@ -33,12 +33,12 @@ class Request:
         return Reader(self.connection, self.access.require_member().scope)
 
     def call(self, number: int) -> Call:
-        if (call := self.reader.find_call(number)) is None:
+        if (call := self.reader.calls.find(number)) is None:
             raise self.missing(number)
         return call
 
     def run(self, number: int) -> Run:
-        if (run := self.reader.find_run(number)) is None:
+        if (run := self.reader.runs.find(number)) is None:
             raise self.missing(number)
         return run
 

@@ -14,18 +14,16 @@ from sqlalchemy import Connection
 
 from formatters.telegram.renderer import Renderer
 from formatters.text.html import code, plain_text
-from handlers.chat.access import Access, Origin, Refused, load_access
+from handlers.chat.access import Access, Origin, Refused, StrangerLimit, load_access
 from handlers.chat.commands import invites
 from handlers.chat.commands.browsing import SEARCH_SECONDS
 from handlers.chat.confirmations import STALE_SECONDS, Confirm, Confirmations
 from handlers.chat.jobs import Job, Work
 from handlers.chat.request import Answer, Request
 from handlers.chat.routes import all_routes
-from handlers.chat.strangers import StrangerLimit
 from handlers.chat.updates import author, button_data, origin_of, read_command
 from handlers.chat.workers import Workers
-from handlers.views.buttons import Action
-from handlers.views.outgoing import Outgoing, Replies
+from handlers.views.messages import Action, Outgoing, Replies
 from store.chats import destinations, members, states
 from store.db import state
 from store.db.database import Database, StoreUnavailable

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from handlers.chat.commands import (
     browsing,
     calls,
-    comparing,
     expect,
     exports,
     finding,
@@ -16,12 +15,10 @@ from handlers.chat.commands import (
     steps,
     subscriptions,
 )
-from handlers.chat.controls import Control
 from handlers.chat.jobs import Routes, Work
 from handlers.chat.request import Answer, Request, say
 from handlers.chat.wording import HELP
-from handlers.views.buttons import Action
-from handlers.views.issues import IssueAction
+from handlers.views.messages import Action, Control
 
 _LARGE_FOLD = 20_000
 
@@ -50,7 +47,7 @@ def _commands(routes: Routes) -> None:
     on("issues", Work.QUICK, lambda request, _: issues.recent_issues(request, 0))
     on("expect", _changes_if_given, expect.expect)
     on("find", Work.SLOW, finding.find)
-    on("diff", Work.SLOW, comparing.diff)
+    on("diff", Work.SLOW, steps.diff)
     on("get", _work_of_get, calls.get)
     on(re.compile("[0-9]+$"), _work_of_get, calls.get)
     on(re.compile("full[0-9]{1,15}$"), Work.SLOW, _numbered(calls.full))
@@ -67,7 +64,7 @@ def _buttons(routes: Routes) -> None:
     on(Action.WHY, Work.QUICK, steps.why)
     on(Action.PROMPT, Work.SLOW, steps.prompt)
     on(Action.ORIGINS, Work.SLOW, finding.origins)
-    on(Action.COMPARE, Work.SLOW, comparing.compare)
+    on(Action.COMPARE, Work.SLOW, steps.compare)
     on(Action.FULL, Work.SLOW, calls.full)
     on(Action.IMAGE, Work.SLOW, calls.images)
     on(Action.TIMELINE, Work.SLOW, exports.timeline)
@@ -84,10 +81,10 @@ def _buttons(routes: Routes) -> None:
     on(Control.NAMED_FAILURES, Work.QUICK, browsing.named_failures)
     on(Control.FIND, Work.SLOW, finding.find_further)
     on(Control.LEVEL, Work.CHANGE, subscriptions.choose_level)
-    on(IssueAction.LEVEL_RUNS, Work.CHANGE, subscriptions.switch_to_runs)
-    on(IssueAction.OPEN + IssueAction.SHOW, Work.QUICK, issues.show)
-    on(IssueAction.LIST, Work.QUICK, issues.recent_issues)
-    on(IssueAction.JUDGE, Work.CHANGE, issues.judge)
+    on(Action.LEVEL_RUNS, Work.CHANGE, subscriptions.switch_to_runs)
+    on(Action.ISSUE + Control.ISSUE, Work.QUICK, issues.show)
+    on(Control.ISSUES, Work.QUICK, issues.recent_issues)
+    on(Control.ISSUE_STATE, Work.CHANGE, issues.judge)
     on(Control.PEOPLE, Work.QUICK, invites.people)
     on(Control.REVOKE, Work.CHANGE, invites.revoke)
     on(Control.WITHDRAW, Work.CHANGE, invites.withdraw)

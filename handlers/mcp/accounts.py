@@ -25,8 +25,15 @@ _LARGE_PROMPT = 50_000
 
 def account_of_run(reader: Reader, run: Run) -> str:
     parts = [f"{visible_line(run.title, 80)} · in all: {plain_text(run_figures(run))}"]
-    ends = [call for call in reader.beside(run.number, None, 5, back=True) if call.kind == "digest"]
-    own = [*reader.events_of(run.number), *(reader.events_of(ends[0].number) if ends else [])]
+    ends = [
+        call
+        for call in reader.steps.beside(run.number, None, 5, back=True)
+        if call.kind == "digest"
+    ]
+    own = [
+        *reader.events.of_call(run.number),
+        *(reader.events.of_call(ends[0].number) if ends else []),
+    ]
     if own:
         whole = joined(own)
         if run.status == "error":
@@ -35,11 +42,11 @@ def account_of_run(reader: Reader, run: Run) -> str:
         for name in ("input", "output"):
             if stated.get(name) is not None:
                 parts.append(f"The run's {name}: {readable_view(stated[name], 400).text.strip()}")
-    page = reader.page_of_run(run.number, Which.FAILED_CALLS, run.failed, _FAILURES)
+    page = reader.lists.page_of_run(run.number, Which.FAILED_CALLS, run.failed, _FAILURES)
     if page.calls:
         lines = [f"/{call.number} {call.label[:40]}: {call.cause}" for call in page.calls]
         parts.append("\n".join([f"Failed calls, the last {len(lines)} of {page.total}:", *lines]))
-    if (large := reader.largest_result(run)) and (size := large.result_size) > LARGE_RESULT:
+    if (large := reader.steps.largest_result(run)) and (size := large.result_size) > LARGE_RESULT:
         parts.append(f"Its largest result: /{large.call.number}, {size:,} characters.")
     return "\n\n".join(filter(None, parts))
 
@@ -61,7 +68,7 @@ def error_account(event: Event) -> str:
 
 def steps_page(reader: Reader, run: Run, before: int, room: int) -> tuple[str, int | None]:
     """The steps before a number, or the last ones. Also the number that earlier ones are before."""
-    story = reader.story(run, reader.find_call(before), _STEPS, back=True)
+    story = reader.steps.story(run, reader.calls.find(before), _STEPS, back=True)
     lines: list[str] = []
     first = story.steps[0].call.number if story.earlier else None
     for place, step in enumerate(reversed(story.steps)):

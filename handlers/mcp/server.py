@@ -13,7 +13,7 @@ from mcp.types import ToolAnnotations
 from formatters.paths.selection import PathError
 from handlers.mcp.answers import answer
 from handlers.mcp.tools import Tools
-from handlers.views.comparisons import NothingToCompare
+from handlers.views.runs import NothingToCompare
 from store.db.database import StoreUnavailable
 from store.read.lists import NoNumber
 from store.read.reader import Reader

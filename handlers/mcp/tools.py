@@ -18,8 +18,7 @@ from formatters.yaml_view.readable import readable_view
 from handlers.mcp.accounts import account_of_run, error_account, steps_page
 from handlers.mcp.answers import DATA_CHARACTERS, answer, pages
 from handlers.views import records
-from handlers.views.comparisons import comparison_of
-from handlers.views.runs import whole_run
+from handlers.views.runs import comparison_of, whole_run
 from store.read.lists import NoNumber
 from store.read.reader import Reader
 
@@ -53,7 +52,7 @@ class Tools:
         have failed calls, or a wrong answer: get and diff work on it too.
         """
         with self._reading() as reader:
-            runs = (reader.within(project) if project else reader).recent_runs(
+            runs = (reader.within(project) if project else reader).lists.recent_runs(
                 _LISTED + 1,
                 offset=(page - 1) * _LISTED,
                 name=name,
@@ -70,7 +69,7 @@ class Tools:
         Use it to see whether an error is new or keeps coming. `examples` are numbers for get.
         """
         with self._reading() as reader:
-            issues = (reader.within(project) if project else reader).recent_issues(
+            issues = (reader.within(project) if project else reader).issues.recent(
                 _LISTED + 1, offset=(page - 1) * _LISTED, since=records.time_since(since)
             )
         found = [records.issue_record(issue) for issue in issues]
@@ -93,15 +92,15 @@ class Tools:
         what it said; its path .input is the whole conversation, system prompt first.
         """
         with self._reading() as reader:
-            wanted = reader.number_of(str(number))
-            run = reader.find_run(wanted)
+            wanted = reader.lists.number_of(str(number))
+            run = reader.runs.find(wanted)
             if path:
                 return _part(wanted, _document(reader, wanted, run), path, page)
             if run is None:
                 return _call(reader, wanted)
             account = "" if before else visible_text(f"{account_of_run(reader, run)}\n\n")
             steps, first = steps_page(reader, run, before, DATA_CHARACTERS - len(account) - 50)
-            good = reader.good_run_like(run)
+            good = reader.runs.good_run_like(run)
         compare = f"How it differs from good run {good.number}: diff({wanted}). " if good else ""
         earlier = f"Earlier steps: get({wanted}, before={first}). " if first else ""
         return answer(
@@ -125,9 +124,9 @@ class Tools:
         with self._reading() as reader:
             if run:
                 number = records.run_named(reader, str(run)).number
-                findings = reader.search_run(text, number, resume, _LISTED)
+                findings = reader.search.in_run(text, number, resume, _LISTED)
             else:
-                findings = reader.search(text, resume, _LISTED)
+                findings = reader.search.everywhere(text, resume, _LISTED)
             found = [record for _, record in records.match_records(reader, findings)]
         more = f"Not all was searched: call again with resume={findings.resume}."
         closing = "All was searched." if findings.resume is None else more
@@ -160,7 +159,7 @@ class Tools:
 def _document(reader: Reader, number: int, run: Run | None) -> Any:
     if run is not None:
         return whole_run(reader, run)[0]
-    if not (events := reader.events_of(number)):
+    if not (events := reader.events.of_call(number)):
         raise NoNumber(reader.why_missing(number))
     return call_document(events)
 
@@ -177,13 +176,13 @@ def _part(number: int, document: Any, path: str, page: int) -> str:
 
 
 def _call(reader: Reader, number: int) -> str:
-    call, events = reader.find_call(number), reader.events_of(number, history=False)
+    call, events = reader.calls.find(number), reader.events.of_call(number, history=False)
     if call is None or not events:
         raise NoNumber(reader.why_missing(number))
     opening = f"Step {number}" + f" of run {call.run}" * (call.run > 0) + f", status {call.status}."
     if call.kind == "model_call":
         opening += " Its input here is only what was new to the model; path .input has all of it."
-    elif call.kind.endswith("_call") and (behind := reader.turn_behind(call)):
+    elif call.kind.endswith("_call") and (behind := reader.steps.requesting_turn(call)):
         relation = "that asked for it" if behind[1] else "before it"
         opening += f" The model turn {relation} is {behind[0].number}."
     document = call_document(events)

@@ -51,7 +51,7 @@ def issue_record(issue: Issue) -> Record:
 
 
 def match_records(reader: Reader, findings: Findings) -> list[tuple[Call, Record]]:
-    calls = reader.find_calls(findings.excerpts)
+    calls = reader.calls.find_many(findings.excerpts)
     return [
         (call, _call_record(call) | {"where": findings.places[number], "text": excerpt})
         for number, excerpt in findings.excerpts.items()
@@ -61,9 +61,9 @@ def match_records(reader: Reader, findings: Findings) -> list[tuple[Call, Record
 
 def run_named(reader: Reader, word: str) -> Run:
     """A call's number stands for its run. Raises `NoNumber`."""
-    number = reader.number_of(word)
-    call = reader.find_call(number)
-    if (run := reader.find_run(call.run if call else number)) is None:
+    number = reader.lists.number_of(word)
+    call = reader.calls.find(number)
+    if (run := reader.runs.find(call.run if call else number)) is None:
         raise NoNumber(reader.why_missing(number))
     return run
 

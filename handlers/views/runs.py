@@ -1,4 +1,4 @@
-"""Stored things as messages that both deliveries and replies send."""
+"""A run's card, files and comparison, shared by delivery, the chat, the command line and MCP."""
 
 import gzip
 import math
@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from calldebug._event import Event
+from domain.comparison import Comparison, compare
 from domain.runs import Overview, Run
 from formatters.export.documents import call_document, calls_document, run_document
 from formatters.export.run_report import run_markdown
@@ -13,8 +14,16 @@ from formatters.telegram.card import card_html
 from formatters.telegram.summaries import run_title
 from formatters.text.nouns import plural
 from formatters.yaml_view.exact import exact_yaml
-from handlers.views.buttons import Action, button, mute_button, one_row, run_buttons
-from handlers.views.outgoing import Attachment, Button, Outgoing
+from handlers.views.messages import (
+    Action,
+    Attachment,
+    Button,
+    Outgoing,
+    button,
+    mute_button,
+    one_row,
+    run_buttons,
+)
 from store.read.reader import Reader
 
 BUDGET_MB = 16
@@ -39,12 +48,12 @@ def call_file(number: int, events: Sequence[Event]) -> Attachment:
 
 
 def calls_file(reader: Reader, numbers: list[int]) -> Attachment:
-    found = list(reader.with_events(numbers))
+    found = list(reader.events.of_calls(numbers))
     if len(found) == 1:
         return call_file(*found[0])
     return text_file(
         f"calls-{numbers[0]}-{numbers[-1]}{_YAML}",
-        exact_yaml(calls_document(found, reader.find_runs(numbers))),
+        exact_yaml(calls_document(found, reader.runs.find_many(numbers))),
     )
 
 
@@ -69,7 +78,7 @@ def _stored_calls(
     reader: Reader, run: Run, bounded: bool, *, history: bool
 ) -> tuple[list[tuple[int, list[Event]]], str]:
     budget = BUDGET_MB * 1024 * 1024 if bounded else math.inf
-    whole = reader.whole_run(run, budget, history=history)
+    whole = reader.events.of_run(run, budget, history=history)
     note = expired_note(whole.expired)
     if left_out := whole.left_out:
         some = ", ".join(f"#{number}" for number in left_out[:5]) + ", …" * (len(left_out) > 5)
@@ -97,3 +106,21 @@ def text_file(name: str, text: str) -> Attachment:
     if len(content) > _LARGEST_UPLOAD:
         return Attachment(f"{name}.gz", gzip.compress(content, compresslevel=1))
     return Attachment(name, content)
+
+
+class NothingToCompare(Exception):
+    """The text says why."""
+
+
+def comparison_of(reader: Reader, run: Run, other: Run | None) -> tuple[Comparison, str]:
+    """With a sentence about what could not be read, if anything."""
+    other = other or reader.runs.good_run_like(run)
+    if other is None:
+        raise NothingToCompare(
+            f"No other good run with the project and name of /{run.number} is stored, so there is "
+            "nothing to compare it with. Give a second number to choose one."
+        )
+    new, old = (reader.events.of_run(one, BUDGET_MB << 20, history=False) for one in (run, other))
+    unread = sum(whole.expired + len(whole.left_out) for whole in (new, old))
+    note = f"Calls that have expired or are too large were not compared: {unread:,}." * bool(unread)
+    return compare(run, new.calls, other, old.calls), note

@@ -1,21 +1,28 @@
-"""A run's steps, for the messages that tell of it."""
+"""Add a run's last steps and totals to the messages about it."""
 
 from calldebug._event import ABSENT
+from domain.alerting.alerts import Alert, LostContact
 from domain.runs import Run
-from domain.steps import Step, Story
+from domain.steps import LARGE_RESULT, Step, Story
+from formatters.telegram.alerts import alert_html
+from formatters.telegram.failures import EventContext
 from formatters.telegram.steps import LINE, message_line, short_line, story_lines, words
-from formatters.telegram.summaries import icon
+from formatters.telegram.summaries import call_counts, digest_figures, failure_text, icon, spending
+from formatters.text.durations import duration_text
+from formatters.text.html import code
 from formatters.yaml_view.glimpse import glimpse
 from store.read.reader import Reader
 
 _OUTLINED_STEPS = 5
+_STEPS = 6
+_LAST_STEPS = 5
 
 
 def last_steps(reader: Reader, run: Run, count: int, before: int | None = None) -> list[str]:
     """What led up to the run's end, or to the call of that number: a line of a phone each."""
-    call = reader.find_call(before) if before and before != run.number else None
+    call = reader.calls.find(before) if before and before != run.number else None
     lines: list[str] = []
-    for step in reader.story(run, call, count * 2 + 2, back=True).steps:
+    for step in reader.steps.story(run, call, count * 2 + 2, back=True).steps:
         if step.turn and not step.subagent:
             asked = [message for message in step.turn.told if message.role == "user"]
             lines += [message_line(message, LINE - 3) for message in asked[-1:]]
@@ -26,7 +33,7 @@ def last_steps(reader: Reader, run: Run, count: int, before: int | None = None) 
 
 def with_outline(card: str, reader: Reader, run: Run) -> str:
     """A run's card, with what it was asked, its last steps and how it ended."""
-    story = reader.story(run, None, 3, back=True)
+    story = reader.steps.story(run, None, 3, back=True)
     opening, ending = run_ends(reader, run, Story([], None, None))
     digests = [step for step in story.steps if step.call.kind == "digest"]
     ending = story_lines(digests[-1:]) or ending
@@ -40,8 +47,8 @@ def with_outline(card: str, reader: Reader, run: Run) -> str:
 
 def run_ends(reader: Reader, run: Run, story: Story) -> tuple[list[str], list[str]]:
     """The run's own input and outcome, for a story that has its first or last step."""
-    own = reader.find_call(run.number) if not (story.earlier and story.later) else None
-    if own is None or (event := reader.steps(run, [own])[0].event) is None:
+    own = reader.calls.find(run.number) if not (story.earlier and story.later) else None
+    if own is None or (event := reader.steps.of_calls(run, [own])[0].event) is None:
         return [], []
     told = [one.text for step in story.steps[:1] if step.turn for one in step.turn.told]
     opening, ending = [], []
@@ -61,3 +68,33 @@ def _is_news(step: Step) -> bool:
     if step.call.kind == "model_call" and step.call.status == "ok":
         return bool(step.turn and step.turn.said.strip())
     return step.call.kind not in ("digest", "alert")
+
+
+def event_context(
+    reader: Reader, number: int, run: Run | None, *, has_failed: bool
+) -> EventContext:
+    """`run` is the one that this number ends, if it ends one."""
+    if not has_failed:
+        return EventContext(digest_figures(run) if run else "")
+    remark = reader.issues.remark(number)
+    if run is None:
+        return EventContext(remark=remark)
+    took = [duration_text(run.seconds() * 1000)] if run.seconds() > 0 else []
+    figures = [f"/{run.number}", *call_counts(run) * bool(run.calls), *took, *spending(run)[-1:]]
+    steps = last_steps(reader, run, _STEPS)
+    failure = reader.calls.find(run.last_failure or 0)
+    if failure and not any(f"/{failure.number} " in line for line in steps[-3:]):
+        steps.append(f"last failed: {failure_text(failure)}")
+    # A context overflows some turns after the result that filled it.
+    large = reader.steps.largest_result(run) if failure and failure.kind == "model_call" else None
+    if large and (size := large.result_size) > LARGE_RESULT:
+        name = f"/{large.call.number} {code(large.call.label, 20)}"
+        steps.append(f"largest result: {name}, {size // 1000:,} kB")
+    return EventContext(" · ".join(figures), remark, tuple(steps))
+
+
+def alert_text(reader: Reader, number: int, alert: Alert, run: Run) -> str:
+    is_lost = isinstance(alert, LostContact)
+    steps = last_steps(reader, run, _LAST_STEPS, before=number) if is_lost else []
+    remark = reader.issues.remark(number)
+    return alert_html(alert, run, "" if remark == "new" else remark, steps)

@@ -7,8 +7,8 @@ from typing import Literal
 
 from sqlalchemy import ColumnElement, Connection, Executable, and_, case, delete, select, update
 
-from store.chats.tables import cards
 from store.db.statements import is_at, put_rows, upsert
+from store.db.tables import cards
 from store.rows import Address
 
 Kind = Literal["run", "workload", "issue", "expectation"]

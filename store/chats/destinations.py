@@ -10,11 +10,9 @@ from sqlalchemy import Connection, delete, exists, select, update
 from domain.alerting.sounds import Sounds
 from domain.text.names import storable
 from store.chats import notices, states
-from store.chats import tables as chat_tables
-from store.chats.tables import destinations, subscriptions
 from store.db import tables
 from store.db.statements import is_at, put_rows, run_text
-from store.db.tables import calls
+from store.db.tables import calls, destinations, subscriptions
 from store.rows import Address, Level, Rank, Scope
 
 ALL_PROJECTS = ""
@@ -100,12 +98,12 @@ def unsubscribe(connection: Connection, address: Address, project: str) -> int:
     scope = destination.scope if destination else frozenset()
     if scope is not None:
         heard = select(tables.runs.c.number).where(tables.runs.c.project.in_(scope))
-        outbox, cards = chat_tables.outbox, chat_tables.cards
+        outbox, cards = tables.outbox, tables.cards
         connection.execute(delete(outbox).where(is_at(outbox, address), outbox.c.run.not_in(heard)))
         of_runs = delete(cards).where(is_at(cards, address), cards.c.kind == "run")
         connection.execute(of_runs.where(cards.c.run.not_in(heard)))
     if destination is None:
-        for table in (chat_tables.notices, chat_tables.cards, chat_tables.expectations):
+        for table in (tables.notices, tables.cards, tables.expectations):
             connection.execute(delete(table).where(is_at(table, address)))
     return ended
 
@@ -121,7 +119,7 @@ def set_sounds(connection: Connection, address: Address, sounds: Sounds) -> None
 def mute(connection: Connection, address: Address, until: float) -> None:
     """What is waiting now counts as missed too: whoever mutes wants quiet at once."""
     _set(connection, address, muted_until=until)
-    outbox = chat_tables.outbox
+    outbox = tables.outbox
     waiting = delete(outbox).where(is_at(outbox, address))
     dropped = connection.execute(waiting.where(outbox.c.rank != int(Rank.FILE))).rowcount
     connection.execute(waiting)
@@ -143,7 +141,7 @@ def mute_run(connection: Connection, address: Address, run: int, *, muted: bool 
         return
     runs = [number for number in destination.muted_runs if number != run] + [run] * muted
     _set(connection, address, muted_runs=json.dumps(runs[-_MUTED_RUNS_KEPT:]))
-    cards, outbox = chat_tables.cards, chat_tables.outbox
+    cards, outbox = tables.cards, tables.outbox
     redraw = update(cards).where(is_at(cards, address), cards.c.run == run)
     connection.execute(redraw.values(version=cards.c.version + 1, due_at=0))
     if muted:

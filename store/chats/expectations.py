@@ -7,8 +7,8 @@ from sqlalchemy import ColumnElement, Connection, delete, select
 from domain.alerting.issues import key_of
 from domain.alerting.silence import Expectation, due_after
 from store.chats import cards, destinations
-from store.chats.tables import expectations
 from store.db.statements import is_at, put_rows, run_text
+from store.db.tables import expectations
 from store.rows import Address
 
 

@@ -9,8 +9,8 @@ from sqlalchemy import Connection, delete, insert, select
 from domain.text.names import storable
 from store.chats import destinations
 from store.chats.destinations import ALL_PROJECTS
-from store.chats.tables import invites, members, subscriptions
 from store.db.statements import put_rows
+from store.db.tables import invites, members, subscriptions
 from store.rows import Address, Scope
 
 

@@ -5,8 +5,8 @@ from typing import Literal
 
 from sqlalchemy import ColumnElement, Connection, and_, delete, select
 
-from store.chats.tables import notices
 from store.db.statements import is_at, put_rows
+from store.db.tables import notices
 from store.rows import Address
 
 Kind = Literal["missed", "expired", "topic_gone", "quiet_runs"]

@@ -21,11 +21,11 @@ from sqlalchemy import (
 
 from domain.calls import Call
 from domain.runs import Run, RunSummary, ToolCount
-from store.chats import tables
-from store.chats.tables import destinations, outbox
+from store.db import tables
 from store.db.statements import is_at, put_rows
-from store.db.tables import calls, events, size_when_read, turns
-from store.read.reader import Reader
+from store.db.tables import calls, destinations, events, outbox, size_when_read, turns
+from store.read.runs import RunQueries
+from store.read.scoped import ScopedConnection
 from store.rows import Address, Rank
 
 
@@ -197,9 +197,9 @@ def summarise(connection: Connection, part: Span, lines: int, sections: int) -> 
         tool.running += count * (status == "running" and not has_no_id)
     totals = {run: sum(tool.calls for tool in tools.values()) for run, tools in counts.items()}
     order = sorted(totals, key=lambda run: (totals[run], run))
-    reader, runs = Reader(connection, None), dict[int, Run]()
+    db, runs = ScopedConnection(connection, None), dict[int, Run]()
     for start in range(0, len(order), 1000):
-        runs |= reader.find_runs(order[start : start + 1000])
+        runs |= RunQueries(db).find_many(order[start : start + 1000])
     summaries: list[RunSummary] = []
     for run in filter(runs.__contains__, order):
         tools = sorted(counts[run].values(), key=lambda tool: (-tool.calls, tool.label))
@@ -207,10 +207,10 @@ def summarise(connection: Connection, part: Span, lines: int, sections: int) -> 
         listed: list[Call] = []
         if totals[run] <= lines and len(summaries) < sections:
             lines -= totals[run]
-            listed = reader.load_calls(select(calls).where(calls.c.number.in_(of_run)))
+            listed = db.load_calls(select(calls).where(calls.c.number.in_(of_run)))
         elif any(tool.failed for tool in tools) and len(summaries) < sections:
             failed = select(calls).where(calls.c.number.in_(of_run), calls.c.status == "error")
-            listed = reader.load_calls(failed.order_by(calls.c.number.desc()).limit(4))
+            listed = db.load_calls(failed.order_by(calls.c.number.desc()).limit(4))
         summaries.append(RunSummary(runs[run], tools, sorted(listed, key=lambda c: c.number)))
     return summaries
 

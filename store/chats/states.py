@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from sqlalchemy import Connection, delete, exists, select, update
 
 from domain.text.names import storable
-from store.chats import tables
-from store.chats.tables import chats
+from store.db import tables
 from store.db.statements import put_rows
+from store.db.tables import chats
 
 
 @dataclass

@@ -12,7 +12,7 @@ from typing import Concatenate, ParamSpec, Self, TypeVar
 
 from sqlalchemy import Connection, Engine, exc
 
-from store.db import schema, troubles
+from store.db import schema, state
 from store.db.engines import engine_for, turn_log_on
 from store.db.errors import NoDatabase, StoreDamaged, cause_of, is_damage, is_outage
 from store.db.errors import StoreUnavailable as StoreUnavailable
@@ -46,7 +46,7 @@ class Database:
         # Its own, as SQLite drops a connection's page cache whenever another has written.
         self._write_engine = engine_for(url, read_only=read_only)
         for engine in (self._engine, self._write_engine):
-            engine.update_execution_options(**{troubles.REPORT: self.report})
+            engine.update_execution_options(report=self.report)
         is_sqlite = self._engine.dialect.name == "sqlite"
         self.sqlite_file = Path(self._engine.url.database or "") if is_sqlite else None
         self._inodes: dict[Path, int] = {}
@@ -132,7 +132,7 @@ class Database:
 
         def keep() -> None:
             with suppress(StoreUnavailable), self.writing() as connection:
-                troubles.add(connection, troubles.Trouble(text[:300], project, time.time()))
+                state.log_error(connection, state.LoggedError(text[:300], project, time.time()))
 
         if self._is_news(text):
             log.error("%s", text)

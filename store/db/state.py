@@ -1,12 +1,19 @@
-"""Small named texts that expire: the polling offset, a polling conflict, a search to continue."""
+"""Small named values that expire: the polling offset, saved searches and the error log."""
+
+import json
+from typing import NamedTuple
 
 from sqlalchemy import Connection, delete, select
 
 from store.db.statements import put_rows
 from store.db.tables import state
+from store.rows import Scope
 
 LEASE = "lease"
 POLLING_CONFLICT = "polling conflict"
+_ERROR_LOG = "troubles"
+_ERROR_SECONDS = 24 * 3600
+_MOST_ERRORS = 20
 
 
 def get(connection: Connection, name: str, now: float) -> str | None:
@@ -23,3 +30,29 @@ def put(connection: Connection, name: str, value: str, now: float, seconds: floa
 
 def forget(connection: Connection, name: str) -> None:
     connection.execute(delete(state).where(state.c.name == name))
+
+
+class LoggedError(NamedTuple):
+    """Something that the bot could not store, read or show, kept for `/status` and `doctor`."""
+
+    text: str  # plain, and perhaps with an agent's words in it
+    project: str | None  # None: it is for those who see every project
+    at: float
+
+
+def log_error(connection: Connection, error: LoggedError) -> None:
+    others = [one for one in recent_errors(connection, None, error.at) if one[:2] != error[:2]]
+    put(
+        connection,
+        _ERROR_LOG,
+        json.dumps([error, *others][:_MOST_ERRORS]),
+        error.at,
+        _ERROR_SECONDS,
+    )
+
+
+def recent_errors(connection: Connection, scope: Scope, now: float) -> list[LoggedError]:
+    """Return the errors of the last day, newest first."""
+    errors = (LoggedError(*one) for one in json.loads(get(connection, _ERROR_LOG, now) or "[]"))
+    seen = (one for one in errors if scope is None or one.project in scope)
+    return [one for one in seen if one.at > now - _ERROR_SECONDS]

@@ -1,4 +1,4 @@
-"""The tables of events, as queries see them. Indexes and constraints live in the migrations."""
+"""The tables, as queries see them. Indexes and constraints are in the migrations."""
 
 from sqlalchemy import (
     BigInteger,
@@ -6,6 +6,7 @@ from sqlalchemy import (
     Column,
     ColumnElement,
     Double,
+    LargeBinary,
     MetaData,
     Table,
     Text,
@@ -66,6 +67,178 @@ turns = Table(
 )
 
 events_with_turns = events.outerjoin(turns, turns.c.event == events.c.id)
+issues = Table(
+    "issues",
+    metadata,
+    Column("id", BigInteger, primary_key=True),
+    Column("project", Text),
+    Column("kind", Text),
+    Column("source", Text),
+    Column("headline", Text),
+    Column("first", Double),
+    Column("last", Double),
+    Column("state", Text),
+    Column("count", BigInteger),
+    Column("runs", BigInteger),
+    Column("last_event", BigInteger),
+    Column("latest", Text),
+)
+
+# One for each failed event and each alert.
+occurrences = Table(
+    "occurrences",
+    metadata,
+    Column("event", BigInteger, primary_key=True),
+    Column("issue", BigInteger),
+    Column("run", BigInteger),
+    Column("nth", BigInteger),
+    Column("is_back", Boolean),
+)
+
+# The latest occurrence of an issue in each run that it hit.
+hits = Table(
+    "hits",
+    metadata,
+    Column("run", BigInteger, primary_key=True),
+    Column("issue", BigInteger, primary_key=True),
+    Column("event", BigInteger),
+    Column("number", BigInteger),
+    Column("at", Double),
+)
+
+workloads = Table(
+    "workloads",
+    metadata,
+    Column("id", BigInteger, primary_key=True),
+    Column("project", Text),
+    Column("name", Text),
+    Column("since", Double),
+    Column("last", Double),
+    Column("runs", BigInteger),
+    Column("failed", BigInteger),
+    Column("last_run", BigInteger),
+    Column("last_failure", BigInteger),
+    Column("recent", Text),  # JSON
+)
+
+progress = Table(
+    "progress",
+    metadata,
+    Column("run", BigInteger, primary_key=True),
+    Column("calls", LargeBinary),  # none once the run has had its alert
+)
+
+# The open runs whose senders have promised signs of life.
+signs = Table(
+    "signs",
+    metadata,
+    Column("run", BigInteger, primary_key=True),
+    Column("at", Double),
+    Column("lost_at", Double),
+)
+chats = Table(
+    "chats",
+    metadata,
+    Column("chat", Text, primary_key=True),
+    Column("moved_to", Text),
+    Column("silent_until", Double),
+    Column("paused", Boolean),
+    Column("last_error", Text),
+    Column("last_error_at", Double),
+    Column("recent_sends", Text),  # JSON, so that a restart doesn't reset the flood budget
+)
+
+# A chat or one of its topics; thread 0 is the chat itself.
+destinations = Table(
+    "destinations",
+    metadata,
+    Column("chat", Text, primary_key=True),
+    Column("thread", BigInteger, primary_key=True),
+    Column("configured_level", Text),  # none unless the settings name this destination
+    Column("chosen_level", Text),
+    Column("muted_until", Double),
+    Column("muted_runs", Text),  # JSON
+    Column("topic_gone", Boolean),
+    Column("sounds", Text),  # JSON
+)
+
+subscriptions = Table(
+    "subscriptions",
+    metadata,
+    Column("chat", Text, primary_key=True),
+    Column("thread", BigInteger, primary_key=True),
+    Column("project", Text, primary_key=True),  # empty for all projects
+    Column("added_by", BigInteger),
+)
+
+outbox = Table(
+    "outbox",
+    metadata,
+    Column("chat", Text, primary_key=True),
+    Column("thread", BigInteger, primary_key=True),
+    Column("rank", BigInteger, primary_key=True),
+    Column("event", BigInteger, primary_key=True),
+    Column("number", BigInteger),
+    Column("run", BigInteger),
+    Column("at", Double),
+)
+
+notices = Table(
+    "notices",
+    metadata,
+    Column("chat", Text, primary_key=True),
+    Column("thread", BigInteger, primary_key=True),
+    Column("kind", Text, primary_key=True),
+    Column("amount", BigInteger),
+    Column("due_at", Double),
+)
+
+cards = Table(
+    "cards",
+    metadata,
+    Column("chat", Text, primary_key=True),
+    Column("thread", BigInteger, primary_key=True),
+    Column("run", BigInteger, primary_key=True),
+    Column("version", BigInteger),
+    Column("message_id", BigInteger),
+    Column("due_at", Double),  # none while the posted card is current
+    # For any kind but "run", `run` holds the id of what the card shows.
+    Column("kind", Text, server_default="run"),
+    Column("sent", BigInteger, server_default="0"),  # the run's messages at level `calls`
+)
+
+expectations = Table(
+    "expectations",
+    metadata,
+    Column("chat", Text, primary_key=True),
+    Column("thread", BigInteger, primary_key=True),
+    Column("id", BigInteger, primary_key=True),
+    Column("name", Text),
+    Column("every", Double),
+    Column("due_at", Double),
+    Column("last_started", Double),
+    Column("is_overdue", Boolean),
+)
+
+members = Table(
+    "members",
+    metadata,
+    Column("user_id", BigInteger, primary_key=True),
+    Column("project", Text, primary_key=True),  # empty for all projects
+    Column("is_owner", Boolean),
+    Column("name", Text),
+    Column("added_at", Double),
+)
+
+invites = Table(
+    "invites",
+    metadata,
+    Column("code_hash", Text, primary_key=True),
+    Column("project", Text),  # empty for all projects
+    Column("makes_owner", Boolean),
+    Column("created_by", BigInteger),
+    Column("expires_at", Double),
+)
 
 
 def size_when_read(*, history: bool) -> ColumnElement[int]:

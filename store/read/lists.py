@@ -13,7 +13,7 @@ from domain.calls import Call
 from domain.runs import Run
 from store.db.tables import calls, events, runs
 from store.read.runs import IS_FAILED
-from store.read.steps import StepReading
+from store.read.scoped import ScopedConnection
 
 _IS_COUNTED = calls.c.kind.in_(sorted(CALL_KINDS)) | ((calls.c.kind == "model_call") & IS_FAILED)
 _HAS_FAILED: ColumnElement[bool] = runs.c.status.in_(
@@ -55,7 +55,10 @@ class Page:
     total: int
 
 
-class ListReading(StepReading):
+class ListQueries:
+    def __init__(self, db: ScopedConnection) -> None:
+        self._db = db
+
     def recent_failures(
         self, limit: int, *, before: int = 0, name: str = "", since: float = 0
     ) -> list[Call]:
@@ -71,13 +74,13 @@ class ListReading(StepReading):
             some = [named.where(_HAS_FAILED), named.where(_HAS_FAILED_CALLS)]
             queries = [failed.where(calls.c.label == name)]
             # One more, as the newest may be the run that `before` has used up.
-            for run in _newest(self._load_runs, some, runs, limit + 1):
+            for run in _newest(self._db.load_runs, some, runs, limit + 1):
                 queries.append(failed.where(calls.c.run == run.number))
-        found = _newest(self.load_calls, queries, calls, limit)
+        found = _newest(self._db.load_calls, queries, calls, limit)
         if len(found) == limit and any(call.started < since for call in found):
             latest = calls.c.started.desc()
             queries = [one.where(calls.c.started >= since).order_by(latest) for one in queries]
-            found = _newest(self.load_calls, queries, calls, limit)
+            found = _newest(self._db.load_calls, queries, calls, limit)
         return [call for call in found if call.started >= since]
 
     def recent_runs(
@@ -94,15 +97,15 @@ class ListReading(StepReading):
         limit += offset
         named = select(runs).where(runs.c.number > 0, _HAS_FAILED if failed else true())
         queries = [named.where(runs.c.name == name)] if name else self._by_project(named, runs)
-        found = _newest(self._load_runs, queries, runs, limit)
+        found = _newest(self._db.load_runs, queries, runs, limit)
         # No index has the time: a run starts before it is heard of, so only imports need a scan.
         if any(run.started < since for run in found) and found[-1].first_heard >= since:
             queries = [query.where(runs.c.started >= since) for query in queries]
-            found = _newest(self._load_runs, queries, runs, limit)
+            found = _newest(self._db.load_runs, queries, runs, limit)
         found = [run for run in found if run.started >= since]
         groups = select(runs).where(runs.c.number < 0).order_by(runs.c.number).limit(limit)
         for query in self._by_project(groups, runs) if loose and not (name or failed) else []:
-            found += [run for run in self._load_runs(query) if run.latest >= since]
+            found += [run for run in self._db.load_runs(query) if run.latest >= since]
         return sorted(found, key=lambda run: -run.first_heard)[offset:limit]
 
     def number_of(self, word: str) -> int:
@@ -113,7 +116,7 @@ class ListReading(StepReading):
         if word not in ("last", "last-failed"):
             raise NoNumber("Give the number from a message, such as 187, or last or last-failed.")
         wanted = select(runs).where(runs.c.number > 0, true() if word == "last" else _HAS_FAILED)
-        for run in _newest(self._load_runs, self._by_project(wanted, runs), runs, 1):
+        for run in _newest(self._db.load_runs, self._by_project(wanted, runs), runs, 1):
             return run.number
         raise NoNumber("No run is stored." if word == "last" else "No failed run is stored.")
 
@@ -135,34 +138,34 @@ class ListReading(StepReading):
         return page.calls[::-1], page.total
 
     def projects(self, limit: int) -> list[str]:
-        query = select(runs.c.project).where(self._sees(runs)).distinct()
-        return list(self._connection.scalars(query.order_by(runs.c.project).limit(limit)))
+        query = select(runs.c.project).where(self._db.sees(runs)).distinct()
+        return list(self._db.connection.scalars(query.order_by(runs.c.project).limit(limit)))
 
     def recent_labels(self) -> list[str]:
         """What the latest calls were called."""
-        latest = select(calls.c.label).where(self._sees(calls)).order_by(calls.c.number.desc())
+        latest = select(calls.c.label).where(self._db.sees(calls)).order_by(calls.c.number.desc())
         labels = latest.limit(_LABELLED_CALLS).subquery().c.label
-        return list(self._connection.scalars(select(labels).distinct()))
+        return list(self._db.connection.scalars(select(labels).distinct()))
 
     def last_heard(self) -> float | None:
         query = select(events.c.at).order_by(events.c.id.desc()).limit(1)
-        if self._scope is not None:
-            query = select(func.max(runs.c.last_heard)).where(runs.c.project.in_(self._scope))
-        latest: float | None = self._connection.scalar(query)
+        if self._db.scope is not None:
+            query = select(func.max(runs.c.last_heard)).where(runs.c.project.in_(self._db.scope))
+        latest: float | None = self._db.connection.scalar(query)
         return latest
 
     def _by_project(self, query: _Query, table: Table) -> list[_Query]:
         """One project at a time, as only then does an index give them in order."""
-        if self._scope is None:
+        if self._db.scope is None:
             return [query]
-        return [query.where(table.c.project == project) for project in self._scope]
+        return [query.where(table.c.project == project) for project in self._db.scope]
 
     def _page(self, query: _Query, offset: int, limit: int) -> Page:
         counting = query.with_only_columns(func.count(), maintain_column_froms=True).order_by(None)
-        total = int(self._connection.scalar(counting.where(self._sees(calls))) or 0)
+        total = int(self._db.connection.scalar(counting.where(self._db.sees(calls))) or 0)
         # A button outlives the calls that it was made for, so its page may be past the end.
         offset = max(0, min(offset, total - 1)) // limit * limit
-        return Page(self.load_calls(query.offset(offset).limit(limit)), offset, total)
+        return Page(self._db.load_calls(query.offset(offset).limit(limit)), offset, total)
 
 
 def _newest(

@@ -6,8 +6,8 @@ from sqlalchemy import ColumnElement, literal_column, select
 
 from domain.calls import Call
 from domain.runs import Branch, Overview, Run
-from store.db.tables import branches, calls, runs, sequence
-from store.read.scoped import Scoped
+from store.db.tables import branches, calls, runs
+from store.read.scoped import ScopedConnection
 
 # Literals, since a partial index is only used when the planner can see its condition.
 IS_FAILED: ColumnElement[bool] = calls.c.status == literal_column("'error'")
@@ -18,47 +18,51 @@ _CARD_AGENTS = 60
 _CARD_OPEN_CALLS = 30
 
 
-class RunReading(Scoped):
-    def find_run(self, number: int) -> Run | None:
-        return self.find_runs([number]).get(number)
+class CallQueries:
+    def __init__(self, db: ScopedConnection) -> None:
+        self._db = db
 
-    def find_runs(self, numbers: Collection[int]) -> dict[int, Run]:
-        found = self._load_runs(select(runs).where(runs.c.number.in_(numbers)))
-        return {run.number: run for run in found}
+    def find(self, number: int) -> Call | None:
+        return self.find_many([number]).get(number)
 
-    def open_runs(self, id_prefix: str) -> list[Run]:
-        is_open = runs.c.ended.is_(None)
-        return self._load_runs(select(runs).where(is_open, runs.c.run_id.startswith(id_prefix)))
-
-    def find_call(self, number: int) -> Call | None:
-        return self.find_calls([number]).get(number)
-
-    def find_calls(self, numbers: Collection[int]) -> dict[int, Call]:
-        found = self.load_calls(select(calls).where(calls.c.number.in_(numbers)))
+    def find_many(self, numbers: Collection[int]) -> dict[int, Call]:
+        found = self._db.load_calls(select(calls).where(calls.c.number.in_(numbers)))
         return {call.number: call for call in found}
 
-    def why_missing(self, number: int) -> str:
-        """A reader that sees only some projects must learn nothing of the others' numbers."""
-        if number < 0:
-            return "Those calls have expired, or are of a project that is not shown here."
-        if not self.sees_all:
-            return f"/{number} has expired, or is of a project that is not shown here."
-        last = int(self._connection.scalar(select(sequence.c.last_number)) or 0)
-        if 0 < number <= last:
-            return f"/{number} has expired: see CALL_RETENTION_DAYS and CALL_RETENTION_MB."
-        return f"There is no /{number}: " + (
-            f"the last number is {last}." if last else "nothing has come."
-        )
+
+class RunQueries:
+    def __init__(self, db: ScopedConnection) -> None:
+        self._db = db
+
+    def find(self, number: int) -> Run | None:
+        return self.find_many([number]).get(number)
+
+    def find_many(self, numbers: Collection[int]) -> dict[int, Run]:
+        found = self._db.load_runs(select(runs).where(runs.c.number.in_(numbers)))
+        return {run.number: run for run in found}
+
+    def open_with_prefix(self, id_prefix: str) -> list[Run]:
+        is_open = runs.c.ended.is_(None)
+        return self._db.load_runs(select(runs).where(is_open, runs.c.run_id.startswith(id_prefix)))
+
+    def good_run_like(self, run: Run) -> Run | None:
+        """Return the last good run with the same project and name, or else the next one."""
+        number = runs.c.number
+        alike = select(runs).where(runs.c.project == run.project, runs.c.name == run.name)
+        good = alike.where(runs.c.status == "ok", number > 0).limit(1)
+        found = self._db.load_runs(good.where(number < run.number).order_by(number.desc()))
+        found = found or self._db.load_runs(good.where(number > run.number).order_by(number))
+        return found[0] if found else None
 
     def overview(self, number: int) -> Overview | None:
-        run = self.find_run(number)
+        run = self.find(number)
         if run is None:
             return None
         of_run = select(calls).where(calls.c.run == number)
         newest = of_run.where(_IS_AGENT).order_by(calls.c.number.desc()).limit(_CARD_AGENTS + 1)
-        agents = self.load_calls(newest)
+        agents = self._db.load_calls(newest)
         is_open = of_run.where(_IS_RUNNING, calls.c.call_id.is_not(None))
-        open_calls = self.load_calls(is_open.order_by(calls.c.number).limit(_CARD_OPEN_CALLS))
+        open_calls = self._db.load_calls(is_open.order_by(calls.c.number).limit(_CARD_OPEN_CALLS))
         shown = agents[:_CARD_AGENTS] + [call for call in open_calls if call.kind == "agent_call"]
         shown = sorted({call.number: call for call in shown}.values(), key=lambda call: call.number)
         parents = [call.call_id for call in shown if call.call_id]
@@ -67,7 +71,7 @@ class RunReading(Scoped):
             run,
             shown,
             len(agents) > _CARD_AGENTS,
-            [Branch(*row) for row in self._connection.execute(under)],
+            [Branch(*row) for row in self._db.connection.execute(under)],
             [call for call in open_calls if call.kind != "agent_call"],
-            self.find_call(run.last_failure) if run.last_failure else None,
+            CallQueries(self._db).find(run.last_failure) if run.last_failure else None,
         )

@@ -1,4 +1,4 @@
-"""What every part of the Reader stands on: a connection, and the projects that it may see."""
+"""A connection that is limited to some projects."""
 
 from typing import Any
 
@@ -10,23 +10,19 @@ from store.db.tables import calls, runs
 from store.rows import Scope
 
 
-class Scoped:
+class ScopedConnection:
     def __init__(self, connection: Connection, scope: Scope) -> None:
-        self._connection = connection
-        self._scope = scope
-
-    @property
-    def sees_all(self) -> bool:
-        return self._scope is None
+        self.connection = connection
+        self.scope = scope
 
     def load_calls(self, query: Select[*tuple[Any, ...]]) -> list[Call]:
-        return [Call(*row) for row in self._connection.execute(query.where(self._sees(calls)))]
+        return [Call(*row) for row in self.connection.execute(query.where(self.sees(calls)))]
 
-    def _load_runs(self, query: Select[*tuple[Any, ...]]) -> list[Run]:
-        return [Run(*row) for row in self._connection.execute(query.where(self._sees(runs)))]
+    def load_runs(self, query: Select[*tuple[Any, ...]]) -> list[Run]:
+        return [Run(*row) for row in self.connection.execute(query.where(self.sees(runs)))]
 
-    def _sees(self, table: Table) -> ColumnElement[bool]:
-        if self._scope is None:
+    def sees(self, table: Table) -> ColumnElement[bool]:
+        if self.scope is None:
             return true()
         # With `|| ''`, no planner prefers an index on the project to one that narrows far more.
-        return (table.c.project + "").in_(sorted(self._scope))
+        return (table.c.project + "").in_(sorted(self.scope))

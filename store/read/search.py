@@ -14,7 +14,10 @@ from calldebug._event import ABSENT, Event
 from domain.calls import joined
 from domain.conversation import Turn, read_turn
 from store.db.tables import events
-from store.read.steps import StepReading
+from store.read.events import EventQueries
+from store.read.runs import CallQueries
+from store.read.scoped import ScopedConnection
+from store.read.steps import StepQueries
 
 SCAN_SECONDS = 0.2
 RUN_SCAN_SECONDS = 2.0
@@ -48,10 +51,15 @@ class Findings:
                 return
 
 
-class Searching(StepReading):
+class Search:
     """Each scan ends at `limit` calls, or when its time is up. Letter case is ignored."""
 
-    def search(
+    def __init__(self, db: ScopedConnection, events: EventQueries, steps: StepQueries) -> None:
+        self._db = db
+        self._events = events
+        self._steps = steps
+
+    def everywhere(
         self,
         text: str,
         before: int,
@@ -79,7 +87,7 @@ class Searching(StepReading):
                 findings.look_in(row.number, Event(**json.loads(body)), needle)
         return findings
 
-    def search_run(
+    def in_run(
         self,
         text: str,
         run: int,
@@ -92,12 +100,12 @@ class Searching(StepReading):
         So the first match is where the text first appeared.
         """
         deadline, needle, findings = clock() + RUN_SCAN_SECONDS, text.casefold(), Findings()
-        last = self.find_call(after)
-        for event in self.events_of(run)[:1] if last is None else []:
+        last = CallQueries(self._db).find(after)
+        for event in self._events.of_call(run)[:1] if last is None else []:
             findings.look_in(run, replace(event, output=ABSENT, error=None), needle)
-        while page := self.beside(run, last, _PAGE_STEPS, back=False):
+        while page := self._steps.beside(run, last, _PAGE_STEPS, back=False):
             by_number = {call.number: call for call in page}
-            for number, parts in self.with_events(list(by_number), history=False):
+            for number, parts in self._events.of_calls(list(by_number), history=False):
                 if findings.resume and (len(findings.excerpts) >= limit or clock() >= deadline):
                     return findings
                 findings.resume = number
@@ -107,7 +115,7 @@ class Searching(StepReading):
                     findings.look_in(number, joined(parts), needle, echoes * is_found)
             last = page[-1]
         findings.resume = None
-        if run not in findings.excerpts and (parts := self.events_of(run)):
+        if run not in findings.excerpts and (parts := self._events.of_call(run)):
             findings.look_in(run, replace(parts[-1], input=None), needle)
         return findings
 
@@ -115,16 +123,16 @@ class Searching(StepReading):
         """A model call's messages are not in its body, so it comes as an event."""
         heads = select(events.c.id, events.c.number, events.c.is_alert, events.c.at, events.c.size)
         queries = [heads]
-        if self._scope is not None:
-            queries = [heads.where(events.c.project == project) for project in self._scope]
+        if self._db.scope is not None:
+            queries = [heads.where(events.c.project == project) for project in self._db.scope]
         each = (self._heads(query, before) for query in queries)
         rows = heapq.merge(*each, key=lambda row: -row.id)
         while page := _page_of(rows):
             wanted = [row.id for row in page if row.number and not row.is_alert]
-            bodies = self._bodies_by_id(wanted)
+            bodies = self._events.raw_by_id(wanted)
             turns = (row.number for row in page if _MODEL_CALL.match(bodies.get(row.id, "")))
             # Taken one by one, so that the caller can watch the time.
-            told = self.with_events(list(dict.fromkeys(turns)), history=False)
+            told = self._events.of_calls(list(dict.fromkeys(turns)), history=False)
             number, parts = next(told, (0, []))
             for row in page:
                 if row.number == number:
@@ -135,7 +143,7 @@ class Searching(StepReading):
 
     def _heads(self, query: Select[*tuple[Any, ...]], before: int) -> Iterator[Any]:
         query = query.order_by(events.c.id.desc()).limit(_PAGE_EVENTS)
-        while rows := self._connection.execute(
+        while rows := self._db.connection.execute(
             query.where(events.c.id < before) if before else query
         ).all():
             yield from rows

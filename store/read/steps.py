@@ -9,8 +9,9 @@ from domain.calls import Call, joined
 from domain.runs import Run
 from domain.steps import Step, Story
 from store.db.tables import branches, calls, events
-from store.read.events import EventReading
-from store.read.runs import RunReading
+from store.read.events import EventQueries
+from store.read.runs import CallQueries
+from store.read.scoped import ScopedConnection
 
 # A literal, since a partial index is only used when the planner can see its condition.
 _IS_TURN: ColumnElement[bool] = calls.c.kind == literal_column("'model_call'")
@@ -21,7 +22,11 @@ _CALLS_AROUND = 30
 _WEIGHED_STEPS = 2000
 
 
-class StepReading(RunReading, EventReading):
+class StepQueries:
+    def __init__(self, db: ScopedConnection, events: EventQueries) -> None:
+        self._db = db
+        self._events = events
+
     def beside(
         self, run: int, call: Call | None, count: int, *, back: bool, turns: bool = False
     ) -> list[Call]:
@@ -32,14 +37,14 @@ class StepReading(RunReading, EventReading):
         if call is not None:
             place, here = tuple_(*order), (call.place, call.number)
             query = query.where(place < here if back else place > here)
-        return self.load_calls(query.where(_IS_TURN) if turns else query)
+        return self._db.load_calls(query.where(_IS_TURN) if turns else query)
 
     def story(self, run: Run, call: Call | None, count: int, *, back: bool) -> Story:
         found = self.beside(run.number, call, count + 1, back=back)
         beyond = found.pop() if len(found) > count else None
         if back:
-            return Story(self.steps(run, found[::-1]), beyond, call)
-        return Story(self.steps(run, found), call, beyond)
+            return Story(self.of_calls(run, found[::-1]), beyond, call)
+        return Story(self.of_calls(run, found), call, beyond)
 
     def landmarks(self, run: Run, count: int) -> list[Call]:
         """The first steps after moments spread evenly over the run."""
@@ -47,12 +52,12 @@ class StepReading(RunReading, EventReading):
         query = select(calls).where(calls.c.run == run.number).order_by(*order).limit(1)
         pace = (run.latest - run.started) / (count + 1)
         moments = (run.started + pace * place for place in range(1, count + 1))
-        found = (self.load_calls(query.where(order[0] > moment)) for moment in moments)
+        found = (self._db.load_calls(query.where(order[0] > moment)) for moment in moments)
         return list({call.number: call for some in found for call in some}.values())
 
-    def steps(self, run: Run, wanted: list[Call]) -> list[Step]:
+    def of_calls(self, run: Run, wanted: list[Call]) -> list[Step]:
         numbers = [call.number for call in wanted]
-        stored = dict(self.with_events(numbers, _PAGE_BYTES, history=False))
+        stored = dict(self._events.of_calls(numbers, _PAGE_BYTES, history=False))
         # An adapter may report the run's own agent as a call, with all others under it.
         subagents = {
             parent.call_id: parent.label or "subagent"
@@ -60,11 +65,11 @@ class StepReading(RunReading, EventReading):
             if parent.parent_id or parent.label != run.name
         }
         turns = [call.number for call in wanted if call.kind == "model_call"]
-        sizes = self.history_sizes(turns) if turns else {}
+        sizes = self._events.history_sizes(turns) if turns else {}
         failed: dict[str | None, int] = {}
         if agents := [call.call_id for call in wanted if call.kind == "agent_call"]:
             query = select(branches).where(branches.c.run == run.number)
-            rows = self._connection.execute(query.where(branches.c.parent_id.in_(agents)))
+            rows = self._db.connection.execute(query.where(branches.c.parent_id.in_(agents)))
             failed = {row.parent_id: row.failed for row in rows}
         return [
             Step(
@@ -81,9 +86,9 @@ class StepReading(RunReading, EventReading):
         if not (wanted := sorted(filter(None, set(call_ids)))):
             return []
         query = select(calls).where(calls.c.run == run, calls.c.call_id.in_(wanted))
-        return [call for call in self.load_calls(query) if call.kind != "model_call"]
+        return [call for call in self._db.load_calls(query) if call.kind != "model_call"]
 
-    def turn_behind(self, call: Call) -> tuple[Call, bool] | None:
+    def requesting_turn(self, call: Call) -> tuple[Call, bool] | None:
         """The turn that asked for a call, and True; or else the last one before it, and False."""
         before = self.beside(call.run, call, _TURNS_BEFORE, back=True, turns=True)
         before.sort(key=lambda turn: (turn.parent_id != call.parent_id, turn.agent != call.agent))
@@ -104,7 +109,8 @@ class StepReading(RunReading, EventReading):
         some = latest.limit(_WEIGHED_STEPS).subquery()
         size = select(events.c.size).where(events.c.id == some.c.end_event).scalar_subquery()
         query = select(some.c.number).where(some.c.kind.in_(sorted(CALL_KINDS)), size > 0)
-        call = self.find_call(self._connection.scalar(query.order_by(size.desc()).limit(1)) or 0)
+        number = self._db.connection.scalar(query.order_by(size.desc()).limit(1))
+        call = CallQueries(self._db).find(number or 0)
         return self._step(call) if call else None
 
     def calls_around(self, run: Run, turn: Call, *, back: bool) -> dict[str, Call]:
@@ -112,9 +118,9 @@ class StepReading(RunReading, EventReading):
         own = turn.kind, turn.parent_id, turn.agent
         near = self.beside(run.number, turn, _CALLS_AROUND, back=back)
         between = takewhile(lambda call: (call.kind, call.parent_id, call.agent) != own, near)
-        steps = self.steps(run, [call for call in between if call.kind in CALL_KINDS])
+        steps = self.of_calls(run, [call for call in between if call.kind in CALL_KINDS])
         return {step.model_id: step.call for step in reversed(steps) if step.model_id}
 
     def _step(self, call: Call) -> Step:
-        stored = self.events_of(call.number, history=False)
+        stored = self._events.of_call(call.number, history=False)
         return Step(call, joined(stored) if stored else None)

@@ -9,9 +9,8 @@ from sqlalchemy import Connection, delete, func, select, tuple_, update
 from domain.alerting.issues import FIRST_KEY, Issue, Kind, State, issue_id
 from domain.alerting.sounds import Tone
 from domain.runs import STRAGGLER_SECONDS, Run
-from store.chats.tables import cards
-from store.db.issue_tables import hits, issues, occurrences, workloads
 from store.db.statements import put_rows, rows_by_key, rows_by_pair
+from store.db.tables import cards, hits, issues, occurrences, workloads
 
 MOST_ISSUES = 2000
 _IDLE_WORKLOAD_SECONDS = 2 * 3600

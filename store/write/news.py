@@ -13,7 +13,7 @@ from domain.failures import failure_of
 from domain.runs import Run
 from domain.text.names import storable
 from store.chats import cards
-from store.db import issue_tables as tables
+from store.db import tables
 from store.db.statements import put_rows, rows_by_key
 from store.read.issues import workload_of
 from store.write import issues

@@ -9,8 +9,8 @@ from domain.alerting.alerts import NoProgress
 from domain.alerting.progress import Progress
 from domain.calls import Call
 from domain.runs import Run
-from store.db.issue_tables import progress
 from store.db.statements import put_rows, rows_by_key
+from store.db.tables import progress
 from store.write.issues import Sighting
 
 Ended = tuple[Run, Call, int, Sighting | None]

@@ -9,13 +9,21 @@ from sqlalchemy import Connection, Select, Table, bindparam, delete, exists, fun
 from sqlalchemy.exc import DBAPIError
 
 from store.chats import notices
-from store.chats.tables import cards, invites, outbox
 from store.db import tables
 from store.db.database import Database
 from store.db.errors import StoreDamaged, is_damage
-from store.db.issue_tables import progress
 from store.db.statements import pages, rows_by_pair
-from store.db.tables import branches, calls, events, runs, sequence
+from store.db.tables import (
+    branches,
+    calls,
+    cards,
+    events,
+    invites,
+    outbox,
+    progress,
+    runs,
+    sequence,
+)
 from store.rows import TERMINAL, Address, Rank
 from store.write import issues, messages
 

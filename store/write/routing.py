@@ -9,8 +9,9 @@ from sqlalchemy import Connection
 from calldebug._event import Event
 from domain.alerting.sounds import Sounds, Tone
 from domain.runs import Run
-from store.chats import cards, destinations, notices, tables
+from store.chats import cards, destinations, notices
 from store.chats.destinations import Destination
+from store.db import tables
 from store.db.statements import put_rows
 from store.rows import TERMINAL, Address, Level, Rank
 

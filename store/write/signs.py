@@ -9,9 +9,8 @@ from domain.alerting.alerts import Alert, LostContact, Regained
 from domain.alerting.silence import LOST_SECONDS, Hearing
 from domain.runs import Run
 from domain.text.names import storable
-from store.db.issue_tables import signs
 from store.db.statements import put_rows, rows_by_pair
-from store.db.tables import runs
+from store.db.tables import runs, signs
 from store.read.reader import Reader
 
 _A_ROUND = 500
@@ -46,7 +45,7 @@ def find_alerts(
     connection: Connection, hearing: Hearing, now: float
 ) -> Iterator[tuple[Run, Alert]]:
     reader, rows = Reader(connection, None), changed(connection, hearing, now)
-    found = reader.find_runs([row.run for row in rows])
+    found = reader.runs.find_many([row.run for row in rows])
     over = [row.run for row in rows if row.run not in found or found[row.run].ended is not None]
     connection.execute(delete(signs).where(signs.c.run.in_(over)))
     for number, at, lost_at in rows:
@@ -68,4 +67,4 @@ def find_alerts(
 
 def _is_old_news(reader: Reader, run: Run) -> bool:
     """A dead process's spool can be sent by another."""
-    return any(event.late for event in reader.events_by_id([run.last_event]).values())
+    return any(event.late for event in reader.events.by_id([run.last_event]).values())

@@ -31,12 +31,12 @@ def spend(run="r", **usage):
 async def test_a_hung_call_rings_once_and_names_the_innermost():
     async with alerting() as bot:
         await bot.post(agent("coder"), start(1, "scan", parent_id="coder"))
-        await bot.pass_time(9 * MINUTE, upkeep=True)
+        await bot.pass_time(9 * MINUTE, maintenance=True)
         assert bot.texts() == []
         await bot.restart()
-        await bot.pass_time(2 * MINUTE, upkeep=True)
+        await bot.pass_time(2 * MINUTE, maintenance=True)
         await bot.restart()
-        await bot.pass_time(80 * MINUTE, upkeep=True)
+        await bot.pass_time(80 * MINUTE, maintenance=True)
         [alert] = bot.telegram.messages()
     assert alert.text == "⏱ Stuck for 10m00s: fs:scan /3\n/src/1.py\nin Run /1"
     assert not alert.silent
@@ -48,9 +48,9 @@ async def test_a_parent_that_waits_on_a_busy_child_is_not_stalled_until_the_chil
         await bot.post(agent("boss"), agent("coder", parent_id="boss"))
         for call in range(6):
             await bot.post(*calls(1, first=call, parent_id="coder"))
-            await bot.pass_time(5 * MINUTE, upkeep=True)
+            await bot.pass_time(5 * MINUTE, maintenance=True)
         assert bot.texts() == []
-        await bot.pass_time(30 * MINUTE, upkeep=True)
+        await bot.pass_time(30 * MINUTE, maintenance=True)
         [alert] = bot.texts()
     assert alert.startswith("⏱ Stuck for 10m00s: coder")
 
@@ -58,13 +58,13 @@ async def test_a_parent_that_waits_on_a_busy_child_is_not_stalled_until_the_chil
 async def test_calls_that_hang_together_are_one_episode_and_a_later_hang_is_another():
     async with alerting(CALL_ALERT_STALL_SECONDS=60) as bot:
         await bot.post(start(1), start(2))
-        await bot.pass_time(40, upkeep=True)
+        await bot.pass_time(40, maintenance=True)
         await bot.post(start(3))
-        await bot.pass_time(5 * MINUTE, upkeep=True)
+        await bot.pass_time(5 * MINUTE, maintenance=True)
         assert len(bot.texts()) == 1
         assert "and 1 other call" in bot.texts()[0]
         await bot.post(start(4))
-        await bot.pass_time(5 * MINUTE, upkeep=True)
+        await bot.pass_time(5 * MINUTE, maintenance=True)
         assert len(bot.texts()) == 2
 
 
@@ -73,7 +73,7 @@ async def test_these_open_calls_are_no_stall():
         await bot.post(start(1, run="ended"), digest(run="ended"))
         await bot.post(start(1, run="no id", call_id=None), start(1, run=None))
         await bot.post(end(1, run="end first"), start(1, run="end first"))
-        await bot.pass_time(30 * MINUTE, upkeep=True)
+        await bot.pass_time(30 * MINUTE, maintenance=True)
         assert bot.texts() == []
 
 
@@ -124,7 +124,7 @@ async def test_a_run_past_its_budget_rings_once_for_each_budget():
 async def test_zero_turns_an_alert_off():
     async with alerting(CALL_ALERT_STALL_SECONDS=0, CALL_ALERT_REPEATS=0) as bot:
         await bot.post(*polls(40), start("hung"), spend(cost_usd=1000, input_tokens=10**9))
-        await bot.pass_time(30 * MINUTE, upkeep=True)
+        await bot.pass_time(30 * MINUTE, maintenance=True)
         assert bot.texts() == []
 
 

@@ -26,7 +26,7 @@ def fill_a_page_of(marker, which):
 
 async def troubles(database, scope=None, later=0):
     await database.write(lambda _: None)  # after those that are being noted
-    found = await database.read(lambda one: Reader(one, scope).troubles(time.time() + later))
+    found = await database.read(lambda one: Reader(one, scope).recent_errors(time.time() + later))
     return [trouble.text for trouble in found]
 
 

@@ -35,11 +35,11 @@ async def promised(bot, *events, run_id="r"):
 async def test_a_run_that_stops_giving_signs_rings_once_with_its_last_steps():
     async with watching() as bot:
         await promised(bot, *calls(1), start(1, "write"))
-        await bot.pass_time(59, upkeep=True)
+        await bot.pass_time(59, maintenance=True)
         assert bot.texts() == []
-        await bot.pass_time(2, upkeep=True)
+        await bot.pass_time(2, maintenance=True)
         await bot.restart()
-        await bot.pass_time(3600, upkeep=True)
+        await bot.pass_time(3600, maintenance=True)
         [text] = bot.texts()
         assert bot.sounds() == [text]
         assert len(exported(bot.database)) == 4
@@ -55,7 +55,7 @@ async def test_a_long_model_call_a_finished_run_and_a_run_that_promised_nothing_
         await bot.post(digest(run="done"))
         await promised(bot)
         for _ in range(20):
-            await bot.pass_time(15, upkeep=True)
+            await bot.pass_time(15, maintenance=True)
             await bot.alive("r", "done", "unknown")
             await bot.alive("released client", project="another")
         assert bot.texts() == []
@@ -65,7 +65,7 @@ async def test_events_are_signs_too():
     async with watching() as bot:
         await promised(bot)
         for step in range(5):
-            await bot.pass_time(45, upkeep=True)
+            await bot.pass_time(45, maintenance=True)
             await bot.post(note(step, run_id="r"))
         assert bot.texts() == []
 
@@ -83,9 +83,9 @@ async def test_events_are_signs_too():
 async def test_a_later_sign_or_event_takes_it_back_without_a_sound(event, query, is_back):
     async with watching() as bot:
         await promised(bot)
-        await bot.pass_time(90, upkeep=True)
+        await bot.pass_time(90, maintenance=True)
         await (bot.post(event, query=query) if event else bot.alive("r"))
-        await bot.pass_time(30, upkeep=True)
+        await bot.pass_time(30, maintenance=True)
         back = [one.silent for one in bot.telegram.messages() if "Contact is back" in one.text]
     assert back == [True] * is_back
 
@@ -93,12 +93,12 @@ async def test_a_later_sign_or_event_takes_it_back_without_a_sound(event, query,
 async def test_a_lost_runs_card_says_so_until_it_is_back():
     async with stepped_bot(PRIVATE, CALL_LEVEL="runs") as bot:
         await promised(bot)
-        await bot.pass_time(100, upkeep=True)
+        await bot.pass_time(100, maintenance=True)
         assert bot.texts()[0].startswith("📵 nightly") and "lost contact" in bot.texts()[0]
         assert "📵 nightly" in (await bot.ask("/runs")).text
         assert "lost contact" in (await bot.ask("/get last-failed")).text
         await bot.alive("r")
-        await bot.pass_time(10, upkeep=True)
+        await bot.pass_time(10, maintenance=True)
         assert "lost" not in bot.texts()[0]
 
 
@@ -108,11 +108,11 @@ async def test_after_a_restart_a_run_has_its_minute_afresh_and_a_dead_one_is_sti
         await promised(bot, run_id="dead")
         bot.clock.now += 3600
         await bot.restart()
-        await bot.pass_time(50, upkeep=True)
+        await bot.pass_time(50, maintenance=True)
         assert bot.texts() == []
         await bot.post(*calls(1, first=1)[1:], query="?late=1")
         await bot.alive("r")
-        await bot.pass_time(15, upkeep=True)
+        await bot.pass_time(15, maintenance=True)
         [text] = bot.texts()
     assert text.startswith("📵 Lost contact: nightly /3")
 
@@ -121,16 +121,16 @@ async def test_many_deaths_of_one_name_follow_the_rule_of_a_known_issue():
     async with watching() as bot:
         for number in range(4):
             await promised(bot, run_id=f"r{number}")
-            await bot.pass_time(120, upkeep=True)
+            await bot.pass_time(120, maintenance=True)
         [text] = bot.texts()
     assert "4th time" in text
 
 
 async def test_time_asleep_counts_neither_as_silence_nor_towards_a_stall(monkeypatch):
-    monkeypatch.setattr("bot.upkeep._ROUND_SECONDS", 0.001)
+    monkeypatch.setattr("bot.maintenance._ROUND_SECONDS", 0.001)
     async with watching(CALL_ALERT_STALL_SECONDS=20) as bot:
         await promised(bot, start(1))
-        upkeep = asyncio.create_task(bot.bot.service.upkeep.run())
+        maintenance = asyncio.create_task(bot.bot.service.maintenance.run())
 
         async def after(*steps):
             for seconds in steps:
@@ -141,11 +141,11 @@ async def test_time_asleep_counts_neither_as_silence_nor_towards_a_stall(monkeyp
             await bot.pass_time(0)
             return bot.texts()
 
-        ticks, tick = [], bot.bot.service.upkeep.tick
-        monkeypatch.setattr(bot.bot.service.upkeep, "tick", lambda: ticks.append(1) or tick())
+        ticks, tick = [], bot.bot.service.maintenance.tick
+        monkeypatch.setattr(bot.bot.service.maintenance, "tick", lambda: ticks.append(1) or tick())
         assert await after(0, *[2] * 5, 8 * 3600, *[2] * 4) == []
         [stall] = await after(2, 2)
-        await cancel_all([upkeep])
+        await cancel_all([maintenance])
     assert stall.startswith("⏱ Stuck for 20s")
 
 

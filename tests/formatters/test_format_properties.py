@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from calldebug._event import ABSENT, KINDS, STATUSES, Event
-from formatters.telegram.failures import Setting
+from formatters.telegram.failures import EventContext
 from formatters.telegram.renderer import Renderer
 from formatters.text.html import measure, plain_text, utf16_length
 from formatters.yaml_view.exact import exact_yaml
@@ -145,7 +145,7 @@ def test_every_message_with_any_text_in_any_field_passes_tdlib(seed=4, rounds=25
         caps = random.choice([(200, 200), (1500, 4000), (4000, 4000)])
         renderer = Renderer(*caps, on_fallback=fallbacks.append)
         figures = random.choice(["", f"/1 · <b>{'9' * 200}</b>"])
-        assert_is_a_good_message(renderer.render(10**12, event(), Setting(figures)).html)
+        assert_is_a_good_message(renderer.render(10**12, event(), EventContext(figures)).html)
         if turn % 4 == 0 and (call := renderer.render_call(1, event(), event(), turn % 8 == 0)):
             assert_is_a_good_message(call.html)
     assert fallbacks == []

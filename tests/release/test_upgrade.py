@@ -24,12 +24,14 @@ def test_reading_leaves_it_as_it_is_and_follows_an_upgrade(old):
     def seen():
         with reading.reading() as connection:
             reader = Reader(connection, None)
-            run = reader.find_run(1)
+            run = reader.runs.find(1)
             assert "150 tokens" in run_report(reader, run)[0]
-            assert [one.name for one in reader.recent_runs(9) if one.number == 1] == ["nightly"]
-            assert list(reader.export()) == old["export"]
-            assert reader.troubles(old["now"]) == []
-            assert reader.find_call(2).place == reader.find_call(2).started
+            assert [one.name for one in reader.lists.recent_runs(9) if one.number == 1] == [
+                "nightly"
+            ]
+            assert list(reader.events.export()) == old["export"]
+            assert reader.recent_errors(old["now"]) == []
+            assert reader.calls.find(2).place == reader.calls.find(2).started
             return [call["kind"] for call in whole_run(reader, run)[0]["calls"]].count("model_call")
 
     with closing(Database.open(old["url"], read_only=True)) as reading:
@@ -62,7 +64,7 @@ def test_it_is_not_upgraded_under_the_older_bot(old):
 def test_its_model_calls_get_numbers_and_its_runs_their_tokens(old):
     with closing(Database.open(old["url"])) as database, database.reading() as connection:
         reader = Reader(connection, None)
-        run, call, [event] = reader.find_run(1), reader.find_call(25), reader.events_of(25)
+        run, call, [event] = reader.runs.find(1), reader.calls.find(25), reader.events.of_call(25)
     assert (run.calls, run.tokens, run.input_tokens, run.output_tokens) == (17, 150, 120, 30)
     assert (call.run, call.label, event.output) == (1, "gpt-4o", "I'll read the rows.")
     assert rows(old["url"], "SELECT last_number FROM sequence") == [(25,)]

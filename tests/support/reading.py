@@ -8,7 +8,7 @@ from store.read.reader import Reader
 
 def exported(database):
     with database.reading() as connection:
-        return [json.loads(body) for body in Reader(connection, None).export()]
+        return [json.loads(body) for body in Reader(connection, None).events.export()]
 
 
 def run_of(calls, number=1, /, **totals):

@@ -47,19 +47,21 @@ class SteppedBot:
         for first in range(0, len(events), 1000):
             await self.bot.post(*events[first : first + 1000], query=query)
 
-    async def pass_time(self, seconds, *, upkeep=False):
+    async def pass_time(self, seconds, *, maintenance=False):
         """Requests take no time, and each goes at the moment that the dispatcher asks for."""
         until = self.clock.now + seconds
         while True:
-            if upkeep:
-                await self.bot.service.upkeep.tick()
+            if maintenance:
+                await self.bot.service.maintenance.tick()
             next_at = await self.dispatcher.tick()
             if not self.dispatcher.is_idle:
                 await self.dispatcher.finish()
             elif self.clock.now >= until:
                 return
             else:
-                self.clock.now = min(next_at, until, self.clock.now + (30 if upkeep else seconds))
+                self.clock.now = min(
+                    next_at, until, self.clock.now + (30 if maintenance else seconds)
+                )
 
     async def alive(self, *runs, project=None):
         body = {"runs": [{"project": project, "run_id": run} for run in runs]}

@@ -24,7 +24,7 @@ def runs_command(
     from handlers.views.records import run_record, time_since
 
     with reading(project) as reader:
-        runs = reader.recent_runs(
+        runs = reader.lists.recent_runs(
             limit, name=name, failed=failed, since=time_since(since), loose=False
         )
     print_records([run_record(run) for run in runs], format, "run", _run_row)
@@ -41,7 +41,7 @@ def errors_command(
     from handlers.views.records import failure_record, time_since
 
     with reading(project) as reader:
-        failures = reader.recent_failures(limit, name=name, since=time_since(since))
+        failures = reader.lists.recent_failures(limit, name=name, since=time_since(since))
     print_records([failure_record(call) for call in failures], format, "failure", _call_row)
 
 
@@ -55,7 +55,7 @@ def issues_command(
     from handlers.views.records import issue_record, time_since
 
     with reading(project) as reader:
-        issues = reader.recent_issues(limit, since=time_since(since))
+        issues = reader.issues.recent(limit, since=time_since(since))
     print_records([issue_record(issue) for issue in issues], format, "issue", _issue_row)
 
 
@@ -79,9 +79,9 @@ def find_command(
         # A chat's search stops when its time is up. Here it is simply taken up again.
         while resume is not None and len(found) < limit:
             if number is None:
-                findings = reader.search(text, resume, limit)
+                findings = reader.search.everywhere(text, resume, limit)
             else:
-                findings = reader.search_run(text, number, resume, limit)
+                findings = reader.search.in_run(text, number, resume, limit)
             for call, record in match_records(reader, findings):
                 if call.started >= oldest:
                     found.setdefault(call.number, record)

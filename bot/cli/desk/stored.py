@@ -26,15 +26,15 @@ def show_command(
     from formatters.export.documents import call_document
 
     with reading(project) as reader:
-        wanted = reader.number_of(number)
-        if run := reader.find_run(wanted):
+        wanted = reader.lists.number_of(number)
+        if run := reader.runs.find(wanted):
             from handlers.views.runs import run_report, whole_run
 
             if path is None and (format or "").lower() in ("markdown", "md"):
                 print_text(run_report(reader, run, bounded=False)[0], "markdown")
                 return
             value, _ = whole_run(reader, run, bounded=False)
-        elif parts := reader.events_of(wanted):
+        elif parts := reader.events.of_call(wanted):
             value = call_document(parts)
         else:
             fail(reader.why_missing(wanted))
@@ -49,8 +49,8 @@ def diff_command(
     """Print how a run differs from the last good one of its name, or from another."""
     from bot.terminal.drawing import draw
     from formatters.telegram.comparison import comparison_html
-    from handlers.views.comparisons import NothingToCompare, comparison_of
     from handlers.views.records import run_named
+    from handlers.views.runs import NothingToCompare, comparison_of
 
     with reading(project) as reader:
         run, other_run = run_named(reader, number), run_named(reader, other) if other else None
@@ -72,7 +72,7 @@ def export_command(
 
     with reading(project) as reader:
         number = run_named(reader, run).number if run else None
-        for body in reader.export(run=number, since=time_since(since)):
+        for body in reader.events.export(run=number, since=time_since(since)):
             line = visible_text(body) if sys.stdout.isatty() else body
             sys.stdout.buffer.write(f"{line}\n".encode())
     sys.stdout.buffer.flush()

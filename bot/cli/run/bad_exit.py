@@ -62,11 +62,13 @@ def last_words(ended: Exit, database_url: str, *, is_own_bot: bool) -> list[dict
 
 def _look_up(reader: Reader, ended: Exit, is_own_bot: bool) -> tuple[list[Run], bool]:
     """The runs that it left open, and whether the failure of one has explained this exit."""
-    recent = [run for run in reader.recent_runs(_RECENT_RUNS) if run.first_heard >= ended.started]
-    events = reader.events_by_id([run.last_event for run in recent])
+    recent = [
+        run for run in reader.lists.recent_runs(_RECENT_RUNS) if run.first_heard >= ended.started
+    ]
+    events = reader.events.by_id([run.last_event for run in recent])
     latest = [(run, events[run.last_event]) for run in recent if run.last_event in events]
     ours = [pair for pair in latest if (pair[1].event_id or "").startswith(ended.command_id)]
-    abandoned = reader.open_runs(ended.command_id) or [
+    abandoned = reader.runs.open_with_prefix(ended.command_id) or [
         run for run, _ in ours if run.run_id and run.ended is None
     ]
     is_told = any(_explains(run, event, ended) for run, event in (latest if is_own_bot else ours))

@@ -137,10 +137,10 @@ def _events(facts: StoreFacts) -> Finding:
 def _store_facts(connection: Connection, settings: Settings) -> StoreFacts:
     now = time.time()
     return StoreFacts(
-        last_event_at=Reader(connection, None).last_heard(),
+        last_event_at=Reader(connection, None).lists.last_heard(),
         moved={chat: states.current_id(connection, chat) for chat, _ in settings.chats},
         subscribed=[one.address for one in destinations.active(connection) if one.projects],
-        troubles=Reader(connection, None).troubles(now),
+        troubles=Reader(connection, None).recent_errors(now),
         has_owner=any(member.is_owner for member in members.everyone(connection)),
         has_leader=state.get(connection, state.LEASE, now) is not None,
         conflict=state.get(connection, state.POLLING_CONFLICT, now),

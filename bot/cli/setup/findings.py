@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from store.db.troubles import Trouble
+from store.db.state import LoggedError
 from store.rows import Address
 
 
@@ -19,7 +19,7 @@ class StoreFacts:
     last_event_at: float | None = None
     moved: dict[str, str] = field(default_factory=dict)  # today's id of each configured chat
     subscribed: list[Address] = field(default_factory=list)
-    troubles: list[Trouble] = field(default_factory=list)
+    troubles: list[LoggedError] = field(default_factory=list)
     has_owner: bool = False
     has_leader: bool = False  # a replica holds the lease
     conflict: str | None = None

@@ -9,14 +9,13 @@ from collections.abc import Callable
 from aiogram.types import User
 
 from bot.settings import Settings, SettingsError
-from bot.telegram.api import Telegram
+from bot.telegram.api import WANTED, RawUpdates, Telegram, next_offset, readable
 from bot.telegram.failures import BadToken, Failure, Kind, classify
-from bot.telegram.pairing import print_link
-from bot.telegram.updates import WANTED, RawUpdates, next_offset, readable
+from bot.telegram.polling import print_link
 from formatters.text.visible import visible_line
 from handlers.chat.updates import author, read_command
 from handlers.chat.wording import start_link
-from handlers.views.outgoing import Outgoing
+from handlers.views.messages import Outgoing
 from store.chats.members import new_code
 from store.rows import Address
 

@@ -8,9 +8,8 @@ from aiogram import Bot
 
 from bot.cli.setup.findings import Finding, StoreFacts
 from bot.settings import Settings
-from bot.telegram.api import Telegram
+from bot.telegram.api import RawUpdates, Telegram, conflict_advice
 from bot.telegram.failures import Failure, Kind, classify
-from bot.telegram.updates import RawUpdates, conflict_advice
 from store.rows import Address
 
 # A poller that ours has knocked out is usually back within five seconds, and knocks ours out.

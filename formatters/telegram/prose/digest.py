@@ -4,8 +4,13 @@ import re
 from dataclasses import replace
 from typing import Final
 
-from formatters.telegram.prose.markdown import markdown_spans
-from formatters.telegram.prose.spans import Span, first_units, guarded, spans_html
+from formatters.telegram.prose.fragments import (
+    Fragment,
+    first_units,
+    fragments_html,
+    without_autolinks,
+)
+from formatters.telegram.prose.markdown import markdown_fragments
 from formatters.text.html import measure, utf16_length, visible
 from formatters.text.nouns import plural
 from formatters.text.plain import json_structure
@@ -45,16 +50,16 @@ def digest_prose(text: str, cap: int) -> tuple[str, bool] | None:
         notes.append(ESCAPES_NOTE)
     source = visible(Shaper(None).text(source).head)
     source, hides_data = _with_tool_calls_as_yaml(source, notes)
-    spans = markdown_spans(source)
-    if not spans or not any(map(str.isalnum, "".join(span.text for span in spans))):
+    fragments = markdown_fragments(source)
+    if not fragments or not any(map(str.isalnum, "".join(fragment.text for fragment in fragments))):
         return None
-    if unread or sum(utf16_length(span.text) for span in spans) > cap:
-        kept = first_units(spans, cap - _MARKER_ROOM)
-        missing = unread + _length(spans) - _length(kept)
+    if unread or sum(utf16_length(fragment.text) for fragment in fragments) > cap:
+        kept = first_units(fragments, cap - _MARKER_ROOM)
+        missing = unread + _length(fragments) - _length(kept)
         gap = "" if kept and kept[-1].text.endswith("\n") else "\n"
-        spans = [*kept, Span(f"{gap}... {plural(missing, 'more character')}")]
+        fragments = [*kept, Fragment(f"{gap}... {plural(missing, 'more character')}")]
         notes.append(CUT_NOTE)
-    html = _within_entity_limits(guarded(spans))
+    html = _within_entity_limits(without_autolinks(fragments))
     if html is None:
         return None
     line = f"\n<i>{' · '.join(dict.fromkeys(notes))}</i>" if notes else ""
@@ -68,16 +73,19 @@ def _is_data(text: str, start: str) -> bool:
     return bool(is_cut_array) or json_structure(start) is not None
 
 
-def _length(spans: list[Span]) -> int:
-    return sum(len(span.text) for span in spans)
+def _length(fragments: list[Fragment]) -> int:
+    return sum(len(fragment.text) for fragment in fragments)
 
 
-def _within_entity_limits(spans: list[Span]) -> str | None:
+def _within_entity_limits(fragments: list[Fragment]) -> str | None:
     """Emphasis is given up first. The `code` that guards a mention never is."""
-    if sum(len(span.detail or "") for span in spans if span.tag == "a") > _MOST_LINK_BYTES:
+    if (
+        sum(len(fragment.detail or "") for fragment in fragments if fragment.tag == "a")
+        > _MOST_LINK_BYTES
+    ):
         return None
-    for attempt in (spans, [replace(span, styles=()) for span in spans]):
-        if measure(html := spans_html(attempt)).entities <= _MOST_ENTITIES:
+    for attempt in (fragments, [replace(fragment, styles=()) for fragment in fragments]):
+        if measure(html := fragments_html(attempt)).entities <= _MOST_ENTITIES:
             return html
     return None
 

@@ -1,4 +1,4 @@
-"""Markdown as styled spans that suit Telegram and a narrow screen."""
+"""Markdown as styled fragments that suit Telegram and a narrow screen."""
 
 import re
 from collections.abc import Iterator
@@ -10,8 +10,8 @@ from markdown_it.token import Token
 from markdown_it.tree import SyntaxTreeNode
 from wcwidth import wcswidth
 
+from formatters.telegram.prose.fragments import WEB_ADDRESS, Fragment
 from formatters.telegram.prose.markdown_rules import MAX_NESTING, parser
-from formatters.telegram.prose.spans import WEB_ADDRESS, Span
 from formatters.text.html import TAB_WIDTH
 
 PHONE_COLUMNS: Final = 34
@@ -22,7 +22,7 @@ _LABEL_PER_CELL: Final = 20  # characters of a repeated label that cost as much 
 _CHECKBOXES: Final = {"[ ] ": "☐ ", "[x] ": "☑ ", "[X] ": "☑ "}
 
 
-def markdown_spans(source: str) -> list[Span] | None:
+def markdown_fragments(source: str) -> list[Fragment] | None:
     """None if reading `source` as Markdown would lose some of its text, or multiply it."""
     lines = source.split("\n")
     if _table_cells(lines) > len(source):
@@ -66,18 +66,18 @@ def _has_overfull_row(tokens: list[Token], lines: list[str]) -> bool:
     return False
 
 
-def _joined(groups: list[list[Span]], gap: str) -> list[Span]:
-    spans: list[Span] = []
+def _joined(groups: list[list[Fragment]], gap: str) -> list[Fragment]:
+    fragments: list[Fragment] = []
     for group in filter(None, groups):
-        spans += [Span(gap), *group] if spans else group
-    return spans
+        fragments += [Fragment(gap), *group] if fragments else group
+    return fragments
 
 
-def _blocks(nodes: list[SyntaxTreeNode], margin: str, gap: str) -> list[Span]:
+def _blocks(nodes: list[SyntaxTreeNode], margin: str, gap: str) -> list[Fragment]:
     return _joined([_block(node, margin) for node in nodes], gap)
 
 
-def _block(node: SyntaxTreeNode, margin: str) -> list[Span]:
+def _block(node: SyntaxTreeNode, margin: str) -> list[Fragment]:
     match node.type:
         case "paragraph":
             return list(_inline(node, (), margin))
@@ -86,53 +86,61 @@ def _block(node: SyntaxTreeNode, margin: str) -> list[Span]:
         case "fence" | "code_block":
             language, _, caption = node.info.strip().partition(" ")
             text = node.content.rstrip().expandtabs(TAB_WIDTH)
-            block = [Span(text, tag="pre", detail=language)] if text else []
-            return _joined([[Span(caption)] if caption else [], block], "\n")
+            block = [Fragment(text, tag="pre", detail=language)] if text else []
+            return _joined([[Fragment(caption)] if caption else [], block], "\n")
         case "blockquote":  # Telegram has one level of quotation
-            return [replace(span, quoted=True) for span in _blocks(node.children, margin, "\n\n")]
+            return [
+                replace(fragment, quoted=True)
+                for fragment in _blocks(node.children, margin, "\n\n")
+            ]
         case "bullet_list" | "ordered_list":
             return _joined([_item(item, margin) for item in node.children], "\n")
         case "table":
             return _table(node)
         case _:
-            return [Span("────────")]
+            return [Fragment("────────")]
 
 
-def _item(item: SyntaxTreeNode, margin: str) -> list[Span]:
+def _item(item: SyntaxTreeNode, margin: str) -> list[Fragment]:
     # An item keeps the number that it was written with.
     bullet = f"{item.info}{item.markup} " if item.info else "◦ " if margin else "• "
     inner = margin + "   "
     groups = []
     for index, child in enumerate(item.children):
-        spans = _block(child, inner)
+        fragments = _block(child, inner)
         if child.type == "paragraph" and index:
-            spans.insert(0, Span(inner))
+            fragments.insert(0, Fragment(inner))
         elif child.type not in ("paragraph", "heading") and not index:
-            spans.insert(0, Span("\n"))
-        groups.append(spans)
-    spans = _joined(groups, "\n")
-    if spans and not item.info and not spans[0].tag and spans[0].text[:4] in _CHECKBOXES:
-        bullet = _CHECKBOXES[spans[0].text[:4]]
-        spans[0] = replace(spans[0], text=spans[0].text[4:])
-    return [Span(margin + bullet), *spans]
+            fragments.insert(0, Fragment("\n"))
+        groups.append(fragments)
+    fragments = _joined(groups, "\n")
+    if (
+        fragments
+        and not item.info
+        and not fragments[0].tag
+        and fragments[0].text[:4] in _CHECKBOXES
+    ):
+        bullet = _CHECKBOXES[fragments[0].text[:4]]
+        fragments[0] = replace(fragments[0], text=fragments[0].text[4:])
+    return [Fragment(margin + bullet), *fragments]
 
 
-def _inline(parent: SyntaxTreeNode, styles: tuple[str, ...], margin: str) -> Iterator[Span]:
+def _inline(parent: SyntaxTreeNode, styles: tuple[str, ...], margin: str) -> Iterator[Fragment]:
     for node in parent.children:
         if node.type in ("text", "text_special"):
-            yield Span(node.content.replace("\t", " "), styles)
+            yield Fragment(node.content.replace("\t", " "), styles)
         elif node.type == "code_inline":
-            yield Span(node.content.replace("\t", " "), tag="code")
+            yield Fragment(node.content.replace("\t", " "), tag="code")
         elif node.type in ("softbreak", "hardbreak"):
-            yield Span("\n" + margin)
+            yield Fragment("\n" + margin)
         elif node.type in ("link", "image"):
             yield from _link(node, styles, margin)
             if title := node.attrs.get("title"):
-                yield Span(f" ({title})", styles)
+                yield Fragment(f" ({title})", styles)
         elif _is_dunder(node):
-            yield Span(node.markup, styles)
+            yield Fragment(node.markup, styles)
             yield from _inline(node, styles, margin)
-            yield Span(node.markup, styles)
+            yield Fragment(node.markup, styles)
         else:
             added = {_STYLES[node.type]} if node.type in _STYLES else set()
             yield from _inline(node, tuple(sorted({*styles, *added})), margin)
@@ -144,30 +152,30 @@ def _is_dunder(node: SyntaxTreeNode) -> bool:
     return node.markup == "__" and inside.isidentifier() and inside.islower()
 
 
-def _link(node: SyntaxTreeNode, styles: tuple[str, ...], margin: str) -> Iterator[Span]:
+def _link(node: SyntaxTreeNode, styles: tuple[str, ...], margin: str) -> Iterator[Fragment]:
     address = str(node.attrs.get("href") or node.attrs.get("src") or "")
     label = list(_inline(node, styles, margin))
-    text = "".join(span.text for span in label)
+    text = "".join(fragment.text for fragment in label)
     if WEB_ADDRESS.fullmatch(address):
         # Telegram ignores a link around nothing visible.
         shown = text if any(map(str.isalnum, text)) else f"{text} {address}".strip()
-        yield Span(shown, styles, "a", address)
+        yield Fragment(shown, styles, "a", address)
         return
     yield from label
     if address and text != (readable := parser().normalizeLinkText(address)):
-        yield from (Span(" ("), Span(readable, tag="code"), Span(")"))
+        yield from (Fragment(" ("), Fragment(readable, tag="code"), Fragment(")"))
 
 
-def _table(table: SyntaxTreeNode) -> list[Span]:
+def _table(table: SyntaxTreeNode) -> list[Fragment]:
     """A grid if it fits a phone's width. Else one group for each row, with its cells labelled."""
     rows = [
         [list(_inline(cell, (), "")) for cell in row.children]
         for part in table.children
         for row in part.children
     ]
-    texts = [["".join(span.text for span in cell) for cell in row] for row in rows]
+    texts = [["".join(fragment.text for fragment in cell) for cell in row] for row in rows]
     widths = [max(map(_width, column)) for column in zip(*texts, strict=True)]
-    has_link = any(span.tag == "a" for row in rows for cell in row for span in cell)
+    has_link = any(fragment.tag == "a" for row in rows for cell in row for fragment in cell)
     if sum(widths) + 2 * (len(widths) - 1) <= PHONE_COLUMNS and not has_link:
         texts.insert(1, ["─" * width for width in widths])
         lines = (
@@ -176,20 +184,20 @@ def _table(table: SyntaxTreeNode) -> list[Span]:
             )
             for row in texts
         )
-        return [Span("\n".join(line.rstrip() for line in lines), tag="pre")]
+        return [Fragment("\n".join(line.rstrip() for line in lines), tag="pre")]
     if len(rows) == 1:
         return _joined(rows[0], " · ")
     return _joined([_labelled(texts[0], row) for row in rows[1:]], "\n\n")
 
 
-def _labelled(labels: list[str], row: list[list[Span]]) -> list[Span]:
+def _labelled(labels: list[str], row: list[list[Fragment]]) -> list[Fragment]:
     lines = [
-        [Span(f"{label}: " if label else ""), *cell]
+        [Fragment(f"{label}: " if label else ""), *cell]
         for label, cell in zip(labels, row, strict=True)
         if cell
     ]
     if lines:  # only the first line is bold: a message has few entities to spend
-        lines[0] = [replace(span, styles=("b",)) for span in lines[0]]
+        lines[0] = [replace(fragment, styles=("b",)) for fragment in lines[0]]
     return _joined(lines, "\n")
 
 

@@ -10,11 +10,22 @@ from formatters.telegram.card import run_icon
 from formatters.telegram.summaries import INDENT, call_line, run_figures, run_title
 from formatters.text.html import code, fits
 from handlers.chat.access import Refused
-from handlers.chat.controls import Control, key_of
 from handlers.chat.request import Answer, Request, say
 from handlers.chat.wording import ago, typed_project
-from handlers.views.buttons import ROW, Action, Folded, button, in_rows, one_row, short_label
-from handlers.views.outgoing import Button, Keyboard, Outgoing
+from handlers.views.messages import (
+    ROW,
+    Action,
+    Button,
+    Control,
+    Folded,
+    Keyboard,
+    Outgoing,
+    button,
+    in_rows,
+    key_of,
+    one_row,
+    short_label,
+)
 from handlers.views.runs import card_message
 from handlers.views.steps import with_outline
 from store.db import state
@@ -35,7 +46,7 @@ _FOLDED: dict[int, tuple[str, Which]] = {
 def recent_runs(request: Request, offset: int, typed: str = "") -> Answer:
     offset = min(max(offset, 0), _MOST_RUNS)
     reader, name = _narrowed(request, typed)
-    found = reader.recent_runs(SHORT_PAGE + 1, offset=offset, name=name)
+    found = reader.lists.recent_runs(SHORT_PAGE + 1, offset=offset, name=name)
     shown = found[:SHORT_PAGE]
     if not shown:
         none = f"No project or run is called {code(typed)}." if typed else "No runs yet."
@@ -72,7 +83,7 @@ def card(request: Request, number: int) -> Answer:
 
 
 def snapshot(request: Request, run: Run, *, is_muted: bool) -> Outgoing:
-    if (overview := request.reader.overview(run.number)) is None:
+    if (overview := request.reader.runs.overview(run.number)) is None:
         raise request.missing(run.number)
     refresh = refresh_button(run.number)
     message = card_message(overview, request.now, is_muted=is_muted, refresh=refresh)
@@ -86,7 +97,7 @@ def refresh_button(run: int) -> Button:
 
 def recent_failures(request: Request, before: int, typed: str = "") -> Answer:
     reader, name = _narrowed(request, typed)
-    found = reader.recent_failures(SHORT_PAGE + 1, before=before, name=name)
+    found = reader.lists.recent_failures(SHORT_PAGE + 1, before=before, name=name)
     shown = found[:SHORT_PAGE]
     if not shown:
         of = f" for a project, run or tool called {code(typed)}" * bool(typed)
@@ -106,7 +117,7 @@ def named_failures(request: Request, key: int, before: int) -> Answer:
 def _narrowed(request: Request, typed: str) -> tuple[Reader, str]:
     """A word is a project if there is one of that name, and else a name."""
     word = storable(typed_project(typed))
-    if word and (project := request.reader.within(word)).recent_runs(1):
+    if word and (project := request.reader.within(word)).lists.recent_runs(1):
         return project, ""
     return request.reader, word
 
@@ -138,7 +149,7 @@ def _run_page(
     which: Control,
 ) -> Answer:
     run, by_duration = request.run(number), which is Control.SLOWEST
-    page = request.reader.page_of_run(number, wanted, offset, _PAGE)
+    page = request.reader.lists.page_of_run(number, wanted, offset, _PAGE)
     if not page.calls:
         raise Refused("No stored call has a duration." if by_duration else "None is stored.")
     heading = f"<b>{title}</b> · {run_title(run)}"
@@ -148,7 +159,7 @@ def _run_page(
 
 def fold(request: Request, first: int, last: int, which: int, offset: int) -> Answer:
     title, wanted = _FOLDED.get(which, _FOLDED[Folded.EVERYTHING])
-    page = request.reader.page_of_events((first, last), wanted, offset, _PAGE)
+    page = request.reader.lists.page_of_events((first, last), wanted, offset, _PAGE)
     if not page.calls:
         raise request.missing(-1)
 

@@ -21,11 +21,14 @@ from formatters.yaml_view.images import first_images, has_image
 from formatters.yaml_view.readable import readable_view
 from handlers.chat.access import Refused
 from handlers.chat.commands import browsing, exports, steps
-from handlers.chat.controls import Control
 from handlers.chat.request import Answer, Request
-from handlers.views.buttons import (
+from handlers.views.messages import (
     ROW,
     Action,
+    Attachment,
+    Button,
+    Control,
+    Outgoing,
     button,
     in_rows,
     link_buttons,
@@ -33,10 +36,8 @@ from handlers.views.buttons import (
     one_row,
     run_buttons,
 )
-from handlers.views.failures import setting_of
-from handlers.views.issues import alert_text
-from handlers.views.outgoing import Attachment, Button, Outgoing
 from handlers.views.runs import call_file, text_file, whole_run
+from handlers.views.steps import alert_text, event_context
 
 _NUMBER = re.compile(r"([#/]?[0-9]{1,15}(?![0-9])|last(?:-failed)?(?![\w-]))(.*)", re.S | re.I)
 _FORMAT = re.compile(r"\s(?:--|—)?as\s+([^\s\"'”’\]]+)$", re.IGNORECASE)
@@ -60,7 +61,7 @@ def opens_whole(argument: str) -> bool:
 def get(request: Request, argument: str) -> Answer:
     word, path, format = _read_argument(argument)
     number = steps.number_of(request, word)
-    run = request.reader.find_run(number)
+    run = request.reader.runs.find(number)
     if not path and not format:
         return show(request, number)
     if run is not None and not path and format == "markdown":
@@ -121,7 +122,7 @@ def _file(title: str, name: str, text: str, format: str) -> Outgoing:
 
 def show(request: Request, number: int) -> Answer:
     reader = request.reader
-    if reader.find_run(number):
+    if reader.runs.find(number):
         return browsing.card(request, number)
     call, parts = request.call(number), _events(request, number, history=False)
     run = request.run(call.run)
@@ -133,8 +134,8 @@ def show(request: Request, number: int) -> Answer:
     elif call.kind == "model_call":
         rendered = steps.conversation(request, run, call)
     elif call.kind == "digest" and run.number > 0:
-        setting = setting_of(reader, number, run, has_failed=call.status == "error")
-        rendered = request.renderer.render(number, parts[-1], setting)
+        context = event_context(reader, number, run, has_failed=call.status == "error")
+        rendered = request.renderer.render(number, parts[-1], context)
     else:
         rendered = request.renderer.render_call(number, start, end, squeeze=True)
     if rendered is None:
@@ -166,8 +167,8 @@ def show(request: Request, number: int) -> Answer:
 
 def more(request: Request, number: int) -> Answer:
     """Every button of a call or a run."""
-    call, run = request.reader.find_call(number), steps.run_of(request, number)
-    parts = request.reader.events_of(number, history=False)
+    call, run = request.reader.calls.find(number), steps.run_of(request, number)
+    parts = request.reader.events.of_call(number, history=False)
     buttons = [button("Full", Action.FULL, number), *_attachments(number, parts)] * bool(parts)
     if call and call.kind not in ("run", "digest", "alert"):
         buttons += [*_asking(call), button("Steps", Action.STEPS_TO, number)]
@@ -228,7 +229,7 @@ def _is_photo(data: bytes) -> bool:
 
 
 def _events(request: Request, number: int, *, history: bool = True) -> list[Event]:
-    if not (found := request.reader.events_of(number, history=history)):
+    if not (found := request.reader.events.of_call(number, history=history)):
         raise request.missing(number)
     return found
 

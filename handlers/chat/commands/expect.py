@@ -4,7 +4,7 @@ import re
 
 from domain.alerting.silence import due_after
 from domain.text.names import storable
-from formatters.telegram.issues import expectation_facts, period_text
+from formatters.telegram.alerts import expectation_facts, period_text
 from formatters.telegram.summaries import INDENT, moment
 from formatters.text.html import code
 from handlers.chat.access import Refused
@@ -42,7 +42,9 @@ def expect(request: Request, argument: str) -> Answer:
         f"⏰ Expecting {code(name)} every {period_text(every)}.",
         f"This rings if none has started by {moment(due_after(request.now, every))}.",
     ]
-    names = list(dict.fromkeys(run.name for run in request.reader.recent_runs(_RUNS_SEARCHED)))
+    names = list(
+        dict.fromkeys(run.name for run in request.reader.lists.recent_runs(_RUNS_SEARCHED))
+    )
     if name not in names:
         known = ", ".join(code(one, 32) for one in names[:5] if one)
         lines.append("No recent run has that name." + f" The latest: {known}." * bool(known))

@@ -5,7 +5,7 @@ from domain.runs import Run
 from formatters.export.timeline import Bar, draw_timeline
 from handlers.chat.access import Refused
 from handlers.chat.request import Answer, Request
-from handlers.views.outgoing import Attachment, Outgoing
+from handlers.views.messages import Attachment, Outgoing
 from handlers.views.runs import (
     expired_note,
     run_caption,
@@ -32,7 +32,7 @@ def markdown(request: Request, number: int) -> Answer:
 
 def timeline(request: Request, number: int) -> Answer:
     run = request.run(number)
-    calls, stored = request.reader.calls_of_run(number, _MOST_BARS)
+    calls, stored = request.reader.lists.calls_of_run(number, _MOST_BARS)
     if not calls:
         raise Refused("This run has no calls to draw.")
     callers = {call.call_id: call.label for call in calls if call.kind == "agent_call"}

@@ -9,10 +9,9 @@ from formatters.text.html import code
 from handlers.chat.access import Refused
 from handlers.chat.commands.browsing import SHORT_PAGE, listing, recalled, text_key
 from handlers.chat.commands.steps import number_of, run_of
-from handlers.chat.controls import Control
 from handlers.chat.request import Answer, Request, say
 from handlers.chat.wording import ago
-from handlers.views.buttons import button
+from handlers.views.messages import Control, button
 from store.read.search import MODELS_OWN_WORDS, Findings
 
 _LONGEST_SEARCH = 200
@@ -35,11 +34,11 @@ def find(request: Request, typed: str, resume: int = 0) -> Answer:
         run = run_of(request, number)
         typed = f"in:{number} {text}"  # `last` moves on
         title += f" in {run_title(run)}"
-        findings = request.reader.search_run(text, run.number, resume, SHORT_PAGE)
+        findings = request.reader.search.in_run(text, run.number, resume, SHORT_PAGE)
         label, whole = "Later ›", "Looked through the whole run, oldest first."
         reach = f"Looked as far as /{findings.resume}, oldest first."
     else:
-        findings = request.reader.search(text, resume, SHORT_PAGE)
+        findings = request.reader.search.everywhere(text, resume, SHORT_PAGE)
         label, whole = "Older ›", "Looked back to the oldest stored event."
         reached = findings.reached_time or 0
         reach = f"Looked back to {moment(reached)}, {ago(reached, request.now)}."
@@ -59,12 +58,12 @@ def find_further(request: Request, key: int, resume: int) -> Answer:
 def origins(request: Request, number: int) -> Answer:
     """A value that first appears in the model's own words was not given to it."""
     call = request.call(number)
-    if not (parts := request.reader.events_of(number)):
+    if not (parts := request.reader.events.of_call(number)):
         raise request.missing(number)
     if not (values := identifiers(joined(parts).input)[:_MOST_ORIGINS]):
         raise Refused(f"/{number} has no argument that looks like an id, a path or a name.")
     lines = [f"<b>Origins</b> of /{number}", "<i>Where its arguments first appear in the run</i>"]
-    traced = {value: request.reader.search_run(value, call.run, 0, 1) for value in values}
+    traced = {value: request.reader.search.in_run(value, call.run, 0, 1) for value in values}
     for value in sorted(values, key=lambda value: not _is_models_own(traced[value])):
         findings = traced[value]
         found = _match_lines(request, findings) or [f"Not in the steps up to /{findings.resume}."]
@@ -82,13 +81,13 @@ def _look_alike(request: Request, value: str, run: int) -> list[str]:
     """A value that the model copied wrongly often still starts as the right one does."""
     if len(half := value[: len(value) // 2]) < _SHORTEST_HALF:
         return []
-    findings = request.reader.search_run(half, run, 0, 1)
+    findings = request.reader.search.in_run(half, run, 0, 1)
     found = [] if _is_models_own(findings) else _match_lines(request, findings)
     return [f"Its start, {code(half)}, came earlier:", found[0]] if found else []
 
 
 def _match_lines(request: Request, findings: Findings) -> list[str]:
-    calls = request.reader.find_calls(findings.excerpts)
+    calls = request.reader.calls.find_many(findings.excerpts)
     lines = []
     for number, excerpt in findings.excerpts.items():
         if (call := calls.get(number)) is not None:

@@ -6,11 +6,9 @@ from formatters.telegram.summaries import moment
 from formatters.text.html import code
 from formatters.text.nouns import plural
 from handlers.chat.access import Refused
-from handlers.chat.controls import Control, key_of
 from handlers.chat.request import Answer, Request, say
 from handlers.chat.wording import HELP, projects_text, start_link, typed_project
-from handlers.views.buttons import button, in_rows
-from handlers.views.outgoing import Button, Outgoing
+from handlers.views.messages import Button, Control, Outgoing, button, in_rows, key_of
 from store.chats import destinations, members
 from store.chats.destinations import ALL_PROJECTS
 from store.chats.members import Invite, Member
@@ -54,7 +52,7 @@ def invite(request: Request, argument: str) -> Answer:
             raise Refused("Send <code>/invite revoke USER_ID</code>, or <code>/invite list</code>.")
     project, expires_at = typed_project(argument), request.now + _INVITE_SECONDS
     secret = members.invite(request.connection, project, owner.user, expires_at)
-    is_unknown = project and not request.own_reader.within(project).projects(1)
+    is_unknown = project and not request.own_reader.within(project).lists.projects(1)
     warning = f"No event has come for a project {code(project)} yet.\n\n" if is_unknown else ""
     return say(
         f"{warning}This link lets one person read and subscribe to "

@@ -4,15 +4,13 @@ from dataclasses import replace
 from typing import get_args
 
 from domain.alerting.issues import Issue, State
-from formatters.telegram.issues import STATE_ICONS, issue_counts
+from formatters.telegram.alerts import STATE_ICONS, issue_counts
 from formatters.telegram.summaries import INDENT, call_line, moment
 from formatters.text.html import code
 from handlers.chat.access import Refused, includes
 from handlers.chat.request import Answer, Request, say
 from handlers.chat.wording import ago
-from handlers.views.buttons import button, in_rows
-from handlers.views.issues import IssueAction
-from handlers.views.outgoing import Outgoing
+from handlers.views.messages import Control, Outgoing, button, in_rows
 from store.write.issues import MOST_ISSUES, set_state
 
 _PAGE = 5
@@ -27,7 +25,7 @@ _MEANINGS = {
 
 def recent_issues(request: Request, offset: int) -> Answer:
     offset = min(max(offset, 0), MOST_ISSUES)
-    found = request.reader.recent_issues(_PAGE + 1, offset=offset)
+    found = request.reader.issues.recent(_PAGE + 1, offset=offset)
     if not found:
         return say("No older issues are stored." if offset else "No issues: nothing has failed.")
     shown = list(enumerate(found[:_PAGE], offset + 1))
@@ -38,17 +36,17 @@ def recent_issues(request: Request, offset: int) -> Answer:
         lines += [INDENT + code(issue.headline, 80)] if issue.headline else []
         state = f" · {issue.state}" * (issue.state != "open")
         lines.append(f"{INDENT}{issue_counts(issue)} · {ago(issue.last, request.now)}{state}")
-    openers = [button(str(place), IssueAction.SHOW, issue.id) for place, issue in shown]
-    steps = [button("‹ Newer", IssueAction.LIST, offset - _PAGE)] if offset else []
+    openers = [button(str(place), Control.ISSUE, issue.id) for place, issue in shown]
+    steps = [button("‹ Newer", Control.ISSUES, offset - _PAGE)] if offset else []
     if len(found) > _PAGE:
-        steps.append(button("Older ›", IssueAction.LIST, offset + _PAGE))
+        steps.append(button("Older ›", Control.ISSUES, offset + _PAGE))
     lines.append("<i>Open one to resolve or ignore it.</i>")
     return Answer([Outgoing("\n".join(lines), [openers, *in_rows(steps)])], in_place=True)
 
 
 def show(request: Request, issue_id: int) -> Answer:
     issue = _find(request, issue_id)
-    calls = request.reader.find_calls(issue.examples)
+    calls = request.reader.calls.find_many(issue.examples)
     examples = [calls[number] for number in issue.examples if number in calls]
     lines = [
         _heading(issue, names_project=issue.project != "default"),
@@ -61,11 +59,11 @@ def show(request: Request, issue_id: int) -> Answer:
         *(call_line(call, ago(call.started, request.now)) for call in examples),
     ]
     buttons = [
-        button(_VERBS[state], IssueAction.JUDGE, issue.id, place)
+        button(_VERBS[state], Control.ISSUE_STATE, issue.id, place)
         for place, state in enumerate(_STATES)
         if state != issue.state
     ]
-    buttons.append(button("‹ Issues", IssueAction.LIST, 0))
+    buttons.append(button("‹ Issues", Control.ISSUES, 0))
     return Answer([Outgoing("\n".join(lines), [buttons])], in_place=True)
 
 
@@ -80,7 +78,7 @@ def judge(request: Request, issue_id: int, place: int) -> Answer:
 
 
 def _find(request: Request, issue_id: int) -> Issue:
-    if (issue := request.reader.find_issue(issue_id)) is None:
+    if (issue := request.reader.issues.find(issue_id)) is None:
         raise Refused("That issue has expired, or is of a project that is not shown here.")
     return issue
 

@@ -1,21 +1,20 @@
-"""From a run to its cause: Steps, Previous and Next, Why, and a model's Prompt."""
+"""Commands that explain a run: Steps, Previous, Next, Why, Prompt and Compare."""
 
 from domain.calls import Call, joined
 from domain.conversation import read_turn
 from domain.runs import Run
 from domain.steps import Story
 from formatters.export.run_report import conversation_markdown
+from formatters.telegram.comparison import comparison_html
 from formatters.telegram.renderer import Rendered
 from formatters.telegram.steps import story_lines
 from formatters.telegram.summaries import run_title
 from formatters.telegram.turns import KEPT_OUT, prompt_html, turn_html
 from formatters.text.html import code, fits
 from handlers.chat.access import Refused
-from handlers.chat.controls import Control
-from handlers.chat.request import Answer, Request
-from handlers.views.buttons import Action, button, one_row
-from handlers.views.outgoing import Button, Outgoing
-from handlers.views.runs import call_file, text_file
+from handlers.chat.request import Answer, Request, say
+from handlers.views.messages import Action, Button, Control, Outgoing, button, one_row
+from handlers.views.runs import NothingToCompare, call_file, comparison_of, text_file
 from handlers.views.steps import run_ends
 from store.read.lists import NoNumber
 
@@ -28,14 +27,14 @@ _NO_TURNS = "No model calls were reported in this run"
 
 def number_of(request: Request, word: str) -> int:
     try:
-        return request.reader.number_of(word)
+        return request.reader.lists.number_of(word)
     except NoNumber as error:
         raise Refused(str(error)) from None
 
 
 def run_of(request: Request, number: int) -> Run:
     """The number of a call stands for its run."""
-    call = request.reader.find_call(number)
+    call = request.reader.calls.find(number)
     return request.run(call.run if call else number)
 
 
@@ -43,28 +42,28 @@ def of_run(request: Request, number: int, offset: int) -> Answer:
     """From the start, unless the run has failed or goes on. Old buttons have an offset."""
     run = request.run(number)
     if offset > 0:
-        passed = request.reader.beside(number, None, min(offset, _LAST_OFFSET), back=False)
+        passed = request.reader.steps.beside(number, None, min(offset, _LAST_OFFSET), back=False)
         return _page(request, run, passed[-1] if passed else None, back=False)
     return _page(request, run, None, back=run.status != "ok")
 
 
 def around(request: Request, number: int) -> Answer:
     call = request.call(number)
-    later = request.reader.beside(call.run, call, _AFTER + 1, back=False)
+    later = request.reader.steps.beside(call.run, call, _AFTER + 1, back=False)
     return _page(request, request.run(call.run), next(iter(later[_AFTER:]), None), back=True)
 
 
 def page(request: Request, number: int, step: int, back: int) -> Answer:
     run = request.run(number)
-    return _page(request, run, request.reader.find_call(step), back=bool(back))
+    return _page(request, run, request.reader.calls.find(step), back=bool(back))
 
 
 def _page(request: Request, run: Run, call: Call | None, *, back: bool) -> Answer:
     # Twice a page, as turns that only ask for calls take no line.
-    story = request.reader.story(run, call, _PAGE * 2, back=back)
+    story = request.reader.steps.story(run, call, _PAGE * 2, back=back)
     if call is not None and len(story.steps) < _PAGE:  # a whole page at either end
         back = not back
-        story = request.reader.story(run, None, _PAGE * 2, back=back)
+        story = request.reader.steps.story(run, None, _PAGE * 2, back=back)
     for count in (_PAGE, _PAGE // 2, 1):
         story = story.shortened(count, back=back)
         if fits(html := _story_html(request, run, story)):
@@ -95,34 +94,34 @@ def _story_html(request: Request, run: Run, story: Story) -> str:
         notes.append("<i>What the model was told and said was not sent, or was kept out.</i>")
     elif not turns and run.number > 0 and not has_turns(request, run):
         notes.append(f"<i>{_NO_TURNS}.</i>")
-    if run.calls > _LONG_RUN and (landmarks := request.reader.landmarks(run, 3)):
+    if run.calls > _LONG_RUN and (landmarks := request.reader.steps.landmarks(run, 3)):
         notes.append("Along the run: " + " ".join(f"/{call.number}" for call in landmarks))
     parts = [f"<b>Steps</b> · {run_title(run)}", "\n".join(lines), "\n".join(notes)]
     return "\n\n".join(filter(None, parts))
 
 
 def has_turns(request: Request, run: Run) -> bool:
-    return bool(request.reader.beside(run.number, None, 1, back=False, turns=True))
+    return bool(request.reader.steps.beside(run.number, None, 1, back=False, turns=True))
 
 
 def neighbours(request: Request, call: Call) -> list[Button]:
     return [
         button(label, Control.GET, other.number)
         for label, back in (("‹ Previous", True), ("Next ›", False))
-        for other in request.reader.beside(call.run, call, 1, back=back)
+        for other in request.reader.steps.beside(call.run, call, 1, back=back)
     ]
 
 
 def conversation(request: Request, run: Run, turn: Call, about: Call | None = None) -> Rendered:
     reader = request.reader
-    earlier, later = (reader.calls_around(run, turn, back=back) for back in (True, False))
-    return turn_html(reader.steps(run, [turn])[0], earlier, later, about)
+    earlier, later = (reader.steps.calls_around(run, turn, back=back) for back in (True, False))
+    return turn_html(reader.steps.of_calls(run, [turn])[0], earlier, later, about)
 
 
 def why(request: Request, number: int) -> Answer:
     call = request.call(number)
     run = request.run(call.run)
-    if (found := request.reader.turn_behind(call)) is None:
+    if (found := request.reader.steps.requesting_turn(call)) is None:
         reason = "No model call came before it" if has_turns(request, run) else _NO_TURNS
         raise Refused(f"{reason}, so there is no turn to show for /{number}.")
     turn, has_asked = found
@@ -139,7 +138,7 @@ def why(request: Request, number: int) -> Answer:
 
 
 def prompt(request: Request, number: int) -> Answer:
-    if not (parts := request.reader.events_of(number)):
+    if not (parts := request.reader.events.of_call(number)):
         raise request.missing(number)
     event = joined(parts)
     if (messages := read_turn(event).input) is None:
@@ -153,3 +152,20 @@ def prompt(request: Request, number: int) -> Answer:
         file = text_file(f"prompt-{number}.txt", conversation_markdown(messages))
         replies.append(Outgoing(f"All that /{number} was given", attachment=file))
     return Answer(replies)
+
+
+def diff(request: Request, argument: str) -> Answer:
+    if not 0 < len(words := argument.split()) <= 2:
+        raise Refused(
+            "Give a stored run, and perhaps a second: <code>/diff 12</code>, "
+            "<code>/diff 12 7</code> or <code>/diff last-failed</code>"
+        )
+    return compare(request, *(number_of(request, word) for word in words))
+
+
+def compare(request: Request, number: int, other: int | None = None) -> Answer:
+    run, other_run = run_of(request, number), None if other is None else run_of(request, other)
+    try:
+        return say(comparison_html(*comparison_of(request.reader, run, other_run)))
+    except NothingToCompare as refusal:
+        return say(str(refusal))

@@ -3,17 +3,15 @@
 from domain.alerting.sounds import Sounds
 from domain.text.names import storable
 from domain.text.periods import read_period
-from formatters.telegram.issues import quiet_lines
+from formatters.telegram.alerts import quiet_lines
 from formatters.telegram.summaries import moment
 from formatters.text.html import code
 from formatters.text.nouns import plural
 from handlers.chat.access import Refused, includes
 from handlers.chat.commands.browsing import refresh_button, snapshot
-from handlers.chat.controls import Control
 from handlers.chat.request import Answer, Request, say
 from handlers.chat.wording import LEVELS, ago, projects_text, typed_project
-from handlers.views.buttons import button
-from handlers.views.outgoing import Outgoing
+from handlers.views.messages import Control, Outgoing, button
 from store.chats import destinations, outbox, states
 from store.chats.destinations import ALL_PROJECTS, Destination
 from store.rows import Level
@@ -41,12 +39,12 @@ def subscribe(request: Request, argument: str) -> Answer:
     lines = [f"✅ This {access.place} gets {projects_text(after.scope)}, at level {after.level}."]
     if project and after.scope is None:
         lines.append("For this project alone, send /unsubscribe and then subscribe again.")
-    elif project and not request.own_reader.within(project).projects(1):
+    elif project and not request.own_reader.within(project).lists.projects(1):
         lines.append(f"No event has come for {code(project)} yet.")
         if project in LEVELS:
             lines.append(f"If you meant the level, send <code>/level {project}</code>.")
         # A group may not learn the names of projects that it doesn't get.
-        if access.origin.is_private and (known := request.own_reader.projects(10)):
+        if access.origin.is_private and (known := request.own_reader.lists.projects(10)):
             lines.append(f"Projects so far: {projects_text(frozenset(known))}.")
     if after.muted_until > request.now:
         lines.append(f"It is muted until {moment(after.muted_until)}: /unmute ends that.")
@@ -153,16 +151,16 @@ def status(request: Request, _argument: str) -> Answer:
     lines = [line for one in access.here for line in _destination_lines(request, one)]
     if not lines:
         lines.append(f"This {access.place} is not subscribed: send /subscribe.")
-    last = request.reader.last_heard()
+    last = request.reader.lists.last_heard()
     lines.append(f"Last event: {'none yet' if last is None else ago(last, now)}")
     chat = states.load(connection, access.origin.address.chat)
     error = f"{ago(chat.last_error_at, now)}, {code(chat.last_error, 200)}"
     lines.append(f"Last delivery error: {error if chat.last_error else 'none'}")
-    if troubles := request.reader.troubles(now):
+    if troubles := request.reader.recent_errors(now):
         lines.append(f"⚠️ {plural(len(troubles), 'problem')} with the store in the last day:")
         lines += [f"{ago(one.at, now)}, {code(one.text, 200)}" for one in troubles[:3]]
     # The patterns name the tools of every project.
-    tools = request.reader.recent_labels() if request.reader.sees_all else None
+    tools = request.reader.lists.recent_labels() if request.reader.scope is None else None
     if tools is not None and (patterns := request.renderer.unmatched_patterns(tools)):
         named = ", ".join(code(pattern) for pattern in patterns[:_MOST_PATTERNS])
         rest = len(patterns) - _MOST_PATTERNS

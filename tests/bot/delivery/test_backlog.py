@@ -210,7 +210,7 @@ async def test_each_level_gets_what_it_asks_for(level, expected):
 async def test_events_stored_without_delivery_send_nothing():
     async with stepped_bot() as bot:
         await bot.post(*calls(20, output=1), digest(), query="?deliver=0")
-        await bot.pass_time(2000, upkeep=True)
+        await bot.pass_time(2000, maintenance=True)
         assert bot.telegram.requests == []
 
 

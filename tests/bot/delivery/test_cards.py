@@ -229,7 +229,7 @@ async def test_work_after_an_early_digest_gets_a_card_and_a_stall_alert():
         await bot.pass_time(60)
         assert len(bot.texts()) == 1
         await bot.post(start(9))
-        await bot.pass_time(700, upkeep=True)
+        await bot.pass_time(700, maintenance=True)
         _, card, alert = bot.texts()
     assert "went on after it ended" in card
     assert alert.startswith("⏱")

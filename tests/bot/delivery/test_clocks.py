@@ -6,7 +6,7 @@ import time
 import pytest
 
 from bot.delivery import chat_sender
-from handlers.views.outgoing import Outgoing
+from handlers.views.messages import Outgoing
 from store.chats import outbox
 from store.db.database import StoreUnavailable
 from store.rows import Address

@@ -6,7 +6,7 @@ import pytest
 
 from bot.delivery.chat_sender import PAUSE_SECONDS
 from bot.telegram.failures import BadToken
-from handlers.views.outgoing import Outgoing
+from handlers.views.messages import Outgoing
 from store.chats import states
 from store.rows import Address
 from tests.support.agent_events import calls, digest, note

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from bot.delivery import blocks, requests, requests_for_cards
-from store.db import troubles
+from store.db import state
 from store.db.database import StoreUnavailable
 from tests.support.agent_events import calls, digest, note, start
 from tests.support.stepped_bot import PRIVATE, stepped_bot
@@ -24,7 +24,7 @@ def poison(monkeypatch, owner, name, sign="", error=KeyError):
 
 async def reported(bot):
     await bot.database.write(lambda _: None)  # which follows the report's own write
-    return [one.text for one in await bot.database.read(troubles.recent, None, time.time())]
+    return [one.text for one in await bot.database.read(state.recent_errors, None, time.time())]
 
 
 @pytest.mark.parametrize("where", [(blocks.Blocks, "draw"), (requests, "block_keyboard")])

@@ -6,7 +6,7 @@ from itertools import pairwise
 import pytest
 from sqlalchemy import delete
 
-from store.chats.tables import outbox
+from store.db.tables import outbox
 from tests.support.agent_events import calls, digest, note
 from tests.support.stepped_bot import GROUP, PRIVATE, stepped_bot
 

@@ -159,7 +159,7 @@ async def test_a_backlog_of_late_events_rings_once_for_its_bad_news():
         await bot.post(digest(run=0, time=old), failed(1, "boom", time=old), query="?late=1")
         later = [failed(2, "bang"), {"kind": "attention"}, digest(run=3), start(1, run="dead")]
         await each(bot, later, query="?late=1")
-        await bot.pass_time(900, upkeep=True)
+        await bot.pass_time(900, maintenance=True)
         [sound] = bot.sounds()
         assert "boom" in sound
         assert any("bang" in text for text in bot.texts())

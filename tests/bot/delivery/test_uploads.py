@@ -6,7 +6,7 @@ import pytest
 
 from bot.delivery import chat_sender
 from bot.telegram import api
-from handlers.views.outgoing import Attachment, Outgoing
+from handlers.views.messages import Attachment, Outgoing
 from store.rows import Address
 from tests.support.agent_events import calls, digest, note
 from tests.support.running_bot import running_bot

@@ -1,15 +1,15 @@
 import threading
 
-from bot.terminal import debug_printer
+from bot.terminal import console
 from calldebug._event import parse_event
 
 
 def test_a_stalled_stderr_holds_a_bounded_queue_and_the_rest_is_counted(monkeypatch, caplog):
     is_read, printed = threading.Event(), []
     monkeypatch.setattr(
-        debug_printer, "dump_event", lambda number, *_: is_read.wait(20) and printed.append(number)
+        console, "dump_event", lambda number, *_: is_read.wait(20) and printed.append(number)
     )
-    printer = debug_printer.DebugPrinter()
+    printer = console.DebugPrinter()
     for number in range(300):
         printer.print(number, parse_event({"kind": "note"}, now=0), 1024 * 1024)
     is_read.set()

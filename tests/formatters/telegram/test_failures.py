@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from calldebug._event import Event
-from formatters.telegram.failures import Setting, screen_lines
+from formatters.telegram.failures import EventContext, screen_lines
 from formatters.telegram.renderer import Renderer
 from tests.support.tdlib import parse_html
 
@@ -21,16 +21,16 @@ BULK = "a long line of text, wider than any phone can show\n" * 900
 STEPS = tuple(f"✅ /{number} <code>db:query → rows: []</code>" for number in range(20, 26))
 
 
-def shown(kind="tool_call", setting=None, **fields):
+def shown(kind="tool_call", context=None, **fields):
     event = Event(kind, "error", **{"name": "nightly"} | fields)
-    message = Renderer().render(12, event, setting or Setting())
+    message = Renderer().render(12, event, context or EventContext())
     assert screen_lines(message.html) <= 25
     return parse_html(message.html)[0]
 
 
 def test_a_failed_run_opens_with_the_real_error_and_the_users_own_frames():
     error = {"type": "UserError", "message": "Error running tool add_up", "traceback": CRASH}
-    text = shown("digest", Setting("/1 · 14 calls", "new", STEPS[:1]), error=error)
+    text = shown("digest", EventContext("/1 · 14 calls", "new", STEPS[:1]), error=error)
     assert text.split("\n") == [
         "❌ nightly: KeyError: 'total'",
         "/1 · 14 calls · new",
@@ -66,7 +66,7 @@ def test_a_failed_run_opens_with_the_real_error_and_the_users_own_frames():
 @pytest.mark.parametrize("kind", ["tool_call", "digest"])
 def test_however_much_there_is_it_fits_a_screen_with_its_headline(kind, error, headline, frame):
     bulk = {"input": BULK, "output": [BULK], "extra": {"log": BULK}, "agent": "a" * 99}
-    text = shown(kind, Setting("/1 · 9 calls", "7th time", STEPS), error=error, **bulk)
+    text = shown(kind, EventContext("/1 · 9 calls", "7th time", STEPS), error=error, **bulk)
     assert text.startswith(f"❌ nightly: {headline}") and frame in text
 
 

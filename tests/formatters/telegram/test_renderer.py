@@ -9,7 +9,7 @@ import yaml
 
 from calldebug._event import Event, parse_event
 from formatters.telegram import renderer
-from formatters.telegram.failures import Setting
+from formatters.telegram.failures import EventContext
 from formatters.telegram.renderer import Renderer
 from formatters.text.html import utf16_length
 from formatters.yaml_view import pruning
@@ -72,7 +72,7 @@ def test_each_kind_and_status_has_its_message(kind, fields, text):
 
 def test_figures_go_under_a_digests_outcome():
     message = Renderer().render(
-        1, event("digest", name="f", output="Hi"), Setting("<b>3</b> calls")
+        1, event("digest", name="f", output="Hi"), EventContext("<b>3</b> calls")
     )
     assert text_of(message) == "📰 f finished /1\n3 calls\n\nHi"
 

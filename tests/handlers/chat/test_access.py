@@ -2,8 +2,9 @@ import time
 
 from sqlalchemy import select
 
-from handlers.chat.strangers import StrangerLimit
-from store.chats import destinations, tables
+from handlers.chat.access import StrangerLimit
+from store.chats import destinations
+from store.db import tables
 from store.write.retention import Retention, prune
 from tests.support.chatting import GROUP, GUEST, OWNER, STRANGER, call, chatting, listed
 from tests.support.telegram import ANONYMOUS_ADMIN, USERNAME

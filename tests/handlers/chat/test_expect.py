@@ -18,7 +18,7 @@ def owned(chats=PRIVATE, **settings):
 
 async def later(bot, seconds):
     bot.clock.now += seconds - 5
-    await bot.pass_time(5, upkeep=True)
+    await bot.pass_time(5, maintenance=True)
 
 
 async def test_a_job_that_does_not_start_rings_once_and_is_back_without_a_sound():

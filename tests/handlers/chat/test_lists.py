@@ -1,9 +1,8 @@
 import json
 import threading
 
-from handlers.views.buttons import Action, Folded, button
+from handlers.views.messages import Action, Folded, button
 from store.read import search
-from store.read.reader import Reader
 from tests.support.chatting import GROUP, OWNER, call, chatting, labels, listed
 
 
@@ -95,8 +94,8 @@ async def test_find_stops_when_its_time_is_up_and_says_how_far_it_got(chat, monk
 
 
 async def test_slow_searches_hold_up_nothing_else_and_are_bounded(chat, telegram, monkeypatch):
-    release, scan = threading.Event(), Reader.search
-    monkeypatch.setattr(Reader, "search", lambda *args: release.wait(20) and scan(*args))
+    release, scan = threading.Event(), search.Search.everywhere
+    monkeypatch.setattr(search.Search, "everywhere", lambda *args: release.wait(20) and scan(*args))
     try:
         for _ in range(6):
             telegram.say("/find x")

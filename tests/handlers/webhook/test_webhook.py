@@ -9,7 +9,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from calldebug._masking.masker import Masker
-from store.db import database, engines, troubles
+from store.db import database, engines, state
 from tests.handlers.webhook.rig import running_webhook
 
 NOTE = {"kind": "note", "input": "день"}
@@ -277,7 +277,7 @@ async def test_an_event_that_cannot_be_stored_is_rejected_alone_and_reported(web
     assert "not be stored" in spans.json["partialSuccess"]["errorMessage"]
     assert [event["kind"] for event in webhook.stored()].count("note") == 3
     await webhook.database.write(lambda _: None)  # which follows the report's own write
-    [trouble] = await webhook.database.read(troubles.recent, None, time.time())
+    [trouble] = await webhook.database.read(state.recent_errors, None, time.time())
     assert "could not be stored" in trouble.text
 
 

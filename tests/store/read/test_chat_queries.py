@@ -28,18 +28,21 @@ def test_lists_and_search_keep_to_their_scope(database, add):
     add(call(project="bank", error="замок"), now=NOW + 1)
     with database.reading() as connection:
         for scope, failures, runs in ((None, [5, 2], [-4, 1]), (SHOP, [2], [1])):
-            assert numbers(Reader(connection, scope).recent_failures(9)) == failures
-            assert list(Reader(connection, scope).search("замок", 0, 9).excerpts) == failures
-            assert numbers(Reader(connection, scope).recent_runs(9)) == runs
-        folded = Reader(connection, SHOP).page_of_events((2, 10**15), Which.EVERYTHING, 0, 9)
+            assert numbers(Reader(connection, scope).lists.recent_failures(9)) == failures
+            assert (
+                list(Reader(connection, scope).search.everywhere("замок", 0, 9).excerpts)
+                == failures
+            )
+            assert numbers(Reader(connection, scope).lists.recent_runs(9)) == runs
+        folded = Reader(connection, SHOP).lists.page_of_events((2, 10**15), Which.EVERYTHING, 0, 9)
         assert (numbers(folded.calls), folded.total) == ([3, 4], 2)
-        slowest = Reader(connection, None).page_of_run(1, Which.SLOWEST, 0, 9)
+        slowest = Reader(connection, None).lists.page_of_run(1, Which.SLOWEST, 0, 9)
         assert numbers(slowest.calls) == [3, 2]
         assert numbers(
-            Reader(connection, None).page_of_run(1, Which.EVERYTHING, 10**15, 2).calls
+            Reader(connection, None).lists.page_of_run(1, Which.EVERYTHING, 10**15, 2).calls
         ) == [4]
-        assert Reader(connection, None).projects(9) == ["bank", "shop"]
-        assert Reader(connection, SHOP).last_heard() == NOW
+        assert Reader(connection, None).lists.projects(9) == ["bank", "shop"]
+        assert Reader(connection, SHOP).lists.last_heard() == NOW
 
 
 def test_members_come_by_invites_and_notes_expire(database):
@@ -70,17 +73,19 @@ def test_lists_are_filtered_by_name_outcome_and_time_even_below_an_import(databa
         run(place, "old", 9000, status="error")
     with database.reading() as connection:
         reader = Reader(connection, None)
-        assert numbers(reader.recent_runs(9, name="nightly", failed=True)) == [1]
-        assert numbers(reader.recent_runs(2, since=NOW - 60)) == [2, 1]
-        assert numbers(reader.recent_failures(2, since=NOW - 60)) == [1]
-        assert numbers(reader.recent_failures(2, name="old")) == [5, 4]
-        assert [reader.number_of(word) for word in ("last", "/2", " #3")] == [5, 2, 3]
+        assert numbers(reader.lists.recent_runs(9, name="nightly", failed=True)) == [1]
+        assert numbers(reader.lists.recent_runs(2, since=NOW - 60)) == [2, 1]
+        assert numbers(reader.lists.recent_failures(2, since=NOW - 60)) == [1]
+        assert numbers(reader.lists.recent_failures(2, name="old")) == [5, 4]
+        assert [reader.lists.number_of(word) for word in ("last", "/2", " #3")] == [5, 2, 3]
         with pytest.raises(NoNumber, match="No failed run"):
-            reader.within("shop").number_of("last-failed")
+            reader.within("shop").lists.number_of("last-failed")
 
 
 def test_a_search_spends_no_time_on_other_projects(database, add):
     add(call(project="shop", output="needle"), *[call(project="bank")] * 600)
     with database.reading() as connection:
-        found = Reader(connection, SHOP).search("needle", 0, 9, clock=itertools.count().__next__)
+        found = Reader(connection, SHOP).search.everywhere(
+            "needle", 0, 9, clock=itertools.count().__next__
+        )
     assert (list(found.excerpts), found.resume) == ([1], None)

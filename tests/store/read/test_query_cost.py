@@ -26,7 +26,7 @@ def steps(database, first):
             "a batch": lambda: record(
                 connection, [*map(incoming, events(first + 1, 200))], Rules(), NOW
             ),
-            "a card": lambda: Reader(connection, None).overview(1),
+            "a card": lambda: Reader(connection, None).runs.overview(1),
             "a plan": lambda: read_backlog(connection, CHAT),
             "a tick": lambda: outbox.waiting(connection),
         }

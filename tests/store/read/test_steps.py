@@ -16,16 +16,16 @@ def reader(database, add):
 
 
 def behind(reader, number):
-    found = reader.turn_behind(reader.find_call(number))
+    found = reader.steps.requesting_turn(reader.calls.find(number))
     return found and (found[0].number, found[1])
 
 
 def test_a_story_pages_both_ways_through_steps_of_one_instant(add, reader):
     numbers = add(*(tool(f"c{place}") for place in range(7)))
-    run = reader.find_run(1)
-    last = reader.story(run, None, 3, back=True)
-    middle = reader.story(run, last.steps[0].call, 3, back=True)
-    again = reader.story(run, middle.steps[-1].call, 3, back=False)
+    run = reader.runs.find(1)
+    last = reader.steps.story(run, None, 3, back=True)
+    middle = reader.steps.story(run, last.steps[0].call, 3, back=True)
+    again = reader.steps.story(run, middle.steps[-1].call, 3, back=False)
     assert [step.call.number for step in middle.steps + again.steps] == numbers[1:]
     assert (middle.earlier.number, again.later) == (numbers[0], None)
 
@@ -34,7 +34,7 @@ def test_a_turn_reported_after_its_call_comes_first_and_is_found(add, reader):
     _, call, asking = add(
         turn("m0", time=1), tool("c1", time=5), turn("m1", asks=["c1"], time=4, duration_ms=900)
     )
-    story = reader.story(reader.find_run(1), None, 2, back=True)
+    story = reader.steps.story(reader.runs.find(1), None, 2, back=True)
     assert [step.call.number for step in story.steps] == [asking, call]
     assert behind(reader, call) == (asking, True)
 
@@ -52,7 +52,7 @@ def test_an_id_that_a_model_repeats_leads_to_the_nearest_turn(add, reader):
         tool("fresh", name="renamed", extra={"tool_call_id": "0"}),
     )
     assert behind(reader, call) == (asking, True)
-    later = reader.calls_around(reader.find_run(1), reader.find_call(asking), back=False)
+    later = reader.steps.calls_around(reader.runs.find(1), reader.calls.find(asking), back=False)
     assert later["0"].number == call
 
 
@@ -69,7 +69,7 @@ def test_with_no_id_to_go_by_the_name_or_else_the_order_tells(add, reader):
 
 def test_the_largest_result_is_a_calls_and_not_a_turns(add, reader):
     add(tool("a"), tool("b", output="x" * 500), turn("m", "y" * 900), tool("c", status="running"))
-    assert reader.largest_result(reader.find_run(1)).result_size == 500
+    assert reader.steps.largest_result(reader.runs.find(1)).result_size == 500
 
 
 def test_last_steps_fit_a_phone_and_leave_out_turns_that_say_nothing(add, reader):
@@ -79,7 +79,7 @@ def test_last_steps_fit_a_phone_and_leave_out_turns_that_say_nothing(add, reader
         tool("c1", name="query", server="db", output={"sql": "x" * 99, "rows": []}),
         tool("c2", name="n" * 99, output="KeyError: " + "t" * 99),
     )
-    run = reader.find_run(1)
+    run = reader.runs.find(1)
     assert [plain_text(line) for line in last_steps(reader, run, 3, before=failed)] == [
         "👤 Sum it",
         "🤖 /2 I'll add up the totals now, one re…",
@@ -102,19 +102,19 @@ def test_no_step_or_list_costs_more_as_the_store_grows(add, reader):
                 tool(f"c{place}", time=place + 1, error="x" * (place % 2)),
                 {"kind": "run", "run_id": place, "name": "busy", "status": "ok"},
             )
-        run, call = reader.find_run(1), reader.find_call(60)
+        run, call = reader.runs.find(1), reader.calls.find(60)
         works = {
-            "the end": lambda: reader.story(run, None, 10, back=True),
-            "the start": lambda: reader.story(run, call, 10, back=False),
-            "landmarks": lambda: reader.landmarks(run, 3),
-            "why": lambda: reader.turn_behind(call),
-            "runs of a name": lambda: reader.recent_runs(10, name="none"),
-            "failed runs": lambda: reader.recent_runs(10, name="busy", failed=True),
+            "the end": lambda: reader.steps.story(run, None, 10, back=True),
+            "the start": lambda: reader.steps.story(run, call, 10, back=False),
+            "landmarks": lambda: reader.steps.landmarks(run, 3),
+            "why": lambda: reader.steps.requesting_turn(call),
+            "runs of a name": lambda: reader.lists.recent_runs(10, name="none"),
+            "failed runs": lambda: reader.lists.recent_runs(10, name="busy", failed=True),
             "a project's": lambda: reader.within("default").recent_runs(10, failed=True),
             "another's": lambda: reader.within("none").recent_runs(10),
-            "runs since": lambda: reader.recent_runs(10, since=NOW + 1),
-            "failures of a name": lambda: reader.recent_failures(10, name="busy"),
-            "failures since": lambda: reader.recent_failures(10, since=NOW),
+            "runs since": lambda: reader.lists.recent_runs(10, since=NOW + 1),
+            "failures of a name": lambda: reader.lists.recent_failures(10, name="busy"),
+            "failures since": lambda: reader.lists.recent_failures(10, since=NOW),
         }
         counted, sqlite = {}, reader._connection.connection.driver_connection
         for name, work in works.items():

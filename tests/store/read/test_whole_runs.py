@@ -19,7 +19,7 @@ def test_expired_calls_are_called_expired(add, database, bounded):
     prune_all(database, NOW + 15 * DAY)
     with database.reading() as connection:
         reader = Reader(connection, None)
-        run = reader.find_run(1)
+        run = reader.runs.find(1)
         document, note = whole_run(reader, run, bounded=bounded)
         assert note == document["incomplete"] == "6 older calls expired."
         assert note in run_report(reader, run, bounded=bounded)[0]
@@ -29,7 +29,7 @@ def test_histories_do_not_crowd_the_tools_out_of_a_budget(add, database):
     add(*calls(1, output="y" * 5000), *(turn(n, said("x" * 10_000)) for n in range(3)))
     with database.reading() as connection:
         reader = Reader(connection, None)
-        whole = reader.whole_run(reader.find_run(1), 22_000)
+        whole = reader.events.of_run(reader.runs.find(1), 22_000)
     assert whole.left_out == [3, 4]
 
 
@@ -43,6 +43,6 @@ async def test_a_posted_model_call_is_priced_on_its_digest_and_stored_as_sent():
         digest = await chat.delivered(
             OWNER, call, {"kind": "digest", "run_id": "r", "output": "ok"}
         )
-        [event] = await chat.bot.database.read(lambda one: Reader(one, None).events_of(2))
+        [event] = await chat.bot.database.read(lambda one: Reader(one, None).events.of_call(2))
     assert "≈$0.20" in digest.text
     assert event.usage == usage

@@ -2,7 +2,7 @@
 
 from sqlalchemy import func, select
 
-from store.db import issue_tables
+from store.db import tables
 from store.read.reader import Reader
 from store.write import issues
 from store.write.retention import Retention, prune
@@ -14,7 +14,7 @@ DAY = 86400
 
 def listed(database, scope=None, **filters):
     with database.reading() as connection:
-        return Reader(connection, scope).recent_issues(**filters)
+        return Reader(connection, scope).issues.recent(**filters)
 
 
 def test_counts_add_up_over_batches_and_a_duplicate_counts_once(add, database):
@@ -28,8 +28,8 @@ def test_counts_add_up_over_batches_and_a_duplicate_counts_once(add, database):
     assert listed(database, frozenset("p")) == listed(database, limit=1) == [other]
     assert listed(database, since=NOW + 121) == []
     with database.reading() as connection:
-        assert Reader(connection, None).issue_remark(number) == "3rd time"
-        assert Reader(connection, frozenset("p")).issue_remark(number) == ""
+        assert Reader(connection, None).issues.remark(number) == "3rd time"
+        assert Reader(connection, frozenset("p")).issues.remark(number) == ""
 
 
 def test_an_issue_expires_with_its_last_example_and_leaves_nothing_behind(add, database):
@@ -42,7 +42,7 @@ def test_an_issue_expires_with_its_last_example_and_leaves_nothing_behind(add, d
         prune(connection, Retention(days=14), NOW + 30 * DAY)
         issues.trim(connection, NOW + 30 * DAY)
         for name in ("issues", "occurrences", "hits", "progress", "workloads"):
-            rows = select(func.count()).select_from(getattr(issue_tables, name))
+            rows = select(func.count()).select_from(getattr(tables, name))
             assert connection.scalar(rows) == 0, name
 
 

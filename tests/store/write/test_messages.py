@@ -29,7 +29,7 @@ def turn(call, history, after=None, count=None, **fields):
 
 def read(database, number, **how):
     with database.reading() as connection:
-        return Reader(connection, None).events_of(number, **how)[-1]
+        return Reader(connection, None).events.of_call(number, **how)[-1]
 
 
 def scalar(database, query):
@@ -165,4 +165,4 @@ def test_messages_count_towards_retention_and_a_readers_budget(add, database):
     numbers = add(*(turn(n, said(f"{n} " + "x" * 50_000), run_id=n + 1) for n in range(60)))
     assert 35 < prune_all(database, NOW, megabytes=1) < 50
     with database.reading() as connection:
-        assert len(list(Reader(connection, None).with_events(numbers, 120_000))) == 2
+        assert len(list(Reader(connection, None).events.of_calls(numbers, 120_000))) == 2

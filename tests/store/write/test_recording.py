@@ -43,7 +43,7 @@ def test_any_text_comes_back_as_it_went_in(add, database):
     assert add({"kind": "tool_call", "input": payload, **fields}) == [2]
     assert add({"kind": "tool_call", "output": None, **fields, "event_id": awkward + "!"}) == [2]
     with database.reading() as connection:
-        first, second = Reader(connection, None).events_of(2)
+        first, second = Reader(connection, None).events.of_call(2)
     assert (first.name, json.dumps(first.input), second.output) == (
         awkward,
         json.dumps(payload),
@@ -72,7 +72,7 @@ def test_totals_do_not_depend_on_order_or_batching(add, database):
         for first in range(0, len(shuffled), size):
             add(*shuffled[first : first + size])
         with database.reading() as connection:
-            overview = Reader(connection, None).overview(number)
+            overview = Reader(connection, None).runs.overview(number)
         totals, [branch] = overview.run, overview.branches
         assert (totals.calls, totals.failed, totals.running, totals.status) == (11, 3, 2, "ok")
         assert (totals.tokens, totals.cost_usd) == (10, 0.5)
@@ -190,6 +190,6 @@ def test_a_model_call_has_a_number_and_no_message_unless_it_fails(add, database)
     assert add(turn | {"status": "running"}, start(1), turn | used, end(1)) == [2, 3, 2, 3]
     assert add(turn | {"error": "overloaded"}) == [4]
     with database.reading() as connection:
-        run = Reader(connection, None).find_run(1)
+        run = Reader(connection, None).runs.find(1)
         assert outbox.backlog(connection, TERMINAL)[0] == 3
     assert (run.calls, run.failed, run.input_tokens, run.output_tokens) == (2, 1, 7, 3)

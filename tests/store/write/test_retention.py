@@ -44,15 +44,15 @@ def test_a_run_that_goes_on_keeps_its_totals_and_its_newer_half(add, database):
     add(end(1), now=NOW + 10 * DAY)
     prune_all(database, NOW + 15 * DAY)
     with database.reading() as connection:
-        assert Reader(connection, None).find_run(1).calls == 1
-        assert [event.status for event in Reader(connection, None).events_of(2)] == ["ok"]
+        assert Reader(connection, None).runs.find(1).calls == 1
+        assert [event.status for event in Reader(connection, None).events.of_call(2)] == ["ok"]
 
 
 def test_over_the_size_the_oldest_go_and_the_newest_stay(add, database):
     add(*(note(f"{n} " + "x" * 50_000) for n in range(60)))
     assert 35 < prune_all(database, NOW, megabytes=1) < 50
     with database.reading() as connection:
-        assert Reader(connection, None).stored_of([1, 60]) == {60}
+        assert Reader(connection, None).events.still_stored([1, 60]) == {60}
 
 
 def test_a_chat_is_told_how_many_undelivered_events_expired(add, database):
@@ -72,7 +72,7 @@ def test_an_open_call_whose_start_has_expired_still_ends_as_one_call(add, databa
     prune_all(database, NOW + 15 * DAY)
     add(end(1), now=NOW + 15 * DAY)
     with database.reading() as connection:
-        run = Reader(connection, None).find_run(1)
+        run = Reader(connection, None).runs.find(1)
     assert (run.calls, run.running) == (2, 0)
 
 
@@ -93,10 +93,10 @@ def test_a_live_run_keeps_its_number_and_totals_when_all_its_events_are_gone(add
     add(digest())
     with database.reading() as connection:
         reader = Reader(connection, None)
-        run = reader.find_run(1)
-        assert reader.find_run(4) is None
+        run = reader.runs.find(1)
+        assert reader.runs.find(4) is None
         assert (run.name, run.calls, run.cost_usd, run.status) == ("nightly", 2, 2, "ok")
-        assert reader.whole_run(run).expired == 2
+        assert reader.events.of_run(run).expired == 2
 
 
 def test_a_run_that_never_ends_is_forgotten_in_time(add, database):

@@ -18,7 +18,7 @@ def url(tmp_path):
 
 def first_run(database):
     with database.reading() as connection:
-        return Reader(connection, None).find_run(1)
+        return Reader(connection, None).runs.find(1)
 
 
 @pytest.mark.parametrize("place", [0, 1, 2])
@@ -45,7 +45,9 @@ def test_a_far_off_end_gives_its_call_no_long_duration(add, database):
     add(end(1, time=FAR_OFF[0], duration_ms=None), now=NOW + 2)
     with database.reading() as connection:
         reader = Reader(connection, None)
-        assert reader.find_call(2).duration_ms == joined(reader.events_of(2)).duration_ms == 2000
+        assert (
+            reader.calls.find(2).duration_ms == joined(reader.events.of_call(2)).duration_ms == 2000
+        )
 
 
 def test_an_imported_run_keeps_its_times(add, database):

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 from bot.cli.setup import telegram_checks
 from bot.cli.setup.doctor import doctor_command
 from calldebug._sending import own_bot
-from store.db import state, troubles
+from store.db import state
 from tests.support.chatting import GROUP, OWNER, call, chatting
 from tests.support.proxy import Proxy
 from tests.support.running_bot import environment, free_port, running_bot
@@ -155,7 +155,9 @@ async def test_doctor_makes_no_database_and_shows_the_troubles_of_one():
     assert "ok   database" in await doctor(None)
     assert not Path("bot.db").exists()
     async with running_bot(started=False) as bot:
-        await bot.database.write(troubles.add, troubles.Trouble("#7 is damaged", None, time.time()))
+        await bot.database.write(
+            state.log_error, state.LoggedError("#7 is damaged", None, time.time())
+        )
     assert re.search("FAIL database: .*#7 is damaged", await doctor(None))
 
 

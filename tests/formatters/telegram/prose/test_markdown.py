@@ -2,7 +2,7 @@
 
 import pytest
 
-from formatters.telegram.prose.markdown import markdown_spans
+from formatters.telegram.prose.markdown import markdown_fragments
 from formatters.text.html import plain_text
 from tests.formatters.telegram.prose.test_digest import body
 
@@ -84,7 +84,7 @@ def test_lists_keep_their_bullets_and_a_crontab_its_stars():
     ids=["sparse", "quoted", "long label", "deep emphasis"],
 )
 def test_text_that_would_cost_out_of_proportion_is_not_read_as_markdown(source):
-    assert markdown_spans(source) is None
+    assert markdown_fragments(source) is None
     assert source[:100] in plain_text(body(source))
 
 

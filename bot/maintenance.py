@@ -20,7 +20,7 @@ _NAP_SECONDS = 2  # a round that is later than this was held up, and so was the 
 _PRUNE_SECONDS = 10
 
 
-class Upkeep:
+class Maintenance:
     def __init__(
         self,
         database: Database,

@@ -28,7 +28,7 @@ _TAPPABLE: Final = re.compile(
 
 
 @dataclass(frozen=True, slots=True)
-class Span:
+class Fragment:
     text: str
     styles: tuple[str, ...] = ()  # of b, i and s
     tag: str | None = None  # code, pre or a
@@ -36,56 +36,60 @@ class Span:
     quoted: bool = False
 
 
-def guarded(spans: list[Span]) -> list[Span]:
+def without_autolinks(fragments: list[Fragment]) -> list[Fragment]:
     """The same text, with `code` around all that would become a mention, a command or a link.
 
     Telegram looks at the text without its styles, so `@**name**` is a mention too.
     """
-    result: list[Span] = []
-    for is_prose, group in groupby(spans, key=lambda span: span.tag is None):
+    result: list[Fragment] = []
+    for is_prose, group in groupby(fragments, key=lambda fragment: fragment.tag is None):
         run = list(group)
-        result.extend(_guarded_prose(run) if is_prose else run)
+        result.extend(_prose_without_autolinks(run) if is_prose else run)
     return result
 
 
-def _guarded_prose(spans: list[Span]) -> Iterator[Span]:
-    text = "".join(span.text for span in spans)
+def _prose_without_autolinks(fragments: list[Fragment]) -> Iterator[Fragment]:
+    text = "".join(fragment.text for fragment in fragments)
     matches = _TAPPABLE.finditer(text)
     match, position, end = next(matches, None), 0, 0
-    for span in spans:
-        end += len(span.text)
+    for fragment in fragments:
+        end += len(fragment.text)
         while match and match.start() < end:
-            yield replace(span, text=text[position : match.start()])
+            yield replace(fragment, text=text[position : match.start()])
             if match["web"] and WEB_ADDRESS.fullmatch(match[0]):
-                yield replace(span, text=match[0], tag="a", detail=match[0])
+                yield replace(fragment, text=match[0], tag="a", detail=match[0])
             else:
-                yield replace(span, text=match[0], tag="code")
+                yield replace(fragment, text=match[0], tag="code")
             position = match.end()
             match = next(matches, None)
-        yield replace(span, text=text[position:end])
+        yield replace(fragment, text=text[position:end])
         position = max(position, end)
 
 
-def first_units(spans: list[Span], units: int) -> list[Span]:
+def first_units(fragments: list[Fragment], units: int) -> list[Fragment]:
     """The start of the text, up to the end of a line or a word where one is near."""
-    kept: list[Span] = []
-    for span in spans:
-        if utf16_length(span.text) > units:
-            text = clip(span.text, units)
+    kept: list[Fragment] = []
+    for fragment in fragments:
+        if utf16_length(fragment.text) > units:
+            text = clip(fragment.text, units)
             ends = (text.rfind(gap, max(len(text) - 120, 0)) for gap in "\n ")
             end = next((end for end in ends if end >= 0), len(text) if len(text) > 120 else 0)
-            return [*kept, replace(span, text=text[:end])]
-        kept.append(span)
-        units -= utf16_length(span.text)
+            return [*kept, replace(fragment, text=text[:end])]
+        kept.append(fragment)
+        units -= utf16_length(fragment.text)
     return kept
 
 
-def spans_html(spans: list[Span]) -> str:
+def fragments_html(fragments: list[Fragment]) -> str:
     """Tags never overlap here, so Telegram has none to split, and their count is the entities'."""
     parts = []
-    for quoted, group in groupby((span for span in spans if span.text), lambda span: span.quoted):
-        runs = groupby(group, key=lambda span: (span.styles, span.tag, span.detail))
-        html = "".join(_run_html("".join(span.text for span in run), *key) for key, run in runs)
+    for quoted, group in groupby(
+        (fragment for fragment in fragments if fragment.text), lambda fragment: fragment.quoted
+    ):
+        runs = groupby(group, key=lambda fragment: (fragment.styles, fragment.tag, fragment.detail))
+        html = "".join(
+            _run_html("".join(fragment.text for fragment in run), *key) for key, run in runs
+        )
         parts.append(f"<blockquote>{html}</blockquote>" if quoted else html)
     return "".join(parts)
 

@@ -1,16 +1,52 @@
-"""The buttons under deliveries. Their data holds only numbers, so it outlives a restart."""
+"""An outgoing message and its buttons. Button data holds only numbers, so it survives a restart."""
 
 import enum
 import ipaddress
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
 from urllib.parse import urlsplit
 
 from domain.runs import Run
-from handlers.views.outgoing import Button, Keyboard
+from store.rows import Address
 
 ROW = 4  # buttons under a message of a run or a call
 _MOST_LINKS = 6
 _LONGEST_URL = 1000  # all of a message's buttons share about ten kilobytes
+
+
+@dataclass(frozen=True)
+class Button:
+    label: str
+    data: str | None = None
+    url: str | None = None
+
+
+Keyboard = list[list[Button]]
+
+
+@dataclass(frozen=True)
+class Attachment:
+    name: str
+    content: bytes = field(repr=False)
+    is_photo: bool = False
+
+
+@dataclass(frozen=True)
+class Outgoing:
+    html: str  # with an attachment, its caption of at most 1,024 characters
+    buttons: Keyboard = field(default_factory=list)
+    attachment: Attachment | None = None
+    rings: bool = False
+    edits: int | None = None  # the id of the message that this replaces
+
+
+class Replies(Protocol):
+    def reply(self, address: Address, message: Outgoing, *, to_stranger: bool = False) -> bool:
+        """Queue a message ahead of deliveries. False if too many are waiting for that chat."""
+
+    def resume(self, chat: str) -> None:
+        """A chat that had refused us has shown a sign of life, so try it again now."""
 
 
 class Action(enum.StrEnum):
@@ -34,6 +70,36 @@ class Action(enum.StrEnum):
     TRACE = "r"  # run
     MARKDOWN = "m"  # run
     MUTE_RUN = "u"  # run, 1 to mute or 0 to unmute
+    ISSUE = "j"  # issue
+    LEVEL_RUNS = "z"
+
+
+class Control(enum.StrEnum):
+    """Capitals, which no `Action` uses. Old messages stay, so a letter keeps its meaning.
+
+    The first six do what the action of the same letter does, but in their own message.
+    """
+
+    FOLD = "F"
+    CARD = "C"
+    ERRORS = "E"
+    STEPS = "L"
+    SLOWEST = "S"
+    GET = "G"
+    STEPS_FROM = "T"  # run, the step to go on from or 0 for an end, 1 to go back or else 0
+    RUNS = "R"  # offset
+    FAILURES = "X"  # the number to list below, or 0
+    NAMED_RUNS = "U"  # the key of a project or a name, offset
+    NAMED_FAILURES = "N"  # that key, the number to list below
+    FIND = "Q"  # the search's key, the event to look below or the step to look after
+    LEVEL = "V"  # its place in LEVELS
+    CONFIRM = "K"  # the key of a command that waits
+    PEOPLE = "P"  # offset
+    REVOKE = "D"  # user
+    WITHDRAW = "W"  # an invite's key
+    ISSUES = "I"  # offset
+    ISSUE = "J"  # issue
+    ISSUE_STATE = "Z"  # issue, the index of the new state
 
 
 class Folded(enum.IntEnum):
@@ -47,6 +113,11 @@ class Folded(enum.IntEnum):
 def button(label: str, action: enum.StrEnum, *numbers: int) -> Button:
     """`action` is an `Action`, or under a reply a `Control`."""
     return Button(label, data=":".join([action, *(str(int(number)) for number in numbers)]))
+
+
+def key_of(hex_digest: str) -> int:
+    """Enough of a hash to name something in a button."""
+    return int(hex_digest[:12], 16)
 
 
 def in_rows(buttons: Sequence[Button], width: int = 3) -> Keyboard:
