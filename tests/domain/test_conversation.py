@@ -127,3 +127,86 @@ def test_a_turn_was_told_what_came_after_the_model_last_spoke():
 def test_a_turn_tells_content_kept_out_from_an_unknown_shape():
     turn = read_turn(Event("model_call", output={"answer": 4}))
     assert (turn.input, turn.output) == ([], None)
+
+
+PNG = "iVBORw0KGg" + "A" * 4086
+
+
+@pytest.mark.parametrize(
+    ("part", "named"),
+    [
+        ({"inlineData": {"mimeType": "image/png", "data": PNG}}, "image/png"),
+        ({"type": "image_url", "image_url": {"url": f"data:image/png;base64,{PNG}"}}, "image/png"),
+        ({"type": "input_image", "image_url": f"data:image/png;base64,{PNG}"}, "image/png"),
+        ({"type": "image", "source": {"media_type": "image/png", "data": PNG}}, "image/png"),
+        ({"type": "input_audio", "input_audio": {"format": "wav", "data": PNG}}, "audio"),
+        ({"type": "blob", "mime_type": "image/png", "content": PNG}, "image/png"),
+    ],
+)
+def test_media_is_named_with_its_size_beside_the_text(part, named):
+    [message] = read_messages([{"role": "user", "parts": [{"text": "Look"}, part]}])
+    assert message.text == f"Look\n\n[{named}, 3.0 KB]"
+    [result] = read_messages([{"role": "tool", "content": [part]}])
+    assert result.content == f"[{named}, 3.0 KB]"
+
+
+def test_gemini_gives_the_same_conversation():
+    reply = [
+        {"text": "Needs a tool.", "thought": True},
+        {"text": "I'll look."},
+        {"functionCall": {"id": "c1", "name": "weather", "args": {"city": "Oslo"}}},
+    ]
+    result = {"functionResponse": {"id": "c1", "name": "weather", "response": "wet"}}
+    contents = [{"parts": [{"text": "Rain?"}]}, {"role": "model", "parts": reply}]
+    request = {"systemInstruction": {"parts": [{"text": "Be brief."}]}, "contents": contents}
+    contents.append({"role": "user", "parts": [result]})
+    assert read_messages(request) == EXPECTED
+    assert read_messages({"candidates": [{"content": {"parts": reply}}]}) == EXPECTED[2:3]
+
+
+@pytest.mark.parametrize(
+    ("kind", "fields"),
+    [
+        ("apply_patch", {"operation": {"path": "a.py"}}),
+        ("code_interpreter", {"code": "1 + 1"}),
+        ("file_search", {"queries": ["tea"]}),
+        ("computer", {"actions": [{"type": "click"}]}),
+    ],
+)
+def test_a_built_in_tool_has_its_own_fields_as_arguments(kind, fields):
+    item = {"type": f"{kind}_call", "id": "c1", "status": "completed", **fields}
+    assert read_messages({"output": [item]})[0].tool_calls == [ToolCall("c1", kind, fields)]
+
+
+def test_an_unknown_item_is_named_and_the_other_messages_are_kept():
+    listed = {"type": "mcp_list_tools", "tools": []}
+    messages = read_messages([RESPONSES[0], listed, *RESPONSES[1:]])
+    assert [one.text for one in messages] == ["Rain?", "[mcp_list_tools]\n\nI'll look.", "wet"]
+    assert read_messages([listed]) is None
+
+
+def test_a_server_side_call_in_a_span_has_its_arguments_and_result():
+    call = {"type": "server_tool_call", "id": "s1", "name": "search"}
+    call["server_tool_call"] = {"type": "search", "query": "tea"}
+    result = {"type": "server_tool_call_response", "id": "s1"}
+    result["server_tool_call_response"] = {"hits": 3}
+    parts = [call, result, {"type": "text", "content": "Three."}]
+    reply, found = read_messages([{"role": "assistant", "parts": parts}])
+    assert (reply.text, reply.tool_calls) == (
+        "Three.",
+        [ToolCall("s1", "search", {"query": "tea"})],
+    )
+    assert (found.tool_call_id, found.content) == ("s1", {"hits": 3})
+
+
+@pytest.mark.parametrize(
+    ("part", "is_error"),
+    [
+        ({"type": "tool_result", "content": "no", "is_error": True}, True),
+        ({"type": "tool_result", "content": "error rates are low"}, False),
+        ({"functionResponse": {"name": "f", "response": {"error": "no"}}}, True),
+        ({"functionResponse": {"name": "f", "response": {"error": None}}}, False),
+    ],
+)
+def test_a_result_is_an_error_when_its_format_flags_it(part, is_error):
+    assert read_messages([{"role": "user", "content": [part]}])[0].is_error is is_error

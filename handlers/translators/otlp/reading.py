@@ -7,6 +7,7 @@ from typing import Any, Final
 
 from calldebug._event import ABSENT, DEFAULT_PROJECT, MAX_BODY_BYTES, Event, is_mcp_error
 from calldebug._masking.masker import Masker
+from domain.conversation import last_said, plain_messages
 from handlers.translators.otlp.conventions.crewai import CREWAI
 from handlers.translators.otlp.conventions.genai import GENAI
 from handlers.translators.otlp.conventions.google_adk import GOOGLE_ADK
@@ -16,7 +17,6 @@ from handlers.translators.otlp.conventions.pydantic_ai import PYDANTIC_AI
 from handlers.translators.otlp.conventions.smolagents import SMOLAGENTS
 from handlers.translators.otlp.conventions.table import Convention, Fact, Facts, field_of
 from handlers.translators.otlp.conventions.vercel_ai import VERCEL_AI
-from handlers.translators.otlp.messages import last_said, plain_messages
 from handlers.translators.otlp.spans import Span, read_spans
 from handlers.translators.otlp.steps import Role, Step
 from handlers.translators.otlp.trimming import memory_of, trim
@@ -136,8 +136,8 @@ def _fill_agent(span: Span, facts: Facts, step: Step) -> None:
     event = step.event
     event.kind = "agent_call"
     event.name = _text(facts, "agent") or span.name.removeprefix("invoke_agent ")
-    prompt = plain_messages(facts.get("prompt"), span.decode)
-    reply = plain_messages(facts.get("reply"), span.decode)
+    prompt = plain_messages(facts.get("prompt"))
+    reply = plain_messages(facts.get("reply"))
     given = facts.get("input")
     event.input = (last_said(prompt, "user") or prompt) if given in (None, "") else given
     event.output = facts.get("output", last_said(reply, "assistant") or reply or ABSENT)
@@ -155,13 +155,13 @@ def _fill_model(span: Span, facts: Facts, step: Step) -> None:
     prompt, reply = facts.get("prompt", facts.get("input")), facts.get("reply")
     if facts.get("system") and isinstance(prompt, list | None):
         prompt = [{"role": "system", "content": facts["system"]}, *(prompt or ())]
-    event.input = plain_messages(prompt, span.decode)
+    event.input = plain_messages(prompt)
     step.question = last_said(event.input, "user")
     if isinstance(offered := facts.get("tools"), list):
         tools = map(span.decode, offered)
         names = [field_of(field_of(tool, "function") or tool, "name") for tool in tools]
         event.extra = {"tools": [name for name in names if isinstance(name, str)]}
-    if isinstance(reply := plain_messages(reply, span.decode), list) and reply:
+    if isinstance(reply := plain_messages(reply), list) and reply:
         reply, *others = reply
         event.extra |= {"other_replies": others} if others else {}
     if reply or event.status == "ok":

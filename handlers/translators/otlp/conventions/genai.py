@@ -1,7 +1,7 @@
 """OpenTelemetry's GenAI and MCP conventions, with the older names that are still sent."""
 
+from domain.conversation import text_of
 from handlers.translators.otlp.conventions.table import Convention, Facts
-from handlers.translators.otlp.messages import text_of
 from handlers.translators.otlp.spans import Span
 from handlers.translators.otlp.steps import Role, Step
 

@@ -3,8 +3,8 @@
 import ast
 from typing import Any
 
+from domain.conversation import text_of
 from handlers.translators.otlp.conventions.table import Convention, Facts, field_of
-from handlers.translators.otlp.messages import text_of
 from handlers.translators.otlp.spans import Span
 from handlers.translators.otlp.steps import Step
 

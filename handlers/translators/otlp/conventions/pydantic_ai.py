@@ -1,7 +1,7 @@
 """Pydantic AI, whose every span says which run it belongs to."""
 
+from domain.conversation import last_said, plain_messages
 from handlers.translators.otlp.conventions.table import Convention, Facts
-from handlers.translators.otlp.messages import last_said, plain_messages
 from handlers.translators.otlp.spans import Span, identifier
 from handlers.translators.otlp.steps import Step
 
@@ -14,7 +14,7 @@ def _amend(span: Span, facts: Facts, step: Step) -> None:
     messages = span.decode(span.attributes.get("pydantic_ai.all_messages"))
     if isinstance(messages, list):
         start = span.attributes.get("pydantic_ai.new_message_index")
-        new = plain_messages(messages[start if isinstance(start, int) else 0 :], span.decode)
+        new = plain_messages(messages[start if isinstance(start, int) else 0 :])
         facts.setdefault("input", last_said(new[::-1], "user"))
 
 
