@@ -9,7 +9,7 @@ from pathlib import Path
 
 from dotenv.parser import Binding, parse_stream
 
-from domain.text.decoding import decode_text
+from calldebug._input import decode_text
 
 
 def read_text(path: Path) -> str:

@@ -12,7 +12,7 @@ from jsonpath.segments import JSONPathRecursiveDescentSegment, JSONPathSegment
 from jsonpath.selectors import Filter
 
 from calldebug._event import MAX_BODY_BYTES, MAX_NESTING
-from domain.text.json_stream import MAX_VALUES, count_values
+from domain.text.json_stream import has_too_many_values
 
 # A step is about one node visited, so this is a second or so.
 _MOST_STEPS: Final = 200_000
@@ -62,7 +62,7 @@ class Engine(JSONPathEnvironment):
         self.spend(len(value) // (_CHARACTERS_A_STEP * 100))
         if value not in self._decoded:
             self.spend(1 + len(value) // _CHARACTERS_A_STEP)
-            if self._bounded and count_values(value) > MAX_VALUES:
+            if self._bounded and has_too_many_values(value):
                 raise TooCostlyError
             try:
                 self._decoded[value] = json.loads(value)

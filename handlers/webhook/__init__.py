@@ -1,1 +1,1 @@
-"""From a request to checked, masked events."""
+"""The HTTP routes that validate, mask and store events."""

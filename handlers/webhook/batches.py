@@ -1,4 +1,4 @@
-"""From decoded values to what the store takes: each event checked, masked and serialised."""
+"""Validate, mask and serialise a request's events."""
 
 import hashlib
 import json
@@ -14,8 +14,7 @@ from calldebug._masking.masker import Masker
 from domain.calls import Incoming
 from domain.hints import failure_cause, telling_argument
 from formatters.text.plain import is_deeper_than
-from handlers.webhook.bodies import too_deep
-from handlers.webhook.refusals import Refusal
+from handlers.webhook.refusals import Refusal, too_deep
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +35,7 @@ class Batch:
     new: int = 0  # how many were stored for the first time
 
     def reject_unstored(self, places: list[int]) -> None:
-        """`places` are in `events`."""
+        """Move the events at these places in `events` to the rejections."""
         rejected = {index for index, _ in self.rejections}
         indexes = [one for one in range(len(self.events) + len(rejected)) if one not in rejected]
         refusal = Refusal("invalid_event", "this event could not be stored: see the bot's log")
@@ -56,7 +55,7 @@ def prepare_batch(
     late: bool = False,
     model_content: bool = True,
 ) -> Batch:
-    """One bad value never costs the others their place."""
+    """A bad value is rejected alone, and the others are kept."""
     batch = Batch()
     for index, value in enumerate(values):
         if isinstance(value, Refusal):
@@ -85,7 +84,7 @@ def prepare_batch(
 
 
 def _body(event: Event) -> str:
-    """Depth is measured on the stored form, so that whatever is exported is taken back."""
+    """Serialise it. Depth is checked on this form, so that any export can be posted again."""
     wire = event.to_wire()
     body = _serialise(wire)
     if body.count("[") + body.count("{") > MAX_NESTING and is_deeper_than(wire, MAX_NESTING + 1):
@@ -109,14 +108,14 @@ def _masked(event: Event, masker: Masker) -> Event | None:
             continue
         masked, count = masker.mask(value)
         if count:
-            changes[name] = masked + _mark(value) if name in _IDS else masked
+            changes[name] = masked + _id_suffix(value) if name in _IDS else masked
     if event.continues:
         masked, count = masker.mask(earlier := event.continues["call_id"])
         if count:
-            changes["continues"] = event.continues | {"call_id": masked + _mark(earlier)}
+            changes["continues"] = event.continues | {"call_id": masked + _id_suffix(earlier)}
     return replace(event, **changes) if changes else None
 
 
-def _mark(secret_id: str) -> str:
-    """Masked alike, different events would be dropped as repeats of one another."""
+def _id_suffix(secret_id: str) -> str:
+    """Keep masked ids distinct, or different events would be dropped as duplicates."""
     return hashlib.sha256(secret_id.encode(errors="surrogatepass")).hexdigest()[:16]

@@ -1,71 +1,110 @@
-"""From a request's bytes to JSON values: one value, an array, or JSON Lines."""
+"""Read a request's body within limits of size and time, and decode it as JSON values."""
 
+import asyncio
+import contextlib
 import gzip
 import io
 import json
 import math
 import re
 import zlib
-from collections.abc import Iterator
-from functools import partial
-from itertools import islice
+from collections.abc import AsyncIterator
 from typing import Any, Final
 
-from calldebug._event import MAX_BATCH_EVENTS, MAX_NESTING
-from domain.text.decoding import decode_text
-from domain.text.json_stream import (
-    MAX_VALUES,
-    BrokenJson,
-    ValueAt,
-    count_values,
-    skip_gap,
-    split_json,
-)
-from handlers.webhook.refusals import Refusal
+from aiohttp import hdrs, web
+from aiohttp.http import HttpProcessingError
 
-_BLANK: Final = re.compile(r"\s*")
-# Not the `[INFO]` or `[12:30:01]` that opens a line of a log.
-_ARRAY: Final = re.compile(r"\[(?![^\[\]{\r\n]++\])")
-_STRING_OR_BRACKET: Final = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[\[{]++|[\]}]', re.DOTALL)
-_STRAY_BYTE: Final = re.compile("[\udc80-\udcff]")
-_LONGEST_INTEGER: Final = 4300  # digits; Python refuses to convert more, as it is quadratic
+from calldebug._event import MAX_BATCH_EVENTS, MAX_BODY_BYTES
+from calldebug._input import BrokenValue, JsonSplitter, decode_text
+from domain.text.json_stream import MAX_VALUES, has_too_many_values
+from handlers.webhook.refusals import Refusal, too_deep
 
-
-def too_large(limit: int, cure: str) -> Refusal:
-    message = f"the body is over {limit >> 20} MiB, counted after decompression: {cure}"
-    return Refusal("too_large", message)
+MAX_REQUESTS: Final = 512
+# A larger body is decoded in a thread, and only a few are held at once: decoding multiplies it.
+SMALL_BYTES: Final = 256 * 1024
+MAX_LARGE_BODIES: Final = 2
+# How long a client may take over each SMALL_BYTES, and how long a large body waits for its turn.
+TIMEOUT_SECONDS: Final = 10.0
+_ENCODINGS: Final = ("", "identity", "gzip", "x-gzip", "deflate")
+_GZIP_START: Final = b"\x1f\x8b"
+_SEND_LESS: Final = "send fewer events at once, or trim the payload"
+_INVALID_BYTE: Final = re.compile("[\udc80-\udcff]")
 
 
-def too_deep() -> Refusal:
-    return Refusal(
-        "too_deep", f"a value is nested over {MAX_NESTING} deep: flatten it, or send it as text"
-    )
+class RequestLimiter:
+    def __init__(self) -> None:
+        self._requests = asyncio.Semaphore(MAX_REQUESTS)
+        self._large_bodies = asyncio.Semaphore(MAX_LARGE_BODIES)
+
+    @contextlib.asynccontextmanager
+    async def read(
+        self, request: web.Request, limit: int = MAX_BODY_BYTES, hint: str = _SEND_LESS
+    ) -> AsyncIterator[bytes]:
+        """Yield the decompressed body. It counts against the limits until the block ends."""
+        encoding = request.headers.get(hdrs.CONTENT_ENCODING, "").strip().lower()
+        if encoding not in _ENCODINGS:
+            raise Refusal("unreadable", "this Content-Encoding is not supported: use gzip, or none")
+        if (request.content_length or 0) > limit:
+            raise _too_large(limit, hint)
+        if self._requests.locked():
+            raise _overloaded()
+        async with self._requests:
+            data = await _receive(request, SMALL_BYTES)
+            if (body := decompress(data, encoding, SMALL_BYTES)) is not None:
+                yield body
+                return
+            try:
+                await asyncio.wait_for(self._large_bodies.acquire(), TIMEOUT_SECONDS)
+            except TimeoutError:
+                raise _overloaded() from None
+            try:
+                data += await _receive(request, limit - len(data))
+                if (body := await asyncio.to_thread(decompress, data, encoding, limit)) is None:
+                    raise _too_large(limit, hint)
+                yield body
+            finally:
+                self._large_bodies.release()
 
 
-def is_compressed(data: bytes, content_encoding: str) -> bool:
-    """Gzip is known by its first bytes, as people post a .gz file without the header."""
-    return data.startswith(b"\x1f\x8b") or content_encoding == "deflate"
-
-
-def inflate(data: bytes, limit: int) -> bytes | None:
-    """The content of gzip or deflate data, or None as soon as it passes the limit."""
+async def _receive(request: web.Request, limit: int) -> bytes:
+    """Read to the end of the body, or until more than `limit` bytes have come."""
+    stream = request.content
+    received = bytearray()
     try:
-        if data.startswith(b"\x1f\x8b"):
-            content = gzip.GzipFile(fileobj=io.BytesIO(data)).read(limit + 1)
-        else:
+        if stream.is_eof():  # the usual case, which needs no timer
+            return stream.read_nowait()
+        while len(received) <= limit:
+            async with asyncio.timeout(TIMEOUT_SECONDS):
+                received += await stream.readexactly(SMALL_BYTES + 1)
+    except asyncio.IncompleteReadError as end:
+        received += end.partial
+    except TimeoutError:
+        raise Refusal("too_slow", "the body came too slowly: send it again") from None
+    except (ConnectionError, HttpProcessingError, web.RequestPayloadError):
+        raise Refusal("unreadable", "the body was cut short: send it again") from None
+    return bytes(received)
+
+
+def decompress(data: bytes, encoding: str, limit: int) -> bytes | None:
+    """Return None if the data or its content is over the limit."""
+    if len(data) > limit:
+        return None
+    try:
+        if data.startswith(_GZIP_START):  # people post a .gz file without the header
+            data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(limit + 1)
+        elif encoding == "deflate":
             stream = zlib.decompressobj()
-            content = stream.decompress(data, limit + 1)
-            if len(content) <= limit and not stream.eof:
+            data = stream.decompress(data, limit + 1)
+            if len(data) <= limit and not stream.eof:
                 raise EOFError
     except (OSError, EOFError, zlib.error):
-        raise Refusal(
-            "unreadable", "the compressed body is damaged or cut short: send it again"
-        ) from None
-    return content if len(content) <= limit else None
+        message = "the compressed body is damaged or cut short: send it again"
+        raise Refusal("unreadable", message) from None
+    return data if len(data) <= limit else None
 
 
 def decode_values(data: bytes, charset: str | None = None) -> list[Any]:
-    """The body's values, with a `Refusal` in the place of each that can't be read."""
+    """Return the body's values, with a `Refusal` in place of each that can't be read."""
     # The bytes themselves tell the forms of Unicode apart, and may have a BOM.
     charset = None if charset and charset.lower().startswith("utf") else charset
     try:
@@ -73,142 +112,53 @@ def decode_values(data: bytes, charset: str | None = None) -> list[Any]:
     except (LookupError, ValueError):
         what = "the charset in its Content-Type" if charset else "the UTF-16 that it starts as"
         raise Refusal("unreadable", f"the body can't be read in {what}: send UTF-8") from None
-    if skip_gap(text, 0) == len(text):
+    if has_too_many_values(text):
+        raise Refusal("too_many_values", f"the body has over {MAX_VALUES:,} values: {_SEND_LESS}")
+
+    values: list[Any] = []
+    for item in JsonSplitter(_DECODER).split(text):
+        if isinstance(item, BrokenValue):
+            if item.in_array:  # there is no telling where the array's next event starts
+                raise _broken(item)
+            values.append(_broken(item))
+        elif not item.text.isascii() and _INVALID_BYTE.search(item.text):
+            hint = "save it as UTF-8, or name its charset in the Content-Type header"
+            values.append(Refusal("unreadable", f"the text is not UTF-8: {hint}"))
+        else:
+            values.append(item.data)
+        if len(values) > MAX_BATCH_EVENTS:
+            if all(isinstance(value, Refusal) for value in values):
+                raise values[0]
+            hint = "split it, or use `calldebug send`"
+            raise Refusal("too_many_events", f"the body has over {MAX_BATCH_EVENTS} events: {hint}")
+    if not values and "[" not in text:
         raise Refusal("unreadable", 'the body is empty: send an event such as {"kind": "note"}')
-    values = list(islice(_values(text), MAX_BATCH_EVENTS + 1))
-    if len(values) > MAX_BATCH_EVENTS:
-        if all(isinstance(value, Refusal) for value in values):
-            raise values[0]
-        raise _too_many_events()
     return values
 
 
-def _too_many_events() -> Refusal:
-    message = f"the body has over {MAX_BATCH_EVENTS} events: split it, or use `calldebug send`"
-    return Refusal("too_many_events", message)
-
-
 def _float_or_text(text: str) -> float | str:
-    """A number that a float would turn into infinity or zero is kept as it was written."""
+    """Keep a number as text if a float would turn it into infinity or zero."""
     number = float(text)
     if math.isinf(number) or (not number and text.lower().partition("e")[0].strip("-0.")):
         return text
     return number
 
 
-def _integer_or_text(text: str) -> int | str:
-    return int(text) if len(text) <= _LONGEST_INTEGER else text
-
-
 # Not strict, as shell scripts put raw tabs and newlines into strings.
 _DECODER: Final = json.JSONDecoder(parse_float=_float_or_text, strict=False)
-_SLOW_DECODER: Final = json.JSONDecoder(
-    parse_float=_float_or_text, parse_int=_integer_or_text, strict=False
-)
 
 
-def _values(text: str) -> Iterator[Any]:
-    values_at = partial(_items_at, _value_at if text.isascii() else _clean_value_at)
-    is_large = 2 * len(text) > MAX_VALUES and sum(map(text.count, ",[{{")) > MAX_VALUES
-    if is_large:
-        _check_count(count_values(text))
-    try:
-        for values in split_json(text, values_at):
-            yield from values
-        return
-    except BrokenJson as broken:
-        start = broken.start
-        if _ARRAY.match(text, skip_gap(text, 0)) or _ARRAY.match(text, start):
-            # There is no telling where an array's next event starts, so none of it is taken.
-            raise _not_json(broken, first_line=1) from None
-    line = (text.count("\n", 0, start) or text.count("\r", 0, start)) + 1
-    count = count_values(text[:start]) if is_large else 0
-    for record in _records(text, start):
-        if is_large:  # a stray quote may have hidden values from the first count
-            _check_count(count := count + count_values(record))
-        try:
-            for values in split_json(record, values_at):
-                yield from values
-        except BrokenJson as broken:
-            yield _not_json(broken, first_line=line)
-        line += record.count("\n") or record.count("\r")
+def _broken(value: BrokenValue) -> Refusal:
+    if value.is_too_deep:
+        return too_deep()
+    hint = "send a JSON object, an array of them, or one a line"
+    return Refusal("unreadable", f"the value on line {value.line} is {value.problem}: {hint}")
 
 
-def _check_count(values: int) -> None:
-    if values > MAX_VALUES:
-        cure = "send fewer events at once, or trim the payload"
-        raise Refusal("too_many_values", f"the body has over {MAX_VALUES:,} values: {cure}")
+def _too_large(limit: int, hint: str) -> Refusal:
+    message = f"the body is over {limit >> 20} MiB, counted after decompression: {hint}"
+    return Refusal("too_large", message)
 
 
-def _records(text: str, start: int) -> Iterator[str]:
-    """Split at each line that can start a value, and so keep a pretty-printed one together."""
-    line_start = max(text.rfind("\n", 0, start), text.rfind("\r", 0, start)) + 1
-    before = text[line_start:start]
-    indent = min(len(before) - len(before.lstrip()), 80)
-    boundary = re.compile(rf'[\r\n](?=[ \t]{{0,{indent}}}[^\s}}\]",])')
-    padding = " " * len(before)  # keeps the column in an error true
-    for found in boundary.finditer(text, start):
-        yield padding + text[start : found.end()]
-        start, padding = found.end(), ""
-    yield padding + text[start:]
-
-
-def _items_at(value_at: ValueAt, text: str, position: int) -> tuple[list[Any], int]:
-    """One value, or an array's. They are read one by one, so that a deep one is lost alone."""
-    if text[position] != "[":
-        value, position = value_at(text, position)
-        return [value], position
-    items: list[Any] = []
-    position = _after_blanks(text, position + 1)
-    while not text.startswith("]", position):
-        if len(items) > MAX_BATCH_EVENTS:
-            raise _too_many_events()
-        if items:
-            if not text.startswith(",", position):
-                raise json.JSONDecodeError("Expecting ',' delimiter", text, position)
-            position = _after_blanks(text, position + 1)
-        item, position = value_at(text, position)
-        items.append(item)
-        position = _after_blanks(text, position)
-    return items, position + 1
-
-
-def _clean_value_at(text: str, position: int) -> tuple[Any, int]:
-    """Bytes that aren't text cost their own event, and not the others."""
-    value, end = _value_at(text, position)
-    if _STRAY_BYTE.search(text, position, end):
-        cure = "save it as UTF-8, or name its charset in the Content-Type header"
-        return Refusal("unreadable", f"the text is not UTF-8: {cure}"), end
-    return value, end
-
-
-def _value_at(text: str, position: int) -> tuple[Any, int]:
-    try:
-        return _decode(text, position)
-    except RecursionError:
-        depth = 0
-        for token in _STRING_OR_BRACKET.finditer(text, position):
-            if (first := text[token.start()]) != '"':
-                depth += token.end() - token.start() if first in "[{" else -1
-            if depth == 0:
-                return too_deep(), token.end()
-    raise json.JSONDecodeError("Unclosed brackets", text, position)
-
-
-def _decode(text: str, position: int) -> tuple[Any, int]:
-    try:
-        return _DECODER.raw_decode(text, position)
-    except json.JSONDecodeError:
-        raise
-    except ValueError:  # an integer too long to convert
-        return _SLOW_DECODER.raw_decode(text, position)
-
-
-def _after_blanks(text: str, position: int) -> int:
-    blanks = _BLANK.match(text, position)
-    return blanks.end() if blanks else position
-
-
-def _not_json(broken: BrokenJson, *, first_line: int) -> Refusal:
-    cure = "send a JSON object, an array of them, or one a line"
-    return Refusal("unreadable", f"{broken.describe(first_line)}: {cure}")
+def _overloaded() -> Refusal:
+    return Refusal("overloaded", "the bot is handling too many requests: send this again soon")

@@ -1,6 +1,8 @@
-"""Every way in which the webhook says no."""
+"""The error codes with which the webhook refuses a request or an event."""
 
 from typing import Final
+
+from calldebug._event import MAX_NESTING
 
 _STATUSES: Final = {
     "unreadable": 400,
@@ -20,9 +22,14 @@ _STATUSES: Final = {
 
 
 class Refusal(Exception):
-    """A request, or one event of it, that is not taken. The text names the cause and the cure."""
+    """A request, or one event of it, that is refused. The text gives the cause and a hint."""
 
     def __init__(self, code: str, message: str) -> None:
         super().__init__(message)
         self.code = code
         self.status = _STATUSES[code]
+
+
+def too_deep() -> Refusal:
+    hint = "flatten it, or send it as text"
+    return Refusal("too_deep", f"a value is nested over {MAX_NESTING} deep: {hint}")

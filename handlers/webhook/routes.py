@@ -1,21 +1,24 @@
-"""The webhook's routes. They only write: none gives a payload back."""
+"""The webhook's routes and access check. No route gives a stored payload back."""
 
 import asyncio
+import hmac
+import ipaddress
 import json
 import logging
 import math
 import time
 from collections.abc import Awaitable, Callable
+from functools import lru_cache, partial
 from typing import Any, Final
 
 from aiohttp import hdrs, web
+from aiohttp.typedefs import Handler
 
 from calldebug._masking.masker import Masker
-from handlers.translators.hooks.payloads import HOOK_TOOLS
-from handlers.webhook.admission import check_access
+from handlers.translators.hooks.payloads import HOOK_TOOLS, translate_hook
 from handlers.webhook.batches import Batch
+from handlers.webhook.ingest import IngestService, Translator
 from handlers.webhook.metrics import Metrics
-from handlers.webhook.reception import Reception
 from handlers.webhook.refusals import Refusal
 from store.write.intake import Intake
 
@@ -25,14 +28,6 @@ log = logging.getLogger(__name__)
 IDLE_SECONDS: Final = 30.0
 _REPEAT_WARNING_SECONDS: Final = 60.0
 _PROTOBUF: Final = "application/x-protobuf"
-_METHODS: Final = {
-    "/v1/events": "POST",
-    **{f"/v1/hooks/{tool}": "POST" for tool in HOOK_TOOLS},
-    "/v1/traces": "POST",
-    "/v1/alive": "POST",
-    "/healthz": "GET",
-    "/metrics": "GET",
-}
 _HEADERS: Final = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
 _encode: Final = json.JSONEncoder(separators=(",", ":")).encode
 
@@ -52,13 +47,13 @@ def build_webhook(
     app = web.Application(handler_args={"auto_decompress": False})
     app.router.add_post("/v1/events", routes.events)
     for tool in HOOK_TOOLS:
-        app.router.add_post(f"/v1/hooks/{tool}", routes.hook)
+        app.router.add_post(f"/v1/hooks/{tool}", routes.translating(partial(translate_hook, tool)))
     app.router.add_post("/v1/traces", routes.traces)
     app.router.add_post("/v1/alive", routes.alive)
     app.router.add_get("/healthz", routes.health)
     app.router.add_get("/metrics", routes.metrics)
     app.router.add_route("*", "/{path:.*}", routes.unknown)
-    app.cleanup_ctx.append(routes.reception.lifetime)
+    app.cleanup_ctx.append(routes.ingest.lifetime)
     return app
 
 
@@ -91,14 +86,14 @@ class _Routes:
         self._metrics = metrics
         self._token = token
         self._refresh_metrics = refresh_metrics
-        self.reception = Reception(intake, masker, self._tally, model_content)
+        self.ingest = IngestService(intake, masker, self._count_batch, model_content)
         self._health_check: asyncio.Task[bool] | None = None
         self._warned_at: dict[str, float] = {}
 
     async def events(self, request: web.Request) -> web.Response:
         try:
             check_access(request, self._token)
-            batch = await self.reception.take_events(request)
+            batch = await self.ingest.store_events(request)
         except Refusal as refusal:
             return self._refuse(refusal)
         answer: dict[str, Any] = {
@@ -113,16 +108,20 @@ class _Routes:
             return _json_response(202, answer)
         return self._all_rejected(batch, answer)
 
-    async def hook(self, request: web.Request) -> web.Response:
-        tool = request.path.rpartition("/")[2]
-        try:
-            check_access(request, self._token)
-            batch = await self.reception.take_events(request, tool)
-        except Refusal as refusal:
-            return self._refuse(refusal)
-        if batch.rejections and not batch.events:
-            return self._all_rejected(batch, {})
-        return web.Response(status=204)  # a body would steer the agent
+    def translating(self, translate: Translator) -> Handler:
+        """Return a handler for another program's JSON, which `translate` turns into events."""
+
+        async def handle(request: web.Request) -> web.Response:
+            try:
+                check_access(request, self._token)
+                batch = await self.ingest.store_events(request, translate)
+            except Refusal as refusal:
+                return self._refuse(refusal)
+            if batch.rejections and not batch.events:
+                return self._all_rejected(batch, {})
+            return web.Response(status=204)  # a coding agent would act on a body
+
+        return handle
 
     async def traces(self, request: web.Request) -> web.Response:
         # Protobuf is slow to import, and most bots never see a span.
@@ -132,9 +131,9 @@ class _Routes:
         content_type = "application/json" if is_json else _PROTOBUF
         try:
             check_access(request, self._token)
-            batch = await self.reception.take_spans(request, is_json=is_json)
+            batch = await self.ingest.store_spans(request, is_json=is_json)
         except Refusal as refusal:
-            self._count(refusal)
+            self._count_refusal(refusal)
             return web.Response(
                 status=refusal.status,
                 body=otlp_status(is_json=is_json, message=self._explain(refusal)),
@@ -148,7 +147,7 @@ class _Routes:
     async def alive(self, request: web.Request) -> web.Response:
         try:
             check_access(request, self._token)
-            await self.reception.take_signs(request)
+            await self.ingest.store_heartbeats(request)
         except Refusal as refusal:
             return self._refuse(refusal, holds_events=False)
         return web.Response(status=204)
@@ -180,23 +179,28 @@ class _Routes:
         return web.Response(body=self._metrics.render(), headers=content_type)
 
     async def unknown(self, request: web.Request) -> web.Response:
-        if method := _METHODS.get(request.path):
+        methods = {
+            route.resource.canonical: route.method
+            for route in request.app.router.routes()
+            if route.resource and route.method in ("GET", "POST")
+        }
+        if method := methods.get(request.path):
             refusal = Refusal("method_not_allowed", f"this route takes only {method}: use that")
             response = self._refuse(refusal, holds_events=False)
             response.headers[hdrs.ALLOW] = method
             return response
-        routes = ", ".join(f"{method} {path}" for path, method in _METHODS.items())
+        routes = ", ".join(f"{method} {path}" for path, method in methods.items())
         refusal = Refusal("not_found", f"there is no such route: use one of {routes}")
         return self._refuse(refusal, holds_events=False)
 
-    def _tally(self, batch: Batch) -> None:
+    def _count_batch(self, batch: Batch) -> None:
         self._metrics.accepted.inc(batch.new)
         if batch.new < len(batch.events):
             self._metrics.duplicates.inc(len(batch.events) - batch.new)
         if batch.masked:
             self._metrics.masked.inc(batch.masked)
         for _, refusal in batch.rejections:
-            self._count(refusal)
+            self._count_refusal(refusal)
 
     def _all_rejected(self, batch: Batch, answer: dict[str, Any]) -> web.Response:
         first = batch.rejections[0][1]
@@ -208,7 +212,7 @@ class _Routes:
 
     def _refuse(self, refusal: Refusal, *, holds_events: bool = True) -> web.Response:
         if holds_events:
-            self._count(refusal)
+            self._count_refusal(refusal)
         answer = {"error": refusal.code, "message": self._explain(refusal)}
         response = _json_response(refusal.status, answer)
         if refusal.code == "too_slow":
@@ -218,13 +222,43 @@ class _Routes:
     def _explain(self, refusal: Refusal) -> str:
         return self._masker.mask_text(str(refusal))
 
-    def _count(self, refusal: Refusal) -> None:
-        """Also log it, since hooks and exporters rarely show an answer to anyone."""
+    def _count_refusal(self, refusal: Refusal) -> None:
+        """Count and log it, since hooks and exporters rarely show an answer to anyone."""
         self._metrics.refused.labels(refusal.code).inc()
         now = time.monotonic()
         if now - self._warned_at.get(refusal.code, -math.inf) >= _REPEAT_WARNING_SECONDS:
             self._warned_at[refusal.code] = now
             log.warning("The webhook refused an event: %s", self._explain(refusal))
+
+
+def check_access(request: web.Request, token: str | None) -> None:
+    """With a token, require it. With none, keep out web pages, which can reach loopback too."""
+    headers = request.headers
+    if token is not None:
+        scheme, _, offered = headers.get(hdrs.AUTHORIZATION, "").partition(" ")
+        matches = hmac.compare_digest(offered.strip().encode(errors="replace"), token.encode())
+        if not matches or scheme.lower() != "bearer":
+            raise Refusal(
+                "unauthorized",
+                f"the token is {'wrong' if offered.strip() else 'missing'}: send the bot's "
+                "CALL_WEBHOOK_TOKEN, from its settings file, in the header "
+                "`Authorization: Bearer ...`",
+            )
+    elif hdrs.ORIGIN in headers or not _is_loopback(headers.get(hdrs.HOST, "localhost")):
+        raise Refusal(
+            "forbidden",
+            "a request with an Origin header or a Host other than localhost may come from a web "
+            "page: set CALL_WEBHOOK_TOKEN on the bot, and send it as a bearer token",
+        )
+
+
+@lru_cache(maxsize=32)
+def _is_loopback(host: str) -> bool:
+    name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
+    try:
+        return ipaddress.ip_address(name).is_loopback
+    except ValueError:
+        return name.lower().removesuffix(".") == "localhost"
 
 
 def _json_response(status: int, answer: dict[str, Any]) -> web.Response:

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Final
 
 from calldebug._event import MAX_NESTING
-from domain.text.decoding import decode_text
-from domain.text.json_stream import split_json
+from calldebug._input import BrokenValue, JsonSplitter, decode_text
 from formatters.text.plain import is_deeper_than
 
 _BY_SUFFIX: Final = {
@@ -78,7 +77,7 @@ def _unfenced(text: str) -> str:
 
 def _unseen_cause(text: str, problem: str) -> str:
     """Parsers don't name the characters that look like a space."""
-    number = re.search(r"line (\d+)", problem)
+    number = re.match(r".*line (\d+)", problem)
     line = "".join(text.split("\n")[int(number[1]) - 1 :][:1]) if number else ""
     if "\xa0" in line:
         return " (the line has a no-break space: use a plain one)"
@@ -144,4 +143,11 @@ def _json_values(text: str, repeated_keys: list[str]) -> list[Any]:
         return fields
 
     decoder = json.JSONDecoder(object_pairs_hook=mapping, strict=False)
-    return list(split_json(text, decoder.raw_decode))
+    values = []
+    for item in JsonSplitter(decoder, opens_arrays=False).split(text):
+        if isinstance(item, BrokenValue):
+            if item.is_too_deep:
+                raise RecursionError
+            raise ValueError(f"the value on line {item.line} is {item.problem}")
+        values.append(item.data)
+    return values

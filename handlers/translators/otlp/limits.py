@@ -12,7 +12,7 @@ MAX_SPANS: Final = 20_000
 MAX_VALUES: Final = 2_000_000
 # Python holds a text with one emoji at four bytes a character, and decoding makes copies.
 LONGEST_TEXT: Final = 16 * 1024 * 1024
-CURE: Final = "lower OTEL_BSP_MAX_EXPORT_BATCH_SIZE"
+SMALLER_BATCHES: Final = "lower OTEL_BSP_MAX_EXPORT_BATCH_SIZE"
 
 _DEEPEST_MESSAGE: Final = 100  # protobuf's parser gives up here
 _FIXED_SIZES: Final = {1: 8, 5: 4}  # by wire type
@@ -34,8 +34,8 @@ class TooMany(OtlpError):
     code = "too_many_events"
 
     def __init__(self, what: str) -> None:
-        limits = f"{MAX_SPANS:,} spans and {MAX_VALUES:,} values"
-        super().__init__(f"the body has too many {what}, as the limit is {limits}: {CURE}")
+        limits = f"the limit is {MAX_SPANS:,} spans and {MAX_VALUES:,} values"
+        super().__init__(f"the body has too many {what}, as {limits}: {SMALLER_BATCHES}")
 
 
 def check_json(body: bytes) -> None:

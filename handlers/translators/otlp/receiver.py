@@ -6,13 +6,12 @@ import hashlib
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from functools import partial
-from typing import Final, Generic, Protocol, TypeVar
+from typing import Final, Generic, TypeVar
 
 from sqlalchemy import Connection
 
 from calldebug._event import ABSENT
 from calldebug._masking.masker import Masker
-from handlers.translators.otlp.limits import OtlpError
 from handlers.translators.otlp.memory import Trace
 from handlers.translators.otlp.steps import Step
 from handlers.translators.otlp.telling import Wire
@@ -27,19 +26,12 @@ _ATTEMPTS: Final = 20
 _ROUND_SECONDS: Final = 1
 _PRUNE_SECONDS: Final = 30
 
-_Result = TypeVar("_Result")
 _Stored = TypeVar("_Stored")
 Steps = dict[tuple[str, str], list[Step]]
 
 
-class Runner(Protocol):
-    """Does the work, in a thread if it is large."""
-
-    def __call__(self, work: Callable[[], _Result], /) -> Awaitable[_Result]: ...
-
-
 # Stores events, to be delivered or not, and makes a change in the same transaction.
-Commit = Callable[[list[Wire], bool, Callable[[Connection], None], Runner], Awaitable[_Result]]
+Commit = Callable[[list[Wire], bool, Callable[[Connection], None]], Awaitable[_Stored]]
 
 
 class Receiver(Generic[_Stored]):
@@ -65,22 +57,15 @@ class Receiver(Generic[_Stored]):
         # Protobuf is slow to import, and most bots never see a span.
         from handlers.translators.otlp.reading import read_steps
 
-        try:
-            traces = read_steps(body, is_json=is_json, project=project, masker=self._masker)
-        except OtlpError:
-            raise
-        except Exception:
-            log.exception("Spans could not be read")
-            message = "a fault in the bot kept it from reading this body: see the bot's log"
-            raise OtlpError(message) from None
+        traces = read_steps(body, is_json=is_json, project=project, masker=self._masker)
         for step in (step for steps in traces.values() for step in steps):
             if step.role == "model" and not self._model_content:
                 step.event.input, step.event.output = None, ABSENT
                 step.event.extra.pop("other_replies", None)
         return traces
 
-    async def take(self, traces: Steps, deliver: bool, run: Runner) -> _Stored:
-        """Returns what the commit does."""
+    async def store(self, traces: Steps, deliver: bool) -> _Stored:
+        """Add the spans to their traces, and return the result of the commit."""
         by_key = {hashlib.sha256(ascii(name).encode()).hexdigest()[:32]: name for name in traces}
 
         def arrive(key: str, state: str | None) -> Trace:
@@ -90,7 +75,7 @@ class Receiver(Generic[_Stored]):
             trace.add(traces[project, trace_id], self._clock())
             return trace
 
-        return await self._advance(by_key, arrive, run)
+        return await self._advance(by_key, arrive)
 
     async def run(self) -> None:
         while True:
@@ -110,7 +95,7 @@ class Receiver(Generic[_Stored]):
             await self._database.write(states.prune, now)
         for key in await self._database.read(states.due, now):
             try:
-                await self._advance([key], _stored, asyncio.to_thread)
+                await self._advance([key], _stored)
             except StoreUnavailable:
                 raise
             except Exception:  # it would fail again, and hold up the others
@@ -118,19 +103,16 @@ class Receiver(Generic[_Stored]):
                 await self._database.write(states.forget, key)
 
     async def _advance(
-        self, keys: Collection[str], load: Callable[[str, str | None], Trace | None], run: Runner
+        self, keys: Collection[str], load: Callable[[str, str | None], Trace | None]
     ) -> _Stored:
         """The work is done outside the write lock, and again if another replica got in first."""
         async with self._holding(keys):
             for _ in range(_ATTEMPTS):
                 known = await self._database.read(states.load, keys)
-                # Stored states may be large, however small the request is.
-                is_large = sum(len(row.state) for row in known.values()) > 32 * 1024
-                run = asyncio.to_thread if is_large else run
-                events, rows, deliver = await run(partial(self._work, keys, known, load))
+                events, rows, deliver = await asyncio.to_thread(self._work, keys, known, load)
                 with contextlib.suppress(states.Changed):
                     save = partial(states.save, known=known, changed=rows)
-                    return await self._commit(events, deliver, save, run)
+                    return await self._commit(events, deliver, save)
         raise StoreUnavailable("other replicas keep changing the same trace")
 
     def _work(

@@ -7,9 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from calldebug import _input
+from domain.text import json_stream
 from domain.text.json_stream import count_values
-from handlers.webhook import bodies
-from handlers.webhook.bodies import decode_values, inflate
+from handlers.webhook.bodies import decode_values, decompress
 from handlers.webhook.refusals import Refusal
 
 EVENTS = [{"kind": "note", "input": {"день": [1, {"a": "😀\u2028"}]}}, {"kind": "run"}]
@@ -71,7 +72,7 @@ def test_a_broken_pretty_printed_event_is_one_rejection_that_names_its_line():
     pretty = json.dumps(EVENTS[0], indent=2)
     first, broken, last = decode_values(f"{GOOD}\n{pretty.replace('1', 'x')}\n{pretty}".encode())
     assert (first, last) == ({"kind": "note"}, EVENTS[0])
-    assert str(broken).startswith("line 6, column 7 is not JSON")
+    assert "on line 2 is not JSON at line 6, column 7" in str(broken)
 
 
 @pytest.mark.parametrize(
@@ -79,12 +80,7 @@ def test_a_broken_pretty_printed_event_is_one_rejection_that_names_its_line():
     [
         "[G,{oops},G]",
         "[\nG,\nG",
-        "[G G,,]",
-        "[G G]",
-        "[G,]",
-        "[,G]",
         "[\noops,\nG\n]",
-        "[G],G]",
         "",
     ],
 )
@@ -94,12 +90,28 @@ def test_a_broken_array_or_an_empty_body_is_refused_whole(form):
     assert refusal.value.status == 400
 
 
-@pytest.mark.parametrize("form", ["[{0},{1},{0}]", "{0}\n{1}\n{0}"])
-def test_an_event_too_deep_to_parse_is_lost_alone(form):
-    assert outline(form.format(GOOD, DEEP)) == [{"kind": "note"}, "too_deep", {"kind": "note"}]
+@pytest.mark.parametrize("form", ["[G G]", "[G,G,]", "[,G,,G]", "[G][G]", "[\nG,\nG\n]\n[ ]"])
+def test_a_missing_or_extra_comma_in_an_array_loses_no_event(form):
+    assert outline(form.replace("G", GOOD)) == [{"kind": "note"}] * 2
 
 
-@pytest.mark.parametrize("number", ["1e400", "-1E+400", "1e-400", "9" * 4301], ids=len)
+@pytest.mark.parametrize(
+    ("bad", "code"), [(DEEP, "too_deep"), (f'{{"a":{"9" * 4301}}}', "unreadable")], ids=len
+)
+def test_a_value_that_python_cannot_parse_is_refused_alone_or_with_its_array(bad, code):
+    assert outline(f"{GOOD}\n{bad}\n{GOOD}") == [{"kind": "note"}, code, {"kind": "note"}]
+    with pytest.raises(Refusal) as refusal:
+        outline(f"[{GOOD},{bad},{GOOD}]")
+    assert refusal.value.code == code
+
+
+def test_many_broken_lines_do_not_each_parse_the_rest_again(monkeypatch):
+    monkeypatch.setattr(_input, "_MOST_PARSED_AGAIN", 10_000)
+    values = outline('{"a":[\n' * 100 + " " + "0," * 3000 + f"oops\n{GOOD}")
+    assert values == ["unreadable", "unreadable", {"kind": "note"}]
+
+
+@pytest.mark.parametrize("number", ["1e400", "-1E+400", "1e-400"], ids=len)
 def test_a_number_that_python_would_spoil_is_kept_as_text(number):
     assert outline(f'{{"input":{number}}}') == [{"input": number}]
 
@@ -135,13 +147,12 @@ def test_a_bom_is_read_though_the_header_says_utf8(encoding):
     assert decode_values(LINES.encode(encoding), "UTF-8") == EVENTS
 
 
-@pytest.mark.parametrize("before", ["", '{"kind":"no\n'], ids=["whole", "after a stray quote"])
-def test_values_are_counted_before_they_are_decoded_and_text_is_not(before, monkeypatch):
-    monkeypatch.setattr(bodies, "MAX_VALUES", 1000)
+def test_values_are_counted_before_they_are_decoded_and_text_is_not(monkeypatch):
+    monkeypatch.setattr(json_stream, "MAX_VALUES", 1000)
     within = {"a": [0] * 990, "b": '\\"[{,' * 5000}
     assert outline(json.dumps(within)) == [within]
-    with pytest.raises(Refusal, match="over 1,000 values") as refusal:
-        outline(before + json.dumps({"a": [0] * 1001}))
+    with pytest.raises(Refusal, match="values: send fewer") as refusal:
+        outline(json.dumps({"a": [0] * 1001}))
     assert refusal.value.status == 413
 
 
@@ -164,20 +175,20 @@ def test_a_request_holds_a_thousand_events_and_no_more(form):
 
 
 def test_a_long_text_that_is_not_json_is_called_that():
-    with pytest.raises(Refusal, match="line 1, column 1 is not JSON"):
+    with pytest.raises(Refusal, match="not JSON at line 1, column 1"):
         outline("<p>\n" * 5000)
 
 
 @pytest.mark.parametrize("compress", [gzip.compress, zlib.compress])
 def test_inflating_stops_at_the_limit_and_notices_a_cut(compress):
-    assert inflate(compress(b"x" * 1000), 1000) == b"x" * 1000
-    assert inflate(compress(b"x" * 1001), 1000) is None
+    assert decompress(compress(b"x" * 1000), "deflate", 1000) == b"x" * 1000
+    assert decompress(compress(b"x" * 1001), "deflate", 1000) is None
     with pytest.raises(Refusal, match="cut short"):
-        inflate(compress(b"x" * 1000)[:-3], 1000)
+        decompress(compress(b"x" * 1000)[:-3], "deflate", 1000)
 
 
 def test_joined_gzip_files_are_read_whole():
-    assert inflate(gzip.compress(b"a") + gzip.compress(b"b"), 10) == b"ab"
+    assert decompress(gzip.compress(b"a") + gzip.compress(b"b"), "", 100) == b"ab"
 
 
 @settings(max_examples=40)

@@ -89,7 +89,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
         ("", ["missing.json"], "missing.json: No such file"),
         (" \n", [], "it is empty"),
         (b"a: 1\nb: \xe4\xe5", [], "line 2 is not UTF-8"),
-        ('{"a": 1}\n{"a": }', [], "as JSON, line 2, column 7"),
+        ('{"a": 1}\n{"a": }', [], "not JSON at line 2, column 7"),
         ("a = 1\nb =", [], "as TOML"),
         ("a: 1\n b: 2", [], "as YAML, line 2"),
         ("a:\n\tb: 2", [], "indented with a tab"),

@@ -8,7 +8,7 @@ import pytest
 
 from calldebug._event import MAX_BODY_BYTES
 from calldebug._masking.masker import Masker
-from handlers.webhook import admission, routes
+from handlers.webhook import bodies, routes
 from tests.handlers.webhook.rig import running_webhook
 
 NOTE = b'{"kind":"note"}'
@@ -79,7 +79,7 @@ async def test_a_client_that_stalls_is_cut_off_and_one_that_pauses_is_not(monkey
         writer.write(NOTE[5:])
         assert await status_of(reader) == 202
         writer.close()
-        monkeypatch.setattr(admission, "PATIENCE_SECONDS", 0.05)
+        monkeypatch.setattr(bodies, "TIMEOUT_SECONDS", 0.05)
         reader, writer = await rig.begin_post(len(NOTE), NOTE[:5])
         assert await status_of(reader) == 408
         writer.close()
@@ -95,7 +95,7 @@ async def test_a_connection_that_never_finishes_its_head_is_closed(monkeypatch):
 
 
 async def test_too_many_requests_get_503_until_one_hangs_up(monkeypatch, caplog):
-    monkeypatch.setattr(admission, "MAX_REQUESTS", 1)
+    monkeypatch.setattr(bodies, "MAX_REQUESTS", 1)
     async with running_webhook() as rig:
         _, writer = await rig.begin_post(100, b"{")
         answer = await first_refusal(rig, NOTE)
@@ -107,17 +107,20 @@ async def test_too_many_requests_get_503_until_one_hangs_up(monkeypatch, caplog)
     assert not [record for record in caplog.records if record.exc_info]
 
 
-async def test_large_bodies_share_a_budget_that_small_ones_do_not_need(monkeypatch):
-    monkeypatch.setattr(admission, "MAX_BYTES_IN_FLIGHT", 100_000)
-    body = padded(60_000)
+async def test_large_bodies_take_turns_and_small_ones_do_not_wait(monkeypatch):
+    monkeypatch.setattr(bodies, "MAX_LARGE_BODIES", 1)
+    body = padded(bodies.SMALL_BYTES * 3 // 2)
     async with running_webhook() as rig:
         reader, writer = await rig.begin_post(len(body), body[:-1])
-        await rig.post(NOTE)
+        for _ in range(5):  # the server takes a moment to read what the first has sent
+            await rig.post(NOTE)
+        monkeypatch.setattr(bodies, "TIMEOUT_SECONDS", 0.5)
         assert (await first_refusal(rig, body)).json["error"] == "overloaded"
         assert (await rig.post(NOTE)).status == 202
+        monkeypatch.setattr(bodies, "TIMEOUT_SECONDS", 20)
+        waiting = asyncio.create_task(rig.post(body))
         writer.write(body[-1:])
-        assert await status_of(reader) == 202
-        assert (await rig.post(body)).status == 202
+        assert (await status_of(reader), (await waiting).status) == (202, 202)
         writer.close()
 
 
@@ -138,18 +141,3 @@ async def test_other_requests_go_on_while_a_large_body_is_masked():
         may_finish.set()
         await large
         assert [event["kind"] for event in rig.stored()] == ["note", "run"]
-
-
-async def test_bodies_of_many_values_take_turns_and_give_their_turn_back():
-    capacity, body = admission.Capacity(), b"[]," * 60_000
-    first, second = admission.Admission(capacity), admission.Admission(capacity)
-    with second:
-        with first:
-            for one in (first, second):
-                one._hold(len(body))
-            await first.wait_for_room(body)
-            waiting = asyncio.create_task(second.wait_for_room(body))
-            await asyncio.sleep(0)
-            assert not waiting.done()
-        await waiting
-    assert (capacity.turn.locked(), capacity.bytes) == (False, 0)

@@ -1,0 +1,194 @@
+"""Read a POST, translate it to events and store them. Every failure raises a `Refusal`."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import AsyncIterator, Callable, Iterator
+from functools import partial
+from typing import Any, Final, TypeVar
+
+from aiohttp import hdrs, web
+from sqlalchemy import Connection
+
+from calldebug._event import DEFAULT_PROJECT, MAX_BATCH_EVENTS, parse_event
+from calldebug._masking.masker import Masker
+from handlers.translators.otlp import receiver
+from handlers.translators.otlp.limits import MAX_TRACES_BYTES, SMALLER_BATCHES, OtlpError
+from handlers.webhook.batches import Batch, prepare_batch
+from handlers.webhook.bodies import SMALL_BYTES, RequestLimiter, decode_values
+from handlers.webhook.refusals import Refusal, too_deep
+from store.db.database import StoreUnavailable
+from store.write.intake import Intake
+from store.write.signs import note_alive
+
+log = logging.getLogger(__name__)
+
+Translator = Callable[[Any], list[dict[str, Any]]]
+"""Turns one JSON value of a body into any number of events."""
+
+_SWITCHES: Final = {
+    **dict.fromkeys(("", "1", "true", "yes", "on"), True),
+    **dict.fromkeys(("0", "false", "no", "off"), False),
+}
+_Result = TypeVar("_Result")
+
+
+class IngestService:
+    def __init__(
+        self,
+        writer: Intake,
+        masker: Masker,
+        on_stored: Callable[[Batch], None],
+        model_content: bool,
+    ) -> None:
+        self._writer = writer
+        self._masker = masker
+        self._on_stored = on_stored
+        self._model_content = model_content
+        self._limiter = RequestLimiter()
+        self._receiver = receiver.Receiver(
+            writer.database, masker, writer.clock, self._commit_spans, model_content=model_content
+        )
+
+    async def lifetime(self, app: web.Application) -> AsyncIterator[None]:
+        task = asyncio.create_task(self._receiver.run())
+        yield
+        task.cancel()
+        await asyncio.wait([task])
+
+    async def store_events(
+        self, request: web.Request, translate: Translator | None = None
+    ) -> Batch:
+        """Store the body's JSON values as events, or the events that `translate` makes of them."""
+        options = _options(request)
+
+        def read(body: bytes) -> Batch:
+            with _refusing_unreadable():
+                values = _json_values(request, body)
+                if translate:
+                    values = _translated(values, translate)
+            return self._prepare(values, options)
+
+        async with self._limiter.read(request) as body:
+            return await self._store(await _in_thread_if_large(read, body))
+
+    async def store_spans(self, request: web.Request, *, is_json: bool) -> Batch:
+        options = _options(request)
+        read = partial(self._receiver.read, is_json=is_json, project=options.get("project"))
+        try:
+            async with self._limiter.read(request, MAX_TRACES_BYTES, SMALLER_BATCHES) as body:
+                with _refusing_unreadable():
+                    traces = await _in_thread_if_large(read, body)
+                for step in (step for steps in traces.values() for step in steps):
+                    step.event.late = options.get("late", False)
+                with _refusing_unstored():
+                    return await self._receiver.store(traces, options.get("deliver", True))
+        except Refusal as refusal:
+            if refusal.status == 413:
+                notice = receiver.refusal_event(str(refusal), self._writer.clock())
+                await self._store(self._prepare([notice], options))
+            raise
+
+    async def store_heartbeats(self, request: web.Request) -> None:
+        project = _options(request).get("project", DEFAULT_PROJECT)
+
+        def read(body: bytes) -> list[tuple[str, str]]:
+            return _heartbeat_runs(_json_values(request, body), project)
+
+        async with self._limiter.read(request) as body:
+            runs = await _in_thread_if_large(read, body)
+            with _refusing_unstored():
+                await self._writer.database.write(note_alive, runs, self._writer.clock())
+
+    def _prepare(self, values: list[Any], options: dict[str, Any]) -> Batch:
+        now, content = self._writer.clock(), self._model_content
+        return prepare_batch(values, self._masker, now=now, model_content=content, **options)
+
+    async def _store(self, batch: Batch) -> Batch:
+        if batch.events:
+            with _refusing_unstored():
+                batch.new = await self._writer.add(batch.events, batch.reject_unstored)
+        self._on_stored(batch)
+        return batch
+
+    async def _commit_spans(
+        self, values: list[Any], deliver: bool, save: Callable[[Connection], None]
+    ) -> Batch:
+        batch = await asyncio.to_thread(self._prepare, values, {"deliver": deliver})
+        batch.new = await self._writer.add_with(batch.events, save, batch.reject_unstored)
+        self._on_stored(batch)
+        return batch
+
+
+async def _in_thread_if_large(read: Callable[[bytes], _Result], body: bytes) -> _Result:
+    """For a small body, a thread would cost more than the pause that it saves."""
+    return read(body) if len(body) <= SMALL_BYTES else await asyncio.to_thread(read, body)
+
+
+@contextlib.contextmanager
+def _refusing_unreadable() -> Iterator[None]:
+    try:
+        yield
+    except Refusal:
+        raise
+    except OtlpError as error:
+        raise Refusal(error.code, str(error)) from None
+    except RecursionError:
+        raise too_deep() from None
+    except Exception:
+        # Not a 5xx, or the sender would try the same body for ever.
+        log.exception("A body could not be translated")
+        message = "a fault in the bot kept it from reading this body: see the bot's log"
+        raise Refusal("unreadable", message) from None
+
+
+@contextlib.contextmanager
+def _refusing_unstored() -> Iterator[None]:
+    try:
+        yield
+        return
+    except StoreUnavailable as error:
+        cause = str(error)
+    except Exception:
+        log.exception("Events could not be stored")
+        cause = "see the bot's log"
+    raise Refusal("store_unavailable", f"nothing can be stored now ({cause}): send this again")
+
+
+def _options(request: web.Request) -> dict[str, Any]:
+    """Read the query as arguments of `prepare_batch`."""
+    options: dict[str, Any] = {}
+    if "?" not in request.raw_path:
+        return options
+    if project := request.query.get("project"):
+        options["project"] = project
+    for name in request.query.keys() & {"deliver", "late"}:
+        options[name] = _SWITCHES.get(request.query[name].lower())
+        if options[name] is None:
+            raise Refusal("unreadable", f"?{name}= is not a switch: use 0 or 1")
+    return options
+
+
+def _json_values(request: web.Request, body: bytes) -> list[Any]:
+    has_charset = "charset" in request.headers.get(hdrs.CONTENT_TYPE, "").lower()
+    return decode_values(body, request.charset if has_charset else None)
+
+
+def _translated(values: list[Any], translate: Translator) -> list[Any]:
+    events: list[Any] = []
+    for value in values:
+        events += [value] if isinstance(value, Refusal) else translate(value)
+    return events
+
+
+def _heartbeat_runs(values: list[Any], project: str) -> list[tuple[str, str]]:
+    """Return the project and id of each run in a heartbeat, read as an event's would be."""
+    try:
+        [runs] = (value["runs"] for value in values)
+        if isinstance(runs, list) and len(runs) <= MAX_BATCH_EVENTS:
+            named = [parse_event({**run, "kind": "run"}, now=0, project=project) for run in runs]
+            return [(run.project, run.run_id or "") for run in named]
+    except (TypeError, KeyError, ValueError):
+        pass
+    shape = '{"runs": [{"project": P, "run_id": R}]}'
+    raise Refusal("unreadable", f"a sign of life is {shape}, of up to {MAX_BATCH_EVENTS} runs")
