@@ -22,7 +22,7 @@ from handlers.webhook.routes import build_webhook, start_webhook
 from store.chats import destinations
 from store.db.database import Database
 from store.rows import Address
-from store.write.intake import Intake
+from store.write.batch_writer import BatchWriter
 
 _LENGTH = re.compile(rb"Content-Length: (\d+)")
 _ROWS = [{"id": n, "title": f"Order {n} for the north warehouse", "open": True} for n in range(11)]
@@ -157,7 +157,7 @@ async def _webhook(database_file: Path) -> web.Application:
     database = Database.open(f"sqlite:///{database_file}")
     await database.write(destinations.subscribe, Address("1"), "default", 1)
     return build_webhook(
-        intake=Intake(database),
+        intake=BatchWriter(database),
         masker=Masker(["123456:a-bot-token-of-the-usual-length-00"]),
         metrics=Metrics(),
         token=None,

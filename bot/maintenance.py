@@ -6,12 +6,12 @@ from collections.abc import Callable
 
 from sqlalchemy import Connection
 
-from domain.alerting.silence import Hearing
+from domain.alerting.silence import Uptime
 from store.chats import expectations
 from store.db.database import Database, StoreUnavailable
-from store.write import alerts, issues, signs
-from store.write.recording import Rules, record_silences
-from store.write.retention import Pruning, Retention
+from store.write import alerts, issues
+from store.write.recording import Rules, record_timeouts
+from store.write.retention import EventPruner, Retention
 
 log = logging.getLogger(__name__)
 
@@ -31,35 +31,35 @@ class Maintenance:
     ) -> None:
         self._database = database
         self._rules = rules
-        self._pruning = Pruning(database, retention)
+        self._pruning = EventPruner(database, retention)
         self._clock = clock
         self._on_change = on_change
         self._pruned_at = 0.0
-        self._hearing = Hearing(clock())
+        self._uptime = Uptime(clock())
 
     async def run(self) -> None:
         """Whatever was silent before this began, as during a failover, gets its time afresh."""
-        self._hearing = Hearing(last := self._clock())
+        self._uptime = Uptime(last := self._clock())
         while True:
             now = self._clock()
             if now < last:
-                self._hearing = Hearing(now)
+                self._uptime = Uptime(now)
             elif now > last + _ROUND_SECONDS + _NAP_SECONDS:
-                self._hearing.slept(last + _ROUND_SECONDS, now)
+                self._uptime.add_downtime(last + _ROUND_SECONDS, now)
             last = now
             try:
                 await self.tick()
             except StoreUnavailable:  # nor can a sign of life be stored
-                self._hearing = Hearing(self._clock())
+                self._uptime = Uptime(self._clock())
             await asyncio.sleep(_ROUND_SECONDS)
 
     async def tick(self) -> None:
-        database, hearing, now = self._database, self._hearing, self._clock()
+        database, uptime, now = self._database, self._uptime, self._clock()
         if await database.read(self._has_silences, now):
-            await database.write(record_silences, self._rules, hearing, now)
+            await database.write(record_timeouts, self._rules, uptime, now)
             self._on_change()
         overdue = await database.read(expectations.newly_overdue, now)
-        if overdue and hearing.has_caught_up(now):
+        if overdue and uptime.has_caught_up(now):
             await database.write(expectations.mark_overdue, now)
             self._on_change()
         if abs(now - self._pruned_at) >= _PRUNE_SECONDS:
@@ -70,5 +70,5 @@ class Maintenance:
             await database.write(issues.trim, now)
 
     def _has_silences(self, connection: Connection, now: float) -> bool:
-        stalled = alerts.overdue_calls(connection, self._rules.thresholds, self._hearing, now)
-        return bool(stalled or signs.changed(connection, self._hearing, now))
+        stalled = alerts.overdue_calls(connection, self._rules.thresholds, self._uptime, now)
+        return bool(stalled or alerts.changed_heartbeats(connection, self._uptime, now))

@@ -30,7 +30,7 @@ from store.chats import destinations, outbox
 from store.db.database import Database, StoreUnavailable
 from store.db.lease import sole_use
 from store.rows import TERMINAL, Address
-from store.write.intake import Intake
+from store.write.batch_writer import BatchWriter
 from store.write.recording import Rules, Stored
 from store.write.retention import Retention
 
@@ -144,7 +144,7 @@ class Service:
         )
         rules = Rules(thresholds, terminal_only=not settings.telegram_token)
         retention = Retention(settings.retention_days, settings.retention_mb)
-        self.intake = Intake(database, rules, clock, self._on_stored)
+        self.intake = BatchWriter(database, rules, clock, self._on_stored)
         self.maintenance = Maintenance(database, rules, retention, clock, self._wake)
         self._telegram: Telegram | None = None
         self.dispatcher: Dispatcher | None = None

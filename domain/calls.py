@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from calldebug._event import ABSENT, CALL_KINDS, Event
-from domain.text.names import storable
+from domain.text import storable
 
 PAIRED_KINDS = CALL_KINDS | {"model_call"}  # a start and an end with one id are one call
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from calldebug._event import ABSENT, Event
-from domain.text.inner_json import json_or_same
+from domain.json_values import json_or_same
 
 SPEAKERS = {"system": "System prompt", "user": "User", "assistant": "Model", "tool": "Result"}
 _ROLES = {

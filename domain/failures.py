@@ -7,8 +7,8 @@ from typing import Any
 
 from calldebug._event import Event
 from calldebug._masking.colours import without_colours
+from domain.json_values import short_object, with_json_letters
 from domain.stacks import Frame, Raised, read_stack
-from domain.text.inner_json import short_object, with_json_letters
 
 _SCANNED = 30_000  # of each end of a text
 _LONGEST_LINE = 300

@@ -8,7 +8,7 @@ from typing import Any
 from calldebug._event import Event
 from calldebug._masking.colours import without_colours
 from domain.failures import failure_of
-from domain.text.inner_json import short_object
+from domain.json_values import short_object
 
 _LENGTH = 80
 _SCANNED = 2000
@@ -21,7 +21,7 @@ _IDENTIFIER = re.compile(r"\S{3,200}")
 _LEADING_CD = re.compile(r"\Acd \S+ (?:&&|;) ")
 
 
-def telling_argument(event: Event) -> str:
+def main_argument(event: Event) -> str:
     if event.kind == "model_call":  # its input is a conversation
         return ""
     return _shortened(_LEADING_CD.sub("", _argument(event.input, depth=3)))

@@ -9,7 +9,7 @@ _LISTS = ("messages", "input", "contents")  # where a whole request keeps its co
 
 
 @dataclass
-class Turn:
+class InputDelta:
     """Its input is the first `kept` messages of the turn `base`, and then those `added`."""
 
     base: int | None = None  # an event's id
@@ -38,14 +38,14 @@ def list_key(request: Any) -> str | None:
     return next((key for key in _LISTS if isinstance(request.get(key), list)), None)
 
 
-def lineage(event: int | None, turns: Mapping[int, Turn]) -> Iterator[tuple[int, Turn]]:
+def lineage(event: int | None, turns: Mapping[int, InputDelta]) -> Iterator[tuple[int, InputDelta]]:
     """The turn, its base, and so on."""
     while event is not None:
         yield event, turns[event]
         event = turns[event].base
 
 
-def whole_input(event: int, turns: Mapping[int, Turn]) -> list[int]:
+def whole_input(event: int, turns: Mapping[int, InputDelta]) -> list[int]:
     parts, wanted = [], turns[event].length
     for _, turn in lineage(event, turns):
         parts.append(turn.added[: max(0, wanted - turn.kept)])
@@ -69,7 +69,9 @@ def unseen(messages: Sequence[int], seen: Sequence[int]) -> list[int]:
     return news
 
 
-def inherited(earlier: Turn, continues: Mapping[str, Any]) -> tuple[int, dict[str, Any] | None]:
+def inherited(
+    earlier: InputDelta, continues: Mapping[str, Any]
+) -> tuple[int, dict[str, Any] | None]:
     """How many of the earlier turn's messages `continues` asks for, and the gap before them."""
     count = continues.get("messages")
     missing = earlier.gap.get("messages", 0) if earlier.gap else 0

@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 
 from calldebug._event import Event
 from domain.calls import Call, start_time
-from domain.text.names import storable
+from domain.text import storable
 from domain.usage import Usage, read_usage
 
-STRAGGLER_SECONDS = 3  # events this close to a run's end are part of that ending
+END_GRACE_SECONDS = 3  # events this close to a run's end are part of that ending
 SILENT_SECONDS = 300
 # Events with no run roll over to a new card after a pause, and daily.
 _LOOSE_IDLE_SECONDS = 3600
@@ -54,14 +54,14 @@ class Run:
         return f"{self.name or 'Run'} #{self.number}" if self.number > 0 else self.project
 
     @property
-    def went_on(self) -> bool:
+    def continued_after_end(self) -> bool:
         """Whether it worked after its end, as background subagents and later turns do."""
-        return self.ended is not None and self.latest > self.ended + STRAGGLER_SECONDS
+        return self.ended is not None and self.latest > self.ended + END_GRACE_SECONDS
 
     def is_live(self, now: float) -> bool:
         return self.status == "running" and now - self.last_heard < SILENT_SECONDS
 
-    def own_time(self, now: float) -> float:
+    def agent_time(self, now: float) -> float:
         """The agent's clock: carried forward from its last event while it is live."""
         return self.latest + (now - self.last_heard if self.is_live(now) else 0)
 
@@ -70,7 +70,7 @@ class Run:
         if self.ended is not None:
             return self.ended - self.started
         return (
-            self.latest if now is None or self.number < 0 else self.own_time(now)
+            self.latest if now is None or self.number < 0 else self.agent_time(now)
         ) - self.started
 
     def has_rolled_over(self, now: float) -> bool:
@@ -87,7 +87,7 @@ class Run:
             event = replace(event, time=now)
         return event if start_time(event) >= floor else replace(event, duration_ms=None)
 
-    def take(self, event: Event, now: float, estimated_usd: float | None = None) -> None:
+    def add_event(self, event: Event, now: float, estimated_usd: float | None = None) -> None:
         is_of_run = event.kind in ("run", "digest")
         began_misdated = self.started < self.first_heard - _FAR_PAST_SECONDS
         is_timely = event.time > self.first_heard - FAR_FUTURE_SECONDS
@@ -108,7 +108,7 @@ class Run:
         self.name = (name or self.name) if event.kind == "run" else (self.name or name)
         if event.status != "running":
             # When both a `run` event and a digest end it, the worse of the two is the truth.
-            is_same_ending = self.ended is not None and event.time < self.ended + STRAGGLER_SECONDS
+            is_same_ending = self.ended is not None and event.time < self.ended + END_GRACE_SECONDS
             self.status = self.status if is_same_ending and event.status == "ok" else event.status
             self.ended = max(event.time, self.ended or 0)
         elif event.kind == "run" and self.ended is not None and event.time > self.ended:

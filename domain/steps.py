@@ -7,7 +7,7 @@ from functools import cached_property
 from calldebug._event import ABSENT, Event
 from domain.calls import Call
 from domain.conversation import Turn, read_turn
-from domain.text.names import storable
+from domain.text import storable
 from domain.usage import read_usage
 
 LARGE_RESULT = 20_000  # characters
@@ -41,7 +41,7 @@ class Step:
         tokens = read_usage(self.event.usage).input_tokens if self.event and self.turn else 0
         return tokens if tokens >= _LARGE_PROMPT else 0
 
-    def only_repeats(self, later: "list[Step]") -> bool:
+    def is_redundant(self, later: "list[Step]") -> bool:
         """Whether it is a turn with nothing to tell but calls that these steps show anyway."""
         turn = self.turn
         if turn is None or self.call.status != "ok" or (turn.said + turn.reasoning).strip():
@@ -86,18 +86,18 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Story:
+class StepPage:
     """A stretch of a run's steps, with the step on each side of it."""
 
     steps: list[Step]
     earlier: Call | None
     later: Call | None
 
-    def shortened(self, count: int, *, back: bool) -> "Story":
+    def shortened(self, count: int, *, back: bool) -> "StepPage":
         """To so many steps that have something to tell, from its end or its start."""
         steps = self.steps
-        if sum(not one.only_repeats(steps[at:]) for at, one in enumerate(steps)) <= count:
+        if sum(not one.is_redundant(steps[at:]) for at, one in enumerate(steps)) <= count:
             return self
         if back:
-            return Story(steps[1:], steps[0].call, self.later).shortened(count, back=back)
-        return Story(steps[:-1], self.earlier, steps[-1].call).shortened(count, back=back)
+            return StepPage(steps[1:], steps[0].call, self.later).shortened(count, back=back)
+        return StepPage(steps[:-1], self.earlier, steps[-1].call).shortened(count, back=back)

@@ -6,7 +6,7 @@ from typing import NoReturn
 
 import typer
 
-from formatters.text.visible import visible_text
+from formatters.text import visible_text
 
 
 def warn(message: str) -> None:

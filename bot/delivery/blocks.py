@@ -12,10 +12,10 @@ from calldebug._event import Event
 from domain.alerting.alerts import CallAlert, read_alert
 from domain.calls import joined
 from domain.runs import Run
-from domain.text.names import storable
+from domain.text import storable
+from formatters.html import Size, measure
 from formatters.telegram.failures import EventContext
 from formatters.telegram.renderer import Rendered, Renderer
-from formatters.text.html import Size, measure
 from formatters.yaml_view.images import has_image
 from handlers.views.messages import Button, link_buttons
 from handlers.views.steps import alert_text, event_context

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from formatters.text.html import MAX_ENTITIES, Size
+from formatters.html import MAX_ENTITIES, Size
 from store.chats.outbox import Pending
 from store.rows import Rank
 

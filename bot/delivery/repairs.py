@@ -10,8 +10,8 @@ from sqlalchemy import Connection
 
 from bot.delivery.planner import Block, SizeOf, Step
 from bot.delivery.requests import PlannedRequest, listed
-from formatters.text.html import Size
-from formatters.text.nouns import plural
+from formatters.html import Size
+from formatters.text import plural
 from handlers.views.messages import Outgoing
 from store.chats import cards, notices, outbox
 from store.chats.destinations import Destination

@@ -9,8 +9,8 @@ from bot.delivery.keyboards import block_keyboard
 from bot.delivery.requests import PlannedRequest
 from domain.alerting.issues import workload_id
 from domain.runs import SILENT_SECONDS
+from formatters.html import fits
 from formatters.telegram.alerts import expectation_html, repeats_html, workload_html
-from formatters.text.html import fits
 from handlers.views.messages import Action, Outgoing, button, one_row
 from handlers.views.runs import card_message
 from store.chats import cards, expectations, notices
@@ -55,7 +55,9 @@ class CardRequests:
             return _gone(card)
         run = overview.run
         if card.message_id is None:
-            if destination.level != "runs" or (run.ended is not None and not run.went_on):
+            if destination.level != "runs" or (
+                run.ended is not None and not run.continued_after_end
+            ):
                 return _gone(card)
             workload = reader.issues.find_workload(workload_id(run.project, run.name))
             if run.number > 0 and workload and workload.is_busy(now):

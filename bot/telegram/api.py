@@ -19,7 +19,7 @@ from aiogram.types import (
 from pydantic import ValidationError
 
 from bot.telegram.failures import classify
-from formatters.text.html import clip, plain_text, utf16_length
+from formatters.html import clip, plain_text, utf16_length
 from handlers.views.messages import Keyboard, Outgoing
 from store.rows import Address
 

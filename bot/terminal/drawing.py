@@ -8,9 +8,9 @@ from rich.syntax import Syntax
 from rich.text import Text
 
 from calldebug._event import ABSENT, Event
+from formatters.html import visible
 from formatters.telegram.failures import readable_error
-from formatters.text.durations import duration_text
-from formatters.text.html import visible
+from formatters.text import duration_text
 from formatters.yaml_view.readable import readable_view
 
 _STYLES: Final = {"b": "bold", "i": "dim italic", "s": "strike", "u": "underline", "code": "cyan"}

@@ -1,12 +1,19 @@
-"""What the bot itself has to say about a run. Each is stored as an event, to outlive a restart."""
+"""The alerts that the bot raises about a run. Each is stored as an event, to outlive a restart."""
 
+from array import array
 from dataclasses import asdict, dataclass
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from calldebug._event import Event
-from domain.alerting.progress import Reason
 from domain.calls import Call
 from domain.runs import Run
+
+Reason = Literal["circle", "issue", "failures"]
+
+WINDOW = 30
+_SAME_RESULTS = 4
+_SAME_ISSUE = 5
+_FAILURES_RUNNING = 5
 
 
 @dataclass(frozen=True)
@@ -77,7 +84,7 @@ class NoProgress(CallAlert):
 
     def is_news(self, run: Run) -> bool:
         """A run can come whole, as a trace does, and then its end says more."""
-        return run.ended is None or run.went_on
+        return run.ended is None or run.continued_after_end
 
 
 @dataclass(frozen=True)
@@ -87,7 +94,7 @@ class LostContact(Alert):
 
 
 @dataclass(frozen=True)
-class Regained(Alert):
+class ContactRegained(Alert):
     name = "contact is back"
 
     def is_news(self, run: Run) -> bool:
@@ -111,7 +118,7 @@ class OverTokens(Alert):
 
 _KINDS = {
     kind.name: kind
-    for kind in (Stall, Repeat, NoProgress, LostContact, Regained, OverCost, OverTokens)
+    for kind in (Stall, Repeat, NoProgress, LostContact, ContactRegained, OverCost, OverTokens)
 }
 
 
@@ -133,3 +140,40 @@ def raised_by(run: Run, call: Call, repeats: int, limits: Thresholds) -> list[Al
         run.over_tokens = True
         raised.append(OverTokens(tokens, limits.tokens))
     return raised
+
+
+class Progress:
+    """The latest calls of a run: for each a hash of it and its result, and its issue or zero."""
+
+    def __init__(self, stored: bytes | None = b"") -> None:
+        self.has_alerted = stored is None
+        numbers = array("q", stored or b"").tolist()
+        half = len(numbers) // 2
+        self._results, self._issues = numbers[:half], numbers[half:]
+
+    def to_bytes(self) -> bytes | None:
+        return None if self.has_alerted else array("q", self._results + self._issues).tobytes()
+
+    def take(self, result: int, issue: int) -> tuple[Reason, int] | None:
+        """Add a call that has ended. Once, it returns what is wrong and how many times.
+
+        `result` is zero for a call that repeats the one before: polling has its own alert.
+        """
+        if self.has_alerted:
+            return None
+        results, issues = self._results, self._issues
+        results.append(result)
+        issues.append(issue)
+        if len(results) > WINDOW:
+            del results[0], issues[0]
+        found: tuple[Reason, int]
+        if issue and issues.count(issue) >= _SAME_ISSUE:
+            found = "issue", _SAME_ISSUE
+        elif issue and len(issues) >= _FAILURES_RUNNING and all(issues[-_FAILURES_RUNNING:]):
+            found = "failures", _FAILURES_RUNNING
+        elif result and results.count(result) >= _SAME_RESULTS:
+            found = "circle", _SAME_RESULTS
+        else:
+            return None
+        self.has_alerted = True
+        return found

@@ -128,7 +128,7 @@ def _pattern(shape: bytes) -> tuple[str, list[tuple[int, int, bool]]]:
     return error_type + _GAPS.sub(r"#\1", message), places
 
 
-def remark(nth: int, *, is_back: bool) -> str:
+def occurrence_text(nth: int, *, is_back: bool) -> str:
     if nth == 1:
         return "new"
     ending = "th" if nth % 100 in (11, 12, 13) else {1: "st", 2: "nd", 3: "rd"}.get(nth % 10, "th")

@@ -7,14 +7,14 @@ LOST_SECONDS = 60
 _NAPS_KEPT = 100
 
 
-class Hearing:
+class Uptime:
     """Since when this bot has been listening, and when it was asleep."""
 
     def __init__(self, since: float) -> None:
         self.since = since
         self._naps: deque[tuple[float, float]] = deque(maxlen=_NAPS_KEPT)
 
-    def slept(self, start: float, end: float) -> None:
+    def add_downtime(self, start: float, end: float) -> None:
         self._naps.append((start, end))
 
     def awake_seconds(self, start: float, now: float) -> float:
@@ -29,7 +29,7 @@ class Hearing:
                 moment -= end - start
         return moment
 
-    def has_listened(self, seconds: float, now: float) -> bool:
+    def has_been_up(self, seconds: float, now: float) -> bool:
         return self.since <= self.before(seconds, now)
 
     def has_caught_up(self, now: float) -> bool:

@@ -20,9 +20,9 @@ class Tone(enum.StrEnum):
     """What a run's end or an alert is to a person. The first three may ring, in this order."""
 
     NEWS = "news"
-    CALL = "call"  # an agent waits for a person
+    ATTENTION = "call"  # an agent waits for a person
     GOOD = "good"
-    AFTERWORD = "afterword"  # more on what has rung already
+    FOLLOW_UP = "afterword"  # more on what has rung already
     REPEAT = "repeat"
     BUSY = "busy"
     IGNORED = "ignored"
@@ -47,7 +47,7 @@ class Sounds:
 
     def ring(self, tone: Tone, name: str, now: float, *, is_late: bool) -> bool:
         """Whether this rings. Either way it is counted."""
-        if tone not in (Tone.NEWS, Tone.CALL, Tone.GOOD):
+        if tone not in (Tone.NEWS, Tone.ATTENTION, Tone.GOOD):
             return self._keep_quiet(tone, now)
         if is_late:
             before, self.late_at = self.late_at, now

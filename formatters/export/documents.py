@@ -7,7 +7,7 @@ from typing import Any
 from calldebug._event import ABSENT, Event
 from domain.calls import joined
 from domain.runs import Run
-from formatters.text.nouns import plural
+from formatters.text import plural
 
 _FIELDS = (
     "kind", "name", "server", "agent", "model", "status", "time", "duration_ms", "incomplete",

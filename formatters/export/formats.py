@@ -7,10 +7,9 @@ import re
 from collections.abc import Iterator
 from typing import Any, Final
 
-from formatters.export.tables import table
-from formatters.export.value_markdown import value_markdown
-from formatters.text.plain import is_deeper_than
-from formatters.text.visible import ACTIVE, visible_line
+from domain.json_values import is_deeper_than
+from formatters.export.markdown import table, value_markdown
+from formatters.text import ACTIVE, visible_line
 from formatters.yaml_view.exact import exact_yaml
 
 FORMATS: Final = ("yaml", "json", "toml", "markdown", "table")

@@ -8,12 +8,9 @@ from domain.calls import joined
 from domain.conversation import SPEAKERS, Message, Turn, read_turn
 from domain.runs import Run
 from formatters.export.documents import call_document, iso_time
-from formatters.export.tables import cell
-from formatters.export.value_markdown import fenced
-from formatters.text.durations import duration_text
-from formatters.text.nouns import plural
-from formatters.yaml_view.glimpse import glimpse
-from formatters.yaml_view.readable import readable_view
+from formatters.export.markdown import cell, fenced
+from formatters.text import duration_text, plural
+from formatters.yaml_view.readable import one_line_view, readable_view
 
 _Document = dict[str, Any]
 
@@ -178,7 +175,9 @@ def _block(title: str, value: Any, cap: int | None) -> str:
 
 
 def _line(document: _Document) -> str:
-    parts = [f" · {part}: {_plain(glimpse(document[part]))}" for part in _PARTS if part in document]
+    parts = [
+        f" · {part}: {_plain(one_line_view(document[part]))}" for part in _PARTS if part in document
+    ]
     return f"- {_heading(document)}{''.join(parts)}\n"
 
 

@@ -10,9 +10,7 @@ from typing import Final
 
 from PIL import Image, ImageDraw, ImageFont
 
-from formatters.text.durations import duration_text
-from formatters.text.nouns import plural
-from formatters.text.visible import visible_line
+from formatters.text import duration_text, plural, visible_line
 
 # A phone shows this at about 0.4 of its size, which leaves the text at 11 points.
 _WIDTH: Final = 1000

@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 from domain.alerting.alerts import (
     Alert,
     CallAlert,
+    ContactRegained,
     LostContact,
     NoProgress,
     OverCost,
     OverTokens,
-    Regained,
     Repeat,
     Stall,
 )
@@ -17,10 +17,9 @@ from domain.alerting.issues import Issue
 from domain.alerting.silence import Expectation
 from domain.alerting.sounds import Tone, Workload
 from domain.runs import Run
+from formatters.html import code
 from formatters.telegram.summaries import dollars_text, moment, run_title, tokens_text
-from formatters.text.durations import duration_text
-from formatters.text.html import code
-from formatters.text.nouns import plural
+from formatters.text import duration_text, plural
 
 _NO_PROGRESS = {
     "circle": "same input and result {} times",
@@ -64,7 +63,7 @@ def _what_is_wrong(alert: Alert, run: Run) -> str:
         case LostContact(seconds):
             silence = duration_text(seconds * 1000)
             return f"📵 Lost contact: {run_title(run)}\nno sign of life for {silence}"
-        case Regained():
+        case ContactRegained():
             return f"📶 Contact is back: {run_title(run)}"
     raise TypeError(alert)
 

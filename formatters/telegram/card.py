@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from domain.calls import Call
 from domain.runs import Overview, Run
+from formatters.html import code
 from formatters.telegram.summaries import (
     both_ends,
     call_counts,
@@ -14,9 +15,7 @@ from formatters.telegram.summaries import (
     run_title,
     spending,
 )
-from formatters.text.durations import duration_text
-from formatters.text.html import code
-from formatters.text.nouns import plural
+from formatters.text import duration_text, plural
 
 _MOST_AGENTS = 10
 _MOST_OPEN_CALLS = 5
@@ -47,7 +46,7 @@ def run_icon(run: Run, now: float) -> str:
 def card_html(overview: Overview, now: float) -> str:
     run = overview.run
     live = run.is_live(now)
-    agent_now = run.own_time(now) if live else None
+    agent_now = run.agent_time(now) if live else None
     elapsed = [_seconds_text(run.seconds(now))] if run.number > 0 else []
     lines = [
         " · ".join([f"{run_icon(run, now)} {run_title(run)}", *elapsed]),
@@ -59,7 +58,7 @@ def card_html(overview: Overview, now: float) -> str:
         lines.append(
             f"{'lost contact, ' * (run.status == 'lost')}silent since {moment(run.last_heard)}"
         )
-    if run.went_on:
+    if run.continued_after_end:
         lines.append("went on after it ended")
     lines += _tree_lines(overview, agent_now)
     if failure := overview.last_failure:

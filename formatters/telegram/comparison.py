@@ -4,10 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from domain.comparison import Comparison
 from domain.runs import Run
+from formatters.html import clip, code, fits, pre
 from formatters.telegram.summaries import cost_text, icon, run_title, tokens_text
-from formatters.text.durations import duration_text
-from formatters.text.html import clip, code, fits, pre
-from formatters.text.nouns import plural
+from formatters.text import duration_text, plural
 
 _LINE_SHARE = 16  # characters of each line, for each line that is allowed
 _MOST_NAMES = 8

@@ -8,10 +8,9 @@ from typing import Any, Final
 from calldebug._event import Event
 from domain.failures import Failure
 from domain.stacks import Frame
+from formatters.html import code, plain_text, utf16_length
 from formatters.telegram.headers import details, subject
-from formatters.text.durations import duration_text
-from formatters.text.html import code, plain_text, utf16_length
-from formatters.text.nouns import plural
+from formatters.text import duration_text, plural
 from formatters.yaml_view.readable import text_view
 from formatters.yaml_view.shaping import lone_text
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from domain.calls import Call
 from domain.runs import RunSummary, ToolCount
+from formatters.html import code, fits
 from formatters.telegram.summaries import call_line, icon, run_title
-from formatters.text.html import code, fits
-from formatters.text.nouns import plural
+from formatters.text import plural
 
 MOST_LINES = 30
 MOST_SECTIONS = 30

@@ -4,9 +4,9 @@ from typing import Final
 
 from calldebug._event import CALL_KINDS, Event
 from domain.usage import read_usage
+from formatters.html import code
 from formatters.telegram.summaries import dollars_text
-from formatters.text.durations import duration_text
-from formatters.text.html import code
+from formatters.text import duration_text
 
 _ICONS: Final = {"running": "🛠️", "ok": "✅", "error": "❌", "cancelled": "🚫"}
 _RUN_ICONS: Final = _ICONS | {"running": "▶️", "ok": "📰"}

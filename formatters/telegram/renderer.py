@@ -11,6 +11,7 @@ from typing import Any, Final, Self
 from calldebug._event import ABSENT, Event
 from domain.calls import joined
 from domain.failures import Failure, failure_of
+from formatters.html import MAX_BYTES, MAX_ENTITIES, MAX_UNITS, measure, pre
 from formatters.telegram.failures import (
     SCREEN_LINES,
     EventContext,
@@ -22,8 +23,7 @@ from formatters.telegram.failures import (
 )
 from formatters.telegram.headers import header
 from formatters.telegram.prose.digest import digest_prose
-from formatters.text.html import MAX_BYTES, MAX_ENTITIES, MAX_UNITS, measure, pre
-from formatters.text.plain import safe_repr
+from formatters.text import safe_repr
 from formatters.yaml_view.readable import View, readable_view, text_view
 
 # Delivery may add a line or two of its own to any message.

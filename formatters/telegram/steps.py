@@ -5,11 +5,11 @@ from dataclasses import replace
 from calldebug._event import ABSENT, CALL_KINDS
 from domain.conversation import Message
 from domain.steps import LARGE_RESULT, Step
+from formatters.html import code, plain_text
 from formatters.telegram.prose.fragments import Fragment, fragments_html, without_autolinks
 from formatters.telegram.summaries import INDENT, both_ends, call_icon, tokens_text
-from formatters.text.html import code, plain_text
-from formatters.text.nouns import plural
-from formatters.yaml_view.glimpse import glimpse
+from formatters.text import plural
+from formatters.yaml_view.readable import one_line_view
 
 LINE = 40  # characters across a phone
 ROLE_ICONS = {"system": "⚙️", "user": "👤", "assistant": "🤖", "tool": "↩️"}
@@ -31,7 +31,7 @@ def story_lines(steps: list[Step], after_turn: bool = False) -> list[str]:
         cause = step.call.cause
         if step.call.kind == "digest" and cause and place and cause == steps[place - 1].call.cause:
             lines.append(f"{_head(step)} The run failed with that error")
-        elif not step.only_repeats(steps[place:]):
+        elif not step.is_redundant(steps[place:]):
             lines += [margin + line for line in _wide_lines(step) + warnings(step)]
         after_turn = step.call.kind == "model_call"
     return lines
@@ -56,7 +56,7 @@ def warnings(step: Step) -> list[str]:
 
 
 def message_line(message: Message, limit: int) -> str:
-    text = glimpse(message.content) if message.role == "tool" else message.text
+    text = one_line_view(message.content) if message.role == "tool" else message.text
     return f"{ROLE_ICONS[message.role]} {words(text or '(empty)', limit)}"
 
 
@@ -85,7 +85,7 @@ def _wide_lines(step: Step) -> list[str]:
     if step.failed_inside:
         first += f" · <b>{step.failed_inside:,} failed inside</b>"
     elif call.status == "error" and step.event and step.event.input:  # any of them may be why
-        first += f" {words(glimpse(step.event.input), LINE * 3 - len(plain_text(first)))}"
+        first += f" {words(one_line_view(step.event.input), LINE * 3 - len(plain_text(first)))}"
     elif call.hint:
         first += f" {words(both_ends(call.hint, max(LINE - 2 - len(plain_text(first)), 14)), LINE)}"
     if not (outcome := _outcome(step)):
@@ -110,7 +110,7 @@ def _outcome(step: Step) -> str:
     if event is None or event.output is ABSENT:
         return "(not shown here)" * (event is None and call.end_event is not None)
     size = step.result_size
-    return f"{size // 1000:,} kB: " * (size > LARGE_RESULT) + glimpse(event.output)
+    return f"{size // 1000:,} kB: " * (size > LARGE_RESULT) + one_line_view(event.output)
 
 
 def _saying(step: Step) -> str:
@@ -127,4 +127,4 @@ def _saying(step: Step) -> str:
     if event is None or call.kind == "alert":
         return _label(step)
     payload = event.input if event.output is ABSENT else event.output
-    return _label(step) if payload is None else glimpse(payload)
+    return _label(step) if payload is None else one_line_view(payload)

@@ -4,9 +4,8 @@ from datetime import UTC, datetime
 
 from domain.calls import Call
 from domain.runs import Run
-from formatters.text.durations import duration_text
-from formatters.text.html import code
-from formatters.text.nouns import plural
+from formatters.html import code
+from formatters.text import duration_text, plural
 
 _STATUS_ICONS = {"running": "⏳", "ok": "✅", "error": "❌", "cancelled": "🚫", "lost": "📵"}
 _KIND_ICONS = {

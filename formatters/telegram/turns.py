@@ -9,15 +9,14 @@ from domain.calls import Call
 from domain.conversation import SPEAKERS, Message, ToolCall, Turn
 from domain.failures import failure_of
 from domain.steps import Step
-from domain.text.names import storable
+from domain.text import storable
 from domain.usage import read_usage
+from formatters.html import MAX_ENTITIES, MAX_UNITS, code, measure, pre
 from formatters.telegram.prose.fragments import Fragment, fragments_html, without_autolinks
 from formatters.telegram.renderer import Rendered
 from formatters.telegram.steps import LINE, ROLE_ICONS, message_line, warnings, words
 from formatters.telegram.summaries import call_icon, dollars_text
-from formatters.text.durations import duration_text
-from formatters.text.html import MAX_ENTITIES, MAX_UNITS, code, measure, pre
-from formatters.text.nouns import plural
+from formatters.text import duration_text, plural
 from formatters.yaml_view.readable import readable_view, text_view
 
 KEPT_OUT = "Its prompt and reply were not sent, or were kept out by CALL_MODEL_CONTENT=0."

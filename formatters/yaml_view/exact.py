@@ -1,10 +1,13 @@
-"""The exact view: YAML that loads back equal to the value. Files and the command line use it."""
+"""Write YAML that loads back equal to the value, for files and the command line."""
 
 import io
+import json
 from typing import Any, Final
 
-from formatters.text.plain import CYCLE, plain
-from formatters.yaml_view.fallback import fallback_text
+import yaml
+
+from domain.json_values import CYCLE, plain
+from formatters.text import safe_repr
 from formatters.yaml_view.scalars import double_quoted, key_label, scalar, text_scalar
 
 # Deeper than any stored event, and well within Python's stack.
@@ -107,3 +110,14 @@ class _Writer:
             return TOO_DEEP
         self._ancestors.add(id(container))
         return None
+
+
+def fallback_text(value: object) -> tuple[str, str | None]:
+    """The value as stock YAML, else as JSON, else as its repr; and which language that is."""
+    try:
+        return yaml.safe_dump(value, allow_unicode=True, sort_keys=False, width=2**30), "yaml"
+    except Exception:
+        try:
+            return json.dumps(value, indent=2, ensure_ascii=False, default=safe_repr), "json"
+        except Exception:
+            return safe_repr(value), None

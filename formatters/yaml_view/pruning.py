@@ -1,14 +1,15 @@
-"""Writing a value as YAML within a size, at a cost that follows the size and not the value.
+"""Write a value as YAML within a size. The cost depends on that size, not on the value's.
 
 Every piece of text here is whole lines, with their indentation and their last newline.
 """
 
+import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Final
 
-from formatters.text.html import clip, utf16_length
-from formatters.text.nouns import plural
-from formatters.yaml_view.cutting import HEAD_SHARE, cut_text
+from formatters.html import clip, utf16_length
+from formatters.text import plural
 from formatters.yaml_view.scalars import key_label, scalar, text_scalar
 from formatters.yaml_view.shaping import Node, Text
 
@@ -21,6 +22,12 @@ _LONGEST_KEY: Final = 60
 _SHARING_ROUNDS: Final = 5
 # These say how a call went, so they are looked for even in the middle of a huge mapping.
 _OUTCOME_KEYS: Final = ("isError", "is_error", "error", "ok", "success", "status", "exit_code")
+
+HEAD_SHARE: Final = 0.6
+_ROOM_FOR_OWN_LINE: Final = 160
+_LONGEST_WORD: Final = 12
+_NUMBER_AT_END: Final = re.compile(r"[0-9][0-9.,]{0,40}\Z")
+_NUMBER_AT_START: Final = re.compile(r"[0-9.,]{0,40}[0-9]")
 
 
 @dataclass(slots=True)
@@ -246,3 +253,47 @@ def _marker(node: Node, indent: int, missing: int) -> str:
     while dots in node.data:
         dots += "."
     return f"{' ' * indent}{dots}: {plural(missing, 'more key')}\n"
+
+
+def cut_text(
+    text: Text, room: int, write: Callable[[str], str], head_share: float = HEAD_SHARE
+) -> str:
+    """As much of `text` as takes at most `room` units once `write` has quoted and indented it."""
+    length = len(text.head) + text.skipped + len(text.tail)
+    ending = text.tail if text.skipped else text.head
+    gap = "\n" if room >= _ROOM_FOR_OWN_LINE else " "
+    keep = min(room - 30, length - 1)
+    while keep > 0:
+        head = _head(text.head, int(keep * head_share))
+        tail = _tail(ending, keep - int(keep * head_share))
+        marker = f"... {plural(length - len(head) - len(tail), 'more character')} ..."
+        parts = (head.removesuffix("\n"), marker, tail.removeprefix("\n"))
+        written = write(gap.join(part for part in parts if part))
+        if (size := utf16_length(written)) <= room:
+            return written
+        keep = min(keep * room // size, keep - 8)
+    return write(f"... {plural(length, 'character')}")
+
+
+def _head(text: str, length: int) -> str:
+    """The start of `text`, up to a nearby end of a line or a word, and never within a number."""
+    head = text[:length]
+    if (line_end := head.rfind("\n")) >= length * 0.75:
+        return head[: line_end + 1]
+    if (word_end := head.rfind(" ", max(length - _LONGEST_WORD, 1))) > 0:
+        return head[:word_end]
+    if text[length : length + 1] in "0123456789.," and (number := _NUMBER_AT_END.search(head)):
+        return head[: number.start()]
+    return head
+
+
+def _tail(text: str, length: int) -> str:
+    start = max(len(text) - length, 0)
+    tail = text[start:]
+    if 0 <= (line_end := tail.find("\n")) <= length * 0.25:
+        return tail[line_end + 1 :]
+    if (word_end := tail.find(" ", 0, _LONGEST_WORD)) >= 0:
+        return tail[word_end + 1 :]
+    if text[start - 1 : start] in "0123456789.," and (number := _NUMBER_AT_START.match(tail)):
+        return tail[number.end() :]
+    return tail

@@ -1,14 +1,16 @@
-"""The readable view: what a chat or the console shows of a value."""
+"""The views of a value that a chat or the console shows: a block, or one line."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Final
+from itertools import islice
+from typing import Any, Final
 
-from formatters.text.html import utf16_length
-from formatters.text.nouns import plural
-from formatters.yaml_view.cutting import HEAD_SHARE, cut_text
-from formatters.yaml_view.fallback import fallback_text
-from formatters.yaml_view.pruning import Pruner
+from domain.json_values import Number
+from formatters.html import utf16_length
+from formatters.text import plural
+from formatters.yaml_view.exact import fallback_text
+from formatters.yaml_view.pruning import HEAD_SHARE, Pruner, cut_text
 from formatters.yaml_view.scalars import double_quoted, scalar
 from formatters.yaml_view.shaping import (
     BASE64_NOTE,
@@ -32,6 +34,9 @@ _SHAPING_NOTES: Final = (
     BASE64_NOTE,
     PROTOCOL_NOTE,
 )
+
+_LENGTH = 160  # more than any line has room for
+_GLIMPSED_KEYS = 30
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,3 +121,50 @@ def _text_view(text: Text, cap: int | None, head_share: float) -> View:
         return View(collapsed.head, None, (BLANK_LINES_NOTE,), cut=True)
     shown = cut_text(collapsed, cap, str, head_share)
     return View(shown, None, _cut_notes(collapsed != text), cut=True)
+
+
+def one_line_view(value: Any) -> str:
+    """An error or an empty list in it comes first."""
+    node = Shaper(_LENGTH // 2).root(value)
+    for key in ("structuredContent", "structured_content"):
+        if type(node.data) is dict and node.data.get(key) is not None:
+            node = node.child(key)
+    text = ""
+    for piece in _pieces(node, is_root=True):
+        if len(text := text + piece) > _LENGTH:
+            break
+    return f"empty: {text}" if text in ("[]", "{}", '""', "null") else text
+
+
+def _pieces(node: Node, is_root: bool = False) -> Iterator[str]:
+    data = node.data
+    if not node.is_branch:
+        if isinstance(data, Text):
+            yield " ".join(data.head.split()) or '""'
+        else:
+            text = data.text if isinstance(data, Number) else str(data)
+            yield {"None": "null", "True": "true", "False": "false"}.get(text, text)
+        return
+    is_list = type(data) is list
+    keys = list(islice(range(len(data)) if is_list else data, _GLIMPSED_KEYS))
+    if is_root and is_list:
+        yield f"{plural(len(data), 'item')}: "
+    elif not is_list:
+        keys.sort(key=lambda key: not _is_telling(data, key))
+    yield "" if is_root else "[" if is_list else "{"
+    for place, key in enumerate(keys):
+        yield ", " * bool(place) + ("" if is_list else f"{key}: ")
+        yield from _pieces(node.child(key))
+    yield ", …" * (len(data) > len(keys)) + ("" if is_root else "]" if is_list else "}")
+
+
+def _is_telling(record: dict[Any, Any], key: Any, depth: int = 2) -> bool:
+    """An error, or an empty list with no full one beside it, as a search that found nothing has."""
+    member = record[key]
+    if key in ("error", "errors", "warnings"):
+        return bool(member) and key != "warnings"
+    if any(one and type(one) is list for one in islice(record.values(), _GLIMPSED_KEYS)):
+        return False
+    if type(member) is dict and depth:
+        return any(_is_telling(member, one, depth - 1) for one in islice(member, _GLIMPSED_KEYS))
+    return type(member) is list

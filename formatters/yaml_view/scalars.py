@@ -13,8 +13,8 @@ from typing import Final
 from yaml.emitter import Emitter
 from yaml.resolver import Resolver
 
-from formatters.text.plain import Number, plain, safe_repr
-from formatters.text.visible import UNSHOWABLE
+from domain.json_values import Number, plain, safe_repr
+from formatters.text import UNSHOWABLE
 
 LONGEST_INLINE_TEXT: Final = 100
 # A YAML scanner looks no further than 1,024 characters for a key's colon.

@@ -1,4 +1,7 @@
-"""How the readable view differs from the value. A node is shaped only when it is first visited."""
+"""Prepare a value for reading: unpack JSON in strings, decode escapes, and leave out noise.
+
+A node is prepared only when it is first visited.
+"""
 
 import json
 import re
@@ -7,10 +10,8 @@ from itertools import islice
 from typing import Any, Final
 
 from calldebug._masking.colours import without_colours
-from domain.text.inner_json import with_json_letters
-from formatters.text.html import TAB_WIDTH
-from formatters.text.plain import CYCLE, json_structure, plain
-from formatters.yaml_view.escapes import decode_escapes, escaped_twice
+from domain.json_values import CYCLE, json_structure, plain, with_json_letters
+from formatters.html import TAB_WIDTH
 from formatters.yaml_view.exact import MAX_DEPTH, TOO_DEEP
 from formatters.yaml_view.images import base64_summary, declared_base64
 
@@ -35,6 +36,17 @@ _STRUCTURED_KEYS: Final = ("structuredContent", "structured_content")
 _RESULT_TYPE_KEYS: Final = ("resultType", "result_type")
 _BLANK_LINES: Final = re.compile(r"\n(?:[ \t]*\n)+")
 _JSON_START: Final = re.compile(r"\ufeff?\s{0,100}[\[{]")
+
+_MEANINGS: Final = {"n": "\n", "t": "\t", "r": "\r", '"': '"', "'": "'", "\\": "\\"}
+_ESCAPE: Final = re.compile(r"\\(.)", re.DOTALL)
+_WINDOWS_PATH: Final = re.compile(r"(?:(?<![\w\\])[A-Za-z]:|(?:^|\s)\.\.?|%\w+%)\\[nrt][a-z]|^\\\\")
+_PATTERN: Final = re.compile(r"^\^|\$$|\[\^?\\[nrt]|\\[nrt](?:[?\]|)]\S|\{\d)|\(\?|\.[*+]\??\\")
+_COMMAND: Final = re.compile(r"(?:^|[|;&] ?)(?:printf|echo|sed|awk|tr|grep|rg|perl|find|curl) ")
+_SPOKEN_OF: Final = re.compile(r"\w (?:\\[nrt])+(?: [a-z]|[.,]|$)")  # "ends in \n on Linux"
+_QUOTED: Final = re.compile(r"(?<![\w\\])[a-z]?'[^']*'|(?<!`)`[^`]+`(?!`)")
+# No folder's name starts like this or ends like that, so these are not `\new` or `\notes`.
+_CLEAR_BREAK: Final = re.compile(r"\n[^a-z]|[.:!?;,]\r?\n")
+_ESCAPED_JSON: Final = re.compile(r'[\[{](?:[\[{ ]|\\n)*\\"')
 
 
 @dataclass(frozen=True, slots=True)
@@ -245,3 +257,28 @@ class Node:
             return list(keys)
         last = list(islice(reversed(keys), count // 3))
         return [*islice(keys, count - len(last)), *reversed(last)]
+
+
+def escaped_twice(text: str) -> bool:
+    """Whether `text` is plainly the inside of a string literal. In doubt it is not."""
+    if "\\" not in text or "\n" in text:
+        return False
+    bare = _ESCAPE.sub("", text)
+    # An encoder would have escaped every double quote, and written no other escape.
+    if '"' in bare or "\\" in bare or not set(_ESCAPE.findall(text)) <= _MEANINGS.keys():
+        return False
+    if _ESCAPED_JSON.match(text):
+        return True
+    if any(doubt.search(text) for doubt in (_WINDOWS_PATH, _PATTERN, _COMMAND, _SPOKEN_OF)):
+        return False
+    decoded = decode_escapes(_QUOTED.sub("''", text))
+    lines = decoded.strip().split("\n")
+    if len(lines) == 1:
+        return False
+    if _CLEAR_BREAK.search(decoded):
+        return " " in bare or "\n\n" in decoded
+    return len(lines) > 2 and sum(" " in line for line in lines) > len(lines) / 2
+
+
+def decode_escapes(text: str) -> str:
+    return _ESCAPE.sub(lambda escape: _MEANINGS.get(escape[1], escape[0]), text)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from aiogram.filters.callback_data import CallbackData
 
-from formatters.text.html import code
+from formatters.html import code
 from handlers.chat.jobs import Job, Number
 from handlers.views.messages import Control, Outgoing, button
 

@@ -12,8 +12,8 @@ from aiogram.filters import CommandObject
 from aiogram.types import CallbackQuery, Chat, Message, Update
 from sqlalchemy import Connection
 
+from formatters.html import code, plain_text
 from formatters.telegram.renderer import Renderer
-from formatters.text.html import code, plain_text
 from handlers.chat.access import Access, Origin, Refused, StrangerLimit, load_access
 from handlers.chat.commands import invites
 from handlers.chat.commands.browsing import SEARCH_SECONDS

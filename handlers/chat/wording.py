@@ -1,6 +1,6 @@
 """The command menu, the help, and phrases that several replies share."""
 
-from formatters.text.html import code
+from formatters.html import code
 from store.rows import Level, Scope
 
 MENU = (

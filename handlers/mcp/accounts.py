@@ -5,14 +5,14 @@ from collections.abc import Iterator
 
 from calldebug._event import Event
 from domain.calls import joined
+from domain.comparison import unwrapped
 from domain.failures import failure_of
-from domain.result_shapes import unwrapped
 from domain.runs import Run
 from domain.steps import LARGE_RESULT, Step
 from domain.usage import read_usage
+from formatters.html import plain_text
 from formatters.telegram.summaries import run_figures
-from formatters.text.html import plain_text
-from formatters.text.visible import visible_line
+from formatters.text import visible_line
 from formatters.yaml_view.readable import readable_view, text_view
 from store.read.lists import Which
 from store.read.reader import Reader

@@ -10,7 +10,7 @@ from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
-from formatters.paths.selection import PathError
+from formatters.paths import PathError
 from handlers.mcp.answers import answer
 from handlers.mcp.tools import Tools
 from handlers.views.runs import NothingToCompare

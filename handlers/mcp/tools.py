@@ -9,10 +9,10 @@ from pydantic import Field
 from domain.calls import joined
 from domain.runs import Run
 from formatters.export.documents import call_document
-from formatters.paths.selection import select
+from formatters.html import plain_text
+from formatters.paths import select
 from formatters.telegram.comparison import comparison_html
-from formatters.text.html import plain_text
-from formatters.text.visible import visible_line, visible_text
+from formatters.text import visible_line, visible_text
 from formatters.yaml_view.exact import exact_yaml
 from formatters.yaml_view.readable import readable_view
 from handlers.mcp.accounts import account_of_run, error_account, steps_page

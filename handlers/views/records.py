@@ -6,7 +6,7 @@ from typing import Any
 from domain.alerting.issues import Issue
 from domain.calls import Call
 from domain.runs import Run
-from domain.text.periods import read_period
+from domain.text import read_period
 from formatters.export.documents import iso_time
 from store.read.lists import NoNumber
 from store.read.reader import Reader

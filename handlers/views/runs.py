@@ -12,7 +12,7 @@ from formatters.export.documents import call_document, calls_document, run_docum
 from formatters.export.run_report import run_markdown
 from formatters.telegram.card import card_html
 from formatters.telegram.summaries import run_title
-from formatters.text.nouns import plural
+from formatters.text import plural
 from formatters.yaml_view.exact import exact_yaml
 from handlers.views.messages import (
     Action,

@@ -3,14 +3,14 @@
 from calldebug._event import ABSENT
 from domain.alerting.alerts import Alert, LostContact
 from domain.runs import Run
-from domain.steps import LARGE_RESULT, Step, Story
+from domain.steps import LARGE_RESULT, Step, StepPage
+from formatters.html import code
 from formatters.telegram.alerts import alert_html
 from formatters.telegram.failures import EventContext
 from formatters.telegram.steps import LINE, message_line, short_line, story_lines, words
 from formatters.telegram.summaries import call_counts, digest_figures, failure_text, icon, spending
-from formatters.text.durations import duration_text
-from formatters.text.html import code
-from formatters.yaml_view.glimpse import glimpse
+from formatters.text import duration_text
+from formatters.yaml_view.readable import one_line_view
 from store.read.reader import Reader
 
 _OUTLINED_STEPS = 5
@@ -34,7 +34,7 @@ def last_steps(reader: Reader, run: Run, count: int, before: int | None = None) 
 def with_outline(card: str, reader: Reader, run: Run) -> str:
     """A run's card, with what it was asked, its last steps and how it ended."""
     story = reader.steps.story(run, None, 3, back=True)
-    opening, ending = run_ends(reader, run, Story([], None, None))
+    opening, ending = run_ends(reader, run, StepPage([], None, None))
     digests = [step for step in story.steps if step.call.kind == "digest"]
     ending = story_lines(digests[-1:]) or ending
     steps = last_steps(reader, run, _OUTLINED_STEPS)
@@ -45,7 +45,7 @@ def with_outline(card: str, reader: Reader, run: Run) -> str:
     return "\n\n".join("\n".join(part) for part in parts if part)
 
 
-def run_ends(reader: Reader, run: Run, story: Story) -> tuple[list[str], list[str]]:
+def run_ends(reader: Reader, run: Run, story: StepPage) -> tuple[list[str], list[str]]:
     """The run's own input and outcome, for a story that has its first or last step."""
     own = reader.calls.find(run.number) if not (story.earlier and story.later) else None
     if own is None or (event := reader.steps.of_calls(run, [own])[0].event) is None:
@@ -53,10 +53,10 @@ def run_ends(reader: Reader, run: Run, story: Story) -> tuple[list[str], list[st
     told = [one.text for step in story.steps[:1] if step.turn for one in step.turn.told]
     opening, ending = [], []
     if event.input is not None and not story.earlier and event.input not in told:
-        opening.append(f"▶️ {words(glimpse(event.input), LINE * 2 - 8)}")
+        opening.append(f"▶️ {words(one_line_view(event.input), LINE * 2 - 8)}")
     has_digest = any(step.call.kind == "digest" for step in story.steps[-2:])
     if own.end_event and run.ended is not None and not story.later and not has_digest:
-        result = own.cause or ("" if event.output is ABSENT else glimpse(event.output))
+        result = own.cause or ("" if event.output is ABSENT else one_line_view(event.output))
         outcome = {"ok": "Finished", "error": "Failed"}.get(own.status, "Cancelled")
         said = f": {words(result, LINE * 2)}" * bool(result)
         ending.append(f"{icon('digest', own.status)} <b>{outcome}</b>{said}")

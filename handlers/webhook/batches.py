@@ -12,8 +12,8 @@ from pydantic_core import PydanticSerializationError, to_json
 from calldebug._event import ABSENT, DEFAULT_PROJECT, MAX_NESTING, Event, EventError, parse_event
 from calldebug._masking.masker import Masker
 from domain.calls import Incoming
-from domain.hints import failure_cause, telling_argument
-from formatters.text.plain import is_deeper_than
+from domain.hints import failure_cause, main_argument
+from domain.json_values import is_deeper_than
 from handlers.webhook.refusals import Refusal, too_deep
 
 log = logging.getLogger(__name__)
@@ -70,7 +70,7 @@ def prepare_batch(
             if masker.may_hold_secret(body) and (masked := _masked(event, masker)):
                 event, body = masked, _serialise(masked.to_wire())
                 batch.masked += 1
-            hint, cause = telling_argument(event), failure_cause(event)
+            hint, cause = main_argument(event), failure_cause(event)
             batch.events.append(Incoming(event, body, deliver, hint, cause))
         except EventError as error:
             batch.rejections.append((index, Refusal("invalid_event", str(error))))

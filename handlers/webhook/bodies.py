@@ -16,7 +16,7 @@ from aiohttp.http import HttpProcessingError
 
 from calldebug._event import MAX_BATCH_EVENTS, MAX_BODY_BYTES
 from calldebug._input import BrokenValue, JsonSplitter, decode_text
-from domain.text.json_stream import MAX_VALUES, has_too_many_values
+from domain.json_values import MAX_VALUES, has_too_many_values
 from handlers.webhook.refusals import Refusal, too_deep
 
 MAX_REQUESTS: Final = 512

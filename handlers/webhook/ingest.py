@@ -18,8 +18,8 @@ from handlers.webhook.batches import Batch, prepare_batch
 from handlers.webhook.bodies import SMALL_BYTES, RequestLimiter, decode_values
 from handlers.webhook.refusals import Refusal, too_deep
 from store.db.database import StoreUnavailable
-from store.write.intake import Intake
-from store.write.signs import note_alive
+from store.write.alerts import record_heartbeats
+from store.write.batch_writer import BatchWriter
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ _Result = TypeVar("_Result")
 class IngestService:
     def __init__(
         self,
-        writer: Intake,
+        writer: BatchWriter,
         masker: Masker,
         on_stored: Callable[[Batch], None],
         model_content: bool,
@@ -98,7 +98,7 @@ class IngestService:
         async with self._limiter.read(request) as body:
             runs = await _in_thread_if_large(read, body)
             with _refusing_unstored():
-                await self._writer.database.write(note_alive, runs, self._writer.clock())
+                await self._writer.database.write(record_heartbeats, runs, self._writer.clock())
 
     def _prepare(self, values: list[Any], options: dict[str, Any]) -> Batch:
         now, content = self._writer.clock(), self._model_content

@@ -20,7 +20,7 @@ from handlers.webhook.batches import Batch
 from handlers.webhook.ingest import IngestService, Translator
 from handlers.webhook.metrics import Metrics
 from handlers.webhook.refusals import Refusal
-from store.write.intake import Intake
+from store.write.batch_writer import BatchWriter
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ _encode: Final = json.JSONEncoder(separators=(",", ":")).encode
 
 def build_webhook(
     *,
-    intake: Intake,
+    intake: BatchWriter,
     masker: Masker,
     metrics: Metrics,
     token: str | None,
@@ -74,7 +74,7 @@ async def start_webhook(app: web.Application, host: str, port: int) -> web.AppRu
 class _Routes:
     def __init__(
         self,
-        intake: Intake,
+        intake: BatchWriter,
         masker: Masker,
         metrics: Metrics,
         token: str | None,

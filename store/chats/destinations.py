@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import Connection, delete, exists, select, update
 
 from domain.alerting.sounds import Sounds
-from domain.text.names import storable
+from domain.text import storable
 from store.chats import notices, states
 from store.db import tables
 from store.db.statements import is_at, put_rows, run_text

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from sqlalchemy import Connection, delete, insert, select
 
-from domain.text.names import storable
+from domain.text import storable
 from store.chats import destinations
 from store.chats.destinations import ALL_PROJECTS
 from store.db.statements import put_rows

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from sqlalchemy import Connection, delete, exists, select, update
 
-from domain.text.names import storable
+from domain.text import storable
 from store.db import tables
 from store.db.statements import put_rows
 from store.db.tables import chats

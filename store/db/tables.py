@@ -63,7 +63,7 @@ turns = Table(
     Column("input_size", BigInteger),
     Column("news_size", BigInteger),
     Column("other_size", BigInteger),
-    Column("layout", Text),  # the rest of a `domain.history.Turn`, as JSON
+    Column("layout", Text),  # the rest of a `domain.history.InputDelta`, as JSON
 )
 
 events_with_turns = events.outerjoin(turns, turns.c.event == events.c.id)

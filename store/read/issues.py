@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import Row, Select, select
 
-from domain.alerting.issues import Issue, remark
+from domain.alerting.issues import Issue, occurrence_text
 from domain.alerting.sounds import Workload
 from store.db.tables import calls, issues, occurrences, workloads
 from store.read.scoped import ScopedConnection
@@ -31,7 +31,7 @@ class IssueQueries:
     def remark(self, number: int) -> str:
         """`new`, `7th time` or `back, 8th time`; empty for what is no failure or alert."""
         found = self._occurrence(number)
-        return remark(found.nth, is_back=found.is_back) if found else ""
+        return occurrence_text(found.nth, is_back=found.is_back) if found else ""
 
     def find_workload(self, workload_id: int) -> Workload | None:
         query = select(workloads).where(workloads.c.id == workload_id, self._db.sees(workloads))

@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, literal_column, select, tuple_
 from calldebug._event import CALL_KINDS
 from domain.calls import Call, joined
 from domain.runs import Run
-from domain.steps import Step, Story
+from domain.steps import Step, StepPage
 from store.db.tables import branches, calls, events
 from store.read.events import EventQueries
 from store.read.runs import CallQueries
@@ -39,12 +39,12 @@ class StepQueries:
             query = query.where(place < here if back else place > here)
         return self._db.load_calls(query.where(_IS_TURN) if turns else query)
 
-    def story(self, run: Run, call: Call | None, count: int, *, back: bool) -> Story:
+    def story(self, run: Run, call: Call | None, count: int, *, back: bool) -> StepPage:
         found = self.beside(run.number, call, count + 1, back=back)
         beyond = found.pop() if len(found) > count else None
         if back:
-            return Story(self.of_calls(run, found[::-1]), beyond, call)
-        return Story(self.of_calls(run, found), call, beyond)
+            return StepPage(self.of_calls(run, found[::-1]), beyond, call)
+        return StepPage(self.of_calls(run, found), call, beyond)
 
     def landmarks(self, run: Run, count: int) -> list[Call]:
         """The first steps after moments spread evenly over the run."""

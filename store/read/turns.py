@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import Connection, bindparam, select
 
-from domain.history import Turn, whole_input
+from domain.history import InputDelta, whole_input
 from store.db.statements import pages
 from store.db.tables import messages, turns
 
@@ -21,11 +21,11 @@ _LINEAGES = select(
 _TEXTS = select(messages.c.id, messages.c.body).where(messages.c.id.in_(bindparam("ids")))
 
 
-def turn_of(row: Any) -> Turn:
-    return Turn(row.base, **json.loads(row.layout))
+def turn_of(row: Any) -> InputDelta:
+    return InputDelta(row.base, **json.loads(row.layout))
 
 
-def lineages(connection: Connection, events: Collection[int]) -> dict[int, Turn]:
+def lineages(connection: Connection, events: Collection[int]) -> dict[int, InputDelta]:
     """These events' turns, and all that they build on."""
     rows = connection.execute(_LINEAGES, {"events": list(events)})
     return {row.event: turn_of(row) for row in rows}
@@ -59,7 +59,9 @@ def whole_bodies(
         yield row, body
 
 
-def _filled(body: str, turn: Turn, said: list[int], texts: dict[int, str], history: bool) -> str:
+def _filled(
+    body: str, turn: InputDelta, said: list[int], texts: dict[int, str], history: bool
+) -> str:
     def listed(ids: list[int]) -> str:
         return f"[{','.join([texts[one] for one in ids])}]"
 

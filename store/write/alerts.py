@@ -1,27 +1,46 @@
-"""Find the calls that have been open for too long."""
+"""Find the stalled calls, the runs whose heartbeats have stopped, and those making no progress."""
 
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterator, Sequence
+from typing import Any
 
-from sqlalchemy import Connection, select, update
+from sqlalchemy import Connection, Row, delete, or_, select, update
 
-from domain.alerting.alerts import Stall, Thresholds
-from domain.alerting.silence import LOST_SECONDS, Hearing
+from domain.alerting.alerts import (
+    Alert,
+    ContactRegained,
+    LostContact,
+    NoProgress,
+    Progress,
+    Stall,
+    Thresholds,
+)
+from domain.alerting.silence import LOST_SECONDS, Uptime
 from domain.calls import Call
-from domain.runs import STRAGGLER_SECONDS, Branch, Run
-from store.db.tables import branches, calls, runs
+from domain.runs import END_GRACE_SECONDS, Branch, Run
+from domain.text import storable
+from store.db.statements import put_rows, rows_by_key, rows_by_pair
+from store.db.tables import branches, calls, progress, runs, signs
+from store.read.reader import Reader
+from store.write.issues import Occurrence
+
+_A_ROUND = 500
+
+EndedCall = tuple[Run, Call, int, Occurrence | None]
+"""An ended call, a hash of its name, input and result (zero in a streak), and its failure."""
 
 
 def overdue_calls(
-    connection: Connection, limits: Thresholds, hearing: Hearing, now: float
+    connection: Connection, limits: Thresholds, uptime: Uptime, now: float
 ) -> list[Call]:
     # After a start, the ends that were held up meanwhile must have time to come.
     settling = min(limits.stall_seconds, LOST_SECONDS)
-    if not limits.stall_seconds or not hearing.has_listened(settling, now):
+    if not limits.stall_seconds or not uptime.has_been_up(settling, now):
         return []
     query = (
         select(calls)
         .where(calls.c.watched_since.is_not(None))
-        .where(calls.c.watched_since <= hearing.before(limits.stall_seconds, now))
+        .where(calls.c.watched_since <= uptime.before(limits.stall_seconds, now))
         .order_by(calls.c.watched_since)
         .limit(500)
     )
@@ -29,26 +48,26 @@ def overdue_calls(
 
 
 def find_stalls(
-    connection: Connection, limits: Thresholds, hearing: Hearing, now: float
+    connection: Connection, limits: Thresholds, uptime: Uptime, now: float
 ) -> Iterator[tuple[Run, Stall]]:
     """Look at each call that has been open too long, and stop or put off watching it."""
     by_run: dict[int, list[Call]] = {}
-    for call in overdue_calls(connection, limits, hearing, now):
+    for call in overdue_calls(connection, limits, uptime, now):
         by_run.setdefault(call.run, []).append(call)
     for number, overdue in by_run.items():
         run = Run(*connection.execute(select(runs).where(runs.c.number == number)).one())
         stalled = []
         for call in overdue:
             since = call.watched_since or now
-            is_awaited = run.ended is None or call.started > run.ended + STRAGGLER_SECONDS
+            is_awaited = run.ended is None or call.started > run.ended + END_GRACE_SECONDS
             busy_at = _busy_at(connection, call, now) if is_awaited else None
-            if busy_at is not None and busy_at > hearing.before(limits.stall_seconds, now):
+            if busy_at is not None and busy_at > uptime.before(limits.stall_seconds, now):
                 _watch(connection, call, busy_at)
                 continue
             _watch(connection, call, None)
             # A call that was already open at the last alert belongs to that episode.
             if is_awaited and since > run.stall_alert_at:
-                stalled.append((call, hearing.awake_seconds(max(since, busy_at or 0), now)))
+                stalled.append((call, uptime.awake_seconds(max(since, busy_at or 0), now)))
         if stalled and run.status != "lost":
             run.stall_alert_at = now
             call, seconds = stalled[0]
@@ -70,3 +89,80 @@ def _watch(connection: Connection, call: Call, since: float | None) -> None:
     connection.execute(
         update(calls).where(calls.c.number == call.number).values(watched_since=since)
     )
+
+
+def record_heartbeats(connection: Connection, named: Sequence[tuple[str, str]], now: float) -> None:
+    """`named` holds projects and run ids. A run that is unknown or over is passed over."""
+    keys = {(storable(project), storable(run_id)) for project, run_id in named if run_id}
+    columns = "project", "run_id", "number", "ended"
+    found = rows_by_pair(connection, runs, ("project", "run_id"), keys, columns)
+    alive = [row.number for row in found if row.ended is None and row[:2] in keys]
+    put_rows(connection, signs, [{"run": number, "at": now} for number in alive])
+
+
+def changed_heartbeats(
+    connection: Connection, uptime: Uptime, now: float
+) -> Sequence[Row[Any, Any, Any]]:
+    """The signs of runs that are over, have gone silent, or were heard after they were lost."""
+    wanted = [
+        runs.c.number.is_(None),
+        runs.c.ended.is_not(None),
+        signs.c.at > signs.c.lost_at,
+        runs.c.last_heard > signs.c.lost_at,
+    ]
+    if uptime.has_been_up(LOST_SECONDS, now):
+        limit = uptime.before(LOST_SECONDS, now)
+        is_silent = (signs.c.at <= limit) & (runs.c.last_heard <= limit)
+        wanted.append(signs.c.lost_at.is_(None) & is_silent)
+    query = select(signs.c.run, signs.c.at, signs.c.lost_at).where(or_(*wanted)).limit(_A_ROUND)
+    return connection.execute(query.outerjoin(runs, runs.c.number == signs.c.run)).all()
+
+
+def find_contact_changes(
+    connection: Connection, uptime: Uptime, now: float
+) -> Iterator[tuple[Run, Alert]]:
+    reader, rows = Reader(connection, None), changed_heartbeats(connection, uptime, now)
+    found = reader.runs.find_many([row.run for row in rows])
+    over = [row.run for row in rows if row.run not in found or found[row.run].ended is not None]
+    connection.execute(delete(signs).where(signs.c.run.in_(over)))
+    for number, at, lost_at in rows:
+        if (run := found.get(number)) is None or (lost_at is None and run.ended is not None):
+            continue
+        own, heard = update(signs).where(signs.c.run == number), max(at, run.last_heard)
+        if lost_at is None:
+            connection.execute(own.values(lost_at=now))
+            run.status = "lost"
+            yield run, LostContact(round(now - heard))
+        elif at <= lost_at and run.ended is None and _is_old_news(reader, run):
+            connection.execute(own.values(lost_at=heard))
+        else:
+            connection.execute(own.values(lost_at=None))
+            run.status = "running" if run.status == "lost" else run.status
+            if run.status != "error":  # a failure that follows the silence only explains it
+                yield run, ContactRegained()
+
+
+def _is_old_news(reader: Reader, run: Run) -> bool:
+    """A dead process's spool can be sent by another."""
+    return any(event.late for event in reader.events.by_id([run.last_event]).values())
+
+
+def find_no_progress(
+    connection: Connection, ended: list[EndedCall]
+) -> Iterator[tuple[Run, NoProgress]]:
+    numbers = {run.number for run, *_ in ended}
+    runs = {run: Progress(calls) for run, calls in rows_by_key(connection, progress, numbers)}
+    changed = {}
+    for run, call, signature, failure in ended:
+        if (own := runs.get(run.number)) is None:
+            own = runs[run.number] = Progress()
+        if own.has_alerted:
+            continue
+        # Subagents that each read the same file are not going round in circles.
+        result = signature and zlib.crc32(call.parent_id.encode(), signature)
+        if found := own.take(result, failure.issue if failure and not failure.is_ignored else 0):
+            yield run, NoProgress(call.number, call.label, call.cause or call.hint, *found)
+        if found or run.ended is None or run.continued_after_end:
+            changed[run.number] = own
+    rows = [{"run": run, "calls": own.to_bytes()} for run, own in changed.items()]
+    put_rows(connection, progress, rows)

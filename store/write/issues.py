@@ -8,7 +8,7 @@ from sqlalchemy import Connection, delete, func, select, tuple_, update
 
 from domain.alerting.issues import FIRST_KEY, Issue, Kind, State, issue_id
 from domain.alerting.sounds import Tone
-from domain.runs import STRAGGLER_SECONDS, Run
+from domain.runs import END_GRACE_SECONDS, Run
 from store.db.statements import put_rows, rows_by_key, rows_by_pair
 from store.db.tables import cards, hits, issues, occurrences, workloads
 
@@ -17,7 +17,7 @@ _IDLE_WORKLOAD_SECONDS = 2 * 3600
 
 
 @dataclass(slots=True)
-class Sighting:
+class Occurrence:
     """A failure or an alert. Counting it fills in the rest."""
 
     event: int
@@ -32,7 +32,7 @@ class Sighting:
     is_ignored: bool = False
 
 
-def count(connection: Connection, sightings: Sequence[Sighting], now: float) -> None:
+def count(connection: Connection, sightings: Sequence[Occurrence], now: float) -> None:
     for one in sightings:
         one.issue = issue_id(one.run.project, one.kind, one.source, one.headline)
     ids = {one.issue for one in sightings}
@@ -50,7 +50,7 @@ def count(connection: Connection, sightings: Sequence[Sighting], now: float) -> 
             known[key] = issue
         earlier, is_back = hit.get((run, key)), False
         if earlier and _is_told_twice(one, earlier, now):
-            one.tone = Tone.AFTERWORD if issue.count == 1 else Tone.REPEAT
+            one.tone = Tone.FOLLOW_UP if issue.count == 1 else Tone.REPEAT
         else:
             is_back = issue.take(one.number, one.headline, one.at, is_new_run=not earlier)
             if one.kind != "call":  # which never rings
@@ -66,11 +66,11 @@ def count(connection: Connection, sightings: Sequence[Sighting], now: float) -> 
     put_rows(connection, occurrences, rows)
 
 
-def _is_told_twice(one: Sighting, earlier: dict[str, Any], now: float) -> bool:
+def _is_told_twice(one: Occurrence, earlier: dict[str, Any], now: float) -> bool:
     """A subagent's end can come twice, and a run's both as a `run` event and as a digest."""
     numbers = one.number, earlier["number"]
     is_same = numbers[0] == numbers[1] or one.run.number in numbers
-    return is_same and now - earlier["at"] < STRAGGLER_SECONDS
+    return is_same and now - earlier["at"] < END_GRACE_SECONDS
 
 
 def set_state(connection: Connection, issue: int, state: State) -> None:

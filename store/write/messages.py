@@ -9,9 +9,17 @@ from typing import Any
 from sqlalchemy import Connection, Row, bindparam, delete, func, insert, select, update
 
 from calldebug._event import ABSENT, MAX_BODY_BYTES, Event
-from domain.history import Turn, inherited, lineage, list_key, shared_length, unseen, whole_input
+from domain.history import (
+    InputDelta,
+    inherited,
+    lineage,
+    list_key,
+    shared_length,
+    unseen,
+    whole_input,
+)
 from domain.runs import Run
-from domain.text.names import storable
+from domain.text import storable
 from store.db.statements import pages, put_rows
 from store.db.tables import messages, turns
 from store.read.turns import lineages, turn_of
@@ -55,7 +63,7 @@ class Splitting:
         replies = event.output if is_list else [event.output] * isinstance(event.output, dict)
         ids = self._ids_of([*map(_to_json, said), *frame, *map(_to_json, replies)])
         own, rest = ids[: len(said)], ids[len(said) :]
-        turn = Turn(added=own, news=own, frame=rest[: len(frame)], is_frame_new=bool(frame))
+        turn = InputDelta(added=own, news=own, frame=rest[: len(frame)], is_frame_new=bool(frame))
         if replies:
             turn.output = rest[len(frame) :] if is_list else rest[-1]
 
@@ -83,7 +91,7 @@ class Splitting:
         output = ABSENT if replies else event.output
         return _to_json(replace(event, input=None, output=output, continues=turn.gap).to_wire())
 
-    def _follow(self, turn: Turn, agent: str, call_id: str) -> None:
+    def _follow(self, turn: InputDelta, agent: str, call_id: str) -> None:
         """The sender has repeated the history: find how much of it the last turn holds."""
         row = self._latest(_BY_AGENT, agent) or self._latest(_BY_RUN, "")
         if row is None:
@@ -98,7 +106,7 @@ class Splitting:
         if call_id and call_id == row.call_id and not turn.added and kept == len(before):
             turn.news = known[row.event].news  # an end that repeats its start
 
-    def _continue(self, turn: Turn, continues: dict[str, Any], room: int) -> int:
+    def _continue(self, turn: InputDelta, continues: dict[str, Any], room: int) -> int:
         """Returns the size of what it takes over, which leaves it an event that could be sent."""
         turn.gap = continues
         row = self._latest(_BY_CALL, storable(continues["call_id"]))
@@ -191,7 +199,9 @@ def _input_parts(event: Event) -> tuple[list[Any] | None, list[str]]:
     return ([request] * (request is not None) if event.continues else None), []
 
 
-def _build_on(turn: Turn, base: int, kept: int, known: dict[int, Turn], dropped: list[int]) -> None:
+def _build_on(
+    turn: InputDelta, base: int, kept: int, known: dict[int, InputDelta], dropped: list[int]
+) -> None:
     turn.news = unseen(turn.added, dropped)
     turn.dropped = len(unseen(dropped, turn.added))
     turn.is_frame_new = bool(turn.frame) and turn.frame != known[base].frame

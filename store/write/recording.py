@@ -1,24 +1,31 @@
-"""The transaction that stores events: with them go their totals, alerts and outbox rows."""
+"""Store a batch of events in one transaction, with their totals, alerts and outbox rows."""
 
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
+from typing import Any
 
 from sqlalchemy import Connection
 
 from calldebug._event import Event
 from domain.alerting.alerts import Alert, Thresholds, raised_by
-from domain.alerting.silence import Hearing
+from domain.alerting.silence import Uptime
 from domain.alerting.sounds import Tone
 from domain.calls import Incoming
 from domain.runs import Run
-from domain.text.names import storable
+from domain.text import storable
 from store.chats import expectations
-from store.write import alerts, progress, signs
-from store.write.event_rows import EventRows, first_sightings
-from store.write.news import News
+from store.db import tables
+from store.db.statements import put_rows, rows_by_pair
+from store.write import alerts
+from store.write.messages import Splitting
+from store.write.notifications import News
 from store.write.routing import Item, Routing
 from store.write.totals import Totals
+
+_LARGE_EVENT = 16 * 1024
+_ROW_OVERHEAD = 400  # bytes of an event's rows and index entries, beside its body
 
 
 @dataclass(frozen=True)
@@ -47,15 +54,15 @@ def record(
     return results
 
 
-def record_silences(connection: Connection, rules: Rules, hearing: Hearing, now: float) -> None:
+def record_timeouts(connection: Connection, rules: Rules, uptime: Uptime, now: float) -> None:
     """Raise the alerts that no event sets off."""
     recording = _Recording(connection, [], rules, now)
-    for run, alert in signs.find_alerts(connection, hearing, now):
+    for run, alert in alerts.find_contact_changes(connection, uptime, now):
         recording.add_alert(run, alert)
     recording.save()
     # Afresh, as a run may have been lost just now.
     recording = _Recording(connection, [], rules, now)
-    for run, stall in alerts.find_stalls(connection, rules.thresholds, hearing, now):
+    for run, stall in alerts.find_stalls(connection, rules.thresholds, uptime, now):
         recording.add_alert(run, stall)
     recording.save()
 
@@ -71,7 +78,7 @@ class _Recording:
         self._routing = Routing(connection, now, terminal_only=rules.terminal_only)
         self._rows = EventRows(connection, self._totals, now)
         self._news = News(connection, self._routing, now)
-        self._ended: list[progress.Ended] = []
+        self._ended: list[alerts.EndedCall] = []
         self._starts: dict[tuple[str, str], float] = {}
         self._late_runs: set[int] = set()
 
@@ -109,7 +116,7 @@ class _Recording:
         row = self._rows.append(run, json.dumps(alert.to_wire()), None)
         row["is_alert"] = True
         row["number"] = number = self._totals.enter_alert(run, alert, row["id"]).number
-        tone = Tone.NEWS if raised.is_news(run) else Tone.AFTERWORD
+        tone = Tone.NEWS if raised.is_news(run) else Tone.FOLLOW_UP
         is_late = run.number in self._late_runs
         self._news.add_alert(raised, Item(alert, row["id"], number, run, tone, run.name, is_late))
 
@@ -117,7 +124,7 @@ class _Recording:
         if not self._rows:
             return
         self._news.count()
-        for run, alert in progress.follow(self._connection, self._ended):
+        for run, alert in alerts.find_no_progress(self._connection, self._ended):
             self.add_alert(run, alert)
         self._news.route()
         if self._starts:
@@ -133,3 +140,67 @@ class _Recording:
         is_live = incoming.deliver and not event.late
         at = self._now if is_live else min(event.time, self._now)
         self._starts[key] = max(at, self._starts.get(key, 0))
+
+
+class EventRows:
+    def __init__(self, connection: Connection, totals: Totals, now: float) -> None:
+        self._connection = connection
+        self._totals = totals
+        self._now = now
+        self._rows: list[dict[str, Any]] = []
+
+    def __bool__(self) -> bool:
+        return bool(self._rows)
+
+    def add(self, run: Run, incoming: Incoming) -> dict[str, Any]:
+        event, body, row_id = incoming.event, incoming.body, self._totals.next_event(run)
+        if event.kind == "model_call":
+            splitting = Splitting(self._connection, run, row_id)
+            body = splitting.split(event) or body
+            self._totals.stored_bytes += splitting.stored_bytes
+        return self._row(row_id, run, body, storable(event.event_id) or None)
+
+    def append(self, run: Run, body: str, event_id: str | None) -> dict[str, Any]:
+        return self._row(self._totals.next_event(run), run, body, event_id)
+
+    def _row(self, row_id: int, run: Run, body: str, event_id: str | None) -> dict[str, Any]:
+        size = len(body)
+        if not body.isascii():
+            try:
+                size = len(body.encode())
+            except UnicodeEncodeError:
+                # Half a surrogate pair becomes its JSON escape, and loads back as it was.
+                body = body.encode("utf-8", "backslashreplace").decode()
+        size += _ROW_OVERHEAD
+        self._totals.stored_bytes += size
+        row = {
+            "id": row_id,
+            "number": None,
+            "run": run.number,
+            "project": run.project,
+            "event_id": event_id,
+            "is_alert": False,
+            "at": self._now,
+            "size": size,
+            "body": body,
+        }
+        self._rows.append(row)
+        return row
+
+    def save(self) -> None:
+        # A large body goes alone, or statements of every length would each keep some.
+        for is_large, rows in groupby(self._rows, lambda row: row["size"] > _LARGE_EVENT):
+            for some in ([row] for row in rows) if is_large else [list(rows)]:
+                put_rows(self._connection, tables.events, some)
+
+
+def first_sightings(connection: Connection, batch: Sequence[Incoming]) -> list[bool]:
+    keys = [(storable(item.event.project), storable(item.event.event_id)) for item in batch]
+    columns = ("project", "event_id")
+    stored = rows_by_pair(connection, tables.events, columns, (k for k in keys if k[1]), columns)
+    seen = set(stored)
+    is_new = []
+    for key in keys:
+        is_new.append(not key[1] or key not in seen)
+        seen.add(key)
+    return is_new

@@ -39,7 +39,7 @@ class Retention:
     megabytes: float = 1024
 
 
-class Pruning:
+class EventPruner:
     """SQLite can't delete a row whose pages are damaged, so those are found and stepped over."""
 
     def __init__(self, database: Database, retention: Retention) -> None:

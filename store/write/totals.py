@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 from calldebug._event import ABSENT, CALL_KINDS, Event
 from domain.calls import PAIRED_KINDS, Call, Incoming
 from domain.runs import Branch, Run, first_time
-from domain.text.names import storable
+from domain.text import storable
 from store.db import tables
 from store.db.statements import marker, put_rows, rows_by_key, rows_by_pair, run_text
 
@@ -77,7 +77,7 @@ class Totals:
     def enter(self, incoming: Incoming, run: Run, event_id: int) -> tuple[Call, int]:
         """Count the event. Returns its call, and how many times running that has now repeated."""
         event = run.believed(incoming.event, self._now)
-        run.take(event, self._now, incoming.estimated_usd)
+        run.add_event(event, self._now, incoming.estimated_usd)
         call = self._call_of(event, run)
         has_ended = call.end_event is not None
         if has_ended or call.start_event is not None:

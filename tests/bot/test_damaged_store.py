@@ -8,7 +8,7 @@ import pytest
 from store.db import database as database_module
 from store.db.database import Database, StoreUnavailable
 from store.read.reader import Reader
-from store.write.retention import Pruning, Retention
+from store.write.retention import EventPruner, Retention
 from tests.support.agent_events import digest, note
 from tests.support.reading import exported
 from tests.support.running_bot import running_bot
@@ -99,7 +99,7 @@ async def test_retention_steps_over_a_row_that_cannot_be_deleted(kind):
         await bot.post(note("before"), {"kind": kind, "input": ["zebra " * 7000]}, note("after"))
     fill_a_page_of(b"zebra", 2)
     database = Database.open("sqlite:///bot.db")
-    pruning = Pruning(database, Retention(days=1))
+    pruning = EventPruner(database, Retention(days=1))
     for _ in range(2):
         await pruning.prune_all(time.time() + 2 * 86400)
     assert exported(database) == []

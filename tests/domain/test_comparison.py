@@ -2,8 +2,7 @@ import json
 
 import pytest
 
-from domain.comparison import line_diff
-from domain.result_shapes import KnownShape
+from domain.comparison import KnownShape, line_diff
 
 ROWS = {"rows": [{"id": 1, "total": 2.5}, {"id": 2, "total": 3, "note": "late"}]}
 

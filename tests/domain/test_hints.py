@@ -3,7 +3,7 @@ import json
 import pytest
 
 from calldebug._event import Event
-from domain.hints import failure_cause, identifiers, telling_argument
+from domain.hints import failure_cause, identifiers, main_argument
 
 API_ERROR = {"message": "Validation Failed", "errors": [{"message": "No commits between"}]}
 
@@ -20,7 +20,7 @@ API_ERROR = {"message": "Validation Failed", "errors": [{"message": "No commits 
     ids=range(5),
 )
 def test_the_telling_argument_is_the_one_that_sets_a_call_apart(payload, hint):
-    assert telling_argument(Event("tool_call", input=payload)) == hint
+    assert main_argument(Event("tool_call", input=payload)) == hint
 
 
 @pytest.mark.parametrize(

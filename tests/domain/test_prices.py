@@ -5,8 +5,8 @@ import socket
 import pytest
 
 from calldebug._event import Event
-from domain.prices import estimate, wants_price
 from domain.runs import Run
+from domain.usage import estimate, wants_price
 
 MILLION = {"input_tokens": 1_000_000}
 MAY_2025 = 1_747_000_000
@@ -19,7 +19,7 @@ def call(model="gpt-4o", kind="model_call", **usage):
 def spent(*events):
     run = Run(1, "default", "r", MAY_2025, MAY_2025, MAY_2025, MAY_2025)
     for event in events:
-        run.take(event, MAY_2025, estimate(event) if wants_price(event) else None)
+        run.add_event(event, MAY_2025, estimate(event) if wants_price(event) else None)
     return run.cost_usd, run.cost_is_estimate, run.cost_is_partial
 
 

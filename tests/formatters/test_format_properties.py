@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from calldebug._event import ABSENT, KINDS, STATUSES, Event
+from formatters.html import measure, plain_text, utf16_length
 from formatters.telegram.failures import EventContext
 from formatters.telegram.renderer import Renderer
-from formatters.text.html import measure, plain_text, utf16_length
 from formatters.yaml_view.exact import exact_yaml
 from formatters.yaml_view.readable import readable_view
 from tests.formatters import awkward

@@ -11,8 +11,7 @@ import pytest
 
 from calldebug._event import parse_event
 from formatters.telegram.renderer import Renderer
-from formatters.yaml_view.exact import exact_yaml
-from formatters.yaml_view.fallback import fallback_text
+from formatters.yaml_view.exact import exact_yaml, fallback_text
 from tests.formatters.awkward import load_11, load_12
 from tests.support.tdlib import parse_html
 

@@ -6,7 +6,7 @@ import pytest
 
 from calldebug._event import parse_event
 from domain.calls import Incoming
-from domain.prices import estimate, wants_price
+from domain.usage import estimate, wants_price
 from store.db.database import Database
 from store.write.recording import Rules, record
 from tests.support.postgres import postgres_database

@@ -16,5 +16,5 @@ def run_of(calls, number=1, /, **totals):
     events = sorted((event for _, parts in calls for event in parts), key=lambda one: one.time)
     run = Run(number, "default", "r", events[0].time, events[0].time, 0, 0, **totals)
     for event in events:
-        run.take(event, 0)
+        run.add_event(event, 0)
     return run

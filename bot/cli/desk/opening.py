@@ -19,7 +19,7 @@ SinceOption = Annotated[str | None, typer.Option(help="Only this far back, such 
 
 @contextmanager
 def open_reader(url: str, projects: Sequence[str] | None) -> Iterator["Reader"]:
-    from domain.text.names import storable
+    from domain.text import storable
     from store.db.database import Database
     from store.read.reader import Reader
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Final
 import typer
 
 from bot.cli.errors import fail, warn
-from formatters.text.visible import visible_line, visible_text
+from formatters.text import visible_line, visible_text
 
 _LONGEST_COLOURED: Final = 200_000  # colouring more would take seconds
 _WRAPPED: Final = ("name", "project", "title", "error", "text", "where")
@@ -106,7 +106,7 @@ def _local(moment: str) -> str:
 def selected(value: Any, path: str | None) -> Any:
     if path is None:
         return value
-    from formatters.paths.selection import PathError, select
+    from formatters.paths import PathError, select
 
     try:
         return select(value, path, bounded=False)

@@ -8,7 +8,7 @@ from typing import Any, Final
 
 from calldebug._event import MAX_NESTING
 from calldebug._input import BrokenValue, JsonSplitter, decode_text
-from formatters.text.plain import is_deeper_than
+from domain.json_values import is_deeper_than
 
 _BY_SUFFIX: Final = {
     ".json": "JSON",

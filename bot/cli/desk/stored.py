@@ -67,7 +67,7 @@ def export_command(
     since: SinceOption = None,
 ) -> None:
     """Print the stored events as JSON Lines, which the webhook takes back."""
-    from formatters.text.visible import visible_text
+    from formatters.text import visible_text
     from handlers.views.records import run_named, time_since
 
     with reading(project) as reader:

@@ -24,8 +24,7 @@ from bot.tasks import cancel_all, on_signals
 from calldebug._event import MAX_BATCH_EVENTS
 from calldebug._sending.own_bot import own_bots
 from calldebug._sending.spool import EVENTS_ROUTE, Spool
-from formatters.text.nouns import plural
-from formatters.text.visible import visible_text
+from formatters.text import plural, visible_text
 from store.db.database import StoreUnavailable
 from store.db.lease import InUse
 

@@ -8,7 +8,7 @@ def doctor_command() -> None:
     import asyncio
 
     from bot.cli.setup.checks import all_findings
-    from formatters.text.visible import visible_line
+    from formatters.text import visible_line
 
     async def report() -> int:
         failures = 0

@@ -12,7 +12,7 @@ from bot.settings import Settings, SettingsError
 from bot.telegram.api import WANTED, RawUpdates, Telegram, next_offset, readable
 from bot.telegram.failures import BadToken, Failure, Kind, classify
 from bot.telegram.polling import print_link
-from formatters.text.visible import visible_line
+from formatters.text import visible_line
 from handlers.chat.updates import author, read_command
 from handlers.chat.wording import start_link
 from handlers.views.messages import Outgoing

@@ -4,6 +4,8 @@ import re
 from dataclasses import replace
 from typing import Final
 
+from domain.json_values import json_structure
+from formatters.html import measure, utf16_length, visible
 from formatters.telegram.prose.fragments import (
     Fragment,
     first_units,
@@ -11,13 +13,10 @@ from formatters.telegram.prose.fragments import (
     without_autolinks,
 )
 from formatters.telegram.prose.markdown import markdown_fragments
-from formatters.text.html import measure, utf16_length, visible
-from formatters.text.nouns import plural
-from formatters.text.plain import json_structure
-from formatters.yaml_view.escapes import decode_escapes, escaped_twice
+from formatters.text import plural
 from formatters.yaml_view.images import base64_summary
 from formatters.yaml_view.readable import CUT_NOTE, readable_view
-from formatters.yaml_view.shaping import ESCAPES_NOTE, Shaper
+from formatters.yaml_view.shaping import ESCAPES_NOTE, Shaper, decode_escapes, escaped_twice
 
 # What is left of a message's entities and link data beside a header and three other blocks.
 _MOST_ENTITIES: Final = 75

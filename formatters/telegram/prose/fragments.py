@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Final
 
-from formatters.text.html import clip, escape, pre, utf16_length
+from formatters.html import clip, escape, pre, utf16_length
 
 # Telegram drops a link to a host without a dot, and keeps its text, which then needs guarding.
 _HOST: Final = r"https?://(?:(?:[a-z0-9][a-z0-9-]{0,62}\.){1,8}[a-z]{2,24}|(?:\d{1,3}\.){3}\d{1,3})"

@@ -10,9 +10,9 @@ from markdown_it.token import Token
 from markdown_it.tree import SyntaxTreeNode
 from wcwidth import wcswidth
 
+from formatters.html import TAB_WIDTH
 from formatters.telegram.prose.fragments import WEB_ADDRESS, Fragment
 from formatters.telegram.prose.markdown_rules import MAX_NESTING, parser
-from formatters.text.html import TAB_WIDTH
 
 PHONE_COLUMNS: Final = 34
 _STYLES: Final = {"strong": "b", "em": "i", "s": "s"}

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from domain.runs import Run
-from domain.text.names import storable
+from domain.text import storable
+from formatters.html import code, fits
 from formatters.telegram.card import run_icon
 from formatters.telegram.summaries import INDENT, call_line, run_figures, run_title
-from formatters.text.html import code, fits
 from handlers.chat.access import Refused
 from handlers.chat.request import Answer, Request, say
 from handlers.chat.wording import ago, typed_project

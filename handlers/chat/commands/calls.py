@@ -13,10 +13,10 @@ from domain.calls import Call
 from domain.hints import identifiers
 from formatters.export.documents import call_document
 from formatters.export.formats import FormatError, convert, format_name
-from formatters.paths.selection import PathError, select
+from formatters.html import MAX_UNITS, code, fits, pre
+from formatters.paths import PathError, select
 from formatters.telegram.renderer import Rendered
 from formatters.telegram.summaries import call_line, run_title
-from formatters.text.html import MAX_UNITS, code, fits, pre
 from formatters.yaml_view.images import first_images, has_image
 from formatters.yaml_view.readable import readable_view
 from handlers.chat.access import Refused

@@ -3,10 +3,10 @@
 import re
 
 from domain.alerting.silence import due_after
-from domain.text.names import storable
+from domain.text import storable
+from formatters.html import code
 from formatters.telegram.alerts import expectation_facts, period_text
 from formatters.telegram.summaries import INDENT, moment
-from formatters.text.html import code
 from handlers.chat.access import Refused
 from handlers.chat.commands.subscriptions import typed_seconds
 from handlers.chat.request import Answer, Request, say

@@ -37,7 +37,7 @@ def timeline(request: Request, number: int) -> Answer:
         raise Refused("This run has no calls to draw.")
     callers = {call.call_id: call.label for call in calls if call.kind == "agent_call"}
     bars = [_bar(call, call.agent or callers.get(call.parent_id) or run.name) for call in calls]
-    now = run.own_time(request.now)
+    now = run.agent_time(request.now)
     picture = Attachment(
         f"{run_stem(run)}.png",
         draw_timeline(run.title + " · failed" * (run.status == "error"), bars, now),

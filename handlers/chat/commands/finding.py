@@ -4,8 +4,8 @@ import re
 
 from domain.calls import joined
 from domain.hints import identifiers
+from formatters.html import code
 from formatters.telegram.summaries import INDENT, call_icon, moment, run_title
-from formatters.text.html import code
 from handlers.chat.access import Refused
 from handlers.chat.commands.browsing import SHORT_PAGE, listing, recalled, text_key
 from handlers.chat.commands.steps import number_of, run_of

@@ -2,9 +2,9 @@
 
 from sqlalchemy import Connection
 
+from formatters.html import code
 from formatters.telegram.summaries import moment
-from formatters.text.html import code
-from formatters.text.nouns import plural
+from formatters.text import plural
 from handlers.chat.access import Refused
 from handlers.chat.request import Answer, Request, say
 from handlers.chat.wording import HELP, projects_text, start_link, typed_project

@@ -4,9 +4,9 @@ from dataclasses import replace
 from typing import get_args
 
 from domain.alerting.issues import Issue, State
+from formatters.html import code
 from formatters.telegram.alerts import STATE_ICONS, issue_counts
 from formatters.telegram.summaries import INDENT, call_line, moment
-from formatters.text.html import code
 from handlers.chat.access import Refused, includes
 from handlers.chat.request import Answer, Request, say
 from handlers.chat.wording import ago

@@ -3,14 +3,14 @@
 from domain.calls import Call, joined
 from domain.conversation import read_turn
 from domain.runs import Run
-from domain.steps import Story
+from domain.steps import StepPage
 from formatters.export.run_report import conversation_markdown
+from formatters.html import code, fits
 from formatters.telegram.comparison import comparison_html
 from formatters.telegram.renderer import Rendered
 from formatters.telegram.steps import story_lines
 from formatters.telegram.summaries import run_title
 from formatters.telegram.turns import KEPT_OUT, prompt_html, turn_html
-from formatters.text.html import code, fits
 from handlers.chat.access import Refused
 from handlers.chat.request import Answer, Request, say
 from handlers.views.messages import Action, Button, Control, Outgoing, button, one_row
@@ -82,7 +82,7 @@ def _page(request: Request, run: Run, call: Call | None, *, back: bool) -> Answe
     return Answer([Outgoing(html, one_row(buttons))], in_place=True)
 
 
-def _story_html(request: Request, run: Run, story: Story) -> str:
+def _story_html(request: Request, run: Run, story: StepPage) -> str:
     opening, ending = run_ends(request.reader, run, story)
     after_turn = story.earlier is not None and story.earlier.kind == "model_call"
     lines = [*opening, *story_lines(story.steps, after_turn), *ending]

@@ -1,12 +1,11 @@
 """What a chat gets: /subscribe, /unsubscribe, /level, /mute, /unmute and /status."""
 
 from domain.alerting.sounds import Sounds
-from domain.text.names import storable
-from domain.text.periods import read_period
+from domain.text import read_period, storable
+from formatters.html import code
 from formatters.telegram.alerts import quiet_lines
 from formatters.telegram.summaries import moment
-from formatters.text.html import code
-from formatters.text.nouns import plural
+from formatters.text import plural
 from handlers.chat.access import Refused, includes
 from handlers.chat.commands.browsing import refresh_button, snapshot
 from handlers.chat.request import Answer, Request, say

@@ -15,8 +15,8 @@ from calldebug._masking.masker import Masker
 from handlers.translators.otlp.memory import Trace
 from handlers.translators.otlp.steps import Step
 from handlers.translators.otlp.telling import Wire
+from store import traces as states
 from store.db.database import Database, StoreUnavailable
-from store.traces import states
 
 log = logging.getLogger(__name__)
 

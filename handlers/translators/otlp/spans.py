@@ -14,7 +14,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 
 from calldebug._event import MAX_NESTING
-from formatters.text.plain import is_deeper_than, without_repeats
+from domain.json_values import is_deeper_than, without_repeats
 from handlers.translators.otlp import limits
 from handlers.translators.otlp.limits import OtlpError
 

@@ -7,7 +7,7 @@ F has failed, R is routine, and X is a failed run. `!` makes a block fill a mess
 import pytest
 
 from bot.delivery.planner import ROUTINE_RANKS, URGENT_RANKS, WINDOW, Backlog, Turn, gives_way, plan
-from formatters.text.html import Size
+from formatters.html import Size
 from store.chats.outbox import Pending
 from store.rows import Rank
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from calldebug._event import Event
-from domain.alerting.issues import issue_id, remark
+from domain.alerting.issues import issue_id, occurrence_text
 from domain.failures import failure_of
 
 # What Python, Node, gcc, rustc, pytest and curl printed: two runs of each kind of mistake.
@@ -71,5 +71,5 @@ def test_the_project_the_name_and_being_a_run_tell_issues_apart():
 
 
 def test_a_remark_counts_in_english():
-    remarks = [remark(nth, is_back=False) for nth in (1, 2, 3, 11, 21, 1000)]
+    remarks = [occurrence_text(nth, is_back=False) for nth in (1, 2, 3, 11, 21, 1000)]
     assert remarks == ["new", "2nd time", "3rd time", "11th time", "21st time", "1,000th time"]

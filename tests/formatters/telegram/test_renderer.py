@@ -8,10 +8,10 @@ import pytest
 import yaml
 
 from calldebug._event import Event, parse_event
+from formatters.html import utf16_length
 from formatters.telegram import renderer
 from formatters.telegram.failures import EventContext
 from formatters.telegram.renderer import Renderer
-from formatters.text.html import utf16_length
 from formatters.yaml_view import pruning
 from tests.support.tdlib import parse_html
 

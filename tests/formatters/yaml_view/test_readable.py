@@ -7,7 +7,7 @@ from random import Random
 
 import pytest
 
-from formatters.text.html import utf16_length
+from formatters.html import utf16_length
 from formatters.yaml_view.readable import readable_view
 from tests.formatters.awkward import load_11
 

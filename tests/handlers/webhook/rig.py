@@ -11,7 +11,7 @@ from calldebug._masking.masker import Masker
 from handlers.webhook.metrics import Metrics
 from handlers.webhook.routes import build_webhook, start_webhook
 from store.db.database import Database
-from store.write.intake import Intake
+from store.write.batch_writer import BatchWriter
 from tests.support.reading import exported
 
 
@@ -64,7 +64,7 @@ async def running_webhook(*, token=None, masker=None, refresh=None, **options):
 
     metrics, taken = Metrics(), []
     database = Database.open("sqlite:///webhook.db")
-    intake = Intake(database, on_stored=lambda stored: taken.extend(one for one, _ in stored))
+    intake = BatchWriter(database, on_stored=lambda stored: taken.extend(one for one, _ in stored))
     app = build_webhook(
         intake=intake,
         masker=masker or Masker(),

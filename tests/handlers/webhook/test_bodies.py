@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from calldebug import _input
-from domain.text import json_stream
-from domain.text.json_stream import count_values
+from domain import json_values
+from domain.json_values import count_values
 from handlers.webhook.bodies import decode_values, decompress
 from handlers.webhook.refusals import Refusal
 
@@ -148,7 +148,7 @@ def test_a_bom_is_read_though_the_header_says_utf8(encoding):
 
 
 def test_values_are_counted_before_they_are_decoded_and_text_is_not(monkeypatch):
-    monkeypatch.setattr(json_stream, "MAX_VALUES", 1000)
+    monkeypatch.setattr(json_values, "MAX_VALUES", 1000)
     within = {"a": [0] * 990, "b": '\\"[{,' * 5000}
     assert outline(json.dumps(within)) == [within]
     with pytest.raises(Refusal, match="values: send fewer") as refusal:

@@ -15,7 +15,7 @@ from sqlalchemy import inspect, select
 
 from store.db import engines, lease, schema, tables
 from store.db.database import Database, StoreUnavailable
-from store.write.intake import Intake
+from store.write.batch_writer import BatchWriter
 from tests.store.conftest import incoming
 from tests.support.agent_events import note
 
@@ -124,7 +124,7 @@ async def test_a_locked_database_is_unavailable_and_recovers(tmp_path, monkeypat
     database = Database.open(f"sqlite:///{tmp_path / 'bot.db'}")
     other = sqlite3.connect(tmp_path / "bot.db", isolation_level=None)
     other.execute("BEGIN IMMEDIATE")
-    async with Intake(database) as intake:
+    async with BatchWriter(database) as intake:
         with pytest.raises(StoreUnavailable, match="locked"):
             await intake.add([incoming(note("refused"))])
         assert not await intake.healthy()
@@ -136,7 +136,7 @@ async def test_a_locked_database_is_unavailable_and_recovers(tmp_path, monkeypat
 
 async def test_requests_that_share_a_commit_each_get_their_own_count(database):
     batches = [[note(n, event_id="same"), note(n, event_id=n)] for n in range(20)]
-    async with Intake(database) as intake:
+    async with BatchWriter(database) as intake:
         counts = await asyncio.gather(*(intake.add(list(map(incoming, one))) for one in batches))
     assert counts == [2] + [1] * 19
 

@@ -9,7 +9,7 @@ from sqlalchemy import make_url
 
 from store.db.database import Database, StoreUnavailable
 from store.db.errors import NoDatabase
-from store.write.intake import Intake
+from store.write.batch_writer import BatchWriter
 from tests.release.databases import connect, rows
 from tests.store.conftest import incoming
 from tests.support.agent_events import note
@@ -77,7 +77,7 @@ def test_a_role_that_may_not_create_tables_is_told_the_cure(url):
 @only_postgresql
 async def test_it_works_through_pgbouncer_with_its_timeouts(url):
     with pgbouncer(url) as pooled, closing(Database.open(pooled)) as database:
-        async with Intake(database) as intake:
+        async with BatchWriter(database) as intake:
             for n in range(8):  # psycopg prepares a statement at its sixth use
                 await intake.add([incoming(note(n))])
         assert len(exported(database)) == 8

@@ -2,7 +2,7 @@
 
 import pytest
 
-from formatters.text.html import plain_text
+from formatters.html import plain_text
 from handlers.views.steps import last_steps
 from store.read.reader import Reader
 from tests.store.conftest import NOW

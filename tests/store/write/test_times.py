@@ -29,7 +29,7 @@ def test_one_far_off_event_leaves_the_length_of_its_run_alone(add, database, odd
     for step, event in enumerate(events):
         add(event, now=NOW + step * 10)
     run = first_run(database)
-    assert (run.seconds(), run.went_on) == (20, False)
+    assert (run.seconds(), run.continued_after_end) == (20, False)
 
 
 @pytest.mark.parametrize("time", FAR_OFF)

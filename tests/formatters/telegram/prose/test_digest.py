@@ -3,8 +3,8 @@
 import pytest
 
 from calldebug._event import Event
+from formatters.html import plain_text
 from formatters.telegram.renderer import Renderer
-from formatters.text.html import plain_text
 from tests.support.tdlib import parse_html
 
 YAML_BLOCK = '<pre><code class="language-yaml">{}</code></pre>'

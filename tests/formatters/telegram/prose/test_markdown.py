@@ -2,8 +2,8 @@
 
 import pytest
 
+from formatters.html import plain_text
 from formatters.telegram.prose.markdown import markdown_fragments
-from formatters.text.html import plain_text
 from tests.formatters.telegram.prose.test_digest import body
 
 PATHS_AND_PATTERNS = r"""

@@ -4,7 +4,7 @@ from sqlalchemy import text
 
 from calldebug._event import Event
 from domain.calls import Incoming
-from store.write import intake
+from store.write import batch_writer
 from tests.support.reading import exported
 
 
@@ -15,10 +15,10 @@ async def test_a_failed_statement_costs_only_its_event_on_either_database(databa
             connection.execute(text("INSERT INTO events SELECT * FROM events"))
         return results
 
-    real, rejected = intake.record, []
-    monkeypatch.setattr(intake, "record", record)
+    real, rejected = batch_writer.record, []
+    monkeypatch.setattr(batch_writer, "record", record)
     events = [Event("note", name=name) for name in ("a", "bad", "b")]
     batch = [Incoming(event, json.dumps(event.to_wire())) for event in events]
-    assert await intake.Intake(database).add(batch, rejected.extend) == 2
+    assert await batch_writer.BatchWriter(database).add(batch, rejected.extend) == 2
     assert rejected == [1]
     assert [event["name"] for event in exported(database)] == ["a", "b"]

@@ -11,13 +11,13 @@ from domain.alerting.sounds import Tone, Workload
 from domain.calls import Call, Incoming
 from domain.failures import failure_of
 from domain.runs import Run
-from domain.text.names import storable
+from domain.text import storable
 from store.chats import cards
 from store.db import tables
 from store.db.statements import put_rows, rows_by_key
 from store.read.issues import workload_of
 from store.write import issues
-from store.write.issues import Sighting
+from store.write.issues import Occurrence
 from store.write.routing import Item, Routing
 
 
@@ -28,11 +28,11 @@ class News:
         self._connection = connection
         self._routing = routing
         self._now = now
-        self._items: list[tuple[Item, Sighting | None]] = []
-        self._failed_calls: list[tuple[Event, Sighting]] = []
-        self._uncounted: list[Sighting] = []
+        self._items: list[tuple[Item, Occurrence | None]] = []
+        self._failed_calls: list[tuple[Event, Occurrence]] = []
+        self._uncounted: list[Occurrence] = []
 
-    def add(self, incoming: Incoming, event_id: int, call: Call, run: Run) -> Sighting | None:
+    def add(self, incoming: Incoming, event_id: int, call: Call, run: Run) -> Occurrence | None:
         """A failure, a run's end or a call for a person."""
         event = incoming.event
         is_end = event.kind in ("run", "digest")
@@ -41,23 +41,23 @@ class News:
         if event.status == "error":
             kind: Kind = "run" if is_end else "call"
             at = min(event.time, self._now)
-            sighting = Sighting(event_id, call.number, run, kind, name, _headline(incoming), at)
+            sighting = Occurrence(event_id, call.number, run, kind, name, _headline(incoming), at)
             self._uncounted.append(sighting)
         if not incoming.deliver:
             return sighting
         if sighting and not is_end and event.kind != "attention":
             self._failed_calls.append((event, sighting))
         else:
-            tone = Tone.CALL if event.kind == "attention" else Tone.GOOD
+            tone = Tone.ATTENTION if event.kind == "attention" else Tone.GOOD
             item = Item(event, event_id, call.number, run, tone, name, event.late)
             self._items.append((item, sighting))
         return sighting
 
     def add_alert(self, alert: Alert, item: Item) -> None:
         # One that can't ring is counted apart, or it would use up the sound of one that can.
-        subject = alert.subject + ", silent" * (item.tone is Tone.AFTERWORD)
+        subject = alert.subject + ", silent" * (item.tone is Tone.FOLLOW_UP)
         what = item.event_id, item.number, item.run
-        sighting = Sighting(*what, "alert", item.name, subject, self._now)
+        sighting = Occurrence(*what, "alert", item.name, subject, self._now)
         self._uncounted.append(sighting)
         self._items.append((item, sighting))
 
@@ -72,10 +72,10 @@ class News:
             self._routing.add(event, one.event, one.number, one.run, is_ignored=one.is_ignored)
         items = [item for item, _ in self._items]
         for item, sighting in self._items:
-            if sighting and item.tone is not Tone.CALL:
+            if sighting and item.tone is not Tone.ATTENTION:
                 if sighting.is_ignored:
                     item.tone = Tone.IGNORED
-                elif not (item.tone is Tone.AFTERWORD and sighting.tone is Tone.NEWS):
+                elif not (item.tone is Tone.FOLLOW_UP and sighting.tone is Tone.NEWS):
                     item.tone = sighting.tone
                 item.issue = sighting.issue
         self._weigh([item for item in items if item.event.kind in ("run", "digest")])
@@ -100,7 +100,7 @@ class News:
             if end.tone is Tone.GOOD and end.busy:
                 end.tone = Tone.BUSY
             elif end.tone is Tone.GOOD and end.run.status == "error":
-                end.tone = Tone.AFTERWORD
+                end.tone = Tone.FOLLOW_UP
         if afresh:
             cards.forget(self._connection, afresh)
         changed = [vars(one) | {"recent": json.dumps(one.recent)} for one in known.values()]

@@ -1,6 +1,6 @@
 import pytest
 
-from formatters.yaml_view.glimpse import glimpse
+from formatters.yaml_view.readable import one_line_view
 
 META = {"io.modelcontextprotocol/serverInfo": {"name": "orders"}}
 
@@ -27,8 +27,8 @@ META = {"io.modelcontextprotocol/serverInfo": {"name": "orders"}}
     ],
 )
 def test_a_value_is_one_line_that_opens_with_what_tells_most(value, line):
-    assert glimpse(value) == line
+    assert one_line_view(value) == line
 
 
 def test_a_large_value_is_read_no_further_than_a_line_needs():
-    assert len(glimpse([{"text": "word " * 10_000}] * 10_000)) < 1000
+    assert len(one_line_view([{"text": "word " * 10_000}] * 10_000)) < 1000

@@ -2,8 +2,8 @@
 
 import pytest
 
-from formatters.text.durations import duration_text
-from formatters.text.html import Size, code, escape, fits, measure, plain_text, pre
+from formatters.html import Size, code, escape, fits, measure, plain_text, pre
+from formatters.text import duration_text
 from tests.support.tdlib import parse_html
 
 

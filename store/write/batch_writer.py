@@ -13,7 +13,7 @@ from sqlalchemy import Connection, update
 
 from calldebug._event import Event
 from domain.calls import Incoming
-from domain.prices import add_estimates, wants_price
+from domain.usage import add_estimates, wants_price
 from store.db import tables
 from store.db.database import Database, StoreUnavailable
 from store.db.errors import is_outage
@@ -31,7 +31,7 @@ _Request = tuple[list[Incoming], Reject | None, "asyncio.Future[int]"]
 _Outcome = Stored | Exception | None  # None for an event that was stored before
 
 
-class Intake:
+class BatchWriter:
     def __init__(
         self,
         database: Database,

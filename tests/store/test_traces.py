@@ -1,7 +1,7 @@
 import pytest
 
-from store.traces import states
-from store.traces.states import State
+from store import traces as states
+from store.traces import State
 
 
 def test_of_two_who_loaded_one_trace_only_the_first_may_save_it(database):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from html import unescape
 from typing import Final
 
-from formatters.text.visible import UNSHOWABLE
+from formatters.text import UNSHOWABLE
 
 MAX_UNITS: Final = 4096
 MAX_ENTITIES: Final = 100  # Telegram silently drops any more

@@ -3,8 +3,7 @@ import random
 
 import pytest
 
-from formatters.paths import engine
-from formatters.paths.selection import PathError, select
+from formatters.paths import PathError, select
 
 ITEMS = [{"name": "a", "n": 1}, {"name": "b", "n": 2, "tags": []}]
 CALL = {
@@ -132,7 +131,7 @@ def test_any_path_gives_a_value_or_a_path_error():
 
 
 def test_a_chat_does_not_open_a_string_of_too_many_values(monkeypatch):
-    monkeypatch.setattr(engine, "MAX_VALUES", 10)
+    monkeypatch.setattr("domain.json_values.MAX_VALUES", 10)
     value = {"text": json.dumps([7] * 11)}
     assert select(value, ".text[0]", bounded=False) == 7
     with pytest.raises(PathError, match="too much work"):

@@ -1,4 +1,4 @@
-"""An agent's text for a terminal, a file or a picture, with nothing in it that acts."""
+"""Write an agent's text, a count or a duration as plain text that is safe to show."""
 
 import re
 from typing import Final
@@ -23,3 +23,28 @@ def visible_line(text: str, limit: int) -> str:
 
 def _escape(match: re.Match[str]) -> str:
     return ascii(match[0])[1:-1]
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def duration_text(ms: float) -> str:
+    """`340ms`, `1.2s`, `47s`, `6m12s` or `2h03m`."""
+    if round(ms) < 1000:
+        return f"{max(round(ms), 0)}ms"
+    if round(ms / 100) < 100:
+        return f"{round(ms / 100) / 10:.1f}s"
+    minutes, seconds = divmod(round(ms / 1000), 60)
+    if minutes == 0:
+        return f"{seconds}s"
+    if minutes < 60:
+        return f"{minutes}m{seconds:02}s"
+    return f"{minutes // 60}h{minutes % 60:02}m"
+
+
+def safe_repr(value: object) -> str:
+    try:
+        return repr(value)
+    except Exception:
+        return f"<unprintable {type(value).__name__}>"

@@ -1,1 +1,0 @@
-"""Pick a part of a value by a path."""

@@ -1,1 +1,0 @@
-"""What every view needs: safe text, measured HTML, durations and counts."""

@@ -1,1 +1,0 @@
-"""What is known of OpenTelemetry traces that are still arriving."""
