@@ -79,8 +79,8 @@ class IngestService:
             async with self._limiter.read(request, MAX_TRACES_BYTES, SMALLER_BATCHES) as body:
                 with _refusing_unreadable():
                     traces = await _in_thread_if_large(read, body)
-                for step in (step for steps in traces.values() for step in steps):
-                    step.event.late = options.get("late", False)
+                for op in (op for ops in traces.values() for op in ops):
+                    op.event.late = options.get("late", False)
                 with _refusing_unstored():
                     return await self._receiver.store(traces, options.get("deliver", True))
         except Refusal as refusal:

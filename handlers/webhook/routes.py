@@ -125,7 +125,7 @@ class _Routes:
 
     async def traces(self, request: web.Request) -> web.Response:
         # Protobuf is slow to import, and most bots never see a span.
-        from handlers.translators.otlp.answers import otlp_response, otlp_status
+        from handlers.translators.otlp.spans import otlp_response, otlp_status
 
         is_json = "protobuf" not in request.content_type
         content_type = "application/json" if is_json else _PROTOBUF

@@ -1,4 +1,4 @@
-"""The pieces of SQL that queries share. Those over many rows, the webhook's hot path, are text.
+"""SQL that queries share. The statements for many rows, the webhook's hot path, are plain text.
 
 SQLAlchemy compiles a list of rows or values afresh each time, and `executemany` gives up the GIL
 and waits for it again on every row.
@@ -42,7 +42,7 @@ def upsert(dialect: str, table: Table) -> "sqlite.Insert | postgresql.Insert":
 
 
 def pages(values: Sequence[T], size: int = _VALUES_A_STATEMENT) -> Iterator[Sequence[T]]:
-    """A statement takes only so many values."""
+    """Split values into lists that are short enough for one statement."""
     return (values[start : start + size] for start in range(0, len(values), size))
 
 
@@ -73,11 +73,13 @@ def put_rows(connection: Connection, table: Table, rows: Sequence[Mapping[str, A
         run_text(connection, sql, values)
 
 
-def rows_by_key(connection: Connection, table: Table, keys: Collection[Any]) -> list[Any]:
+def rows_by_key(
+    connection: Connection, table: Table, keys: Collection[Any], columns: tuple[str, ...] = ()
+) -> list[Any]:
     key = tuple(table.primary_key.columns.keys())
     found = []
     for some in pages(list(keys)):
-        sql = _select(connection.dialect.name, table, (), key, len(some))
+        sql = _select(connection.dialect.name, table, columns, key, len(some))
         found += run_text(connection, sql, some)
     return found
 
@@ -89,7 +91,7 @@ def rows_by_pair(
     pairs: Iterable[tuple[Any, Any]],
     columns: tuple[str, ...] = (),
 ) -> list[Any]:
-    """The rows whose two indexed columns hold one of the pairs, and perhaps a few more."""
+    """Select the rows whose two indexed columns hold one of the pairs, and perhaps a few more."""
     wanted: dict[Any, set[Any]] = {}
     for first, second in pairs:
         wanted.setdefault(first, set()).add(second)

@@ -7,7 +7,7 @@ import pytest
 
 from calldebug._event import CALL_KINDS
 from domain.usage import read_usage
-from handlers.translators.otlp.telling import FAILED_ROOT_SECONDS, PARENT_SECONDS
+from handlers.translators.otlp.assembler import FAILED_ROOT_SECONDS, PARENT_SECONDS
 from tests.handlers.translators.otlp.feed import WEB, Feed, request, span, spans_in
 from tests.stacks.record import RECORDINGS
 from tests.stacks.scripted_model import ANSWER, CLERKS_ANSWER, REFUSAL, THOUGHT

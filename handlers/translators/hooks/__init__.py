@@ -1,1 +1,1 @@
-"""Coding agents' hook payloads as events."""
+"""Translate the payloads of coding agents' hooks to events."""

@@ -1,22 +1,22 @@
-"""Codex's hooks, and its transcript, which alone tells whether a call failed."""
+"""Translate Codex's hooks, and its transcript, which says whether a call failed."""
 
 import re
 from dataclasses import replace
 from typing import Final
 
 from handlers.translators.hooks.conversation import Reply
+from handlers.translators.hooks.event_builder import EventBuilder, ToolCall, denied, exited, failed
 from handlers.translators.hooks.fields import (
     Wire,
     amount,
+    content_text,
     decoded,
     mapping,
     mappings,
-    moment,
-    prose,
     text,
+    timestamp,
 )
 from handlers.translators.hooks.hook import Excerpt, Hook
-from handlers.translators.hooks.speaker import Call, Speaker, denied, exited, failed
 
 _LAUNCH_TOOL: Final = "spawn_agent"
 _USAGE: Final = {
@@ -39,18 +39,18 @@ _DENIAL: Final = re.compile(r"\bRejected\(|\brejected by |^patch rejected|^appro
 def translate(payload: Wire) -> list[Wire]:
     hook = Hook("Codex", _from_notify(payload) or payload)
     events: list[Wire] = []
-    own = _Transcript(Excerpt(hook.speaker, {}, hook))
+    own = _Transcript(Excerpt(hook.builder, {}, hook))
     for excerpt in hook.excerpts:
         transcript = _Transcript(excerpt)
         events += transcript.events()
-        own = transcript if excerpt.is_of_the_hook else own
+        own = transcript if excerpt.is_hooks_own else own
     for held in mappings(hook.added.get("held")):  # duplicates, if the transcript has caught up
         events += _hook_events(Hook("Codex", held), own)
     return events + _hook_events(hook, own)
 
 
 def _from_notify(payload: Wire) -> Wire | None:
-    """The older `notify` command reports only the end of a turn, in words of its own."""
+    """Convert the payload of the older `notify` command to a Stop hook."""
     if payload.get("type") != "agent-turn-complete":
         return None
     return {
@@ -69,114 +69,121 @@ class _Transcript:
         self._last_end: list[Wire] = []
         self.items: dict[str | None, Wire] = {}
         for record in excerpt.records:
-            speaker = excerpt.speaker.at(record.get("timestamp"))
-            payload, time = mapping(record.get("payload")), moment(record.get("timestamp"))
+            builder = excerpt.builder.at(record.get("timestamp"))
+            payload, time = mapping(record.get("payload")), timestamp(record.get("timestamp"))
             match record.get("type"):
                 case "session_meta":
                     instructions = mapping(payload.get("base_instructions")).get("text")
                     self._conversation.system_prompt = text(instructions) or ""
                 case "response_item":
-                    self._read_item(payload, speaker, time)
+                    self._read_item(payload, builder, time)
                 case "token_usage_record":
                     self._read_usage(payload, time)
                 case "event_msg":
-                    self._read_event(payload, speaker)
+                    self._read_event(payload, builder)
 
     def events(self) -> list[Wire]:
         excerpt = self._excerpt
         events = excerpt.model_calls(self._conversation) + self._ends
-        if excerpt.speaker.subagent:
+        if excerpt.builder.subagent:
             events += self._last_end  # one that fails has no hook
         return events + excerpt.ending(self._conversation, self._last_end)
 
-    def _read_item(self, item: Wire, speaker: Speaker, time: float | None) -> None:
+    def _read_item(self, item: Wire, builder: EventBuilder, time: float | None) -> None:
         kind, role = text(item.get("type")) or "", text(item.get("role"))
         if kind.endswith("_output"):
-            call_id, result = text(item.get("call_id")), prose(item.get("output"))
-            self._conversation.tell_result(call_id, result, time)
+            call_id, result = text(item.get("call_id")), content_text(item.get("output"))
+            self._conversation.add_result(call_id, result, time)
             if call := self._conversation.calls.get(call_id):
                 item = self.items.get(call_id, {})
-                self._ends += _returned(speaker, _as_hooks_say(call), result, item)
+                self._ends += _result_events(builder, _with_hook_names(call), result, item)
         elif role and role != "assistant":
-            self._conversation.tell(role, prose(item.get("content")), time)
+            self._conversation.add_message(role, content_text(item.get("content")), time)
         elif role:
-            self._reply().texts.append(prose(item.get("content")))
+            self._reply().texts.append(content_text(item.get("content")))
         elif kind == "reasoning":
-            self._reply().thoughts += [prose(item.get("summary")), prose(item.get("content"))]
+            self._reply().thoughts += [
+                content_text(item.get("summary")),
+                content_text(item.get("content")),
+            ]
         elif kind.endswith("_call"):
             self._reply()
             if item.get("call_id"):
-                self._conversation.ask(_call(item, kind))
+                self._conversation.add_call(_call(item, kind))
 
     def _read_usage(self, record: Wire, time: float | None) -> None:
         reply, usage = self._reply(), mapping(record.get("usage"))
         reply.id, reply.model = text(record.get("response_id")), text(record.get("model"))
         reply.usage = {ours: amount(usage.get(theirs)) for ours, theirs in _USAGE.items()}
-        reply.ended_at, reply.is_whole = time, True
+        reply.ended_at, reply.is_complete = time, True
 
     def _reply(self) -> Reply:
         replies = self._conversation.replies
         return (
-            self._conversation.begin_reply() if not replies or replies[-1].is_whole else replies[-1]
+            self._conversation.begin_reply()
+            if not replies or replies[-1].is_complete
+            else replies[-1]
         )
 
-    def _read_event(self, event: Wire, speaker: Speaker) -> None:
+    def _read_event(self, event: Wire, builder: EventBuilder) -> None:
         match event.get("type"):
             case "item_completed":
                 item = mapping(event.get("item"))
                 self.items[text(item.get("id"))] = item
                 # A command that the user typed is no call.
                 if item.get("exit_code") is not None and item.get("source") != "user_shell":
-                    self._read_exit(item, speaker, text(event.get("turn_id")))
+                    self._read_exit(item, builder, text(event.get("turn_id")))
             case "task_started":
                 self._last_end = []
             case "task_complete" if error := mapping(event.get("error")):
-                self._last_end = speaker.stops("error", _api_error(error))
+                self._last_end = builder.stopped("error", _api_error(error))
             case "task_complete":
-                self._last_end = speaker.answers(event.get("last_agent_message"))
+                self._last_end = builder.answered(event.get("last_agent_message"))
             case "turn_aborted":
-                self._last_end = speaker.stops("cancelled", text(event.get("reason")))
+                self._last_end = builder.stopped("cancelled", text(event.get("reason")))
 
-    def _read_exit(self, item: Wire, speaker: Speaker, turn: str | None) -> None:
-        """A command may outlive the reply that asked for it, and the run too."""
+    def _read_exit(self, item: Wire, builder: EventBuilder, turn: str | None) -> None:
+        """End a command, which may outlive the reply that asked for it, and the run too."""
         call_id, code = text(item.get("id")), item["exit_code"]
-        call = _as_hooks_say(self._conversation.calls.get(call_id) or Call(call_id, "Bash"))
-        output = prose(item.get("aggregated_output"))
+        call = _with_hook_names(self._conversation.calls.get(call_id) or ToolCall(call_id, "Bash"))
+        output = content_text(item.get("aggregated_output"))
         was_killed = code == -1
         outcome = {"status": "cancelled", "output": output} if was_killed else exited(code, output)
-        if turn and not speaker.subagent:
-            speaker = replace(speaker, turn=turn)
-        self._ends += speaker.ends(call, **outcome)
+        if turn and not builder.subagent:
+            builder = replace(builder, turn=turn)
+        self._ends += builder.call_ended(call, **outcome)
 
 
-def _call(item: Wire, kind: str) -> Call:
+def _call(item: Wire, kind: str) -> ToolCall:
     name = text(item.get("name")) or kind.removesuffix("_call")
     arguments = decoded(item.get("arguments", item.get("input")))
     call_id, namespace = text(item.get("call_id")), text(item.get("namespace")) or ""
     if namespace.startswith("mcp__"):
-        return Call(call_id, name, arguments, namespace.removeprefix("mcp__").removesuffix("__"))
-    call = Call.named(call_id, name, arguments, None)
+        return ToolCall(
+            call_id, name, arguments, namespace.removeprefix("mcp__").removesuffix("__")
+        )
+    call = ToolCall.named(call_id, name, arguments, None)
     return replace(call, subagent="subagent") if name == _LAUNCH_TOOL else call
 
 
-def _as_hooks_say(call: Call) -> Call:
-    """So that an end from the transcript agrees with its start."""
+def _with_hook_names(call: ToolCall) -> ToolCall:
+    """Rename a call as the hooks do, so that its end from the transcript matches its start."""
     if call.name == "exec_command":
-        return Call(call.id, "Bash", {"command": mapping(call.arguments).get("cmd")})
+        return ToolCall(call.id, "Bash", {"command": mapping(call.arguments).get("cmd")})
     return (
         replace(call, arguments={"command": call.arguments}) if call.name == "apply_patch" else call
     )
 
 
-def _returned(speaker: Speaker, call: Call, result: str, item: Wire) -> list[Wire]:
-    """The event for what the model was told of a call."""
+def _result_events(builder: EventBuilder, call: ToolCall, result: str, item: Wire) -> list[Wire]:
+    """Return the events for a result that was given to the model."""
     if call.subagent and (name := _launched(result)):
-        return speaker.starts(replace(call, subagent=name))
+        return builder.call_started(replace(call, subagent=name))
     head, body, status = result[:_HEAD], result.partition("\nOutput:\n")[2], item.get("status")
     process = _PROCESS.match(head)
     outcome: Wire = {"output": result}
     if process and call.name == "write_stdin":
-        outcome["status"] = "ok"  # how the command ends is that command's news
+        outcome["status"] = "ok"  # the command reports its own end
     elif process and process[1] is None:
         return []
     elif process:
@@ -187,11 +194,11 @@ def _returned(speaker: Speaker, call: Call, result: str, item: Wire) -> list[Wir
         outcome = denied(result)
     elif status == "failed" or call.subagent or (status is None and _FAILURE.match(head)):
         outcome = failed(body or result)
-    return speaker.ends(call, **outcome)
+    return builder.call_ended(call, **outcome)
 
 
 def _launched(result: object) -> str | None:
-    """The name of the subagent that has started."""
+    """Return the name of the subagent that has started."""
     fields = mapping(decoded(result))
     names = (text(fields.get(key)) for key in ("nickname", "task_name", "agent_id"))
     return next(filter(None, names), None)
@@ -205,23 +212,23 @@ def _api_error(error: Wire) -> object:
 
 
 def _hook_events(hook: Hook, transcript: _Transcript) -> list[Wire]:
-    speaker, call = hook.speaker, hook.call
+    builder, call = hook.builder, hook.call
     if call and call.name == _LAUNCH_TOOL and hook.links_subagents:
         name = _launched(hook.fields.get("tool_response"))
-        return speaker.starts(replace(call, subagent=name)) if name else []
+        return builder.call_started(replace(call, subagent=name)) if name else []
     match hook.event:
         case "PreToolUse" if call:
-            return speaker.starts(call)
+            return builder.call_started(call)
         case "PostToolUse" if call and not hook.added.get("is_held"):
             has_failed = transcript.items.get(call.id, {}).get("status") == "failed"
             status = "error" if has_failed else None
-            return speaker.ends(call, output=hook.fields.get("tool_response"), status=status)
+            return builder.call_ended(call, output=hook.fields.get("tool_response"), status=status)
         case "PermissionRequest" if not hook.added.get("unattended"):
             question = {"tool": hook.text("tool_name"), "input": hook.fields.get("tool_input")}
-            return speaker.waits("permission", question)
-        case "SubagentStart" if speaker.subagent and not hook.links_subagents:
-            launch = Call(hook.text("agent_id"), speaker.name, subagent=speaker.name)
-            return replace(speaker, subagent={}).starts(launch)
-        case "UserPromptSubmit" if speaker.subagent and not hook.links_subagents:
-            return speaker.is_told(hook.fields.get("prompt"))
+            return builder.waiting("permission", question)
+        case "SubagentStart" if builder.subagent and not hook.links_subagents:
+            launch = ToolCall(hook.text("agent_id"), builder.name, subagent=builder.name)
+            return replace(builder, subagent={}).call_started(launch)
+        case "UserPromptSubmit" if builder.subagent and not hook.links_subagents:
+            return builder.prompt_added(hook.fields.get("prompt"))
     return hook.shared_events()

@@ -1,4 +1,4 @@
-"""Take a value of the wanted type from a coding agent's JSON, whose format may change any day."""
+"""Read typed values from a coding agent's JSON, whose format may change at any time."""
 
 import json
 from typing import Any
@@ -23,14 +23,14 @@ def mappings(value: object) -> list[Wire]:
 
 
 def amount(value: object) -> float:
-    """A number that the webhook would refuse must not cost the event all else."""
+    """Return a valid count, or 0: the webhook would reject the whole event for a bad one."""
     if isinstance(value, bool) or not isinstance(value, int | float):
         return 0
     return value if 0 <= value <= _LARGEST_AMOUNT else 0
 
 
-def moment(value: object) -> float | None:
-    """Epoch seconds, from any form that an event's `time` may have."""
+def timestamp(value: object) -> float | None:
+    """Return epoch seconds, from any form that an event's `time` may have."""
     try:
         return parse_event({"kind": "note", "time": value}, now=0).time or None
     except EventError:
@@ -38,15 +38,15 @@ def moment(value: object) -> float | None:
 
 
 def decoded(value: object) -> object:
-    """What a string of JSON holds. Any other value stays."""
+    """Decode a string of JSON. Return any other value as it is."""
     try:
         return json.loads(value) if isinstance(value, str) else value
     except (ValueError, RecursionError):
         return value
 
 
-def prose(content: object) -> str:
-    """A message's text, from a string or from blocks. An image is named, and not copied."""
+def content_text(content: object) -> str:
+    """Return a message's text, from a string or from blocks. An image is only named."""
     if isinstance(content, str):
         return content
     return "\n".join(

@@ -8,8 +8,8 @@ Without that key, each payload is read on its own.
 from dataclasses import dataclass, replace
 
 from handlers.translators.hooks.conversation import Conversation
-from handlers.translators.hooks.fields import Wire, amount, mapping, mappings, moment, text
-from handlers.translators.hooks.speaker import Call, Speaker
+from handlers.translators.hooks.event_builder import EventBuilder, ToolCall
+from handlers.translators.hooks.fields import Wire, amount, mapping, mappings, text, timestamp
 
 
 class Hook:
@@ -18,23 +18,23 @@ class Hook:
         self.added = mapping(fields.get("calldebug"))
         self.event = self.text("hook_event_name")
         turn = text(self.added.get("turn")) or self.text("prompt_id") or self.text("turn_id")
-        time = moment(self.added.get("time"))
-        self.speaker = Speaker(program, self.text("session_id"), turn, time, self._subagent())
+        time = timestamp(self.added.get("time"))
+        self.builder = EventBuilder(program, self.text("session_id"), turn, time, self._subagent())
 
     def text(self, name: str) -> str | None:
         return text(self.fields.get(name))
 
     @property
     def links_subagents(self) -> bool:
-        """Whether a subagent's hooks will name the call that started it. From 0.1.0, they don't."""
+        """Whether a subagent's hooks will name the call that started it. Raw hooks don't."""
         return "transcripts" in self.added
 
     @property
-    def call(self) -> Call | None:
+    def call(self) -> ToolCall | None:
         if (name := self.text("tool_name")) is None:
             return None
         server = text(mapping(self.fields.get("mcp_server")).get("name"))
-        return Call.named(self.text("tool_use_id"), name, self.fields.get("tool_input"), server)
+        return ToolCall.named(self.text("tool_use_id"), name, self.fields.get("tool_input"), server)
 
     @property
     def duration(self) -> Wire:
@@ -45,7 +45,7 @@ class Hook:
         return [
             Excerpt(
                 replace(
-                    self.speaker,
+                    self.builder,
                     turn=text(fields.get("turn")),
                     subagent=mapping(fields.get("subagent")),
                 ),
@@ -56,40 +56,34 @@ class Hook:
         ]
 
     def shared_events(self) -> list[Wire]:
-        speaker = self.speaker
+        builder = self.builder
         match self.event:
             case "UserPromptSubmit" if self.added.get("interjected"):
-                return speaker.is_told(self.fields.get("prompt"))
-            case "UserPromptSubmit" if not speaker.subagent:
+                return builder.prompt_added(self.fields.get("prompt"))
+            case "UserPromptSubmit" if not builder.subagent:
                 prompt = self.fields.get("prompt")
-                return speaker.begins(prompt, self.text("model"), self.text("cwd"))
+                return builder.run_started(prompt, self.text("model"), self.text("cwd"))
             case "Stop" if not self.added.get("waiting"):
-                return speaker.answers(self.fields.get("last_assistant_message"))
+                return builder.answered(self.fields.get("last_assistant_message"))
             # Claude Code's own housekeeping agents have an empty type.
-            case "SubagentStop" if speaker.subagent and self.fields.get("agent_type") != "":
-                return speaker.answers(self.fields.get("last_assistant_message"))
+            case "SubagentStop" if builder.subagent and self.fields.get("agent_type") != "":
+                return builder.answered(self.fields.get("last_assistant_message"))
             case "Interrupt":
-                return speaker.stops("cancelled", self.text("reason"))
+                return builder.stopped("cancelled", self.text("reason"))
         return []
 
     def _subagent(self) -> Wire:
         if (agent_id := self.text("agent_id")) is None:
             return {}
-        launch = mapping(self.added.get("launch"))  # all that 0.1.0 says of the caller
-        caller = {"call_id": launch.get("agent_id"), "name": launch.get("agent_type")}
-        return {
-            "call_id": agent_id,
-            "name": self.text("agent_type"),
-            "caller": caller if caller["call_id"] else {},
-            **mapping(self.added.get("subagent")),
-        }
+        known = mapping(self.added.get("subagent"))
+        return {"call_id": agent_id, "name": self.text("agent_type"), **known}
 
 
 @dataclass(frozen=True, slots=True)
 class Excerpt:
     """What is new in one agent's transcript."""
 
-    speaker: Speaker
+    builder: EventBuilder
     fields: Wire
     hook: Hook
 
@@ -98,41 +92,41 @@ class Excerpt:
         return mappings(self.fields.get("records"))
 
     @property
-    def is_of_the_hook(self) -> bool:
+    def is_hooks_own(self) -> bool:
         return self.fields.get("of_the_hook") is True
 
     @property
-    def is_left(self) -> bool:
-        """Whether no hook has told of this agent's end, and none will."""
+    def is_abandoned(self) -> bool:
+        """Whether no hook has reported this agent's end, and none will."""
         return self.fields.get("left") is True
 
     @property
     def is_cut_off(self) -> bool:
-        if self.is_left:
+        if self.is_abandoned:
             return self.hook.event == "SessionEnd"
-        return self.is_of_the_hook and self.hook.event in ("Interrupt", "StopFailure")
+        return self.is_hooks_own and self.hook.event in ("Interrupt", "StopFailure")
 
     def conversation(self) -> Conversation:
         return Conversation(is_continued=self.fields.get("continued") is True)
 
     def model_calls(self, conversation: Conversation) -> list[Wire]:
         with_content = self.hook.added.get("content") is not False
-        events = conversation.model_calls(self.speaker, with_content=with_content)
+        events = conversation.model_calls(self.builder, with_content=with_content)
         if skipped := amount(self.fields.get("skipped")):
             said = f"Passed over {skipped:,} bytes of the transcript: too much came at once."
-            return self.speaker.event("note", None, "", name="transcript", input=said) + events
+            return self.builder.event("note", None, "", name="transcript", input=said) + events
         return events
 
     def ending(self, conversation: Conversation, written_end: list[Wire]) -> list[Wire]:
-        """`written_end` is the end that the transcript tells of, if any."""
-        speaker, events = self.speaker, []
+        """Return the events that end it. `written_end` is the end in the transcript, if any."""
+        builder, events = self.builder, []
         if self.is_cut_off:
             for call in conversation.open_calls:
-                events += speaker.ends(call, status="cancelled")
-        if not self.is_left:
+                events += builder.call_ended(call, status="cancelled")
+        if not self.is_abandoned:
             return events
         if not written_end and "answer" in self.fields:
-            written_end = speaker.answers(self.fields["answer"])
+            written_end = builder.answered(self.fields["answer"])
         if not written_end and self.is_cut_off:
-            written_end = speaker.stops("cancelled", "The session ended first.")
+            written_end = builder.stopped("cancelled", "The session ended first.")
         return events + written_end

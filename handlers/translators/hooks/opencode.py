@@ -1,11 +1,11 @@
-"""What our plugin for OpenCode passes on: a list of `reports`, with OpenCode's own parts."""
+"""Translate the `reports` that our OpenCode plugin sends."""
 
 import re
 from typing import Final
 
 from handlers.translators.hooks.conversation import Conversation
-from handlers.translators.hooks.fields import Wire, amount, mapping, mappings, moment, text
-from handlers.translators.hooks.speaker import Call, Speaker, denied, exited, failed
+from handlers.translators.hooks.event_builder import EventBuilder, ToolCall, denied, exited, failed
+from handlers.translators.hooks.fields import Wire, amount, mapping, mappings, text, timestamp
 
 _DENIALS: Final = ("The user rejected permission", "The user has specified a rule")
 _TASK_RESULT: Final = re.compile(r"<task_result>\n(.*)\n</task_result>", re.DOTALL)
@@ -17,48 +17,48 @@ def translate(payload: Wire) -> list[Wire]:
     events = []
     for report in mappings(payload.get("reports")):
         session, turn = text(report.get("session")), text(report.get("turn"))
-        time, subagent = moment(report.get("time")), mapping(report.get("subagent"))
-        events += _events(Speaker("OpenCode", session, turn, time, subagent), report, servers)
+        time, subagent = timestamp(report.get("time")), mapping(report.get("subagent"))
+        events += _events(EventBuilder("OpenCode", session, turn, time, subagent), report, servers)
     return events
 
 
-def _events(speaker: Speaker, report: Wire, servers: list[str]) -> list[Wire]:
+def _events(builder: EventBuilder, report: Wire, servers: list[str]) -> list[Wire]:
     match report.get("type"):
         case "prompt":
             model, folder = text(report.get("model")), text(report.get("folder"))
-            return speaker.begins(report.get("text"), model, folder)
+            return builder.run_started(report.get("text"), model, folder)
         case "tool":
-            return _tool(speaker, report, _call(mapping(report.get("part")), servers))
+            return _tool(builder, report, _call(mapping(report.get("part")), servers))
         case "step":
-            return _step(speaker, report, servers)
+            return _model_call(builder, report, servers)
         case "waiting":
-            return speaker.waits(text(report.get("need")), report.get("question"))
+            return builder.waiting(text(report.get("need")), report.get("question"))
         case "end" if report.get("error"):
-            return speaker.stops(**_error(mapping(report["error"])))
+            return builder.stopped(**_error(mapping(report["error"])))
         case "end" if report.get("finished"):
-            return speaker.answers(text(report.get("answer")))
+            return builder.answered(text(report.get("answer")))
         case "end":
-            return speaker.stops("cancelled", "It stopped before it had an answer.")
+            return builder.stopped("cancelled", "It stopped before it had an answer.")
     return []
 
 
-def _call(part: Wire, servers: list[str]) -> Call:
+def _call(part: Wire, servers: list[str]) -> ToolCall:
     call_id, name = text(part.get("callID")), text(part.get("tool")) or "tool"
     arguments = mapping(part.get("state")).get("input")
     if name == "invalid":
         name, arguments = text(mapping(arguments).get("tool")) or name, None
     if name == "task":
         subagent = text(mapping(arguments).get("description")) or "subagent"
-        return Call(call_id, name, arguments, subagent=subagent)
+        return ToolCall(call_id, name, arguments, subagent=subagent)
     server = next((server for server in servers if name.startswith(f"{server}_")), None)
-    return Call(call_id, name.removeprefix(f"{server}_") if server else name, arguments, server)
+    return ToolCall(call_id, name.removeprefix(f"{server}_") if server else name, arguments, server)
 
 
-def _tool(speaker: Speaker, report: Wire, call: Call) -> list[Wire]:
+def _tool(builder: EventBuilder, report: Wire, call: ToolCall) -> list[Wire]:
     part = mapping(report.get("part"))
     state = mapping(part.get("state"))
     if state.get("status") == "running":
-        return speaker.starts(call)
+        return builder.call_started(call)
     details, output = mapping(state.get("metadata")), text(state.get("output")) or ""
     outcome: Wire = {"output": text(details.get("diff")) or output}
     if part.get("tool") == "invalid":
@@ -76,32 +76,32 @@ def _tool(speaker: Speaker, report: Wire, call: Call) -> list[Wire]:
     elif not call.server:
         found = _TASK_RESULT.match(output, output.find("<task_result>")) if call.subagent else None
         outcome = {"status": "ok", "output": found[1] if found else outcome["output"]}
-    return speaker.ends(call, **outcome)
+    return builder.call_ended(call, **outcome)
 
 
-def _step(speaker: Speaker, report: Wire, servers: list[str]) -> list[Wire]:
-    """A step is a reply and its tools' results. The step before it comes along, as history."""
+def _model_call(builder: EventBuilder, report: Wire, servers: list[str]) -> list[Wire]:
+    """Read OpenCode's step: a reply and its tools' results. The one before is its history."""
     earlier, step = mapping(report.get("earlier")), mapping(report.get("step"))
     conversation = Conversation(is_continued=bool(earlier))
     conversation.system_prompt = text(report.get("system")) or ""
     for one in filter(None, (earlier, step)):
         for prompt in mappings(one.get("prompts")):
-            conversation.tell("user", text(prompt.get("text")) or "", None)
-        _read_step(conversation, one, servers)
-    return conversation.model_calls(speaker, with_content=report.get("content") is not False)
+            conversation.add_message("user", text(prompt.get("text")) or "", None)
+        _read_model_call(conversation, one, servers)
+    return conversation.model_calls(builder, with_content=report.get("content") is not False)
 
 
-def _read_step(conversation: Conversation, step: Wire, servers: list[str]) -> None:
+def _read_model_call(conversation: Conversation, step: Wire, servers: list[str]) -> None:
     reply = conversation.begin_reply()
-    reply.id, reply.model, reply.is_whole = text(step.get("id")), text(step.get("model")), True
-    reply.asked_at, reply.ended_at = moment(step.get("asked")), moment(step.get("replied"))
+    reply.id, reply.model, reply.is_complete = text(step.get("id")), text(step.get("model")), True
+    reply.asked_at, reply.ended_at = timestamp(step.get("asked")), timestamp(step.get("replied"))
     reply.usage = _usage(mapping(step.get("tokens")), step.get("cost"))
     for part in mappings(step.get("parts")):
         if part.get("type") == "tool":
-            conversation.ask(call := _call(part, servers))
+            conversation.add_call(call := _call(part, servers))
             state = mapping(part.get("state"))
             result = text(state.get("error")) or text(state.get("output")) or ""
-            conversation.tell_result(call.id, result, None)
+            conversation.add_result(call.id, result, None)
         else:
             said = reply.thoughts if part.get("type") == "reasoning" else reply.texts
             said.append(text(part.get("text")) or "")

@@ -1,1 +1,1 @@
-"""OpenTelemetry traces as events."""
+"""Translate OpenTelemetry traces to events."""

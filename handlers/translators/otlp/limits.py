@@ -1,7 +1,8 @@
-"""How much one request may hold. It is counted in the bytes, before memory is spent on it."""
+"""The limits of one request. They are checked before it is decoded."""
 
-import re
 from typing import TYPE_CHECKING, Final
+
+from domain.json_values import MAX_VALUES
 
 if TYPE_CHECKING:
     from google.protobuf.descriptor import Descriptor  # type: ignore[import-untyped,unused-ignore]
@@ -9,25 +10,16 @@ if TYPE_CHECKING:
 MAX_TRACES_BYTES: Final = 64 * 1024 * 1024  # what Python's exporter sends at most
 # An SDK's batch has up to 512 spans, and a Collector's about 8,192.
 MAX_SPANS: Final = 20_000
-MAX_VALUES: Final = 2_000_000
-# Python holds a text with one emoji at four bytes a character, and decoding makes copies.
-LONGEST_TEXT: Final = 16 * 1024 * 1024
 SMALLER_BATCHES: Final = "lower OTEL_BSP_MAX_EXPORT_BATCH_SIZE"
 
 _DEEPEST_MESSAGE: Final = 100  # protobuf's parser gives up here
 _FIXED_SIZES: Final = {1: 8, 5: 4}  # by wire type
-_WIDE_CHARACTER: Final = re.compile(rb"[\xf0-\xf4]|\\u[dD][89abAB]")
-_JSON_TOKEN: Final = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[\[{]|(?<![\]}"]),', re.DOTALL)
 
 
 class OtlpError(ValueError):
-    """A body that is not taken. The text names the cause and the cure."""
+    """A body that is refused. The text gives the cause and a hint."""
 
     code = "unreadable"
-
-
-class TooLong(OtlpError):
-    code = "too_large"
 
 
 class TooMany(OtlpError):
@@ -38,18 +30,8 @@ class TooMany(OtlpError):
         super().__init__(f"the body has too many {what}, as {limits}: {SMALLER_BATCHES}")
 
 
-def check_json(body: bytes) -> None:
-    """Spans cost no more than other objects until they are read, and are counted then."""
-    for count, token in enumerate(_JSON_TOKEN.finditer(body) if len(body) > MAX_VALUES else ()):
-        if count == MAX_VALUES:
-            raise TooMany("values")
-        start, end = token.span()
-        if end - start > LONGEST_TEXT and _WIDE_CHARACTER.search(body, start, end):
-            raise TooLong(f"a text with emoji is over {LONGEST_TEXT >> 20} MiB: send protobuf")
-
-
 def check_protobuf(body: bytes, message: "Descriptor") -> None:
-    """Walk the fields by their lengths. Raises ValueError where they don't add up."""
+    """Count the spans and values without decoding them. Raises ValueError if it is malformed."""
     inside, position, spans = [(message, len(body))], 0, 0
     for _ in range(MAX_VALUES):
         while position >= inside[-1][1]:

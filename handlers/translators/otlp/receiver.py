@@ -1,4 +1,4 @@
-"""Takes a request's steps into their traces, and stores the traces together with their events."""
+"""Add a request's spans to their traces, and store the traces together with their events."""
 
 import asyncio
 import contextlib
@@ -12,9 +12,9 @@ from sqlalchemy import Connection
 
 from calldebug._event import ABSENT
 from calldebug._masking.masker import Masker
-from handlers.translators.otlp.memory import Trace
-from handlers.translators.otlp.steps import Step
-from handlers.translators.otlp.telling import Wire
+from handlers.translators.otlp.assembler import Wire
+from handlers.translators.otlp.operation import Operation
+from handlers.translators.otlp.trace import Trace
 from store import traces as states
 from store.db.database import Database, StoreUnavailable
 
@@ -27,7 +27,7 @@ _ROUND_SECONDS: Final = 1
 _PRUNE_SECONDS: Final = 30
 
 _Stored = TypeVar("_Stored")
-Steps = dict[tuple[str, str], list[Step]]
+Operations = dict[tuple[str, str], list[Operation]]
 
 
 # Stores events, to be delivered or not, and makes a change in the same transaction.
@@ -53,29 +53,29 @@ class Receiver(Generic[_Stored]):
         self._freed = asyncio.Condition()
         self._pruned_at = clock()
 
-    def read(self, body: bytes, *, is_json: bool, project: str | None) -> Steps:
+    def read(self, body: bytes, *, is_json: bool, project: str | None) -> Operations:
         # Protobuf is slow to import, and most bots never see a span.
-        from handlers.translators.otlp.reading import read_steps
+        from handlers.translators.otlp.reading import read_operations
 
-        traces = read_steps(body, is_json=is_json, project=project, masker=self._masker)
-        for step in (step for steps in traces.values() for step in steps):
-            if step.role == "model" and not self._model_content:
-                step.event.input, step.event.output = None, ABSENT
-                step.event.extra.pop("other_replies", None)
+        traces = read_operations(body, is_json=is_json, project=project, masker=self._masker)
+        for op in (op for ops in traces.values() for op in ops):
+            if op.role == "model" and not self._model_content:
+                op.event.input, op.event.output = None, ABSENT
+                op.event.extra.pop("other_replies", None)
         return traces
 
-    async def store(self, traces: Steps, deliver: bool) -> _Stored:
+    async def store(self, traces: Operations, deliver: bool) -> _Stored:
         """Add the spans to their traces, and return the result of the commit."""
         by_key = {hashlib.sha256(ascii(name).encode()).hexdigest()[:32]: name for name in traces}
 
-        def arrive(key: str, state: str | None) -> Trace:
+        def add_spans(key: str, state: str | None) -> Trace:
             project, trace_id = by_key[key]
             trace = Trace.load(state) if state else Trace(project, trace_id, trace_id)
             trace.project, trace.deliver = project, deliver
             trace.add(traces[project, trace_id], self._clock())
             return trace
 
-        return await self._advance(by_key, arrive)
+        return await self._advance(by_key, add_spans)
 
     async def run(self) -> None:
         while True:
@@ -88,14 +88,14 @@ class Receiver(Generic[_Stored]):
                 log.exception("Traces could not be looked after")
 
     async def tick(self) -> None:
-        """Tell what has waited long enough, whichever replica took it in."""
+        """Emit the operations that have waited too long, whichever replica received them."""
         now = self._clock()
         if abs(now - self._pruned_at) >= _PRUNE_SECONDS:
             self._pruned_at = now
             await self._database.write(states.prune, now)
         for key in await self._database.read(states.due, now):
             try:
-                await self._advance([key], _stored)
+                await self._advance([key], _load_stored)
             except StoreUnavailable:
                 raise
             except Exception:  # it would fail again, and hold up the others
@@ -105,17 +105,17 @@ class Receiver(Generic[_Stored]):
     async def _advance(
         self, keys: Collection[str], load: Callable[[str, str | None], Trace | None]
     ) -> _Stored:
-        """The work is done outside the write lock, and again if another replica got in first."""
-        async with self._holding(keys):
+        """Assemble outside the write lock, and retry if another replica stored the trace first."""
+        async with self._locked(keys):
             for _ in range(_ATTEMPTS):
                 known = await self._database.read(states.load, keys)
-                events, rows, deliver = await asyncio.to_thread(self._work, keys, known, load)
+                events, rows, deliver = await asyncio.to_thread(self._assemble, keys, known, load)
                 with contextlib.suppress(states.Changed):
                     save = partial(states.save, known=known, changed=rows)
                     return await self._commit(events, deliver, save)
         raise StoreUnavailable("other replicas keep changing the same trace")
 
-    def _work(
+    def _assemble(
         self,
         keys: Collection[str],
         known: dict[str, states.State],
@@ -124,17 +124,17 @@ class Receiver(Generic[_Stored]):
         events, rows, deliver, now = [], [], True, self._clock()
         for key in keys:
             if trace := load(key, known[key].state if key in known else None):
-                told, state = trace.advance(now, self._masker)
-                matters = any(step.role for step in trace.steps.values())
-                expires_at = now + (_KEEP_SECONDS if matters else _KEEP_OTHERS_SECONDS)
+                ready, state = trace.advance(now, self._masker)
+                has_agent_spans = any(op.role for op in trace.ops.values())
+                expires_at = now + (_KEEP_SECONDS if has_agent_spans else _KEEP_OTHERS_SECONDS)
                 rows.append(states.State(key, state, trace.due_at, expires_at))
-                events += told
+                events += ready
                 deliver = trace.deliver
         return events, rows, deliver
 
     @contextlib.asynccontextmanager
-    async def _holding(self, keys: Collection[str]) -> AsyncIterator[None]:
-        """Within one replica, the requests of one trace take turns and needn't race."""
+    async def _locked(self, keys: Collection[str]) -> AsyncIterator[None]:
+        """Make this replica's requests for one trace take turns."""
         async with self._freed:
             await self._freed.wait_for(lambda: self._busy.isdisjoint(keys))
             self._busy.update(keys)
@@ -146,12 +146,12 @@ class Receiver(Generic[_Stored]):
                 self._freed.notify_all()
 
 
-def _stored(key: str, state: str | None) -> Trace | None:
+def _load_stored(key: str, state: str | None) -> Trace | None:
     return Trace.load(state) if state else None
 
 
 def refusal_event(reason: str, now: float) -> Wire:
-    """An exporter doesn't send a refused batch again, and tells only its own log. One an hour."""
+    """Report a refused batch, once an hour. An exporter only logs it, and doesn't retry."""
     return {
         "kind": "run",
         "name": "OpenTelemetry",

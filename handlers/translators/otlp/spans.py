@@ -1,4 +1,4 @@
-"""Reads the spans of an OTLP/HTTP request, in protobuf or JSON, into one plain form."""
+"""Read the spans of an OTLP/HTTP request, in protobuf or JSON, and write the response."""
 
 import base64
 import hashlib
@@ -10,11 +10,16 @@ from dataclasses import dataclass
 from typing import Any, Final
 
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped,unused-ignore]
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
+    ExportTracePartialSuccess,
+    ExportTraceServiceRequest,
+    ExportTraceServiceResponse,
+)
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 
 from calldebug._event import MAX_NESTING
-from domain.json_values import is_deeper_than, without_repeats
+from calldebug._input import decode_text
+from domain.json_values import has_too_many_values, is_deeper_than, without_repeats
 from handlers.translators.otlp import limits
 from handlers.translators.otlp.limits import OtlpError
 
@@ -25,7 +30,6 @@ _DEEPEST_ATTRIBUTE: Final = 64  # protobuf's own parser gives up sooner
 # Room for the message and the event around a payload, and for the batch around the event.
 _DEEPEST_PAYLOAD: Final = MAX_NESTING // 2 - 8
 _HEX_ID: Final = re.compile("[0-9a-f]{1,32}")
-_LONG_TEXT: Final = 4096
 
 
 @dataclass(slots=True)
@@ -45,7 +49,7 @@ class Span:
     failed: bool
     status_message: str
     events: list[tuple[str, dict[str, Any]]]  # each a name and attributes
-    room: int = 0  # how many more values `decode` may make
+    values_left: int = 0  # how many more values `decode` may make
 
     @property
     def exception(self) -> dict[str, Any]:
@@ -53,11 +57,11 @@ class Span:
         return next((fields for name, fields in self.events[::-1] if name == "exception"), {})
 
     def decode(self, value: Any) -> Any:
-        """JSON text as an object or array. Text that wouldn't survive that stays text."""
+        """Decode JSON text as an object or array, unless that would lose something."""
         if not isinstance(value, str) or not value.lstrip().startswith(("{", "[")):
             return value
         containers = value.count("[") + value.count("{")
-        if (most := containers + value.count(",")) > self.room or len(value) > limits.LONGEST_TEXT:
+        if (most := containers + value.count(",")) > self.values_left:
             return value
         try:
             decoded = json.loads(
@@ -65,7 +69,7 @@ class Span:
             )
         except (ValueError, RecursionError):
             return value
-        self.room -= most
+        self.values_left -= most
         is_deep = containers > _DEEPEST_PAYLOAD and is_deeper_than(decoded, _DEEPEST_PAYLOAD)
         return value if is_deep else decoded
 
@@ -142,10 +146,14 @@ def _protobuf_value(value: AnyValue) -> Any:
 
 
 def _json_spans(body: bytes) -> Iterator[Span]:
-    """Read by hand: protobuf's JSON parser takes OTLP's hex ids for base64, and corrupts them."""
-    limits.check_json(body)
+    """Not with protobuf's JSON parser, which is slow and refuses half a surrogate pair."""
     try:
-        request = json.loads(body, object_hook=_compact)
+        if has_too_many_values(text := decode_text(body)):
+            raise limits.TooMany("values")
+        request = json.loads(text)
+        del text  # it may take four times the body's memory
+    except limits.TooMany:
+        raise
     except (ValueError, RecursionError):
         raise OtlpError(
             "the body is not readable JSON: "
@@ -158,13 +166,6 @@ def _json_spans(body: bytes) -> Iterator[Span]:
         for scope in _objects(resource, "scopeSpans"):
             for span in _objects(scope, "spans"):
                 yield _json_span(span, _text(_object(scope, "scope").get("name")), service)
-
-
-def _compact(fields: dict[str, Any]) -> dict[str, Any]:
-    """One emoji makes a text four bytes a character, so long ones wait their turn as UTF-8."""
-    if len(text := _text(fields.get("stringValue"))) > _LONG_TEXT and not text.isascii():
-        fields["stringValue"] = text.encode(errors="surrogatepass")
-    return fields
 
 
 def _json_span(span: dict[str, Any], scope: str, service: str) -> Span:
@@ -200,8 +201,6 @@ def _json_value(value: object, depth: int) -> Any:
         raise OtlpError(f"an attribute is over {_DEEPEST_ATTRIBUTE} levels deep: send it as text")
     if isinstance(value, list):
         return [_json_value(item, depth + 1) for item in value]
-    if isinstance(value, bytes):
-        return value.decode(errors="surrogatepass")
     if not isinstance(value, dict):
         return _finite(value)
     if "arrayValue" in value:
@@ -238,7 +237,7 @@ def _text(value: object) -> str:
 
 
 def identifier(value: object) -> str:
-    """An id of all zeros means none. Ids are kept unmasked, so any other text becomes a hash."""
+    """Normalise an id. All zeros means none. Ids aren't masked, so other text is hashed."""
     if not (text := _text(value).lower()).strip("0"):
         return ""
     return (
@@ -255,7 +254,7 @@ def _unsigned(value: object) -> int:
 
 
 def _finite(value: object) -> object:
-    """JSON has no NaN or infinity, so they travel under the names that OTLP/JSON gives them."""
+    """Write NaN and infinity as text, as OTLP/JSON does."""
     return json.dumps(value) if isinstance(value, float) and not math.isfinite(value) else value
 
 
@@ -267,3 +266,26 @@ def _real(text: str) -> float:
 
 def _has_remote_parent(flags: int) -> bool:
     return flags & _REMOTE_PARENT_FLAGS == _REMOTE_PARENT_FLAGS
+
+
+def otlp_response(*, is_json: bool, rejected: int = 0, message: str = "") -> bytes:
+    """The body of a 200, which may say that some spans were not accepted."""
+    if not rejected and not message:
+        return b"{}" if is_json else b""
+    if is_json:
+        partial = {"rejectedSpans": str(rejected), "errorMessage": message}
+        return json.dumps({"partialSuccess": partial}).encode()
+    success = ExportTracePartialSuccess(rejected_spans=rejected, error_message=_encodable(message))
+    return bytes(ExportTraceServiceResponse(partial_success=success).SerializeToString())
+
+
+def otlp_status(*, is_json: bool, message: str) -> bytes:
+    """The body of a refusal: a `google.rpc.Status`."""
+    if is_json:
+        return json.dumps({"message": message}).encode()
+    # Both types keep their text in field 2, which spares us the package that defines Status.
+    return bytes(ExportTracePartialSuccess(error_message=_encodable(message)).SerializeToString())
+
+
+def _encodable(text: str) -> str:
+    return text.encode(errors="replace").decode()

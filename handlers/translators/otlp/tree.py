@@ -1,138 +1,140 @@
-"""The known part of a trace as a tree, in which steps that tell one story have become one."""
+"""Build a tree of a trace's operations, merging those that describe the same call."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from calldebug._event import ABSENT
-from handlers.translators.otlp.steps import Step
+from handlers.translators.otlp.operation import Operation
 
 
 @dataclass(slots=True, eq=False)
 class Node:
-    """A step, and what is known so far of the steps around it."""
+    """An operation and its known relatives."""
 
-    step: Step
-    root: Step  # the highest above it that has arrived
-    gap: str  # the id of the span above that, if one is still to come
+    op: Operation
+    root: Operation  # the highest above it that has arrived
+    missing_parent: str  # the id of the span above that, if one is still to come
     owner: "Node | None" = None  # the nearest above that is a call or an agent
     top: "Node | None" = None  # the outermost agent, which may be this one
     in_agent: bool = False
     in_chain: bool = False
-    agent: str | None = None  # whose step it is
+    agent: str | None = None  # whose operation it is
     owned: list["Node"] = field(default_factory=list)
 
     @property
-    def is_adrift(self) -> bool:
-        """Whether what it means depends on a span that has not arrived."""
-        return bool(self.gap) and self.owner is None and self.top is None
+    def awaits_parent(self) -> bool:
+        """Whether its meaning depends on a span that has not arrived."""
+        return bool(self.missing_parent) and self.owner is None and self.top is None
 
     @property
     def is_pending(self) -> bool:
-        """Whether it is an agent that has still to be told, as a call or as the end of a run."""
-        may_end_run = self.is_adrift or self.top is self
-        step = self.step
-        return step.role == "agent" and not step.ended_run and (may_end_run or not step.is_sent)
+        """Whether it is an agent that has yet to be emitted, as a call or as a run's end."""
+        may_end_run = self.awaits_parent or self.top is self
+        op = self.op
+        return op.role == "agent" and not op.ended_run and (may_end_run or not op.is_sent)
 
 
-def grow(steps: dict[str, Step]) -> list[Node]:
-    """The nodes, each after its parent."""
-    _nest_layers(steps.values())
-    for step in steps.values():
-        parent = steps.get(step.parent)
-        if parent and parent.role == "chain" and step.depth > parent.depth:
+def build_tree(ops: dict[str, Operation]) -> list[Node]:
+    """Return the nodes, each after its parent."""
+    _nest_duplicates(ops.values())
+    for op in ops.values():
+        parent = ops.get(op.parent)
+        if parent and parent.role == "chain" and op.depth > parent.depth:
             parent.role = "agent"  # a graph
-    order = list(_parents_first(steps))
-    for node in reversed(_place(order)):
-        _fold(node)
-    nodes = _place(order)
+    order = list(_parents_first(ops))
+    for node in reversed(_link_nodes(order)):
+        _merge_duplicates(node)
+    nodes = _link_nodes(order)
     for node in reversed(nodes):
-        node.owned.sort(key=lambda inner: inner.step.end)
-        if node.step.role == "agent":
-            _borrow_words(node)
+        node.owned.sort(key=lambda inner: inner.op.end)
+        if node.op.role == "agent":
+            _copy_prompt_and_answer(node)
     return nodes
 
 
-def _parents_first(steps: dict[str, Step]) -> Iterator[Step]:
-    unseen = dict(steps)
+def _parents_first(ops: dict[str, Operation]) -> Iterator[Operation]:
+    unseen = dict(ops)
     children = defaultdict(list)
-    for step in sorted(steps.values(), key=lambda step: -step.start):
-        children[step.parent].append(step)
-    tops = sorted((s for s in steps.values() if s.parent not in steps), key=lambda s: s.start)
+    for op in sorted(ops.values(), key=lambda op: -op.start):
+        children[op.parent].append(op)
+    tops = sorted((s for s in ops.values() if s.parent not in ops), key=lambda s: s.start)
     # After the tops, only spans whose parents form a loop are still unseen.
-    for top in [*tops, *steps.values()]:
+    for top in [*tops, *ops.values()]:
         waiting = [top]
         while waiting:
-            step = waiting.pop()
-            if unseen.pop(step.id, None):
-                yield step
-                waiting += children[step.id]
+            op = waiting.pop()
+            if unseen.pop(op.id, None):
+                yield op
+                waiting += children[op.id]
 
 
-def _place(order: list[Step]) -> list[Node]:
+def _link_nodes(order: list[Operation]) -> list[Node]:
     nodes: dict[str, Node] = {}
-    for step in order:
-        if (above := nodes.get(step.parent)) is None:
-            node = Node(step, step, "" if step.parent_is_remote else step.parent)
+    for op in order:
+        if (above := nodes.get(op.parent)) is None:
+            node = Node(op, op, "" if op.parent_is_remote else op.parent)
         else:
-            outer = above.step
-            node = Node(step, above.root, above.gap, above.owner, above.top, agent=above.agent)
+            outer = above.op
+            node = Node(
+                op, above.root, above.missing_parent, above.owner, above.top, agent=above.agent
+            )
             node.in_agent = above.in_agent or outer.role == "agent"
             node.in_chain = above.in_chain or outer.role == "chain"
             if outer.role not in (None, "chain"):
                 node.owner = above
                 is_agent = outer.event.kind == "agent_call"
                 node.agent = outer.event.name if is_agent else outer.event.agent or above.agent
-        is_outermost = not node.gap or (node.owner is None and step.is_outermost)
-        if step.role in ("agent", "chain") and is_outermost and not node.in_agent:
-            step.role, node.top = "agent", node
-        if node.owner and step.role not in (None, "chain"):
+        is_outermost = not node.missing_parent or (node.owner is None and op.is_outermost)
+        if op.role in ("agent", "chain") and is_outermost and not node.in_agent:
+            op.role, node.top = "agent", node
+        if node.owner and op.role not in (None, "chain"):
             node.owner.owned.append(node)
-        nodes[step.id] = node
+        nodes[op.id] = node
     return list(nodes.values())
 
 
-def _nest_layers(steps: Iterable[Step]) -> None:
-    """An instrumentor that doesn't make its span current has the SDK's own beside it."""
-    around: dict[object, Step] = {}
-    models = (step for step in steps if step.role == "model")
-    for step in sorted(models, key=lambda step: (step.start, step.is_layer)):
-        key = step.parent, step.event.status, step.event.usage.get("output_tokens")
-        if not step.is_layer:
-            around[key] = step
-        elif key in around and step.end <= around[key].end:
-            step.parent = around[key].id
+def _nest_duplicates(ops: Iterable[Operation]) -> None:
+    """Move an SDK's own span under an instrumentor's span that was recorded beside it."""
+    around: dict[object, Operation] = {}
+    models = (op for op in ops if op.role == "model")
+    for op in sorted(models, key=lambda op: (op.start, op.is_duplicate)):
+        key = op.parent, op.event.status, op.event.usage.get("output_tokens")
+        if not op.is_duplicate:
+            around[key] = op
+        elif key in around and op.end <= around[key].end:
+            op.parent = around[key].id
 
 
-def _fold(node: Node) -> None:
-    """Called on children first. Of steps that repeat one another, one is left with a role."""
-    outer = node.step
-    node.owned.sort(key=lambda inner: inner.step.end)
-    if not (repeats := _repeats(node)):
+def _merge_duplicates(node: Node) -> None:
+    """Leave only one of a set of duplicates with a role. Call it on children first."""
+    outer = node.op
+    node.owned.sort(key=lambda inner: inner.op.end)
+    if not (duplicates := _duplicates(node)):
         return
-    last = repeats[-1].step
-    if any(inner.step.is_sent for inner in repeats):
+    last = duplicates[-1].op
+    if any(inner.op.is_sent for inner in duplicates):
         outer.event.usage = {} if last.event.usage else outer.event.usage
         has_failed = last.event.status == "error"
-        says_more = outer.event.status == "error" or (last.is_bare and not outer.is_bare)
+        says_more = outer.event.status == "error" or (last.is_empty and not outer.is_empty)
         if not outer.is_sent and (has_failed or not says_more or last.role == "agent"):
             outer.role = None
         return
     if outer.is_sent and outer.event.status == "ok" != last.event.status:
-        return  # too late to correct the one, so the other must tell of the failure
-    _absorb(outer, last)
-    for inner in repeats:
-        inner.step.role = None
-    folded = set(repeats)
-    node.owned = [n for inner in node.owned for n in (inner.owned if inner in folded else [inner])]
+        return  # too late to correct the one, so the other must report the failure
+    _merge(outer, last)
+    for inner in duplicates:
+        inner.op.role = None
+    merged = set(duplicates)
+    node.owned = [n for inner in node.owned for n in (inner.owned if inner in merged else [inner])]
 
 
-def _repeats(node: Node) -> list[Node]:
-    """The nodes directly inside this one that are the same call."""
-    outer, event = node.step, node.step.event
+def _duplicates(node: Node) -> list[Node]:
+    """Return the children that describe the same call as this node."""
+    outer, event = node.op, node.op.event
 
     def inside(role: str) -> list[Node]:
-        return [inner for inner in node.owned if inner.step.role == role]
+        return [inner for inner in node.owned if inner.op.role == role]
 
     if outer.role == "model":
         models = inside("model")
@@ -141,24 +143,24 @@ def _repeats(node: Node) -> list[Node]:
         return [
             inner
             for inner in inside("agent")
-            if inner.step.is_bare
-            and not inner.step.is_sent
-            and (outer.is_nameless or inner.step.is_nameless or inner.step.event.name == event.name)
+            if inner.op.is_empty
+            and not inner.op.is_sent
+            and (outer.is_nameless or inner.op.is_nameless or inner.op.event.name == event.name)
         ]
     # A framework may put the server's name in front of the tool's.
-    layers = [n for n in inside("mcp") if (event.name or "").endswith(n.step.event.name or "")]
-    # Layers with data of their own are separate calls if there are several; empty ones are retries.
-    if layers and (len(layers) == 1 or all(inner.step.is_bare for inner in layers)):
-        return layers
+    mcp_calls = [n for n in inside("mcp") if (event.name or "").endswith(n.op.event.name or "")]
+    # Spans with data of their own are separate calls if there are several; empty ones are retries.
+    if mcp_calls and (len(mcp_calls) == 1 or all(inner.op.is_empty for inner in mcp_calls)):
+        return mcp_calls
     if event.kind == "tool_call" and len(node.owned) == 1 and (agents := inside("agent")):
-        agent = agents[0].step
+        agent = agents[0].op
         is_passed_on = agent.result_hash in (None, outer.result_hash)
         if is_passed_on and agent.event.status == event.status and agents[0].top is not agents[0]:
             return agents
     return []
 
 
-def _absorb(outer: Step, inner: Step) -> None:
+def _merge(outer: Operation, inner: Operation) -> None:
     event, other = outer.event, inner.event
     if inner.role == "mcp":
         event.kind, event.server = "mcp_call", event.server or other.server
@@ -168,8 +170,11 @@ def _absorb(outer: Step, inner: Step) -> None:
         event.name = event.model or event.name
         if event.usage == other.usage:  # the outer span may also cover the tools that follow
             outer.end = inner.end
-        if outer.is_bare:
-            outer.asks, outer.is_last_word = inner.asks, inner.is_last_word
+        if outer.is_empty:
+            outer.requested_calls, outer.is_final_reply = (
+                inner.requested_calls,
+                inner.is_final_reply,
+            )
             outer.question, outer.answer = inner.question, inner.answer
     elif event.kind == "agent_call":
         event.name = other.name if outer.is_nameless else event.name
@@ -185,17 +190,17 @@ def _absorb(outer: Step, inner: Step) -> None:
     if event.status == "ok":
         event.status = other.status
     event.error = event.error or other.error
-    outer.is_bare = outer.is_bare and inner.is_bare
+    outer.is_empty = outer.is_empty and inner.is_empty
 
 
-def _borrow_words(node: Node) -> None:
-    """Many stacks leave an agent's prompt and its answer on the spans of its model."""
-    step, event = node.step, node.step.event
-    speakers = [inner.step for inner in node.owned if inner.step.role in ("model", "agent")]
-    if speakers and event.input is None:
-        event.input = speakers[0].question
-    has_own = step.result_hash is not None and event.output is not ABSENT
-    if speakers and not has_own and event.status == "ok" and speakers[-1].answer:
-        event.output = speakers[-1].answer
-    if not step.is_sent:
-        step.question, step.answer = event.input, None if event.output is ABSENT else event.output
+def _copy_prompt_and_answer(node: Node) -> None:
+    """Copy them to an agent from its model calls, where many frameworks leave them."""
+    op, event = node.op, node.op.event
+    responders = [inner.op for inner in node.owned if inner.op.role in ("model", "agent")]
+    if responders and event.input is None:
+        event.input = responders[0].question
+    has_own = op.result_hash is not None and event.output is not ABSENT
+    if responders and not has_own and event.status == "ok" and responders[-1].answer:
+        event.output = responders[-1].answer
+    if not op.is_sent:
+        op.question, op.answer = event.input, None if event.output is ABSENT else event.output

@@ -1,1 +1,1 @@
-"""What each convention, and each stack that bends one, calls things: a file each."""
+"""The attribute names of each tracing convention and framework."""

@@ -1,9 +1,9 @@
 """OpenTelemetry's GenAI and MCP conventions, with the older names that are still sent."""
 
 from domain.conversation import text_of
-from handlers.translators.otlp.conventions.table import Convention, Facts
+from handlers.translators.otlp.conventions.base import Convention, Fields
+from handlers.translators.otlp.operation import Operation, Role
 from handlers.translators.otlp.spans import Span
-from handlers.translators.otlp.steps import Role, Step
 
 _OPERATIONS: dict[str, Role] = {
     "invoke_agent": "agent",
@@ -20,38 +20,38 @@ _MESSAGE_EVENTS = {
 }
 
 
-def _amend(span: Span, facts: Facts, step: Step) -> None:
+def _amend(span: Span, fields: Fields, op: Operation) -> None:
     if method := span.attributes.get("mcp.method.name"):
-        step.role = "mcp" if method == "tools/call" else None
-        step.is_layer = span.is_server or span.scope in ("mcp-python-sdk", "fastmcp")
+        op.role = "mcp" if method == "tools/call" else None
+        op.is_duplicate = span.is_server or span.scope in ("mcp-python-sdk", "fastmcp")
     elif span.scope.startswith("com.anthropic.sdk"):  # beneath any instrumentor's own span
-        step.is_layer = "prompt" not in facts
-    if step.role:
-        _read_events(span, facts, step)
+        op.is_duplicate = "prompt" not in fields
+    if op.role:
+        _read_events(span, fields, op)
 
 
-def _read_events(span: Span, facts: Facts, step: Step) -> None:
-    """Content in span events, as Strands sends it."""
+def _read_events(span: Span, fields: Fields, op: Operation) -> None:
+    """Read content from span events, as Strands sends it."""
     prompt, reply = [], []
-    for name, fields in span.events:
+    for name, attributes in span.events:
         if name in _MESSAGE_EVENTS:
-            prompt.append({"role": _MESSAGE_EVENTS[name], "content": fields.get("content")})
+            prompt.append({"role": _MESSAGE_EVENTS[name], "content": attributes.get("content")})
         elif name == "gen_ai.choice":
-            reply.append({"role": "assistant", "content": fields.get("message")})
+            reply.append({"role": "assistant", "content": attributes.get("message")})
     for message in prompt + reply:
         message["content"] = span.decode(message["content"])
-    if step.role in ("tool", "mcp"):
+    if op.role in ("tool", "mcp"):
         if prompt:
-            facts.setdefault("input", prompt[0]["content"])
+            fields.setdefault("input", prompt[0]["content"])
         if reply:
-            facts.setdefault("output", reply[0]["content"])
-        if span.scope.startswith("strands") and "output" in facts:
-            facts["output"] = text_of(facts["output"])
+            fields.setdefault("output", reply[0]["content"])
+        if span.scope.startswith("strands") and "output" in fields:
+            fields["output"] = text_of(fields["output"])
         return
     if prompt:
-        facts.setdefault("prompt", prompt)
+        fields.setdefault("prompt", prompt)
     if reply:
-        facts.setdefault("reply", reply)
+        fields.setdefault("reply", reply)
 
 
 GENAI = Convention(

@@ -3,45 +3,45 @@
 from typing import Any, cast
 
 from domain.usage import read_usage
-from handlers.translators.otlp.conventions.table import Convention, Facts, field_of
+from handlers.translators.otlp.conventions.base import Convention, Fields, field_of
+from handlers.translators.otlp.operation import Operation
 from handlers.translators.otlp.spans import Span
-from handlers.translators.otlp.steps import Step
 
 _LONGEST_PATH = 12
 
 
-def _amend(span: Span, facts: Facts, step: Step) -> None:
-    if step.role == "agent" and span.scope.endswith("openai_agents"):
-        step.is_nameless = "agent" not in facts
-    if step.role != "model" or "openinference.span.kind" not in span.attributes:
+def _amend(span: Span, fields: Fields, op: Operation) -> None:
+    if op.role == "agent" and span.scope.endswith("openai_agents"):
+        op.is_nameless = "agent" not in fields
+    if op.role != "model" or "openinference.span.kind" not in span.attributes:
         return
-    if "model" not in facts:  # a request that failed has no reply to name it
+    if "model" not in fields:  # a request that failed has no reply to name it
         asked = span.decode(span.attributes.get("llm.invocation_parameters"))
-        facts["model"] = field_of(asked, "model")
-    if prompt := _gathered(span, "llm.input_messages.", "message"):
-        facts["prompt"] = prompt
-    if reply := _gathered(span, "llm.output_messages.", "message"):
-        facts["reply"] = reply
-    if tools := _gathered(span, "llm.tools.", "tool", "json_schema"):
-        facts["tools"] = tools
+        fields["model"] = field_of(asked, "model")
+    if prompt := _nested_list(span, "llm.input_messages.", "message"):
+        fields["prompt"] = prompt
+    if reply := _nested_list(span, "llm.output_messages.", "message"):
+        fields["reply"] = reply
+    if tools := _nested_list(span, "llm.tools.", "tool", "json_schema"):
+        fields["tools"] = tools
     if span.dropped_attributes:
-        _read_raw_exchange(facts)
+        _read_raw_exchange(fields)
 
 
-def _read_raw_exchange(facts: Facts) -> None:
-    """A long conversation crowds out its own end, the reply and the tokens. OpenAI's JSON stays."""
-    request, response = facts.get("input"), facts.get("output")
+def _read_raw_exchange(fields: Fields) -> None:
+    """Read OpenAI's raw JSON, since the attribute limit has dropped the reply and the tokens."""
+    request, response = fields.get("input"), fields.get("output")
     if not isinstance(choices := field_of(response, "choices"), list):
         return
-    facts["prompt"] = field_of(request, "messages") or facts.get("prompt")
-    facts["reply"] = [field_of(choice, "message") for choice in choices]
+    fields["prompt"] = field_of(request, "messages") or fields.get("prompt")
+    fields["reply"] = [field_of(choice, "message") for choice in choices]
     if isinstance(stated := field_of(response, "usage"), dict):
-        facts.update(
-            cast(Facts, read_usage(stated)._asdict()) | {"cost_usd": facts.get("cost_usd")}
+        fields.update(
+            cast(Fields, read_usage(stated)._asdict()) | {"cost_usd": fields.get("cost_usd")}
         )
 
 
-def _gathered(span: Span, prefix: str, *path: str) -> list[Any]:
+def _nested_list(span: Span, prefix: str, *path: str) -> list[Any]:
     tree: dict[str, Any] = {}
     for key, value in span.attributes.items():
         if key.startswith(prefix):

@@ -84,19 +84,6 @@ def test_a_subagent_that_has_finished_is_one_call_with_its_prompt_and_its_answer
     assert (end.event_id, end.output) == (stop.event_id, "done")
 
 
-def test_what_the_first_releases_hook_remembers_still_links_a_subagent():
-    launch = {"agent_id": "outer", "agent_type": "lead", "tool_input": {"description": "Count"}}
-    [start] = hook("SubagentStart", agent_id="a", calldebug={"turn": "t", "launch": launch})
-    [end] = hook(
-        "PostToolUseFailure",
-        tool_name="Agent",
-        error="boom",
-        calldebug={"turn": "t", "launched": "a"},
-    )
-    assert (start.name, start.parent_id, start.agent) == ("Count", "outer", "lead")
-    assert (end.run_id, end.call_id, end.status) == (start.run_id, start.call_id, "error")
-
-
 def test_the_whole_file_stays_out_of_a_result_that_has_no_diff():
     response = {"type": "update", "structuredPatch": [], "originalFile": "secret"}
     [call] = hook("PostToolUse", tool_name="Write", tool_response=response)

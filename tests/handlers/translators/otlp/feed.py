@@ -4,8 +4,8 @@ import json
 
 from calldebug._event import parse_event
 from calldebug._masking.masker import Masker
-from handlers.translators.otlp.memory import Trace
-from handlers.translators.otlp.reading import read_steps
+from handlers.translators.otlp.reading import read_operations
+from handlers.translators.otlp.trace import Trace
 
 TRACE = "ab" * 16
 WEB = {"http.route": "/"}
@@ -61,13 +61,13 @@ class Feed:
         self.events = []
 
     def post(self, body, *, is_json=True, project=None):
-        told = []
-        traces = read_steps(body, is_json=is_json, project=project, masker=MASKER)
-        for key, steps in traces.items():
+        events = []
+        traces = read_operations(body, is_json=is_json, project=project, masker=MASKER)
+        for key, ops in traces.items():
             trace = Trace.load(self.states[key]) if key in self.states else Trace(*key, key[1])
-            trace.add(steps, self.now)
-            told += self._advance(key, trace)
-        return told
+            trace.add(ops, self.now)
+            events += self._advance(key, trace)
+        return events
 
     def send(self, *spans):
         return self.post(request(*spans))
@@ -81,6 +81,6 @@ class Feed:
     def _advance(self, key, trace):
         wires, self.states[key] = trace.advance(self.now, MASKER)
         json.dumps(wires, allow_nan=False)
-        told = [parse_event(wire, now=1) for wire in wires]
-        self.events += told
-        return told
+        events = [parse_event(wire, now=1) for wire in wires]
+        self.events += events
+        return events

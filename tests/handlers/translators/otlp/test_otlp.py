@@ -7,9 +7,9 @@ from google.rpc.status_pb2 import Status
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 from calldebug._event import ABSENT
-from handlers.translators.otlp.answers import otlp_response, otlp_status
+from handlers.translators.otlp.assembler import PARENT_SECONDS
 from handlers.translators.otlp.limits import OtlpError
-from handlers.translators.otlp.telling import PARENT_SECONDS
+from handlers.translators.otlp.spans import otlp_response, otlp_status
 from tests.handlers.translators.otlp.feed import AGENT, CHAT, MCP, TOOL, TRACE, Feed, request, span
 
 SAMPLES = Path(__file__).parents[3] / "samples"

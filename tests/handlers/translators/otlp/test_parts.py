@@ -5,8 +5,8 @@ import json
 
 import pytest
 
-from handlers.translators.otlp import memory
-from handlers.translators.otlp.telling import CHILD_SECONDS, PARENT_SECONDS, ROOT_SECONDS
+from handlers.translators.otlp import trace
+from handlers.translators.otlp.assembler import CHILD_SECONDS, PARENT_SECONDS, ROOT_SECONDS
 from tests.handlers.translators.otlp.feed import (
     AGENT,
     ANSWERING,
@@ -145,7 +145,7 @@ def test_what_is_kept_is_masked_and_loses_its_payloads_once_told(feed):
 
 
 def test_a_long_run_keeps_a_bounded_state_and_still_its_question_and_answer(feed, monkeypatch):
-    monkeypatch.setattr(memory, "MAX_STEPS", 10)
+    monkeypatch.setattr(trace, "MAX_OPERATIONS", 10)
     for turn in range(40):
         said = [
             {"role": "user", "content": f"Q{turn}"},
@@ -161,7 +161,7 @@ def test_a_long_run_keeps_a_bounded_state_and_still_its_question_and_answer(feed
 
 
 def test_what_is_too_much_to_keep_is_told_at_once(feed, monkeypatch):
-    monkeypatch.setattr(memory, "MAX_STATE_BYTES", 2000)
+    monkeypatch.setattr(trace, "MAX_STATE_BYTES", 2000)
     agents = [span(number, 1, AGENT | {"final_result": "x" * 500}) for number in range(2, 8)]
     assert kinds(feed.send(*agents)) == ["agent_call"] * 6
     assert max(map(len, feed.states.values())) <= 2000

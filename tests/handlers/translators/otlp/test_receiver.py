@@ -10,8 +10,8 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from sqlalchemy import text
 
 from handlers.translators.otlp import limits, reading, receiver
+from handlers.translators.otlp.assembler import PARENT_SECONDS
 from handlers.translators.otlp.spans import read_spans
-from handlers.translators.otlp.telling import PARENT_SECONDS
 from tests.handlers.translators.otlp.feed import ANSWERING, CHAT, TOOL, WEB, request, span
 from tests.handlers.webhook.rig import running_webhook
 from tests.support.postgres import postgres_database
@@ -136,6 +136,7 @@ async def test_too_many_are_refused_by_name_and_the_chat_hears_once(
 ):
     monkeypatch.setattr(limits, "MAX_SPANS", 10)
     monkeypatch.setattr(limits, "MAX_VALUES", 100)
+    monkeypatch.setattr("domain.json_values.MAX_VALUES", 100)
     async with running_webhook() as rig:
         assert (await rig.post(as_json([{}] * 10), "/v1/traces")).status == 200
         answers = [await rig.post(gzip.compress(body), "/v1/traces", headers) for _ in range(2)]
@@ -148,27 +149,18 @@ async def test_too_many_are_refused_by_name_and_the_chat_hears_once(
     )
 
 
-async def test_once_a_request_has_filled_its_memory_later_payloads_are_cut_short(monkeypatch):
-    monkeypatch.setattr(reading, "PAYLOAD_BYTES", 100_000)
-    monkeypatch.setattr(reading, "MEMORY_BYTES", 100_000)
-    calls = [span(n, 1, TOOL | {"gen_ai.tool.call.result": "word " * 12_000}) for n in (4, 3, 2)]
+async def test_once_a_request_has_decoded_its_values_later_json_stays_text(monkeypatch):
+    monkeypatch.setattr(reading, "MAX_VALUES", 1000)
+    result = TOOL | {"gen_ai.tool.call.result": json.dumps([0] * 400)}
     async with running_webhook() as rig:
-        await rig.post(request(*calls), "/v1/traces")
-        assert ["[trimmed" in event["output"] for event in rig.stored()] == [False, False, True]
-
-
-def test_a_long_text_in_json_is_refused_only_if_it_would_be_four_bytes_a_character(monkeypatch):
-    monkeypatch.setattr(limits, "MAX_VALUES", 100)
-    monkeypatch.setattr(limits, "LONGEST_TEXT", 200)
-    limits.check_json(f'["{"я" * 300}", "😀"]'.encode())
-    with pytest.raises(limits.TooLong, match="send protobuf"):
-        limits.check_json(f'["{"x" * 300}😀"]'.encode())
+        await rig.post(request(*(span(n, 1, result) for n in (4, 3, 2))), "/v1/traces")
+        assert [type(event["output"]) for event in rig.stored()] == [list, list, str]
 
 
 def test_json_text_past_the_limit_of_values_stays_text():
     text = json.dumps([0] * 60)
     [only] = read_spans(request(span(1, 0, {"a": text})), is_json=True)
-    only.room = 100
+    only.values_left = 100
     assert (only.decode(text), only.decode(text)) == ([0] * 60, text)
 
 

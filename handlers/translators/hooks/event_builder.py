@@ -1,14 +1,14 @@
-"""The events that a coding agent, or one of its subagents, gives rise to.
+"""Build the events of a coding agent or one of its subagents.
 
-An event's id is the same for the same fact, whether a hook or a transcript tells of it, and
-however often. So the first telling is stored, and nobody has to remember what was sent.
+One fact always gets the same event id, whether a hook or a transcript reports it. The store drops
+the duplicates, so nobody has to remember what was sent.
 """
 
 import hashlib
 from dataclasses import dataclass, replace
 from typing import Final, Self
 
-from handlers.translators.hooks.fields import Wire, mapping, moment, text
+from handlers.translators.hooks.fields import Wire, mapping, text, timestamp
 
 # `calldebug-bot mcp`. Reported, what it reads from the store would be stored again.
 _OWN_SERVER: Final = "calldebug"
@@ -16,18 +16,18 @@ _OWN_TOOLS: Final = ("list_runs", "list_issues", "get", "find", "diff")
 
 
 @dataclass(frozen=True, slots=True)
-class Call:
+class ToolCall:
     """A tool call that the model asks for."""
 
     id: str | None
     name: str
     arguments: object = None
     server: str | None = None
-    subagent: str | None = None  # the name of the one that it starts
+    subagent: str | None = None  # the name of the subagent that it starts
 
     @classmethod
     def named(cls, call_id: object, name: str, arguments: object, server: str | None) -> Self:
-        """`mcp__server__tool` is split. A stated server settles where, if it has `__` itself."""
+        """Split `mcp__server__tool`. `server` says where, if its name contains `__`."""
         if server and name.startswith(prefix := f"mcp__{server}__"):
             return cls(text(call_id), name.removeprefix(prefix), arguments, server)
         server, _, tool = name.removeprefix("mcp__").partition("__")
@@ -45,7 +45,7 @@ class Call:
 
 
 @dataclass(frozen=True, slots=True)
-class Speaker:
+class EventBuilder:
     program: str
     session: str | None
     turn: str | None
@@ -53,18 +53,18 @@ class Speaker:
     subagent: Wire  # empty for the main agent, else `call_id`, `name`, and the same of its `caller`
 
     def at(self, time: object) -> Self:
-        return replace(self, time=moment(time) or self.time)
+        return replace(self, time=timestamp(time) or self.time)
 
     @property
     def name(self) -> str:
         return (text(self.subagent.get("name")) or "subagent") if self.subagent else self.program
 
-    def event(self, kind: str, subject: str | None, step: str, **fields: object) -> list[Wire]:
+    def event(self, kind: str, subject: str | None, phase: str, **fields: object) -> list[Wire]:
         run_id = ":".join(part for part in (self.session, self.turn) if part) or None
         subject = subject or (f"{kind}@{self.time}" if self.time else None)
         event = {
             "kind": kind,
-            "event_id": f"{run_id}:{subject}:{step}" if subject else None,
+            "event_id": f"{run_id}:{subject}:{phase}" if subject else None,
             "run_id": run_id,
             "time": self.time,
             "agent": self.name,
@@ -73,39 +73,39 @@ class Speaker:
         }
         return [{name: it for name, it in event.items() if it is not None or name == "output"}]
 
-    def begins(self, prompt: object, model: str | None, folder: str | None) -> list[Wire]:
+    def run_started(self, prompt: object, model: str | None, folder: str | None) -> list[Wire]:
         fields = {"input": prompt, "model": model, "extra": folder and {"cwd": folder}}
         subject = self.turn and "prompt"
         return self.event("run", subject, _fingerprint(prompt), name=self.program, **fields)
 
-    def is_told(self, prompt: object) -> list[Wire]:
+    def prompt_added(self, prompt: object) -> list[Wire]:
         return self.event(
             "note", self.turn and "prompt", _fingerprint(prompt), name="prompt", input=prompt
         )
 
-    def starts(self, call: Call) -> list[Wire]:
+    def call_started(self, call: ToolCall) -> list[Wire]:
         return self._call(call, "start", status="running")
 
-    def ends(self, call: Call, **outcome: object) -> list[Wire]:
+    def call_ended(self, call: ToolCall, **outcome: object) -> list[Wire]:
         return self._call(call, "end", **outcome)
 
-    def hears(self, call: Call, answer: object) -> list[Wire]:
-        """A subagent's answer. One that is resumed answers again."""
+    def subagent_answered(self, call: ToolCall, answer: object) -> list[Wire]:
+        """A subagent that is resumed answers again, so the answer is part of the id."""
         return self._call(call, _fingerprint(answer), status="ok", output=answer)
 
-    def answers(self, answer: object) -> list[Wire]:
+    def answered(self, answer: object) -> list[Wire]:
         if self.subagent:
-            return self._caller.hears(self._launch, answer)
+            return self._caller.subagent_answered(self._launch, answer)
         output = {} if answer is None else {"output": answer}
         return self._digest("ok", _fingerprint(answer), status="ok", **output)
 
-    def stops(self, status: str, error: object) -> list[Wire]:
+    def stopped(self, status: str, error: object) -> list[Wire]:
         """A subagent that fails or is interrupted ends its own call, and not the run."""
         if self.subagent:
-            return self._caller.ends(self._launch, status=status, error=error)
+            return self._caller.call_ended(self._launch, status=status, error=error)
         return self._digest("early", "end", status=status, error=error)
 
-    def waits(self, need: str | None, question: object) -> list[Wire]:
+    def waiting(self, need: str | None, question: object) -> list[Wire]:
         return self.event("attention", None, "wait", name=need, input=question)
 
     @property
@@ -113,18 +113,18 @@ class Speaker:
         return replace(self, subagent=mapping(self.subagent.get("caller")))
 
     @property
-    def _launch(self) -> Call:
-        return Call(text(self.subagent.get("call_id")), self.name, subagent=self.name)
+    def _launch(self) -> ToolCall:
+        return ToolCall(text(self.subagent.get("call_id")), self.name, subagent=self.name)
 
-    def _digest(self, subject: str, step: str, **outcome: object) -> list[Wire]:
-        return self.event("digest", self.turn and subject, step, name=self.program, **outcome)
+    def _digest(self, subject: str, phase: str, **outcome: object) -> list[Wire]:
+        return self.event("digest", self.turn and subject, phase, name=self.program, **outcome)
 
-    def _call(self, call: Call, step: str, **outcome: object) -> list[Wire]:
+    def _call(self, call: ToolCall, phase: str, **outcome: object) -> list[Wire]:
         if call.is_own:
             return []
         kind = "agent_call" if call.subagent else "mcp_call" if call.server else "tool_call"
         names = {"call_id": call.id, "name": call.subagent or call.name, "server": call.server}
-        return self.event(kind, call.id, step, input=call.arguments, **names, **outcome)
+        return self.event(kind, call.id, phase, input=call.arguments, **names, **outcome)
 
 
 def failed(error: object) -> Wire:
@@ -136,7 +136,7 @@ def denied(reason: str) -> Wire:
 
 
 def exited(code: object, output: str) -> Wire:
-    """A failure is worded as Claude Code words it."""
+    """Return a command's outcome. A failure is worded as in Claude Code."""
     if code == 0:
         return {"status": "ok", "output": output}
     return failed(f"Exit code {code}\n{output}".rstrip())
