@@ -15,16 +15,17 @@ import os
 import random
 import statistics
 import tempfile
+import time
 from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 
 from benchmarks.figure import Figure, median_seconds
 from benchmarks.load import resident_mb
-from bot.delivery.blocks import Blocks
-from bot.delivery.composer import Composer, Room, read_backlog
-from bot.delivery.planner import Turn, plan
+from bot.delivery.composer import Composer, load_backlog
+from bot.delivery.planner import Allowance, PlannerState, plan, rows_to_render
 from calldebug._masking.masker import Masker
 from formatters.telegram.renderer import Renderer
+from handlers.views.render_pool import RenderPool
 from handlers.views.runs import card_message
 from handlers.webhook.batches import prepare_batch
 from store.read.reader import Reader
@@ -40,18 +41,23 @@ async def _planning() -> list[Figure]:
         for first, last in ((0, 500), (500, 50_000)):
             for start in range(first, last, 500):
                 await bot.post(*calls(500, first=start))
+            state, allowance = PlannerState(), Allowance()
             with bot.database.reading() as connection:
-                size_of = partial(
-                    Blocks(Renderer(), bot.database.large).size, Reader(connection, None)
-                )
-                composer = Composer(Renderer(), bot.database.large, has_buttons=True, debug=False)
-                turns, room = [(address, Turn())], Room(for_hurried=True, for_routine=True)
 
-                def choose(connection=connection, size_of=size_of) -> None:
-                    plan(read_backlog(connection, address), size_of, Turn(), may_be_routine=True)
+                def choose(connection=connection, state=state, allowance=allowance):
+                    destination, backlog = load_backlog(connection, address, bot.clock())
+                    assert not any(rows_to_render(backlog, state, allowance))  # they are too many
+                    return destination, plan(backlog, [(), (), ()], state, allowance)
 
-                whole = partial(composer.compose, connection, turns, room, bot.clock())
-                times = median_seconds(choose, 101), median_seconds(whole, 11)
+                planning, (destination, fold) = median_seconds(choose, 101), choose()
+            pool, composing = RenderPool(bot.database), []
+            composer = Composer(Renderer(), pool, has_buttons=True, debug=False)
+            for _ in range(11):
+                began = time.perf_counter()
+                await composer.compose(destination, fold, {}, bot.clock())
+                composing.append(time.perf_counter() - began)
+            pool.close()
+            times = planning, planning + statistics.median(composing)
             readings.append((*times, resident_mb(os.getpid())))
     (plan_few, all_few, mb_few), (plan_many, all_many, mb_many) = readings
     ratio, growth = plan_many / plan_few, mb_many - mb_few

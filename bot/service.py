@@ -13,6 +13,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
+from bot.delivery.blocks import BlockRenderer
 from bot.delivery.pacer import TELEGRAM_PACE, Pace
 from bot.discovery import announced, collect_spooled
 from bot.leadership import Leadership
@@ -24,6 +25,7 @@ from bot.terminal.console import Console, DebugPrinter
 from calldebug._masking.masker import Masker
 from domain.alerting.alerts import Thresholds
 from domain.calls import Incoming
+from handlers.views.render_pool import RenderPool
 from handlers.webhook.metrics import Metrics
 from handlers.webhook.routes import build_webhook, start_webhook
 from store.chats import destinations, outbox
@@ -133,7 +135,9 @@ class Service:
         self.metrics = Metrics()
         self._renderer = build_renderer(settings, self.metrics, database.report)
         self._leadership = Leadership(database)
-        self._console = Console(database, self._renderer)
+        self._pool = RenderPool(database)
+        self._blocks = BlockRenderer(self._renderer, self._pool)
+        self._console = Console(database, self._blocks)
         self._printer = DebugPrinter()
         thresholds = Thresholds(
             settings.alert_stall_seconds,
@@ -182,6 +186,7 @@ class Service:
             await self._telegram.close()
         await self._leadership.release()
         await asyncio.to_thread(self._printer.close)
+        await asyncio.to_thread(self._pool.close)
 
     def connect(self) -> None:
         if not (token := self._settings.telegram_token):
@@ -196,9 +201,8 @@ class Service:
         self.dispatcher = Dispatcher(
             self.database,
             self._telegram,
-            Composer(
-                self._renderer, self.database.large, has_buttons=self._polls, debug=settings.debug
-            ),
+            self._blocks,
+            Composer(self._renderer, self._pool, has_buttons=self._polls, debug=settings.debug),
             self.metrics,
             pace=self._pace,
             clock=self._clock,
@@ -217,18 +221,11 @@ class Service:
         await run_together(*(keep_running(*work, fatal=SettingsError) for work in works.items()))
 
     async def _poll(self, telegram: "Telegram", dispatcher: "Dispatcher") -> None:
-        from bot.telegram.polling import poll
+        from bot.polling import Poller
         from handlers.chat.router import ChatRouter
 
-        router = ChatRouter(
-            database=self.database,
-            replies=dispatcher,
-            renderer=self._renderer,
-            owners=self._settings.owners,
-            answer=telegram.answer,
-            clock=self._clock,
-        )
-        await poll(telegram, self.database, router)
+        router = ChatRouter(self._pool, self._renderer, self._settings.owners, self._clock)
+        await Poller(telegram, self.database, router, dispatcher).run()
 
     async def _can_deliver_by(self, deadline: float) -> bool:
         if (await self.database.read(outbox.backlog, TERMINAL))[0]:

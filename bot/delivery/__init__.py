@@ -1,1 +1,1 @@
-"""From the outbox to a chat: plan, pace, send."""
+"""Deliver the outbox to chats. Start reading at `ChatSender._deliver`."""

@@ -1,4 +1,4 @@
-"""Give each chat that has work its next slot. Chats don't wait for one another."""
+"""Start each chat's next request when its rate limit allows. Chats don't wait for one another."""
 
 import asyncio
 import contextlib
@@ -9,10 +9,11 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 
-from bot.delivery.chat_sender import ChatSender, Shared
+from bot.delivery.blocks import BlockRenderer
+from bot.delivery.chat_sender import ChatSender, SenderContext
 from bot.delivery.composer import Composer
 from bot.delivery.pacer import TELEGRAM_PACE, Clocks, GlobalPacer, Pace
-from bot.delivery.requests import PlannedRequest
+from bot.delivery.requests import SendRequest
 from bot.tasks import cancel_all
 from bot.telegram.api import Telegram
 from bot.telegram.failures import BadToken
@@ -37,6 +38,7 @@ class Dispatcher:
         self,
         database: Database,
         telegram: Telegram,
+        blocks: BlockRenderer,
         composer: Composer,
         metrics: Metrics,
         *,
@@ -45,11 +47,13 @@ class Dispatcher:
         may_send: Callable[[], bool] = lambda: True,
     ) -> None:
         pacer, clocks = GlobalPacer(pace), Clocks(clock)
-        self._shared = Shared(database, telegram, composer, metrics, pace, pacer, clocks, may_send)
-        self._now = clocks.steady
+        self._context = SenderContext(
+            database, telegram, blocks, composer, metrics, pace, pacer, clocks, may_send
+        )
+        self._now = clocks.monotonic
         self._senders: dict[str, ChatSender] = {}
         self._in_flight: dict[asyncio.Task[None], str] = {}  # each with its chat
-        self._new_replies: list[PlannedRequest] = []
+        self._new_replies: list[SendRequest] = []
         self._woken = asyncio.Event()
         self._bad_token: BadToken | None = None
 
@@ -57,6 +61,7 @@ class Dispatcher:
         self._woken.set()
 
     def reply(self, address: Address, message: Outgoing, *, to_stranger: bool = False) -> bool:
+        """Queue a message ahead of deliveries. Return False if too many are waiting."""
         sender = self._senders.get(address.chat)
         queued = [*self._new_replies, *(sender.replies if sender else ())]
         if sum(request.address.chat == address.chat for request in queued) >= _MOST_REPLIES:
@@ -69,18 +74,21 @@ class Dispatcher:
             if sum(request.is_routine for request in queued) >= _MOST_STRANGERS:
                 return False
         # A stranger's answer is routine, so that it leaves digests their room over all chats.
-        self._new_replies.append(PlannedRequest(address, message, is_routine=to_stranger))
+        self._new_replies.append(
+            SendRequest(address, message, is_reply=True, is_routine=to_stranger)
+        )
         self.resume(address.chat)
         return True
 
     def resume(self, chat: str) -> None:
+        """Try a paused chat again now."""
         if sender := self._senders.get(chat):
             sender.resume()
         self.wake()
 
     async def run(self) -> None:
         # On PostgreSQL other replicas store events, and can't wake us.
-        longest_sleep = 1.0 if self._shared.database.sqlite_file else 0.2
+        longest_sleep = 1.0 if self._context.database.sqlite_file else 0.2
         try:
             while True:
                 self._woken.clear()
@@ -93,22 +101,22 @@ class Dispatcher:
                     async with asyncio.timeout(sleep - _SCAN_GAP_SECONDS):
                         await self._woken.wait()
         finally:
-            if not self._shared.may_send():
+            if not self._context.may_send():
                 self.forget()
 
     async def tick(self) -> float:
-        """Start every request that may go now, and return the steady time of the next."""
+        """Start every request that may go now, and return the monotonic time of the next."""
         if self._bad_token:
             raise self._bad_token
         # Work is read while its sender is idle, or it might be what has just been sent.
         was_busy = self._busy_chats()
         by_chat: dict[str, list[Waiting]] = {}
-        for work in await self._shared.database.read(outbox.waiting):
+        for work in await self._context.database.read(outbox.waiting):
             by_chat.setdefault(work.address.chat, []).append(work)
         for chat in [*by_chat, *(request.address.chat for request in self._new_replies)]:
             if chat not in self._senders:
-                state = await self._shared.database.read(states.load, chat)
-                self._senders[chat] = ChatSender(self._shared, state)
+                state = await self._context.database.read(states.load, chat)
+                self._senders[chat] = ChatSender(self._context, state)
         replies, self._new_replies = self._new_replies, []
         for request in replies:
             sender = self._senders.get(request.address.chat)
@@ -128,7 +136,7 @@ class Dispatcher:
             ):
                 del self._senders[chat]
         next_at = math.inf
-        global_pacer = self._shared.global_pacer
+        global_pacer = self._context.global_pacer
         for is_routine, _, ready_at, chat in sorted(queue):
             ready_at = max(ready_at, global_pacer.free_at(now, is_routine=is_routine))
             if ready_at > now:
@@ -149,7 +157,7 @@ class Dispatcher:
             await cancel_all(list(late))
 
     def forget(self) -> None:
-        """Another replica has sent meanwhile, so what we remember of the chats is out of date."""
+        """Drop the chats' state, which is out of date once another replica has sent."""
         busy = self._in_flight.values()
         self._senders = {chat: one for chat, one in self._senders.items() if chat in busy}
         self._new_replies.clear()
@@ -159,12 +167,12 @@ class Dispatcher:
         return not self._in_flight
 
     def held_until(self, chat: str) -> float:
-        """On the wall clock."""
+        """Return the wall time until which this chat can't be sent to."""
         sender = self._senders.get(chat)
-        return sender.held_until + self._shared.clocks.wall_lead() if sender else 0
+        return sender.held_until + self._context.clocks.wall_offset() if sender else 0
 
     def _busy_chats(self) -> set[str]:
-        """Those with a request in flight, unless that is one slow upload."""
+        """Return the chats with a request in flight, unless that is one slow upload."""
         return {
             chat
             for chat, requests in Counter(self._in_flight.values()).items()
@@ -187,10 +195,10 @@ class Dispatcher:
             if not is_outage(error):
                 log.warning("chat %s: choosing a message raised", chat, exc_info=error)
                 text = f"Chat {chat} waits, as its queue can't be read ({type(error).__name__})"
-                self._shared.database.report(text)
+                self._context.database.report(text)
             sender.back_off()
         if new := sender.moved_to:
             self._senders.pop(chat, None)
-            successor = ChatSender(self._shared, replace(sender.stored_state(), chat=new))
+            successor = ChatSender(self._context, replace(sender.stored_state(), chat=new))
             self._senders.setdefault(new, successor).replies.extend(sender.replies)
             sender.replies.clear()

@@ -1,4 +1,4 @@
-"""When the next request may go: to one chat, and over all chats. The time is passed in."""
+"""Rate limits: when the next request may go to one chat, and over all chats."""
 
 import time
 from collections import deque
@@ -67,15 +67,15 @@ class ChatPacer:
         return self.sends[-1] if self.sends else 0
 
     def urgent_at(self) -> float:
-        return max(self._holds(1), self.last_send + self._limits.gap, _frees_at(self.sends))
+        return max(self._bucket_has_at(1), self.last_send + self._limits.gap, _frees_at(self.sends))
 
     def hurried_at(self) -> float:
-        """For routine messages that stand, in order, before an urgent one."""
+        """Return when a routine message that precedes an urgent one may go."""
         return max(self.urgent_at(), _frees_at(self._routine))
 
     def routine_at(self) -> float:
         spaced = self._routine[-1] + self._limits.routine_gap if self._routine else 0
-        return max(self.hurried_at(), self._holds(self._limits.routine_needs), spaced)
+        return max(self.hurried_at(), self._bucket_has_at(self._limits.routine_needs), spaced)
 
     def count(self, now: float, *, is_routine: bool) -> None:
         self._full_at = max(self._full_at, now) + self._limits.interval
@@ -83,7 +83,7 @@ class ChatPacer:
         if is_routine:
             self._routine.append(now)
 
-    def _holds(self, requests: int) -> float:
+    def _bucket_has_at(self, requests: int) -> float:
         return self._full_at - (self._limits.burst - requests) * self._limits.interval
 
 
@@ -113,7 +113,10 @@ class GlobalPacer:
 
 
 class Clocks:
-    """They start equal, and part when the wall clock is set or the machine sleeps."""
+    """A wall clock for stored times, and a monotonic one for waits.
+
+    They start equal, and differ once the wall clock is set or the machine sleeps.
+    """
 
     def __init__(self, wall: Callable[[], float]) -> None:
         self.wall = wall
@@ -121,9 +124,9 @@ class Clocks:
         self._ticks = time.monotonic if wall is time.time else wall
         self._start = wall() - self._ticks()
 
-    def steady(self) -> float:
+    def monotonic(self) -> float:
         return self._ticks() + self._start
 
-    def wall_lead(self) -> float:
-        """What to add to a steady time to get the wall's."""
-        return self.wall() - self.steady()
+    def wall_offset(self) -> float:
+        """Return what to add to a monotonic time to get the wall time."""
+        return self.wall() - self.monotonic()

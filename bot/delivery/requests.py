@@ -1,221 +1,146 @@
-"""Render what has been chosen into one request, with the bookkeeping that follows its success."""
+"""A request to Telegram, its receipt, and the simpler forms to try if it is refused."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+import enum
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from sqlalchemy import Connection
 
-from bot.delivery.blocks import Blocks
-from bot.delivery.keyboards import block_keyboard
-from bot.delivery.planner import URGENT_RANKS, Step, Turn
-from domain.runs import Run
-from formatters.telegram.alerts import notice_html
-from formatters.telegram.fold import MOST_LINES, MOST_SECTIONS, fold_html
-from handlers.views.messages import Action, Folded, Outgoing, button, in_rows
-from handlers.views.runs import calls_file, run_caption, text_file, trace_file
+from bot.delivery.planner import PlannerState
+from formatters.text import plural
+from handlers.views.messages import Outgoing
 from store.chats import cards, notices, outbox
-from store.chats.destinations import Destination
-from store.chats.outbox import Pending
-from store.read.reader import Reader
-from store.rows import Address, Rank
+from store.chats.outbox import Pending, RowRange
+from store.rows import Address
 
-_CAPTION_UNITS = 1024
-_FILE_EVENTS = 3000
-_FILE_BYTES = 4 * 1024 * 1024
-_LONG_RUN_MESSAGES = 30
+_CARD_REFRESH_SECONDS = 30
+_QUIET_RUNS_SECONDS = 15  # a notice waits this long, so that one counts many runs
 
-Settle = Callable[[Connection, int | None, float], None]
-"""Called with the sent message's id and the time, in the transaction that follows a send."""
+
+class CardOutcome(enum.Enum):
+    KEEP = enum.auto()
+    REFRESH = enum.auto()  # it shows a running time, so it is due again soon
+    DISCARD = enum.auto()
+    COUNT_AS_QUIET = enum.auto()  # discard it, and count its run in a notice
 
 
 @dataclass(frozen=True)
-class PlannedRequest:
+class Receipt:
+    """What a message delivers."""
+
+    rows: Sequence[Pending] = ()
+    folded: RowRange | None = None
+    attachments: Sequence[Pending] = ()  # the rows that were cut, and will follow as a file
+    issue: int | None = None  # its repeats will edit this message
+    message_counts: Mapping[int, int] = field(default_factory=dict)  # by run, with this one
+    card: cards.Card | None = None
+    card_outcome: CardOutcome = CardOutcome.KEEP
+    notice: notices.Notice | None = None
+
+
+@dataclass(frozen=True)
+class SendRequest:
     address: Address
-    message: Outgoing | None  # None: there is only bookkeeping to do
-    settle: Settle | None = None  # None for a reply, which is in no table
+    message: Outgoing | None  # None: there is only the receipt to store
+    receipt: Receipt = Receipt()
+    is_reply: bool = False  # a reply is in no table, so it can't be planned again
     is_routine: bool = True
     without_thread: bool = False
-    numbers: Sequence[int] = ()  # of the calls that it shows whole
-    folded: int = 0  # how many it only lists or counts
-    last_event: int = 0
-    turn: Turn | None = None
-    card: cards.Card | None = None
+    folded_calls: int = 0  # how many it only lists or counts
+    state: PlannerState | None = None
+
+    @property
+    def numbers(self) -> list[int]:
+        """The numbers of the calls that it shows whole."""
+        return list(dict.fromkeys(row.number for row in self.receipt.rows))
+
+    @property
+    def has_file(self) -> bool:
+        return self.message is not None and self.message.attachment is not None
 
 
-class RequestBuilder:
-    def __init__(self, blocks: Blocks, *, has_buttons: bool, debug: bool) -> None:
-        self._blocks = blocks
-        self._has_buttons = has_buttons
-        self._debug = debug
-        self._last_file: tuple[object, Outgoing] | None = None  # most chats are owed the same
-
-    def of_step(
-        self, connection: Connection, destination: Destination, step: Step
-    ) -> PlannedRequest:
-        build = self._fold if step.folds else self._whole
-        request, runs = build(connection, destination, step)
-        if self._has_buttons and destination.level == "calls":
-            return _counted(connection, request, {run for run in runs if run > 0})
-        return request
-
-    def _whole(
-        self, connection: Connection, destination: Destination, step: Step
-    ) -> tuple[PlannedRequest, list[int]]:
-        address, reader = (
-            destination.address,
-            Reader(connection, destination.scope, connection.get_execution_options()["report"]),
-        )
-        rows = [row for block in step.blocks for row in block]
-        drawings = ((block, self._blocks.draw(reader, block)) for block in step.blocks)
-        shown = [(block, drawn) for block, drawn in drawings if drawn]
-        owed = [
-            block[-1]
-            for block, drawn in shown
-            if (drawn.is_cut and self._owes_whole(block[-1], step.turn))
-            or (block[0].kind == "digest" and self._needs_trace(destination, drawn.run))
-        ]
-        is_edited_later = destination.level != "calls" and step.is_urgent and len(rows) == 1
-        issue = reader.issues.id_for_call(rows[0].number) if is_edited_later else None
-
-        def settle(connection: Connection, message_id: int | None, _now: float) -> None:
-            if issue and message_id:
-                cards.adopt(connection, address, issue, message_id)
-            removed = outbox.remove(connection, address, rows)
-            outbox.owe_files(connection, address, [row for row in owed if row.event in removed])
-
-        message = Outgoing(
-            "\n\n".join(drawn.html for _, drawn in shown),
-            block_keyboard(shown, has_buttons=self._has_buttons),
-            rings=any(row.rank == Rank.URGENT for row in rows),
-        )
-        request = PlannedRequest(
-            address,
-            message if shown else None,
-            settle,
-            is_routine=not step.is_urgent,
-            numbers=list(dict.fromkeys(row.number for row in rows)),
-            last_event=max(row.event for row in rows),
-            turn=step.turn,
-        )
-        return request, [row.run for row in rows]
-
-    def of_files(
-        self, connection: Connection, destination: Destination, owed: list[Pending]
-    ) -> PlannedRequest:
-        """The whole of what was sent cut: a digest alone, and calls together."""
-        address, is_digest = destination.address, owed[0].kind == "digest"
-        rows = owed[:1] if is_digest else [row for row in owed if row.kind != "digest"]
-        span = outbox.Span(address, (Rank.FILE,), rows[0].event, rows[-1].event)
-        span, _ = outbox.file_sized(connection, span, _FILE_EVENTS, _FILE_BYTES)
-        rows = [row for row in rows if row.event <= span.last]
-        numbers = sorted({row.number for row in rows})
-        reader = Reader(connection, destination.scope, connection.get_execution_options()["report"])
-        run = reader.runs.find(rows[0].run) if is_digest else None
-        traced = run if self._needs_trace(destination, run) else None
-        key = destination.scope, rows, traced and traced.last_event
-        with self._blocks.large.held():
-            if self._last_file is None or self._last_file[0] != key:
-                self._last_file = key, _file_message(reader, rows[0], numbers, traced)
-            message = self._last_file[1]
-
-        def settle(connection: Connection, _message_id: int | None, _now: float) -> None:
-            outbox.remove(connection, address, rows)
-
-        return PlannedRequest(address, message, settle, numbers=numbers)
-
-    def of_notice(self, notice: notices.Notice) -> PlannedRequest:
-        message = Outgoing(notice_html(notice.kind, notice.amount, notice.address.thread))
-        return PlannedRequest(
-            notice.address, message, lambda connection, *_: notices.mark_told(connection, notice)
-        )
-
-    def _fold(
-        self, connection: Connection, destination: Destination, step: Step
-    ) -> tuple[PlannedRequest, list[int]]:
-        span = outbox.span(connection, destination.address, step.folds)
-        file, buttons = None, []
-        if self._has_buttons:
-            has_routine = outbox.oldest(connection, span.address, {Rank.ROUTINE: 1})
-            which = Folded.EVERYTHING if has_routine else Folded.FAILURES
-            which = Folded.DIGESTS_AND_ALERTS if step.folds == URGENT_RANKS else which
-            buttons.append(button("Open these", Action.FOLD, span.first, span.last, which, 0))
+def store_receipt(
+    connection: Connection, address: Address, receipt: Receipt, message_id: int | None, now: float
+) -> None:
+    removed = outbox.remove(connection, address, receipt.rows)
+    attachments = [row for row in receipt.attachments if row.event in removed]
+    outbox.queue_attachments(connection, address, attachments)
+    if receipt.folded:
+        outbox.remove_range(connection, receipt.folded)
+    if receipt.issue and message_id:
+        cards.set_issue_message(connection, address, receipt.issue, message_id)
+    cards.set_message_counts(connection, address, receipt.message_counts)
+    if receipt.notice:
+        notices.mark_sent(connection, receipt.notice)
+    if card := receipt.card:
+        outcome = receipt.card_outcome
+        if outcome in (CardOutcome.KEEP, CardOutcome.REFRESH):
+            refresh_at = now + _CARD_REFRESH_SECONDS if outcome is CardOutcome.REFRESH else None
+            cards.mark_shown(connection, card, message_id or card.message_id, now, refresh_at)
         else:
-            span, numbers = outbox.file_sized(connection, span, _FILE_EVENTS, _FILE_BYTES)
-            if numbers:
-                with self._blocks.large.held():
-                    file = calls_file(
-                        Reader(
-                            connection,
-                            destination.scope,
-                            connection.get_execution_options()["report"],
-                        ),
-                        numbers,
-                    )
-        sections = outbox.summarise(connection, span, MOST_LINES, MOST_SECTIONS)
-        if self._has_buttons and len(sections) == 1 and (run := sections[0].run).number > 0:
-            if run.failed:
-                buttons.append(button(f"Errors {run.failed}", Action.ERRORS, run.number, 0))
-            buttons.append(button("Run", Action.CARD, run.number))
-        html = fold_html(sections, _CAPTION_UNITS) if file else fold_html(sections)
-        rings = step.is_urgent and bool(outbox.oldest(connection, span.address, {Rank.URGENT: 1}))
-        request = PlannedRequest(
-            span.address,
-            Outgoing(html, in_rows(buttons), file, rings) if sections else None,
-            lambda connection, *_: outbox.remove_span(connection, span),
-            is_routine=not step.is_urgent,
-            folded=sum(tool.calls for section in sections for tool in section.tools),
-            turn=step.turn,
-        )
-        return request, [section.run.number for section in sections[:MOST_SECTIONS]]
-
-    def _owes_whole(self, cut: Pending, turn: Turn) -> bool:
-        if not self._has_buttons:
-            return True
-        if cut.has_failed and cut.kind in ("digest", "run"):  # cut by design, and Full has it all
-            return False
-        # A debugging file is a luxury, which a chat that is behind can't afford.
-        return cut.kind == "digest" or (self._debug and not turn.was_overtaken)
-
-    def _needs_trace(self, destination: Destination, run: Run | None) -> bool:
-        """With neither blocks nor buttons, a file is the only way to a run's calls."""
-        return not self._has_buttons and destination.level == "runs" and bool(run and run.calls)
+            cards.discard(connection, card)
+        if outcome is CardOutcome.COUNT_AS_QUIET:
+            notices.add(connection, address, "quiet_runs", 1, due_at=now + _QUIET_RUNS_SECONDS)
 
 
-def _counted(connection: Connection, request: PlannedRequest, runs: set[int]) -> PlannedRequest:
-    """Count the message for each of its runs. A run that fills the chat is offered a way out."""
-    message, settle_first = request.message, request.settle
-    if not (runs and message and settle_first):
-        return request
-    sent = {run: n + 1 for run, n in cards.sent_of(connection, request.address, runs).items()}
-    if _LONG_RUN_MESSAGES in sent.values():
-        offer = button("Too many? Switch to level runs", Action.LEVEL_RUNS)
-        message = replace(message, buttons=[*message.buttons, [offer]])
-
-    def settle(connection: Connection, message_id: int | None, now: float) -> None:
-        settle_first(connection, message_id, now)
-        cards.set_sent(connection, request.address, sent)
-
-    return replace(request, message=message, settle=settle)
-
-
-def _file_message(
-    reader: Reader, first: Pending, numbers: list[int], traced: Run | None
-) -> Outgoing:
-    caption = f"The whole of {listed(numbers)}"
-    if traced:
-        file, note = trace_file(reader, traced)
-        caption = run_caption(traced, note)
-    elif first.kind == "digest" and (prose := _prose(reader, first.event)) is not None:
-        file = text_file(f"digest-{first.number}.md", prose)
-    else:
-        file = calls_file(reader, numbers)
-    return Outgoing(f"📎 {caption}", attachment=file)
-
-
-def _prose(reader: Reader, event: int) -> str | None:
-    stored = reader.events.by_id([event]).get(event)
-    return stored.output if stored and isinstance(stored.output, str) and not stored.error else None
-
-
-def listed(numbers: Sequence[int]) -> str:
+def numbers_text(numbers: Sequence[int]) -> str:
     return ", ".join(f"/{number}" for number in numbers)
+
+
+class Form(enum.IntEnum):
+    """A message that Telegram refuses is sent again in a later form."""
+
+    WHOLE = 0
+    NO_LINKS = 1
+    PLAIN = 2
+    NO_FILE = 3  # for a summary in a chat that forbids files
+    STUB = 4  # holds none of the agent's text: if this is refused too, the fault is the chat's
+
+
+def simpler_form(request: SendRequest, form: Form) -> Form:
+    if form < Form.PLAIN:
+        return Form.PLAIN
+    is_fold_with_file = request.has_file and request.folded_calls
+    return Form.NO_FILE if form == Form.PLAIN and is_fold_with_file else Form.STUB
+
+
+def in_form(request: SendRequest, message: Outgoing, form: Form) -> Outgoing:
+    own_buttons = [[one for one in row if one.url is None] for row in message.buttons]
+    match form:
+        case Form.WHOLE:
+            return message
+        case Form.NO_LINKS:
+            return replace(message, buttons=own_buttons if own_buttons != message.buttons else [])
+        case Form.PLAIN:
+            return replace(message, buttons=own_buttons)
+        case Form.NO_FILE:
+            html = f"{message.html}\n\n⚠️ Telegram refused the file of these."
+            return replace(message, html=html, attachment=None)
+        case Form.STUB:
+            buttons = own_buttons if request.folded_calls else []
+            return Outgoing(_stub(request, message), buttons, None, message.rings, message.edits)
+
+
+def without_upload(request: SendRequest) -> SendRequest:
+    """Replace a file that can't be uploaded with its caption and a warning."""
+    message = request.message
+    if message is None or message.attachment is None:
+        return request
+    number = request.numbers[0] if request.numbers else "N"
+    html = (
+        f"{message.html}\n\n⚠️ The file could not be uploaded. "
+        f"Try <code>/get {number}</code> again, or <code>calldebug-bot show {number}</code>."
+    )
+    return replace(request, message=Outgoing(html.strip(), message.buttons, rings=message.rings))
+
+
+def _stub(request: SendRequest, message: Outgoing) -> str:
+    if request.folded_calls:
+        calls = plural(request.folded_calls, "call")
+        return f"⚠️ Telegram refused a summary of {calls}. All are stored."
+    if not request.numbers:
+        return "⚠️ Telegram refused a message. The bot's log says why."
+    what = ("the file of " if message.attachment else "") + numbers_text(request.numbers[:20])
+    number = request.numbers[0]
+    hint = f"<code>/get {number}</code> or <code>calldebug-bot show {number}</code>"
+    return f"⚠️ Telegram refused {what}. It is stored: use {hint}."

@@ -6,20 +6,12 @@ import logging
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 
-from sqlalchemy import Connection
-
-from bot.delivery.blocks import Blocks
-from bot.delivery.planner import blocks_of
+from bot.delivery.blocks import BlockRenderer
 from bot.terminal.drawing import draw, dump_event
 from calldebug._event import Event
-from formatters.telegram.renderer import Renderer
 from store.chats import outbox
-from store.chats.outbox import Pending
 from store.db.database import Database, StoreUnavailable
-from store.db.gate import Gate
-from store.read.reader import Reader
 from store.rows import TERMINAL, Rank
 
 _BATCH = 200
@@ -30,9 +22,9 @@ _BYTES_PER_EVENT = 1024  # beside its JSON
 
 
 class Console:
-    def __init__(self, database: Database, renderer: Renderer) -> None:
+    def __init__(self, database: Database, blocks: BlockRenderer) -> None:
         self._database = database
-        self._blocks = Blocks(renderer, Gate())  # its own, as it draws one at a time anyway
+        self._blocks = blocks
         self._woken = asyncio.Event()
 
     def wake(self) -> None:
@@ -42,24 +34,32 @@ class Console:
         while True:
             self._woken.clear()
             with contextlib.suppress(StoreUnavailable):
-                while rows := await self._database.read(self._draw_batch):
-                    await self._database.write(outbox.remove, TERMINAL, rows)
+                while await self._deliver_batch():
+                    pass
             await asyncio.sleep(0.05)
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(1):
                     await self._woken.wait()
 
-    def _draw_batch(self, connection: Connection) -> list[Pending]:
-        rows = outbox.oldest(connection, TERMINAL, dict.fromkeys(Rank, _BATCH))[:_BATCH]
-        reader = Reader(connection, None)
-        for block, _ in blocks_of(rows, partial(self._blocks.size, reader)):
-            if drawn := self._blocks.draw(reader, block):
-                with contextlib.suppress(OSError):  # a closed stderr must not stop the webhook
-                    draw(drawn.html, sys.stderr)
-        return rows
+    async def _deliver_batch(self) -> bool:
+        rows = await self._database.read(outbox.oldest, TERMINAL, dict.fromkeys(Rank, _BATCH))
+        if not (rows := rows[:_BATCH]):
+            return False
+        rendered = await self._blocks.render(None, rows, unlimited=True)
+        await asyncio.to_thread(_print_all, [one.html for one in rendered.values() if one.html])
+        await self._database.write(outbox.remove, TERMINAL, rows)
+        return True
+
+
+def _print_all(messages: list[str]) -> None:
+    for html in messages:
+        with contextlib.suppress(OSError):  # a closed stderr must not stop the webhook
+            draw(html, sys.stderr)
 
 
 class DebugPrinter:
+    """Prints events on a thread, and drops them if stderr falls far behind."""
+
     def __init__(self) -> None:
         self._thread = ThreadPoolExecutor(1, "debug-print")
         self._lock = threading.Lock()

@@ -1,21 +1,15 @@
-"""Changes that were asked for anonymously. Telegram does say who presses a button."""
+"""Changes that were asked for anonymously, and wait for a member to press Confirm."""
 
 import secrets
 from collections import deque
 from dataclasses import dataclass
 
-from aiogram.filters.callback_data import CallbackData
-
 from formatters.html import code
-from handlers.chat.jobs import Job, Number
+from handlers.chat.request import Job
 from handlers.views.messages import Control, Outgoing, button
 
 STALE_SECONDS = 300
 _MOST_WAITING = 500
-
-
-class Confirm(CallbackData, prefix=Control.CONFIRM):
-    key: Number
 
 
 @dataclass(frozen=True)
@@ -27,7 +21,7 @@ class _Waiting:
 
 
 class Confirmations:
-    """Kept in memory, as strangers can add to them and they last only minutes."""
+    """Waiting changes, kept in memory because strangers can add them and they last minutes."""
 
     def __init__(self) -> None:
         self._waiting: deque[_Waiting] = deque(maxlen=_MOST_WAITING)

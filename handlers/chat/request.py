@@ -1,5 +1,7 @@
-"""What the function behind a command or a button is given, and what it gives back."""
+"""What the function behind a command or a button takes and returns."""
 
+import enum
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from sqlalchemy import Connection
@@ -14,9 +16,9 @@ from store.read.reader import Reader
 
 @dataclass(frozen=True)
 class Request:
-    """It is served in a thread. One that changes something holds the store's write lock."""
+    """A request is served in a thread. One that changes something holds the write lock."""
 
-    connection: Connection
+    reader: Reader  # limited to what this chat may see
     access: Access
     now: float
     renderer: Renderer
@@ -24,13 +26,13 @@ class Request:
     buttons: frozenset[str] = frozenset()  # the data of every button under the pressed message
 
     @property
-    def reader(self) -> Reader:
-        return Reader(self.connection, self.access.scope)
+    def connection(self) -> Connection:
+        return self.reader.connection
 
     @property
-    def own_reader(self) -> Reader:
-        """What the member who asks may see, which can be more than this chat gets."""
-        return Reader(self.connection, self.access.require_member().scope)
+    def member_reader(self) -> Reader:
+        """A Reader of what the asking member may see, which can be more than this chat gets."""
+        return self.reader.with_scope(self.access.require_member().scope)
 
     def call(self, number: int) -> Call:
         if (call := self.reader.calls.find(number)) is None:
@@ -52,6 +54,21 @@ class Answer:
     toast: str = ""  # shown to whoever pressed the button
     in_place: bool = False  # the first message may replace the one whose button was pressed
     search: tuple[str, str] | None = None  # the key and text of a list that can be continued
+
+
+class Work(enum.Enum):
+    CHANGE = enum.auto()
+    QUICK = enum.auto()
+    SLOW = enum.auto()  # its time grows with a payload, a run or the store
+
+
+@dataclass(frozen=True)
+class Job:
+    """A command or a press, ready to run once its sender's access is checked."""
+
+    work: Work
+    serve: Callable[[Request], Answer]
+    reads_events: bool = True
 
 
 def say(html: str) -> Answer:

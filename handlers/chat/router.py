@@ -1,40 +1,50 @@
-"""Takes Telegram's updates: checks who asks, has the job done, and sends its answer."""
+"""Handle an update from Telegram: check the sender's access, run the job and return its replies."""
 
 import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import Awaitable, Callable
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from weakref import WeakValueDictionary
 
 from aiogram.filters import CommandObject
 from aiogram.types import CallbackQuery, Chat, Message, Update
-from sqlalchemy import Connection
 
 from formatters.html import code, plain_text
 from formatters.telegram.renderer import Renderer
 from handlers.chat.access import Access, Origin, Refused, StrangerLimit, load_access
 from handlers.chat.commands import invites
 from handlers.chat.commands.browsing import SEARCH_SECONDS
-from handlers.chat.confirmations import STALE_SECONDS, Confirm, Confirmations
-from handlers.chat.jobs import Job, Work
-from handlers.chat.request import Answer, Request
-from handlers.chat.routes import all_routes
+from handlers.chat.confirmations import STALE_SECONDS, Confirmations
+from handlers.chat.request import Answer, Job, Request, Work
+from handlers.chat.routes import button_job, command_job
 from handlers.chat.updates import author, button_data, origin_of, read_command
-from handlers.chat.workers import Workers
-from handlers.views.messages import Action, Outgoing, Replies
+from handlers.views.messages import Action, Control, Outgoing, read_button
+from handlers.views.render_pool import Lane, RenderPool
 from store.chats import destinations, members, states
 from store.db import state
-from store.db.database import Database, StoreUnavailable
+from store.db.database import StoreUnavailable
+from store.read.reader import Reader
+from store.rows import Address
 
 log = logging.getLogger(__name__)
 
+_LANES = {Work.QUICK: Lane.QUICK_COMMAND, Work.SLOW: Lane.SLOW_COMMAND}
+_MOST_JOBS_OF_A_CHAT = {Work.QUICK: 30, Work.SLOW: 6}
+
 
 @dataclass(frozen=True)
-class _Asking:
-    """One command or press, on its way to an answer."""
+class Response:
+    replies: Sequence[tuple[Address, Outgoing]] = ()
+    to_stranger: bool = False
+    toast: str = ""  # shown to whoever pressed a button
+    resumes: str | None = None  # a chat that delivery should try again now, if it is paused
 
+
+@dataclass(frozen=True)
+class _RequestContext:
     access: Access
     bot_username: str
     buttons: frozenset[str] = frozenset()
@@ -44,72 +54,72 @@ class _Asking:
 class ChatRouter:
     def __init__(
         self,
-        *,
-        database: Database,
-        replies: Replies,
+        pool: RenderPool,
         renderer: Renderer,
         owners: frozenset[int],
-        answer: Callable[[str, str], Awaitable[None]],
         clock: Callable[[], float] = time.time,
     ) -> None:
-        self._database = database
-        self._replies = replies
+        self._pool = pool
+        self._database = pool.database
         self._renderer = renderer
         self._owners = owners
-        self._answer = answer
         self._clock = clock
-        self._workers = Workers(database)
         self._strangers = StrangerLimit()
         self._confirmations = Confirmations()
-        self._turns: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
+        self._locks: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
+        self._running_jobs: Counter[tuple[Work, str]] = Counter()
 
     async def pairing_code(self) -> str | None:
-        """A new code for the first owner's link, which ends the last. None once none is needed."""
+        """Replace the code of the first owner's link. Return None if no link is needed."""
         return await self._database.write(invites.pairing_code, self._owners, self._clock())
 
-    async def handle(self, update: Update, bot_username: str) -> None:
-        """Call it for many at once: a chat's changes are made in the order of the calls."""
+    async def handle(self, update: Update, bot_username: str) -> Response:
+        """Calls may overlap. A chat's changes are made in the order of the calls."""
         if message := update.message or update.channel_post:
-            await self._on_message(message, bot_username)
-        elif query := update.callback_query:
-            await self._answer(query.id, await self._on_press(query, bot_username))
-        elif change := update.my_chat_member:
-            await self._adopt(change.chat)
+            return await self._on_message(message, bot_username)
+        if query := update.callback_query:
+            return await self._on_press(query, bot_username)
+        if change := update.my_chat_member:
+            await self._resolve_username(change.chat)
             if change.new_chat_member.status not in ("left", "kicked"):
-                self._replies.resume(str(change.chat.id))
+                return Response(resumes=str(change.chat.id))
+        return Response()
 
-    async def _on_message(self, message: Message, bot_username: str) -> None:
+    async def _on_message(self, message: Message, bot_username: str) -> Response:
         if message.migrate_to_chat_id:
-            async with self._turn(message.chat):
+            async with self._lock(message.chat):
                 await self._move(str(message.chat.id), str(message.migrate_to_chat_id))
-            return
+            return Response(resumes=str(message.migrate_to_chat_id))
         command = read_command(message, bot_username)
         if command is None:
             if message.chat.type == "channel":
-                await self._adopt(message.chat)
-            return
+                await self._resolve_username(message.chat)
+            return Response()
         origin = origin_of(message, author(message))
+        job = command_job(command.command, (command.args or "").strip())
+        if job is None and not origin.is_private:
+            return Response()
         is_stale = self._clock() - message.date.timestamp() > STALE_SECONDS
         try:
-            async with self._turn(message.chat):
-                job = await _job_for("message", message.model_copy(update={"text": command.text}))
-                if job is None and not origin.is_private:
-                    return
-                asking = _Asking(await self._access(message.chat, origin), bot_username)
-                job = await self._admitted(asking.access, command, job, is_stale)
-                if job and job.work is Work.CHANGE:
-                    await self._carry_out(asking, job)
-            if job and job.work is not Work.CHANGE:
-                await self._carry_out(asking, job)
+            async with self._lock(message.chat):
+                access = await self._access(message.chat, origin)
+                if (job := await self._allowed_job(access, command, job, is_stale)) is None:
+                    return Response()
+                if job.work is Work.CHANGE and origin.user is None:
+                    return self._ask_to_confirm(access, command.text, job)
+                context = _RequestContext(access, bot_username)
+                if job.work is Work.CHANGE:
+                    return await self._run(context, job)
+            return await self._run(context, job)
         except Refused as refusal:
-            self._tell(asking.access, Outgoing(str(refusal)))
+            return self._refusal(origin, str(refusal), is_stranger=access.is_stranger)
         except Exception as error:
-            self._tell_stranger(origin, Outgoing(_trouble(error)))
+            return self._refusal(origin, _log_error(error), is_stranger=True)
 
-    async def _admitted(
+    async def _allowed_job(
         self, access: Access, command: CommandObject, job: Job | None, is_stale: bool
     ) -> Job | None:
-        """The job that this sender gets for the command. None if they have had their answer."""
+        """Return the job that this sender gets, or None to ignore them. Raises `Refused`."""
         origin = access.origin
         your_id = f"Your id is <code>{origin.user}</code>."
         if (
@@ -139,90 +149,100 @@ class ChatRouter:
                 f"{asked} is over {STALE_SECONDS // 60} minutes old, so I left it: send it again. "
                 "I was offline, or my machine's clock is wrong."
             )
-        if job.work is Work.CHANGE and origin.user is None:
-            self._ask_to_confirm(access, command.text, job)
-            return None
         return job
 
-    def _ask_to_confirm(self, access: Access, asked: str, job: Job) -> None:
+    def _ask_to_confirm(self, access: Access, asked: str, job: Job) -> Response:
         address, now = access.origin.address, self._clock()
-        if not access.is_stranger or self._strangers.allows(address.chat, now):
-            question = self._confirmations.ask(address.chat, asked, job, now)
-            self._replies.reply(address, question, to_stranger=access.is_stranger)
+        if access.is_stranger and not self._strangers.allows(address.chat, now):
+            return Response()
+        question = self._confirmations.ask(address.chat, asked, job, now)
+        return Response([(address, question)], to_stranger=access.is_stranger)
 
-    async def _on_press(self, query: CallbackQuery, bot_username: str) -> str:
-        """Returns what the presser is shown."""
+    def _refusal(self, origin: Origin, html: str, *, is_stranger: bool) -> Response:
+        if is_stranger and not self._strangers.allows(origin.address.chat, self._clock()):
+            return Response()
+        return Response([(origin.reply_to, Outgoing(html))], to_stranger=is_stranger)
+
+    async def _on_press(self, query: CallbackQuery, bot_username: str) -> Response:
         if (message := query.message) is None:
-            return ""
+            return Response()
         origin, buttons = origin_of(message, query.from_user), button_data(message)
-        letter = (query.data or "").partition(":")[0]
+        letter, numbers = read_button(query.data or "")
         # Only our replies have capitals under them, so made-up data can't overwrite a delivery.
         is_reply = query.data in buttons and any(data[0].isupper() for data in buttons)
         may_replace = is_reply and (letter.isupper() or letter == Action.MUTE_RUN)
         try:
-            async with self._turn(message.chat):
+            async with self._lock(message.chat):
                 access = await self._access(message.chat, origin)
                 if access.is_stranger:
-                    return f"Your id is {origin.user}."
+                    return Response(toast=f"Your id is {origin.user}.")
                 replaceable = message.message_id if may_replace else None
-                asking = _Asking(access, bot_username, buttons, replaceable)
-                if confirmed := await Confirm.filter()(query):
-                    return await self._confirm(asking, confirmed["callback_data"].key)
-                if (job := await _job_for("callback_query", query)) is None:
-                    return "That button does nothing."
+                context = _RequestContext(access, bot_username, buttons, replaceable)
+                if letter == Control.CONFIRM and len(numbers) == 1:
+                    return await self._confirm(context, numbers[0])
+                if (job := button_job(query.data or "")) is None:
+                    return Response(toast="That button does nothing.")
                 if job.work is Work.CHANGE:
-                    return await self._carry_out(asking, job)
-            return await self._carry_out(asking, job)
+                    return await self._run(context, job)
+            return await self._run(context, job)
         except Refused as refusal:
-            return plain_text(str(refusal))
+            return Response(toast=plain_text(str(refusal)))
         except Exception as error:
-            return _trouble(error)
+            return Response(toast=_log_error(error))
 
-    async def _confirm(self, asking: _Asking, key: int) -> str:
-        asking.access.require_member()
-        job = self._confirmations.find(asking.access.origin.address.chat, key, self._clock())
+    async def _confirm(self, context: _RequestContext, key: int) -> Response:
+        context.access.require_member()
+        job = self._confirmations.find(context.access.origin.address.chat, key, self._clock())
         if job is None:
             raise Refused("That request has expired: send the command again.")
         in_place = replace(job, serve=lambda request: replace(job.serve(request), in_place=True))
-        toast = await self._carry_out(asking, in_place)
+        response = await self._run(context, in_place)
         self._confirmations.forget(key)
-        return toast
+        return response
 
-    async def _carry_out(self, asking: _Asking, job: Job) -> str:
-        origin = asking.access.origin
+    async def _run(self, context: _RequestContext, job: Job) -> Response:
+        origin, database = context.access.origin, self._database
+        chat = origin.address.chat
 
-        def serve(connection: Connection) -> Answer:
-            # Afresh, as rights may have been revoked while the job waited.
-            access = load_access(connection, origin, self._owners)
+        def serve(reader: Reader) -> Answer:
+            # Loaded again, as rights may have been revoked while the job waited.
+            access = load_access(reader.connection, origin, self._owners)
             if job.reads_events and access.scope == frozenset():
                 raise Refused("This chat is not subscribed: send /subscribe first.")
-            facts = self._clock(), self._renderer, asking.bot_username, asking.buttons
-            return job.serve(Request(connection, access, *facts))
+            facts = self._clock(), self._renderer, context.bot_username, context.buttons
+            return job.serve(Request(reader.with_scope(access.scope), access, *facts))
 
-        answer = await self._workers.run(job.work, origin.address.chat, serve)
-        if answer.search:
-            with contextlib.suppress(StoreUnavailable):  # a full disk needn't cost the findings
-                await self._database.write(state.put, *answer.search, self._clock(), SEARCH_SECONDS)
-        edits = asking.replaceable if answer.in_place else None
-        for message in answer.messages:
-            if not self._replies.reply(origin.reply_to, replace(message, edits=edits)):
-                return "Too many replies are waiting for this chat: try again shortly."
-            edits = None
         if job.work is Work.CHANGE:
-            self._replies.resume(origin.address.chat)
-        return answer.toast
+            answer = await database.write(
+                lambda db: serve(Reader(db, frozenset(), database.report))
+            )
+        elif self._running_jobs[job.work, chat] >= _MOST_JOBS_OF_A_CHAT[job.work]:
+            raise Refused("I'm still working on this chat's earlier requests: try again shortly.")
+        else:
+            self._running_jobs[job.work, chat] += 1
+            try:
+                answer = await self._pool.run(_LANES[job.work], frozenset(), serve)
+            finally:
+                self._running_jobs -= Counter([(job.work, chat)])  # drops keys that reach zero
+        if answer.search:
+            with contextlib.suppress(StoreUnavailable):  # on a full disk, still show the matches
+                await database.write(state.put, *answer.search, self._clock(), SEARCH_SECONDS)
+        messages = list(answer.messages)
+        if messages and answer.in_place:
+            messages[0] = replace(messages[0], edits=context.replaceable)
+        replies = [(origin.reply_to, message) for message in messages]
+        return Response(replies, toast=answer.toast, resumes=chat)
 
     async def _access(self, chat: Chat, origin: Origin) -> Access:
-        """A command is also a sign that its topic works."""
-        await self._adopt(chat)
+        await self._resolve_username(chat)
         access = await self._database.read(load_access, origin, self._owners)
-        is_gone = (one.topic_gone for one in access.in_chat if one.address == origin.address)
-        if any(is_gone):
+        # A command from a topic shows that the topic works again.
+        if any(one.topic_gone for one in access.in_chat if one.address == origin.address):
             await self._database.write(destinations.regain_topic, origin.address)
         return access
 
-    async def _adopt(self, chat: Chat) -> None:
-        """The settings may know this chat only as `@name`."""
+    async def _resolve_username(self, chat: Chat) -> None:
+        """Give its numeric id to a chat that the settings name as `@name`."""
         if chat.username and chat.type != "private":
             for one in await self._database.read(destinations.active):
                 if one.address.chat.lower() == f"@{chat.username}".lower():
@@ -231,30 +251,13 @@ class ChatRouter:
     async def _move(self, old: str, new: str) -> None:
         if await self._database.read(destinations.active, old):
             await self._database.write(states.move, old, new)
-            self._replies.resume(new)
 
-    def _turn(self, chat: Chat) -> asyncio.Lock:
-        return self._turns.setdefault(chat.id, asyncio.Lock())
-
-    def _tell(self, access: Access, message: Outgoing) -> None:
-        if access.is_stranger:
-            self._tell_stranger(access.origin, message)
-        else:
-            self._replies.reply(access.origin.reply_to, message)
-
-    def _tell_stranger(self, origin: Origin, message: Outgoing) -> None:
-        if self._strangers.allows(origin.address.chat, self._clock()):
-            self._replies.reply(origin.reply_to, message, to_stranger=True)
+    def _lock(self, chat: Chat) -> asyncio.Lock:
+        return self._locks.setdefault(chat.id, asyncio.Lock())
 
 
-async def _job_for(kind: str, event: Message | CallbackQuery) -> Job | None:
-    # No filter needs the bot: `read_command` has checked whom a command is for.
-    found = await all_routes().propagate_event(kind, event, bot=None)
-    return found if isinstance(found, Job) else None
-
-
-def _trouble(error: Exception) -> str:
-    """Logs the error. What it returns may go to someone whom we couldn't look up."""
+def _log_error(error: Exception) -> str:
+    """Log the error, and return a reply that is safe to show to a stranger."""
     if isinstance(error, StoreUnavailable):
         log.warning("a chat's request failed, as the database is unavailable: %s", error)
         return "I can't answer right now: try again shortly."

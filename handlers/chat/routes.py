@@ -1,8 +1,9 @@
-"""Which function serves each command and button, and what kind of work that is."""
+"""Map each command and button to the function that serves it."""
 
-import functools
+import inspect
 import re
 from collections.abc import Callable
+from typing import NamedTuple
 
 from handlers.chat.commands import (
     browsing,
@@ -15,84 +16,17 @@ from handlers.chat.commands import (
     steps,
     subscriptions,
 )
-from handlers.chat.jobs import Routes, Work
-from handlers.chat.request import Answer, Request, say
+from handlers.chat.request import Answer, Job, Request, Work, say
 from handlers.chat.wording import HELP
-from handlers.views.messages import Action, Control
+from handlers.views.messages import Action, Control, read_button
 
 _LARGE_FOLD = 20_000
 
 
-@functools.cache
-def all_routes() -> Routes:
-    routes = Routes()
-    _commands(routes)
-    _buttons(routes)
-    return routes
-
-
-def _commands(routes: Routes) -> None:
-    on = routes.command
-    on("start", Work.QUICK, _help, reads_events=False)
-    on("help", Work.QUICK, _help, reads_events=False)
-    on("status", Work.QUICK, subscriptions.status, reads_events=False)
-    on("level", _changes_if_given, _level, reads_events=False)
-    on("subscribe", Work.CHANGE, subscriptions.subscribe)
-    on("unsubscribe", Work.CHANGE, subscriptions.unsubscribe)
-    on("mute", Work.CHANGE, subscriptions.mute)
-    on("unmute", Work.CHANGE, subscriptions.unmute)
-    on("invite", Work.CHANGE, invites.invite)
-    on("runs", Work.QUICK, lambda request, name: browsing.recent_runs(request, 0, name))
-    on("errors", Work.QUICK, lambda request, name: browsing.recent_failures(request, 0, name))
-    on("issues", Work.QUICK, lambda request, _: issues.recent_issues(request, 0))
-    on("expect", _changes_if_given, expect.expect)
-    on("find", Work.SLOW, finding.find)
-    on("diff", Work.SLOW, steps.diff)
-    on("get", _work_of_get, calls.get)
-    on(re.compile("[0-9]+$"), _work_of_get, calls.get)
-    on(re.compile("full[0-9]{1,15}$"), Work.SLOW, _numbered(calls.full))
-    on(re.compile("origins[0-9]{1,15}$"), Work.SLOW, _numbered(finding.origins))
-
-
-def _buttons(routes: Routes) -> None:
-    on = routes.press
-    on(Action.GET + Control.GET, Work.QUICK, calls.show)
-    on(Action.MORE, Work.QUICK, calls.more)
-    on(Action.STEPS + Control.STEPS, Work.QUICK, steps.of_run)
-    on(Action.STEPS_TO, Work.QUICK, steps.around)
-    on(Control.STEPS_FROM, Work.QUICK, steps.page)
-    on(Action.WHY, Work.QUICK, steps.why)
-    on(Action.PROMPT, Work.SLOW, steps.prompt)
-    on(Action.ORIGINS, Work.SLOW, finding.origins)
-    on(Action.COMPARE, Work.SLOW, steps.compare)
-    on(Action.FULL, Work.SLOW, calls.full)
-    on(Action.IMAGE, Work.SLOW, calls.images)
-    on(Action.TIMELINE, Work.SLOW, exports.timeline)
-    on(Action.TRACE, Work.SLOW, exports.trace)
-    on(Action.MARKDOWN, Work.SLOW, exports.markdown)
-    on(Action.MUTE_RUN, Work.CHANGE, subscriptions.mute_run)
-    on(Action.FOLD + Control.FOLD, _work_of_fold, browsing.fold)
-    on(Action.CARD + Control.CARD, Work.QUICK, browsing.card)
-    on(Action.ERRORS + Control.ERRORS, Work.QUICK, browsing.run_errors)
-    on(Action.SLOWEST + Control.SLOWEST, Work.QUICK, browsing.run_slowest)
-    on(Control.RUNS, Work.QUICK, browsing.recent_runs)
-    on(Control.FAILURES, Work.QUICK, browsing.recent_failures)
-    on(Control.NAMED_RUNS, Work.QUICK, browsing.named_runs)
-    on(Control.NAMED_FAILURES, Work.QUICK, browsing.named_failures)
-    on(Control.FIND, Work.SLOW, finding.find_further)
-    on(Control.LEVEL, Work.CHANGE, subscriptions.choose_level)
-    on(Action.LEVEL_RUNS, Work.CHANGE, subscriptions.switch_to_runs)
-    on(Action.ISSUE + Control.ISSUE, Work.QUICK, issues.show)
-    on(Control.ISSUES, Work.QUICK, issues.recent_issues)
-    on(Control.ISSUE_STATE, Work.CHANGE, issues.judge)
-    on(Control.PEOPLE, Work.QUICK, invites.people)
-    on(Control.REVOKE, Work.CHANGE, invites.revoke)
-    on(Control.WITHDRAW, Work.CHANGE, invites.withdraw)
-
-
-def _numbered(serve: Callable[[Request, int], Answer]) -> Callable[[Request, str], Answer]:
-    """A button as a command, such as /full187."""
-    return lambda request, text: serve(request, int(re.sub(r"\D", "", text.split()[0])))
+class Route(NamedTuple):
+    work: Work | Callable[..., Work]  # or a function of the argument, or of a button's numbers
+    serve: Callable[..., Answer]
+    reads_events: bool = True
 
 
 def _help(request: Request, _argument: str) -> Answer:
@@ -122,3 +56,89 @@ def _work_of_get(argument: str) -> Work:
 
 def _work_of_fold(first: int, last: int, *_: int) -> Work:
     return Work.SLOW if last - first > _LARGE_FOLD else Work.QUICK
+
+
+_COMMANDS = {
+    "start": Route(Work.QUICK, _help, reads_events=False),
+    "help": Route(Work.QUICK, _help, reads_events=False),
+    "status": Route(Work.QUICK, subscriptions.status, reads_events=False),
+    "level": Route(_changes_if_given, _level, reads_events=False),
+    "subscribe": Route(Work.CHANGE, subscriptions.subscribe),
+    "unsubscribe": Route(Work.CHANGE, subscriptions.unsubscribe),
+    "mute": Route(Work.CHANGE, subscriptions.mute),
+    "unmute": Route(Work.CHANGE, subscriptions.unmute),
+    "invite": Route(Work.CHANGE, invites.invite),
+    "runs": Route(Work.QUICK, lambda request, name: browsing.recent_runs(request, 0, name)),
+    "errors": Route(Work.QUICK, lambda request, name: browsing.recent_failures(request, 0, name)),
+    "issues": Route(Work.QUICK, lambda request, _: issues.recent_issues(request, 0)),
+    "expect": Route(_changes_if_given, expect.expect),
+    "find": Route(Work.SLOW, finding.find),
+    "diff": Route(Work.SLOW, steps.diff),
+    "get": Route(_work_of_get, calls.get),
+}
+# A button's data is its letter, then one number for each required parameter of the function.
+_BUTTONS: dict[str, Route] = {
+    Action.GET: Route(Work.QUICK, calls.show),
+    Control.GET: Route(Work.QUICK, calls.show),
+    Action.MORE: Route(Work.QUICK, calls.more),
+    Action.STEPS: Route(Work.QUICK, steps.of_run),
+    Control.STEPS: Route(Work.QUICK, steps.of_run),
+    Action.STEPS_TO: Route(Work.QUICK, steps.around),
+    Control.STEPS_FROM: Route(Work.QUICK, steps.page),
+    Action.WHY: Route(Work.QUICK, steps.why),
+    Action.PROMPT: Route(Work.SLOW, steps.prompt),
+    Action.ORIGINS: Route(Work.SLOW, finding.origins),
+    Action.COMPARE: Route(Work.SLOW, steps.compare),
+    Action.FULL: Route(Work.SLOW, calls.full),
+    Action.IMAGE: Route(Work.SLOW, calls.images),
+    Action.TIMELINE: Route(Work.SLOW, exports.timeline),
+    Action.TRACE: Route(Work.SLOW, exports.trace),
+    Action.MARKDOWN: Route(Work.SLOW, exports.markdown),
+    Action.MUTE_RUN: Route(Work.CHANGE, subscriptions.mute_run),
+    Action.FOLD: Route(_work_of_fold, browsing.fold),
+    Control.FOLD: Route(_work_of_fold, browsing.fold),
+    Action.CARD: Route(Work.QUICK, browsing.card),
+    Control.CARD: Route(Work.QUICK, browsing.card),
+    Action.ERRORS: Route(Work.QUICK, browsing.run_errors),
+    Control.ERRORS: Route(Work.QUICK, browsing.run_errors),
+    Action.SLOWEST: Route(Work.QUICK, browsing.run_slowest),
+    Control.SLOWEST: Route(Work.QUICK, browsing.run_slowest),
+    Control.RUNS: Route(Work.QUICK, browsing.recent_runs),
+    Control.FAILURES: Route(Work.QUICK, browsing.recent_failures),
+    Control.NAMED_RUNS: Route(Work.QUICK, browsing.named_runs),
+    Control.NAMED_FAILURES: Route(Work.QUICK, browsing.named_failures),
+    Control.FIND: Route(Work.SLOW, finding.find_further),
+    Control.LEVEL: Route(Work.CHANGE, subscriptions.choose_level),
+    Action.LEVEL_RUNS: Route(Work.CHANGE, subscriptions.switch_to_runs),
+    Action.ISSUE: Route(Work.QUICK, issues.show),
+    Control.ISSUE: Route(Work.QUICK, issues.show),
+    Control.ISSUES: Route(Work.QUICK, issues.recent_issues),
+    Control.ISSUE_STATE: Route(Work.CHANGE, issues.judge),
+    Control.PEOPLE: Route(Work.QUICK, invites.people),
+    Control.REVOKE: Route(Work.CHANGE, invites.revoke),
+    Control.WITHDRAW: Route(Work.CHANGE, invites.withdraw),
+}
+_BUTTONS_AS_COMMANDS = {"full": Action.FULL, "origins": Action.ORIGINS}  # such as /full187
+
+
+def command_job(name: str, argument: str) -> Job | None:
+    if re.fullmatch("[0-9]+", name):  # /187 is short for /get 187
+        name, argument = "get", f"{name} {argument}".strip()
+    elif (found := re.fullmatch("([a-z]+)([0-9]+)", name)) and found[1] in _BUTTONS_AS_COMMANDS:
+        return button_job(f"{_BUTTONS_AS_COMMANDS[found[1]]}:{found[2]}")
+    return _job(_COMMANDS[name], argument) if name in _COMMANDS else None
+
+
+def button_job(data: str) -> Job | None:
+    letter, numbers = read_button(data)
+    if (route := _BUTTONS.get(letter)) is None:
+        return None
+    _, *parameters = inspect.signature(route.serve).parameters.values()
+    required = sum(one.default is one.empty for one in parameters)
+    return _job(route, *numbers) if len(numbers) == required else None
+
+
+def _job(route: Route, *arguments: object) -> Job:
+    work = route.work if isinstance(route.work, Work) else route.work(*arguments)
+    reads_events = route.reads_events and work is not Work.CHANGE
+    return Job(work, lambda request: route.serve(request, *arguments), reads_events)

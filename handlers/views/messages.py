@@ -2,13 +2,12 @@
 
 import enum
 import ipaddress
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
 from urllib.parse import urlsplit
 
 from domain.runs import Run
-from store.rows import Address
 
 ROW = 4  # buttons under a message of a run or a call
 _MOST_LINKS = 6
@@ -39,14 +38,6 @@ class Outgoing:
     attachment: Attachment | None = None
     rings: bool = False
     edits: int | None = None  # the id of the message that this replaces
-
-
-class Replies(Protocol):
-    def reply(self, address: Address, message: Outgoing, *, to_stranger: bool = False) -> bool:
-        """Queue a message ahead of deliveries. False if too many are waiting for that chat."""
-
-    def resume(self, chat: str) -> None:
-        """A chat that had refused us has shown a sign of life, so try it again now."""
 
 
 class Action(enum.StrEnum):
@@ -115,6 +106,15 @@ def button(label: str, action: enum.StrEnum, *numbers: int) -> Button:
     return Button(label, data=":".join([action, *(str(int(number)) for number in numbers)]))
 
 
+def read_button(data: str) -> tuple[str, list[int]]:
+    """Return a button's letter and numbers. The letter is empty if the data is malformed."""
+    # Anyone can make the data up, and its numbers must fit both databases' integers.
+    if not re.fullmatch("[A-Za-z](:-?[0-9]{1,15})*", data):
+        return "", []
+    letter, *numbers = data.split(":")
+    return letter, [int(number) for number in numbers]
+
+
 def key_of(hex_digest: str) -> int:
     """Enough of a hash to name something in a button."""
     return int(hex_digest[:12], 16)
@@ -132,21 +132,24 @@ def one_row(buttons: Sequence[Button], more: int | None = None) -> Keyboard:
     return [[*buttons[: ROW - 1], button("More", Action.MORE, more)]]
 
 
-def run_buttons(run: Run, full: Button | None = None) -> list[Button]:
-    """The most wanted first."""
+def run_buttons(run: Run, cut_call: int | None = None) -> list[Button]:
+    """Return a run's buttons, the most useful first. `cut_call` is a digest that was shown cut."""
     steps = button("Steps", Action.STEPS, run.number, 0)
-    errors = [button(f"Errors {run.failed}", Action.ERRORS, run.number, 0)] * bool(run.failed)
-    compare = [button("Compare", Action.COMPARE, run.number)] * (run.number > 0)
-    whole = [full] if full else []
+    errors = [button(f"Errors {run.failed}", Action.ERRORS, run.number, 0)] if run.failed else []
+    compare = [button("Compare", Action.COMPARE, run.number)] if run.number > 0 else []
     if run.status == "error":
-        return [steps, *compare, *whole, *errors]
-    return [steps, *errors, *whole, *(compare if run.ended is not None else [])]
+        full = [button("Full", Action.TRACE, run.number)] if cut_call else []
+        return [steps, *compare, *full, *errors]
+    full = [button("Full", Action.FULL, cut_call)] if cut_call else []
+    return [steps, *errors, *full, *(compare if run.ended is not None else [])]
 
 
 def mute_button(run: Run, is_muted: bool) -> list[Button]:
-    label = "Unmute run" if is_muted else "Mute run"
-    is_open = run.ended is None and run.number > 0
-    return [button(label, Action.MUTE_RUN, run.number, not is_muted)] * is_open
+    if run.ended is not None or run.number < 0:
+        return []
+    return [
+        button("Unmute run" if is_muted else "Mute run", Action.MUTE_RUN, run.number, not is_muted)
+    ]
 
 
 def link_buttons(links: Iterable[dict[str, str]]) -> list[Button]:

@@ -15,11 +15,9 @@ from formatters.telegram.summaries import run_title
 from formatters.text import plural
 from formatters.yaml_view.exact import exact_yaml
 from handlers.views.messages import (
-    Action,
     Attachment,
     Button,
     Outgoing,
-    button,
     mute_button,
     one_row,
     run_buttons,
@@ -35,8 +33,7 @@ def card_message(
     overview: Overview, now: float, *, is_muted: bool, refresh: Button | None = None
 ) -> Outgoing:
     run = overview.run
-    full = button("Full", Action.TRACE, run.number) if run.status == "error" else None
-    steps, *others = run_buttons(run, full)
+    steps, *others = run_buttons(run, run.number if run.status == "error" else None)
     refreshing = [refresh] if refresh and run.ended is None else []
     buttons = [steps, *refreshing, *mute_button(run, is_muted), *others]
     return Outgoing(card_html(overview, now), one_row(buttons, run.number))

@@ -1,4 +1,4 @@
-"""A live card is versioned state: however many events came, one edit catches up."""
+"""Cards: messages that are edited in place. One edit covers any number of changes."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -53,7 +53,7 @@ def _touch(dialect: str) -> Executable:
 
 
 def next_due(connection: Connection, address: Address) -> Card | None:
-    """The card that has waited longest, so that concurrent runs take turns."""
+    """Return the card that has waited longest, so that concurrent runs take turns."""
     query = (
         select(cards)
         .where(is_at(cards, address))
@@ -75,7 +75,7 @@ def mark_shown(
 
 
 def mark_deleted(connection: Connection, card: Card) -> None:
-    """Zero, unlike None, says that the chat has had this card and should get it again."""
+    """Set the message id to 0, which unlike None means that the card must be posted again."""
     connection.execute(update(cards).where(_is(card)).values(message_id=0))
 
 
@@ -84,12 +84,14 @@ def discard(connection: Connection, card: Card) -> None:
 
 
 def forget(connection: Connection, ids: Collection[int], address: Address | None = None) -> None:
-    """Their next change is a new message."""
+    """Delete these cards, so that their next change is a new message."""
     these = delete(cards).where(cards.c.run.in_(ids))
     connection.execute(these if address is None else these.where(is_at(cards, address)))
 
 
-def adopt(connection: Connection, address: Address, issue: int, message_id: int) -> None:
+def set_issue_message(
+    connection: Connection, address: Address, issue: int, message_id: int
+) -> None:
     """Make this the message that the issue's repeats edit."""
     row = {**address._asdict(), "run": issue, "kind": "issue", "message_id": message_id}
     insert = upsert(connection.dialect.name, cards).values(**row, version=1)
@@ -99,13 +101,15 @@ def adopt(connection: Connection, address: Address, issue: int, message_id: int)
     )
 
 
-def sent_of(connection: Connection, address: Address, runs: Collection[int]) -> dict[int, int]:
-    """How many messages each run has had here."""
+def message_counts(
+    connection: Connection, address: Address, runs: Collection[int]
+) -> dict[int, int]:
+    """Return how many messages each run has had at this address."""
     query = select(cards.c.run, cards.c.sent).where(is_at(cards, address), cards.c.run.in_(runs))
     return dict.fromkeys(runs, 0) | {row.run: row.sent for row in connection.execute(query)}
 
 
-def set_sent(connection: Connection, address: Address, sent: Mapping[int, int]) -> None:
+def set_message_counts(connection: Connection, address: Address, sent: Mapping[int, int]) -> None:
     rows = [
         {**address._asdict(), "run": run, "version": 0, "sent": count}
         for run, count in sent.items()

@@ -1,4 +1,4 @@
-"""Things that a chat must be told about delivery itself. Repeats of one kind add up."""
+"""Notices to a chat about delivery itself. Repeats of one kind add up."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -37,8 +37,8 @@ def next_due(connection: Connection, address: Address) -> Notice | None:
     return Notice(address, row.kind, row.amount, row.due_at) if row else None
 
 
-def mark_told(connection: Connection, notice: Notice) -> None:
-    """Whatever was added while the message was on its way stays to be told."""
+def mark_sent(connection: Connection, notice: Notice) -> None:
+    """Subtract what was sent, and keep what was added meanwhile."""
     left = take(connection, notice.address, notice.kind) - notice.amount
     if left > 0:
         add(connection, notice.address, notice.kind, left, notice.due_at)

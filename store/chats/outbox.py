@@ -1,4 +1,4 @@
-"""What is waiting to be sent. A row is a reference to an event, and goes once that is shown."""
+"""The queue of events to send. A row refers to an event, and is deleted once that is sent."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -13,6 +13,7 @@ from sqlalchemy import (
     Row,
     and_,
     bindparam,
+    case,
     delete,
     func,
     select,
@@ -23,14 +24,18 @@ from domain.calls import Call
 from domain.runs import Run, RunSummary, ToolCount
 from store.db import tables
 from store.db.statements import is_at, put_rows
-from store.db.tables import calls, destinations, events, outbox, size_when_read, turns
+from store.db.tables import calls, destinations, events, outbox, runs, size_when_read, turns
 from store.read.runs import RunQueries
 from store.read.scoped import ScopedConnection
 from store.rows import Address, Rank
 
+_RUN_KINDS = ("digest", "alert", "run")
+
 
 @dataclass(frozen=True, slots=True)
 class Pending:
+    """An outbox row, with what the planner needs to know of its call."""
+
     rank: Rank
     event: int
     number: int
@@ -39,6 +44,12 @@ class Pending:
     kind: str
     is_start: bool
     has_failed: bool = False
+    run_version: int | None = None  # the run's last event, if `is_about_run`
+
+    @property
+    def is_about_run(self) -> bool:
+        """Whether its message shows its run's totals."""
+        return self.run > 0 and self.kind in _RUN_KINDS and not self.is_start
 
 
 @dataclass(frozen=True)
@@ -53,7 +64,7 @@ class Waiting:
 
 
 @dataclass(frozen=True)
-class Span:
+class RowRange:
     """Every row of these ranks up to an event. Ids commit in order, so none can join it later."""
 
     address: Address
@@ -68,9 +79,11 @@ def _earliest(column: Column[Any]) -> ColumnElement[Any]:
     return select(func.min(column)).where(same_place, column.is_not(None)).scalar_subquery()
 
 
+_RUN_VERSION = select(runs.c.last_event).where(runs.c.number == outbox.c.run).scalar_subquery()
 _PENDING = (
     select(outbox.c.rank, outbox.c.event, outbox.c.number, outbox.c.run, outbox.c.at)
     .add_columns(calls.c.kind, calls.c.start_event, calls.c.status)
+    .add_columns(case((calls.c.kind.in_(_RUN_KINDS), _RUN_VERSION)).label("run_version"))
     .join_from(outbox, calls, calls.c.number == outbox.c.number)
 )
 _IS_SUBSCRIBED = (
@@ -90,7 +103,7 @@ _WAITING = select(
 
 
 def waiting(connection: Connection) -> list[Waiting]:
-    """Rows of a chat that has left the settings lie dormant, in case it comes back."""
+    """List the destinations that have work. One that has left the settings keeps its rows."""
     return [
         Waiting(Address(chat, thread), muted_until, *work)
         for chat, thread, muted_until, *work in connection.execute(_WAITING)
@@ -99,7 +112,7 @@ def waiting(connection: Connection) -> list[Waiting]:
 
 
 def oldest(connection: Connection, address: Address, limits: Mapping[Rank, int]) -> list[Pending]:
-    """The oldest rows of each rank. One statement, so that no commit falls between two ranks."""
+    """Return each rank's oldest rows, in one statement so that no commit falls between ranks."""
     query = _oldest(tuple((int(rank), limit) for rank, limit in limits.items()))
     return _pending(connection.execute(query, address._asdict()))
 
@@ -118,7 +131,7 @@ def _oldest(limits: tuple[tuple[int, int], ...]) -> Executable:
 
 
 def starts_of(connection: Connection, address: Address, ends: list[Pending]) -> list[Pending]:
-    """The starts of these calls, if they are waiting too."""
+    """Return the starts of these calls, if they are waiting too."""
     if not ends:
         return []
     query = select(calls.c.start_event).where(calls.c.number.in_([end.number for end in ends]))
@@ -128,15 +141,18 @@ def starts_of(connection: Connection, address: Address, ends: list[Pending]) -> 
 
 
 def _pending(rows: Iterable[Row[*tuple[Any, ...]]]) -> list[Pending]:
-    found = [
-        Pending(Rank(rank), event, number, run, at, kind, event == start_event, status == "error")
-        for rank, event, number, run, at, kind, start_event, status in rows
-    ]
+    found = []
+    for rank, event, number, run, at, kind, start_event, status, run_version in rows:
+        is_start, has_failed = event == start_event, status == "error"
+        version = None if is_start else run_version
+        found.append(
+            Pending(Rank(rank), event, number, run, at, kind, is_start, has_failed, version)
+        )
     return sorted(found, key=lambda row: row.event)
 
 
 def remove(connection: Connection, address: Address, rows: Iterable[Pending]) -> set[int]:
-    """Returns the events that were still there: a mute or retention may have come first."""
+    """Delete the rows, and return those events that a mute or retention hadn't removed."""
     by_rank: dict[int, list[int]] = {}
     for row in rows:
         by_rank.setdefault(int(row.rank), []).append(row.event)
@@ -147,13 +163,15 @@ def remove(connection: Connection, address: Address, rows: Iterable[Pending]) ->
     return removed
 
 
-def owe_files(connection: Connection, address: Address, rows: Iterable[Pending]) -> None:
+def queue_attachments(connection: Connection, address: Address, rows: Iterable[Pending]) -> None:
     fixed = {**address._asdict(), "rank": int(Rank.FILE)}
-    owed = [{**fixed, "event": r.event, "number": r.number, "run": r.run, "at": r.at} for r in rows]
-    put_rows(connection, outbox, owed)
+    files = [
+        {**fixed, "event": r.event, "number": r.number, "run": r.run, "at": r.at} for r in rows
+    ]
+    put_rows(connection, outbox, files)
 
 
-def span(connection: Connection, address: Address, ranks: tuple[Rank, ...]) -> Span:
+def row_range(connection: Connection, address: Address, ranks: tuple[Rank, ...]) -> RowRange:
     extremes = [
         select(end(outbox.c.event))
         .where(is_at(outbox, address), outbox.c.rank == int(rank))
@@ -162,11 +180,13 @@ def span(connection: Connection, address: Address, ranks: tuple[Rank, ...]) -> S
         for end in (func.min, func.max)
     ]
     ends = [end for end in connection.execute(select(*extremes)).one() if end is not None]
-    return Span(address, ranks, min(ends, default=0), max(ends, default=0))
+    return RowRange(address, ranks, min(ends, default=0), max(ends, default=0))
 
 
-def file_sized(connection: Connection, whole: Span, rows: int, size: int) -> tuple[Span, list[int]]:
-    """The start of a span that one file can hold, and the numbers of its calls."""
+def limit_range(
+    connection: Connection, whole: RowRange, rows: int, size: int
+) -> tuple[RowRange, list[int]]:
+    """Shorten a range to so many rows and bytes, and return its calls' numbers too."""
     query = (
         select(outbox.c.event, outbox.c.number, size_when_read(history=True).label("size"))
         .join_from(outbox, events, events.c.id == outbox.c.event)
@@ -181,11 +201,13 @@ def file_sized(connection: Connection, whole: Span, rows: int, size: int) -> tup
             break
         last, size = row.event, size - row.size
         numbers.add(row.number)
-    return Span(whole.address, whole.ranks, whole.first, last), sorted(numbers)
+    return RowRange(whole.address, whole.ranks, whole.first, last), sorted(numbers)
 
 
-def summarise(connection: Connection, part: Span, lines: int, sections: int) -> list[RunSummary]:
-    """A summary for each run, the smallest first: those get the lines while any are left."""
+def summarise(
+    connection: Connection, part: RowRange, lines: int, sections: int
+) -> list[RunSummary]:
+    """Summarise each run, smallest first. Calls are listed one by one while `lines` last."""
     folded = calls.c.number.in_(select(outbox.c.number).where(_within(part)))
     groups = calls.c.run, calls.c.label, calls.c.kind, calls.c.status, calls.c.call_id.is_(None)
     counts: dict[int, dict[tuple[str, str], ToolCount]] = {}
@@ -193,15 +215,17 @@ def summarise(connection: Connection, part: Span, lines: int, sections: int) -> 
     for run, label, kind, status, has_no_id, count in connection.execute(query):
         tool = counts.setdefault(run, {}).setdefault((label, kind), ToolCount(label, kind))
         tool.calls += count
-        tool.failed += count * (status == "error")
-        tool.running += count * (status == "running" and not has_no_id)
+        if status == "error":
+            tool.failed += count
+        elif status == "running" and not has_no_id:
+            tool.running += count
     totals = {run: sum(tool.calls for tool in tools.values()) for run, tools in counts.items()}
     order = sorted(totals, key=lambda run: (totals[run], run))
-    db, runs = ScopedConnection(connection, None), dict[int, Run]()
+    db, found = ScopedConnection(connection, None), dict[int, Run]()
     for start in range(0, len(order), 1000):
-        runs |= RunQueries(db).find_many(order[start : start + 1000])
+        found |= RunQueries(db).find_many(order[start : start + 1000])
     summaries: list[RunSummary] = []
-    for run in filter(runs.__contains__, order):
+    for run in filter(found.__contains__, order):
         tools = sorted(counts[run].values(), key=lambda tool: (-tool.calls, tool.label))
         of_run = select(outbox.c.number).where(_within(part), outbox.c.run == run)
         listed: list[Call] = []
@@ -211,16 +235,16 @@ def summarise(connection: Connection, part: Span, lines: int, sections: int) -> 
         elif any(tool.failed for tool in tools) and len(summaries) < sections:
             failed = select(calls).where(calls.c.number.in_(of_run), calls.c.status == "error")
             listed = db.load_calls(failed.order_by(calls.c.number.desc()).limit(4))
-        summaries.append(RunSummary(runs[run], tools, sorted(listed, key=lambda c: c.number)))
+        summaries.append(RunSummary(found[run], tools, sorted(listed, key=lambda c: c.number)))
     return summaries
 
 
-def remove_span(connection: Connection, part: Span) -> None:
+def remove_range(connection: Connection, part: RowRange) -> None:
     connection.execute(delete(outbox).where(_within(part)))
 
 
 def backlog(connection: Connection, address: Address | None = None) -> tuple[int, float | None]:
-    """How many events wait for one destination or for all, and when the oldest came."""
+    """Count the events waiting for one destination or all, and say when the oldest came."""
     query = select(func.count(), func.min(outbox.c.at))
     if address is not None:
         count, since = connection.execute(query.where(is_at(outbox, address))).one()
@@ -230,7 +254,7 @@ def backlog(connection: Connection, address: Address | None = None) -> tuple[int
     return sum(count for count, _ in parts), min(times, default=None)
 
 
-def _within(part: Span) -> ColumnElement[bool]:
+def _within(part: RowRange) -> ColumnElement[bool]:
     return and_(
         is_at(outbox, part.address),
         outbox.c.rank.in_([int(rank) for rank in part.ranks]),

@@ -6,7 +6,7 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Concatenate, ParamSpec, Self, TypeVar
 
@@ -16,9 +16,7 @@ from store.db import schema, state
 from store.db.engines import engine_for, turn_log_on
 from store.db.errors import NoDatabase, StoreDamaged, cause_of, is_damage, is_outage
 from store.db.errors import StoreUnavailable as StoreUnavailable
-from store.db.gate import Gate
 from store.db.lease import sole_use
-from store.db.stand_ins import stand_in
 from store.db.statements import run_text
 
 log = logging.getLogger(__name__)
@@ -32,7 +30,9 @@ _REPORTS_A_MINUTE = 20
 _OUTAGE_SECONDS = 10
 _LOCK = f"SELECT pg_advisory_xact_lock({int.from_bytes(b'calldbug')})"
 # An upgrade may take minutes, and the other replicas wait for it.
-_PATIENTLY = "SET LOCAL lock_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = '60s';"
+_NO_LOCK_TIMEOUT = (
+    "SET LOCAL lock_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = '60s';"
+)
 _INSUFFICIENT_PRIVILEGE = "42501"
 
 
@@ -45,21 +45,18 @@ class Database:
         self._engine = engine_for(url, read_only=read_only)
         # Its own, as SQLite drops a connection's page cache whenever another has written.
         self._write_engine = engine_for(url, read_only=read_only)
-        for engine in (self._engine, self._write_engine):
-            engine.update_execution_options(report=self.report)
         is_sqlite = self._engine.dialect.name == "sqlite"
         self.sqlite_file = Path(self._engine.url.database or "") if is_sqlite else None
         self._inodes: dict[Path, int] = {}
         self._failing_since: float | None = None
         self._writer = ThreadPoolExecutor(1, "store-write")
         self._readers = ThreadPoolExecutor(4, "store-read")
-        self.large = Gate()  # for files and large events, which take turns
         self._checkpoint_at = 0.0
         self._reported: dict[str, float] = {}
 
     @classmethod
     def open(cls, url: str, *, read_only: bool = False) -> Self:
-        """Connect, and create or migrate it. To be read only, an older one is taken as it is."""
+        """Connect, and create or migrate it. A read-only open refuses an older schema."""
         database = cls(url, read_only)
         try:
             database._prepare()
@@ -92,17 +89,12 @@ class Database:
 
         return await asyncio.get_running_loop().run_in_executor(self._writer, work)
 
-    @contextmanager
-    def reading(self) -> Iterator[Connection]:
-        """A connection on which each statement stands alone, so a slow reader holds nothing."""
-        with self._connection(self._engine) as connection:
-            # Asked each time, since a bot may migrate it meanwhile.
-            if self._read_only and schema.revision_of(connection) != schema.REVISIONS[-1]:
-                stand_in(connection)
-            yield connection
+    def reading(self) -> AbstractContextManager[Connection]:
+        """Open a connection in autocommit mode, so that a slow reader holds no lock."""
+        return self._connection(self._engine)
 
     @contextmanager
-    def writing(self, *, patiently: bool = False) -> Iterator[Connection]:
+    def writing(self, *, is_upgrade: bool = False) -> Iterator[Connection]:
         """A transaction that holds the write lock. Once it is over, a restart finds its work."""
         if self._read_only:
             raise StoreUnavailable("it was opened only to be read")
@@ -111,7 +103,7 @@ class Database:
                 self._check_files()
             with self._connection(self._write_engine) as connection:
                 # The drivers are in autocommit mode; closing the connection rolls back a failure.
-                begin = f"BEGIN; {_PATIENTLY * patiently} {_LOCK}"
+                begin = f"BEGIN; {_NO_LOCK_TIMEOUT if is_upgrade else ''} {_LOCK}"
                 run_text(connection, "BEGIN IMMEDIATE" if self.sqlite_file else begin)
                 yield connection
                 run_text(connection, "COMMIT")
@@ -193,6 +185,10 @@ class Database:
             if self._read_only:
                 if revision is None:
                     raise NoDatabase("it has no tables of calldebug's, so no bot has used it yet")
+                if revision != schema.REVISIONS[-1]:
+                    raise StoreUnavailable(
+                        "it is from an older release: run `calldebug-bot serve` once to upgrade it"
+                    )
                 return
             if self.sqlite_file:
                 turn_log_on(connection)
@@ -202,7 +198,7 @@ class Database:
                     stack.enter_context(sole_use(self.sqlite_file))  # not under an older bot
                 if revision:
                     stack.enter_context(schema.telling_of_upgrade())
-                schema.migrate(stack.enter_context(self.writing(patiently=True)))
+                schema.migrate(stack.enter_context(self.writing(is_upgrade=True)))
         if self.sqlite_file:
             paths = self.sqlite_file, Path(f"{self.sqlite_file.resolve()}-wal")
             self._inodes = {path: inode for path in paths if (inode := _inode(path))}

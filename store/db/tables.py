@@ -268,7 +268,7 @@ calls = Table(
     Column("end_event", BigInteger),
     Column("input_hash", BigInteger),
     Column("watched_since", Double),
-    Column("place", Double, info={"until_migrated": "started"}),
+    Column("place", Double),
 )
 
 runs = Table(

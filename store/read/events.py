@@ -4,15 +4,15 @@ import json
 import math
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import ColumnElement, Select, case, func, select
 from sqlalchemy.exc import DBAPIError
 
 from calldebug._event import KINDS, STATUSES, Event
 from domain.calls import is_counted
 from domain.runs import FAR_FUTURE_SECONDS, Run
-from store.db import gate
 from store.db.errors import is_damage
 from store.db.statements import pages
 from store.db.tables import calls, events, events_with_turns, size_when_read, turns
@@ -23,7 +23,7 @@ _PAGE_CALLS = 200
 _PAGE_EVENTS = 500
 _PAGE_BYTES = 8 * 1024 * 1024
 _DAMAGED = "(damaged in the database)"
-_BODIES = select(events.c.id, events.c.number, events.c.body, turns.c.base, turns.c.layout)
+
 
 Report = Callable[[str, str | None], None]
 """Takes the text of an error and its project, as `Database.report` does."""
@@ -174,11 +174,11 @@ class EventQueries:
         """Each row with its JSON as text and decoded, or with None if it is damaged."""
         wanted = self._db.sees(events) & wanted
         try:
-            query = _BODIES.select_from(events_with_turns).where(wanted).order_by(events.c.id)
+            query = _bodies_query(history, self._max_bytes).where(wanted)
             rows = self._db.connection.execute(query).all()
-            bodies = list(whole_bodies(self._db.connection, rows, history=history))
-            if any(len(body) > gate.LARGE_BYTES for _, body in bodies):
-                self._db.connection.get_execution_options().get(gate.BEFORE_LARGE, lambda: None)()
+            if any(row.body is None for row in rows):
+                raise LargeEvent
+            bodies = whole_bodies(self._db.connection, rows, history=history)
             return [(row, (body, json.loads(body))) for row, body in bodies]
         except (DBAPIError, ValueError) as error:
             if isinstance(error, DBAPIError) and not is_damage(error):
@@ -202,6 +202,16 @@ class EventQueries:
             if status != "running" and call.kind != "note":
                 event.input, event.output = None, _DAMAGED
         return event
+
+
+@cache
+def _bodies_query(history: bool, max_bytes: float) -> Select[*tuple[Any, ...]]:
+    """A body over `max_bytes` comes as NULL, so that it isn't loaded."""
+    body: ColumnElement[Any] = events.c.body
+    if max_bytes < math.inf:
+        body = case((size_when_read(history=history) <= max_bytes, body)).label("body")
+    query = select(events.c.id, events.c.number, body, turns.c.base, turns.c.layout)
+    return query.select_from(events_with_turns).order_by(events.c.id)
 
 
 def _by_bytes(sized: Iterable[tuple[int, int]]) -> Iterator[list[int]]:

@@ -13,45 +13,30 @@ from store.db import lease, schema
 from store.db.database import Database, StoreUnavailable
 from store.read.reader import Reader
 from tests.release.databases import connect, grow, rows
-from tests.support.bot_process import BotProcess, run_bot_command
+from tests.support.bot_process import BotProcess
 from tests.support.running_bot import environment
 
 REVISION = "SELECT version_num FROM alembic_version"
 only_sqlite = pytest.mark.parametrize("old", ["sqlite"], indirect=True)
 
 
-def test_reading_leaves_it_as_it_is_and_follows_an_upgrade(old):
-    def seen():
-        with reading.reading() as connection:
+def test_reading_refuses_it_until_a_bot_has_upgraded_it(old):
+    with pytest.raises(StoreUnavailable, match="run `calldebug-bot serve` once"):
+        Database.open(old["url"], read_only=True)
+    assert rows(old["url"], REVISION) == [("0001",)]
+
+    Database.open(old["url"]).close()
+    with closing(Database.open(old["url"], read_only=True)) as database:
+        with pytest.raises(StoreUnavailable), database.writing():
+            pass
+        with database.reading() as connection:
             reader = Reader(connection, None)
             run = reader.runs.find(1)
             assert "150 tokens" in run_report(reader, run)[0]
-            assert [one.name for one in reader.lists.recent_runs(9) if one.number == 1] == [
-                "nightly"
-            ]
             assert list(reader.events.export()) == old["export"]
-            assert reader.recent_errors(old["now"]) == []
             assert reader.calls.find(2).place == reader.calls.find(2).started
-            return [call["kind"] for call in whole_run(reader, run)[0]["calls"]].count("model_call")
-
-    with closing(Database.open(old["url"], read_only=True)) as reading:
-        assert seen() == 0
-        with pytest.raises(StoreUnavailable), reading.writing():
-            pass
-        assert rows(old["url"], REVISION) == [("0001",)]
-        Database.open(old["url"]).close()
-        assert seen() == 1
-
-
-@pytest.mark.slow
-def test_show_and_export_work_while_the_older_bot_is_writing(old):
-    settings = {"CALL_DATABASE_URL": old["url"]}
-    with connect(old["url"]) as older_bot:
-        older_bot.execute("BEGIN")
-        older_bot.execute("UPDATE runs SET calls = calls + 1")
-        assert "KeyError" in run_bot_command("show", 1, "--as", "markdown", env=settings).stdout
-        assert run_bot_command("export", env=settings).stdout.splitlines() == old["export"]
-    assert rows(old["url"], REVISION) == [("0001",)]
+            kinds = [call["kind"] for call in whole_run(reader, run)[0]["calls"]]
+            assert kinds.count("model_call") == 1
 
 
 @only_sqlite

@@ -8,10 +8,10 @@ from collections.abc import Callable
 
 from aiogram.types import User
 
+from bot.polling import print_link
 from bot.settings import Settings, SettingsError
 from bot.telegram.api import WANTED, RawUpdates, Telegram, next_offset, readable
 from bot.telegram.failures import BadToken, Failure, Kind, classify
-from bot.telegram.polling import print_link
 from formatters.text import visible_line
 from handlers.chat.updates import author, read_command
 from handlers.chat.wording import start_link

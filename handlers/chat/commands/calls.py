@@ -145,7 +145,7 @@ def show(request: Request, number: int) -> Answer:
     full = button("Full", Action.FULL, number)
     is_walking = button("", Control.GET, number).data in request.buttons
     if call.kind == "digest" and run.number > 0 and not is_walking:
-        buttons = run_buttons(run, full if rendered.cut or call.status == "error" else None)
+        buttons = run_buttons(run, number if rendered.cut or call.status == "error" else None)
     else:
         own = [full] * rendered.cut + _attachments(number, parts)
         asking = _asking(call)

@@ -52,7 +52,7 @@ def invite(request: Request, argument: str) -> Answer:
             raise Refused("Send <code>/invite revoke USER_ID</code>, or <code>/invite list</code>.")
     project, expires_at = typed_project(argument), request.now + _INVITE_SECONDS
     secret = members.invite(request.connection, project, owner.user, expires_at)
-    is_unknown = project and not request.own_reader.within(project).lists.projects(1)
+    is_unknown = project and not request.member_reader.within(project).lists.projects(1)
     warning = f"No event has come for a project {code(project)} yet.\n\n" if is_unknown else ""
     return say(
         f"{warning}This link lets one person read and subscribe to "

@@ -38,12 +38,12 @@ def subscribe(request: Request, argument: str) -> Answer:
     lines = [f"✅ This {access.place} gets {projects_text(after.scope)}, at level {after.level}."]
     if project and after.scope is None:
         lines.append("For this project alone, send /unsubscribe and then subscribe again.")
-    elif project and not request.own_reader.within(project).lists.projects(1):
+    elif project and not request.member_reader.within(project).lists.projects(1):
         lines.append(f"No event has come for {code(project)} yet.")
         if project in LEVELS:
             lines.append(f"If you meant the level, send <code>/level {project}</code>.")
         # A group may not learn the names of projects that it doesn't get.
-        if access.origin.is_private and (known := request.own_reader.lists.projects(10)):
+        if access.origin.is_private and (known := request.member_reader.lists.projects(10)):
             lines.append(f"Projects so far: {projects_text(frozenset(known))}.")
     if after.muted_until > request.now:
         lines.append(f"It is muted until {moment(after.muted_until)}: /unmute ends that.")

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from bot.delivery import blocks, requests, requests_for_cards
+from bot.delivery import blocks, cards, composer
 from store.db import state
 from store.db.database import StoreUnavailable
 from tests.support.agent_events import calls, digest, note, start
@@ -15,7 +15,7 @@ def poison(monkeypatch, owner, name, sign="", error=KeyError):
     real = getattr(owner, name)
 
     def poisoned(*arguments, **options):
-        if sign in repr(arguments):
+        if sign in repr((arguments, options)):
             raise error("poisoned")
         return real(*arguments, **options)
 
@@ -27,21 +27,22 @@ async def reported(bot):
     return [one.text for one in await bot.database.read(state.recent_errors, None, time.time())]
 
 
-@pytest.mark.parametrize("where", [(blocks.Blocks, "draw"), (requests, "block_keyboard")])
+@pytest.mark.parametrize("where", [(blocks, "render_block"), (composer, "block_keyboard")])
 async def test_a_line_with_its_number_takes_the_place_of_a_block(where, monkeypatch, caplog):
     poison(monkeypatch, *where, "number=2,")
     async with stepped_bot(PRIVATE) as bot:
         await bot.post(note("before"), note("poison"), note("after"))
         await bot.pass_time(10)
-        before, line, after = bot.texts()
-        assert ("before" in before, "after" in after) == (True, True)
-        assert line.startswith("⚠️ /2 could not be shown (KeyError)")
+        shown = "\n".join(bot.texts())
+        line = "⚠️ /2 could not be shown (KeyError)"
+        assert shown.index("before") < shown.index(line) < shown.index("after")
+        assert "poison" not in shown
         assert await reported(bot) == ["/2 could not be shown (KeyError)"]
     assert "poisoned" in caplog.text
 
 
 async def test_a_failed_digest_that_cannot_be_shown_still_rings_as_a_failure(monkeypatch):
-    poison(monkeypatch, requests, "block_keyboard")
+    poison(monkeypatch, composer, "block_keyboard")
     async with stepped_bot(PRIVATE) as bot:
         await bot.post(digest(error="no"))
         await bot.pass_time(10)
@@ -52,9 +53,9 @@ async def test_a_failed_digest_that_cannot_be_shown_still_rings_as_a_failure(mon
 @pytest.mark.parametrize(
     ("where", "events", "what"),
     [
-        ((requests, "text_file"), [digest("word " * 2000)], "The file of /"),
-        ((requests, "fold_html"), calls(200), "A summary"),
-        ((requests_for_cards, "card_message"), [start("c")], "The card of /1"),
+        ((composer, "text_file"), [digest("word " * 2000)], "The file of /"),
+        ((composer, "fold_html"), calls(200), "A summary"),
+        ((cards, "card_message"), [start("c")], "The card of /1"),
     ],
     ids=["file", "fold", "card"],
 )
@@ -76,7 +77,7 @@ async def test_an_outage_of_the_store_passes_nothing_over(monkeypatch):
     async with stepped_bot(PRIVATE) as bot:
         await bot.post(note("kept"))
         with monkeypatch.context() as patch:
-            poison(patch, blocks.Blocks, "draw", error=StoreUnavailable)
+            poison(patch, blocks, "render_block", error=StoreUnavailable)
             await bot.pass_time(10)
         await bot.pass_time(30)
         [text] = bot.texts()

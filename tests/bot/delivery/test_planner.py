@@ -4,10 +4,23 @@ A row is a rank's letter and its call's number, with `s` for a start: U rings, Q
 F has failed, R is routine, and X is a failed run. `!` makes a block fill a message.
 """
 
+from dataclasses import replace
+
 import pytest
 
-from bot.delivery.planner import ROUTINE_RANKS, URGENT_RANKS, WINDOW, Backlog, Turn, gives_way, plan
+from bot.delivery.planner import (
+    ROUTINE_RANKS,
+    URGENT_RANKS,
+    WINDOW,
+    Allowance,
+    Backlog,
+    PlannerState,
+    group_rows,
+    plan,
+    rows_to_render,
+)
 from formatters.html import Size
+from store.chats.cards import Card
 from store.chats.outbox import Pending
 from store.rows import Rank
 
@@ -45,17 +58,27 @@ def read(written):
     ), names
 
 
-def next_message(written, turn=None, may_be_routine=True):
+def planned(backlog, names, state, allowance):
+    def sized(rows):
+        blocks = []
+        for block in group_rows(rows):
+            large = sum("!" in names[row.event] for row in block)
+            size = Size(units=3000 if large else 100, bytes=100)
+            blocks += [((row,), size) for row in block] if large > 1 else [(block, size)]
+        return blocks
+
+    choices = [sized(rows) for rows in rows_to_render(backlog, state, allowance)]
+    return plan(backlog, choices, state, allowance)
+
+
+def next_message(written, state=None, may_be_routine=True):
     backlog, names = read(written)
-
-    def size_of(block):
-        large = sum("!" in names[row.event] for row in block)
-        return None if large > 1 else Size(units=3000 if large else 100, bytes=100)
-
-    step = plan(backlog, size_of, turn or Turn(), may_be_routine=may_be_routine)
-    if step is None or step.folds:
-        return step and {URGENT_RANKS: "fold urgent", ROUTINE_RANKS: "fold"}[step.folds]
-    return " ".join("+".join(names[row.event] for row in block) for block in step.blocks)
+    chosen = planned(
+        backlog, names, state or PlannerState(), Allowance(may_be_routine, may_be_routine)
+    )
+    if chosen is None or chosen.folds:
+        return chosen and {URGENT_RANKS: "fold urgent", ROUTINE_RANKS: "fold"}[chosen.folds]
+    return " ".join("+".join(names[row.event] for row in block) for block in chosen.blocks)
 
 
 @pytest.mark.parametrize(
@@ -83,23 +106,23 @@ def test_what_is_waiting_decides_the_next_message(waiting, sent):
 
 
 @pytest.mark.parametrize(
-    ("waiting", "turn", "sent"),
+    ("waiting", "state", "sent"),
     [
-        ("R1! R2!", Turn(was_overtaken=True), "fold"),
-        ("R1 R2", Turn(was_overtaken=True), "R1 R2"),
-        (f"F1 {FLOOD}", Turn(showed_failures=True), "fold"),
-        (f"{FLOOD} U1", Turn(urgent_in_a_row=2), "U1"),
-        (f"{FLOOD} U1", Turn(urgent_in_a_row=3), "fold"),
-        ("R1 R2", Turn(alone_until=2), "R1"),
+        ("R1! R2!", PlannerState(was_overtaken=True), "fold"),
+        ("R1 R2", PlannerState(was_overtaken=True), "R1 R2"),
+        (f"F1 {FLOOD}", PlannerState(showed_failures=True), "fold"),
+        (f"{FLOOD} U1", PlannerState(urgent_in_a_row=2), "U1"),
+        (f"{FLOOD} U1", PlannerState(urgent_in_a_row=3), "fold"),
+        ("R1 R2", PlannerState(alone_until=2), "R1"),
     ],
 )
-def test_the_last_messages_bear_on_the_next(waiting, turn, sent):
-    assert next_message(waiting, turn) == sent
+def test_the_last_messages_bear_on_the_next(waiting, state, sent):
+    assert next_message(waiting, state) == sent
 
 
 @pytest.mark.parametrize(("waiting", "sent"), [("R1 F2", None), ("R1 U2", "U2")])
 def test_a_spent_budget_leaves_room_only_for_what_is_urgent(waiting, sent):
-    assert next_message(waiting, Turn(urgent_in_a_row=9), may_be_routine=False) == sent
+    assert next_message(waiting, PlannerState(urgent_in_a_row=9), may_be_routine=False) == sent
 
 
 @pytest.mark.parametrize(
@@ -107,4 +130,7 @@ def test_a_spent_budget_leaves_room_only_for_what_is_urgent(waiting, sent):
     [("Q1", 0, False), ("Q1", 1, True), ("Q1 X2", 1, False), ("U1", 6, True)],
 )
 def test_a_card_that_was_passed_over_gets_its_turn(waiting, passed_over, card_goes):
-    assert gives_way(read(waiting)[0], Turn(passed_over=passed_over)) == card_goes
+    backlog, names = read(waiting)
+    backlog = replace(backlog, card=Card(None, 1, 1, None, 0, "run"))
+    chosen = planned(backlog, names, PlannerState(passed_over=passed_over), Allowance())
+    assert (chosen.card is not None) == card_goes

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from bot.telegram import polling
+from bot import polling
 from bot.telegram.failures import BadToken
 from store.db import state
 from tests.support.chatting import GUEST, OWNER, call, chatting

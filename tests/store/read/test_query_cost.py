@@ -2,7 +2,7 @@
 
 import pytest
 
-from bot.delivery.composer import read_backlog
+from bot.delivery.composer import load_backlog
 from store.chats import destinations, outbox
 from store.read.reader import Reader
 from store.rows import Address
@@ -27,7 +27,7 @@ def steps(database, first):
                 connection, [*map(incoming, events(first + 1, 200))], Rules(), NOW
             ),
             "a card": lambda: Reader(connection, None).runs.overview(1),
-            "a plan": lambda: read_backlog(connection, CHAT),
+            "a plan": lambda: load_backlog(connection, CHAT, NOW),
             "a tick": lambda: outbox.waiting(connection),
         }
         for name, work in works.items():

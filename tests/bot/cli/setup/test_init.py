@@ -10,8 +10,8 @@ from typer.testing import CliRunner
 
 from bot.cli.setup import first_owner
 from bot.cli.setup.init import init_command
+from bot.polling import print_link
 from bot.settings import load_settings, user_file
-from bot.telegram.polling import print_link
 from tests.support.chatting import chatting
 from tests.support.running_bot import free_port, running_bot
 from tests.support.telegram import TOKEN, USERNAME, FakeTelegram

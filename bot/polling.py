@@ -1,4 +1,4 @@
-"""Fetch updates for as long as the bot runs, through outages and beside a rival poller."""
+"""Fetch updates from Telegram, pass them to the router, and queue its replies."""
 
 import asyncio
 import contextlib
@@ -12,6 +12,7 @@ import segno
 from aiogram.methods import GetMe, SetMyCommands, TelegramMethod
 from aiogram.types import BotCommand, Update
 
+from bot.delivery.dispatcher import Dispatcher
 from bot.tasks import cancel_all
 from bot.telegram.api import WANTED, RawUpdates, Telegram, conflict_advice, next_offset, readable
 from bot.telegram.failures import BadToken, Failure, Kind, classify
@@ -28,40 +29,40 @@ T = TypeVar("T")
 OUTAGE_WAITS = (0.5, 1.0, 2.0, 5.0, 10.0, 30.0)
 CONFLICT_WAITS = (180.0, 300.0, 600.0)
 _POLL_SECONDS = 30  # well within aiogram's timeout of 60
-_MOST_IN_HAND = 200
+_MOST_AT_ONCE = 200
 _OFFSET_SECONDS = 24 * 3600  # Telegram keeps an update no longer
 
 
-async def poll(telegram: Telegram, database: Database, router: ChatRouter) -> None:
-    """Runs until it is cancelled. Raises BadToken if Telegram refuses the token."""
-    await _Poller(telegram, database, router).run()
-
-
-class _Poller:
-    def __init__(self, telegram: Telegram, database: Database, router: ChatRouter) -> None:
+class Poller:
+    def __init__(
+        self, telegram: Telegram, database: Database, router: ChatRouter, dispatcher: Dispatcher
+    ) -> None:
+        self._telegram = telegram
         self._bot = telegram.bot
+        self._dispatcher = dispatcher
         self._database = database
         self._router = router
         self._offset_name = f"polling offset {telegram.bot.id}"
         self._tasks: set[asyncio.Task[None]] = set()
-        self._room = asyncio.Semaphore(_MOST_IN_HAND)
+        self._slots = asyncio.Semaphore(_MOST_AT_ONCE)
         self._conflicts = 0
 
     async def run(self) -> None:
-        username = (await self._persist(GetMe())).username or ""
+        """Poll until cancelled. Raises `BadToken` if Telegram refuses the token."""
+        username = (await self._call_with_retries(GetMe())).username or ""
         offset = await self._stored_offset()
         self._tasks.add(asyncio.create_task(self._offer_pairing(username)))
         try:
             await self._set_menu()
             while True:
                 fetch = RawUpdates(offset=offset, timeout=_POLL_SECONDS, allowed_updates=WANTED)
-                batch = await self._persist(fetch)
+                batch = await self._call_with_retries(fetch)
                 offset = next_offset(batch)
                 if offset is not None:
                     # Before the updates are handled: a lost command beats one that is done twice.
-                    await self._note(self._offset_name, str(offset), _OFFSET_SECONDS)
+                    await self._save(self._offset_name, str(offset), _OFFSET_SECONDS)
                 for update in await asyncio.to_thread(readable, batch):
-                    await self._room.acquire()
+                    await self._slots.acquire()
                     task = asyncio.create_task(self._handle(update, username))
                     self._tasks.add(task)
                     task.add_done_callback(self._tasks.discard)
@@ -70,13 +71,22 @@ class _Poller:
 
     async def _handle(self, update: Update, username: str) -> None:
         try:
-            await self._router.handle(update, username)
+            response = await self._router.handle(update, username)
+            toast = response.toast
+            for address, message in response.replies:
+                if not self._dispatcher.reply(address, message, to_stranger=response.to_stranger):
+                    toast = "Too many replies are waiting for this chat: try again shortly."
+                    break
+            if response.resumes:
+                self._dispatcher.resume(response.resumes)
+            if update.callback_query:
+                await self._telegram.answer(update.callback_query.id, toast)
         except Exception:
             log.exception("update %d from Telegram was not handled", update.update_id)
         finally:
-            self._room.release()
+            self._slots.release()
 
-    async def _persist(self, method: TelegramMethod[T]) -> T:
+    async def _call_with_retries(self, method: TelegramMethod[T]) -> T:
         outages = 0
         while True:
             try:
@@ -86,7 +96,7 @@ class _Poller:
             if failure.kind is Kind.BAD_TOKEN:
                 raise BadToken
             if failure.kind is Kind.CONFLICT:
-                await self._give_way(failure)
+                await self._wait_after_conflict(failure)
                 continue
             if not outages:
                 log.warning(
@@ -96,15 +106,15 @@ class _Poller:
             outages += 1
             await asyncio.sleep(max(wait, failure.retry_after))
 
-    async def _give_way(self, failure: Failure) -> None:
-        """To poll again at once would knock the other program out in turn."""
+    async def _wait_after_conflict(self, failure: Failure) -> None:
+        """Wait for minutes: polling again at once would interrupt the other program in turn."""
         advice = conflict_advice(failure.detail)
         if not self._conflicts:
             log.warning("%s. Sending goes on, and polling is retried every few minutes", advice)
         wait = CONFLICT_WAITS[min(self._conflicts, len(CONFLICT_WAITS) - 1)]
         self._conflicts += 1
-        # For `doctor`, which can't poll to find out without becoming a rival itself.
-        await self._note(state.POLLING_CONFLICT, advice, wait + _POLL_SECONDS)
+        # For `doctor`, which can't poll to find out without causing a conflict itself.
+        await self._save(state.POLLING_CONFLICT, advice, wait + _POLL_SECONDS)
         await asyncio.sleep(wait)
 
     async def _set_menu(self) -> None:
@@ -133,8 +143,8 @@ class _Poller:
                 return int(stored)
         return None
 
-    async def _note(self, name: str, value: str, seconds: float) -> None:
-        with contextlib.suppress(StoreUnavailable):  # polling is worth more than the note
+    async def _save(self, name: str, value: str, seconds: float) -> None:
+        with contextlib.suppress(StoreUnavailable):  # polling is more important than this value
             await self._database.write(state.put, name, value, time.time(), seconds)
 
 

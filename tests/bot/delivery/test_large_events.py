@@ -4,16 +4,14 @@ import asyncio
 import contextlib
 import threading
 
-import pytest
-
-from bot.delivery import blocks, requests
+from bot.delivery import blocks, composer
 from handlers.chat.commands import calls
-from store.db import gate
+from handlers.views import render_pool
 from tests.support.agent_events import digest, note
 from tests.support.chatting import OWNER, chatting
 from tests.support.telegram import FakeTelegram
 
-CHATS = range(-6, -1)  # more than the store has readers
+CHATS = range(-6, -1)  # more than delivery has threads
 
 
 class Stalled:
@@ -52,7 +50,7 @@ async def is_served_meanwhile(chat, stalled):
 
 
 async def test_a_file_that_five_chats_are_owed_is_made_once(monkeypatch):
-    monkeypatch.setattr(requests, "text_file", stalled := Stalled(requests.text_file))
+    monkeypatch.setattr(composer, "text_file", stalled := Stalled(composer.text_file))
     answer = "a costly line\n" * 2000
     async with five_chats_and_another(lambda _: "big") as chat:
         await chat.bot.post(digest(output=answer, project="big"))
@@ -66,8 +64,8 @@ async def test_a_file_that_five_chats_are_owed_is_made_once(monkeypatch):
 
 
 async def test_large_events_of_five_chats_are_drawn_in_turn(monkeypatch):
-    monkeypatch.setattr(blocks, "LARGE_BYTES", 2000)
-    monkeypatch.setattr(blocks, "_completed", stalled := Stalled(blocks._completed))
+    monkeypatch.setattr(render_pool, "LARGE_BYTES", 2000)
+    monkeypatch.setattr(blocks, "_with_start_fields", stalled := Stalled(blocks._with_start_fields))
     async with five_chats_and_another(lambda group: f"big{group}") as chat:
         await chat.bot.post(*(note("costly " * 300, project=f"big{group}") for group in CHATS))
         assert await is_served_meanwhile(chat, stalled)
@@ -78,7 +76,7 @@ async def test_large_events_of_five_chats_are_drawn_in_turn(monkeypatch):
 
 
 async def test_commands_on_a_large_event_take_turns_while_others_are_answered(monkeypatch):
-    monkeypatch.setattr(gate, "LARGE_BYTES", 2000)
+    monkeypatch.setattr(render_pool, "LARGE_BYTES", 2000)
     monkeypatch.setattr(calls, "_attachments", stalled := Stalled(calls._attachments))
     async with five_chats_and_another(lambda _: "big") as chat:
         await chat.store(note("costly " * 300, project="big"), note("small", project="calm"))
@@ -89,16 +87,3 @@ async def test_commands_on_a_large_event_take_turns_while_others_are_answered(mo
         finally:
             stalled.released.set()
         assert ["costly" in answer.text for answer in await asked] == [True] * 5
-
-
-async def test_a_waiter_that_is_cancelled_and_work_that_raises_leave_it_open(monkeypatch):
-    monkeypatch.setattr(gate, "_PATIENCE_SECONDS", 0)
-    one = gate.Gate()
-    with pytest.raises(ZeroDivisionError), one.held():
-        with pytest.raises(gate.Busy) as busy, one.held():
-            pass
-        asyncio.wrap_future(busy.value.ended).cancel()
-        await asyncio.sleep(0)
-        raise ZeroDivisionError
-    with one.held():
-        assert busy.value.ended.result(0) is None
