@@ -1,4 +1,4 @@
-"""Be found by this user's agents, and take what they spooled while the bot was away."""
+"""Let this user's agents find the bot, and collect what they spooled while it was down."""
 
 import asyncio
 import contextlib
@@ -7,22 +7,21 @@ import logging
 import re
 import time
 from collections.abc import Iterator
-from http.client import HTTPConnection, HTTPException
-from urllib.parse import urlsplit
 
 from bot.settings import Settings
 from calldebug._sending.own_bot import CONTENT, FOLDER, OWN_BOT, own_bots
 from calldebug._sending.private_files import names_in, open_private, remove, try_lock
 from calldebug._sending.spool import Spool
+from calldebug._sending.transport import Transport
 
 log = logging.getLogger(__name__)
 
-_SPOOL_SECONDS = 2  # between looks, and the longest that one holds up the bot's exit
+_SPOOL_SECONDS = 2  # between checks, and the longest that one holds up the bot's exit
 
 
 @contextlib.contextmanager
 def announced(settings: Settings, *, is_lasting: bool) -> Iterator[None]:
-    """Agents take the oldest lasting bot, and one that `run` started only if there is no other."""
+    """Publish the bot's address. Agents prefer the oldest `serve` to a bot that `run` started."""
     content = f"{settings.local_url}\n{settings.webhook_token or ''}\n".encode()
     name = f"{0 if is_lasting else 1}-{time.time_ns():020}-{settings.port}"
     with contextlib.ExitStack() as stack:
@@ -48,26 +47,18 @@ def _remove_stale_files() -> None:
 
 
 async def collect_spooled(settings: Settings) -> None:
-    """Until cancelled, as a hook that finds the spool in use adds to it."""
+    """Drain the spool until cancelled, as a hook that finds it in use adds to it."""
     while True:
         await asyncio.to_thread(drain_spool, settings)
         await asyncio.sleep(_SPOOL_SECONDS)
 
 
 def drain_spool(settings: Settings) -> bool:
-    """Through our own webhook, which masks and checks as ever. Returns whether it is done."""
-    token = settings.webhook_token
-    headers = {"Content-Type": "application/json"}
-    headers |= {"Authorization": f"Bearer {token}"} if token else {}
+    """Post the spool to our own webhook, which checks it. Returns whether all was sent."""
+    transport = Transport(settings.local_url, settings.webhook_token or "", use_proxy=False)
 
     def post(route: str, body: bytes) -> int:
-        place = urlsplit(settings.local_url).netloc
-        try:
-            with contextlib.closing(HTTPConnection(place, timeout=15)) as connection:
-                connection.request("POST", route, body, headers)
-                return connection.getresponse().status
-        except HTTPException as error:
-            raise ConnectionError from error
+        return transport.post(route, body).status
 
     is_first = next(own_bots(), ("", ""))[0] == settings.local_url
     addresses = (settings.local_url, OWN_BOT) if is_first else (settings.local_url,)

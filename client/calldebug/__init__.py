@@ -10,7 +10,7 @@ TYPE_CHECKING = False
 
 __all__ = ["call", "configure", "emit", "flush", "instrument", "run", "tool", "watch"]
 
-_HOMES = {
+_MODULES = {
     "call": "_spans",
     "configure": "_client",
     "emit": "_client",
@@ -30,42 +30,39 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name):
-        if name not in _HOMES:
+        if name not in _MODULES:
             raise AttributeError(f"module 'calldebug' has no attribute {name!r}")
-        with _importing:
-            home = __import__(f"calldebug.{_HOMES[name]}", fromlist=[name])
-        globals()[name] = value = getattr(home, name)
+        globals()[name] = value = getattr(_import(_MODULES[name]), name)
         return value
 
     def __dir__():
         return __all__
 
-    # A child that is forked in mid-import would wait for ever for that module, so a fork waits.
-    _importing = _thread.RLock()
-    # Python has listed its fork handlers by then. A module that registers its own meanwhile will
-    # still release its lock after this fork, so that lock is taken here.
-    _FORK_LOCKS = {"calldebug._client": "fork_lock", "logging": "_lock"}
 
-    def _before_fork():
-        late = [pair for pair in _FORK_LOCKS.items() if not _fork_lock(*pair)]
-        _importing.acquire(timeout=5)
-        for pair in late:
-            if lock := _fork_lock(*pair):
-                lock.acquire(timeout=5)
+_imports_running: list[str] = []
 
-    def _fork_lock(module, name):
-        return getattr(sys.modules.get(module), name, None)
 
-    def _after_fork():
-        try:
-            _importing.release()
-        except RuntimeError:  # the wait ran out
-            return
+def _import(name: str) -> object:
+    """Import a module of this package, in a way that survives a fork by another thread."""
+    _imports_running.append(name)
+    try:
+        return __import__(f"calldebug.{name}", fromlist=["*"])
+    finally:
+        _imports_running.remove(name)
 
-    if hasattr(os, "register_at_fork"):
-        os.register_at_fork(
-            before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork
-        )
 
+def _forget_unfinished_imports() -> None:
+    """In a forked child, their thread is gone, and importing them again would wait for ever."""
+    if not _imports_running:
+        return
+    locks = getattr(sys.modules["_frozen_importlib"], "_module_locks", {})
+    for name, lock in list(locks.items()):
+        if getattr(lock(), "owner", None) not in (None, _thread.get_ident()):
+            del locks[name]
+            sys.modules.pop(name, None)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_unfinished_imports)
 
 del TYPE_CHECKING

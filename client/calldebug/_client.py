@@ -1,26 +1,30 @@
-"""The process's settings, and the way from `emit` to the queue."""
+"""The process's settings, and the functions that queue an event."""
 
-import atexit
 import contextlib
 import functools
 import itertools
-import logging  # noqa: F401  (see the fork handlers)
 import os
 import time
 from collections.abc import Callable, Sequence
-from typing import Any, Final
+from typing import TYPE_CHECKING, Any, Final
 from urllib.parse import urlsplit
 
+import calldebug
+from calldebug._exit import closers, hook_hosts
 from calldebug._history import History
-from calldebug._scope import Scope, ambient_scope, in_generators, scope
+from calldebug._imports import unpatched
+from calldebug._scope import Scope, context_scope, in_generators, scope
 from calldebug._sending.own_bot import DEFAULT_URL, OWN_BOT
-from calldebug._sending.sender import Sender, loading
 from calldebug._sending.snapshot import snapshot
-from calldebug._warn import shielded, warn_once
+from calldebug._warn import never_raises, warn_once
 
-_OFF_WORDS: Final = ("", "0", "false", "no", "off")
+if TYPE_CHECKING:
+    from calldebug._sending.worker import Worker
+
+_OFF_WORDS: Final = ("0", "false", "no", "off")
 _RUNS_WITHOUT_A_BLOCK: Final = 16  # whose history is kept, as nothing says when they end
-_FORK_WAIT_SECONDS: Final = 5
+# The dict behind os.environ. Its length is the quickest sign that a variable has been added.
+_environment: Final = getattr(os.environ, "_data", os.environ)
 
 
 def _new_id_prefix() -> str:
@@ -30,16 +34,15 @@ def _new_id_prefix() -> str:
 
 class _State:
     def __init__(self) -> None:
-        self.configured = False
-        self.off = False  # known to be off, which is all that a disabled `emit` looks at
-        self.sender: Sender | None = None
+        self.worker: Worker | None = None  # None while reporting is off
+        self.variables_when_off = -1  # the size of the environment that had no URL
         self.project = ""
         self.model_content = True
         self.overrides: dict[str, str | None] = {}
-        self.when_on: Callable[[], None] | None = None
         # For a framework whose callbacks can't set `scope`.
         self.find_scope: Callable[[], Scope | None] | None = None
         self.id_prefix = _new_id_prefix()
+        self.lock = unpatched("_thread", "RLock")()  # held to replace the worker
 
 
 state: Final = _State()
@@ -51,48 +54,67 @@ def configure(
 ) -> None:
     """Say where events go. Whatever is not given is read from the environment."""
     state.overrides = {"url": url, "token": token, "project": project}
-    url = _setting(url, "CALL_URL")
-    if not url and _setting(None, "CALL_DEBUG").lower() not in _OFF_WORDS:
-        url = OWN_BOT
-    url = url if url in ("", OWN_BOT) else _base_url(url)
-    token = _setting(token, "CALL_WEBHOOK_TOKEN")
-    state.project = _setting(project, "CALL_PROJECT")
-    state.model_content = (_setting(None, "CALL_MODEL_CONTENT") or "1").lower() not in _OFF_WORDS
-    old = state.sender
-    if old is None or (old.url, old.token) != (url, token):
-        state.sender = Sender(url, token) if url else None
-        if old is not None:
-            old.retire()
-            atexit.register(_close, old)
-    state.off = not url
-    state.configured = True
-    if url and state.when_on is not None:
-        state.when_on()
+    _apply_settings()
 
 
 def emit(kind: str, **fields: Any) -> None:
     """Queue one event, with its fields as keywords. Never waits and never raises."""
-    if state.off or not (state.configured or is_on()):
+    if len(_environment) == state.variables_when_off or not (state.worker or is_on()):
         return
     fields["kind"] = kind
     (submit_model_call if kind == "model_call" else submit)(fields, current_scope())
 
 
 def flush(timeout: float = 2) -> bool:
-    """Wait for the queue to empty. True if the bot accepted everything since the last flush."""
-    sender = state.sender
-    return sender is None or sender.flush(timeout)
+    """Wait until every event is with the bot or in the spool.
+
+    Returns whether the bot has accepted everything since the last flush.
+    """
+    worker = state.worker
+    return worker is None or worker.flush(timeout)
 
 
 def is_on() -> bool:
-    if not state.configured:
-        configure()
-    return not state.off
+    """While off, this reads the environment again, as the program may load a .env file late."""
+    if state.worker is None and (url := _url()):
+        _apply_settings(url)
+    elif state.worker is None:
+        state.variables_when_off = len(_environment)
+    return state.worker is not None
+
+
+def sends_model_content() -> bool:
+    """False if CALL_MODEL_CONTENT is off now, or was when reporting started."""
+    return state.model_content and not _is_off("CALL_MODEL_CONTENT")
+
+
+def _apply_settings(url: str = "") -> None:
+    url = url or _url()
+    token = _setting("token", "CALL_WEBHOOK_TOKEN")
+    state.project = _setting("project", "CALL_PROJECT")
+    state.model_content = not _is_off("CALL_MODEL_CONTENT")
+    state.variables_when_off = -1
+    if url:  # on the caller's thread, and only now, as it loads http.client and ssl
+        calldebug._import("_sending.worker")
+    with state.lock:
+        old = state.worker
+        if old is None or (old.url, old.token) != (url, token):
+            state.worker = _new_worker(url, token) if url else None
+            if old is not None:
+                old.stop()
+
+
+def _new_worker(url: str, token: str) -> "Worker":
+    from calldebug._sending.worker import Worker
+
+    worker = Worker(url, token, on_start=hook_hosts)
+    closers.append(worker.close)
+    return worker
 
 
 def current_scope() -> Scope:
     found = state.find_scope and state.find_scope()
-    return found or (ambient_scope() if in_generators else scope.get())
+    return found or (context_scope() if in_generators else scope.get())
 
 
 def new_id() -> str:
@@ -102,8 +124,8 @@ def new_id() -> str:
 
 def submit(fields: dict[str, Any], within: Scope) -> dict[str, Any] | None:
     """Complete an event, copy its payloads and queue it. Returns what was queued."""
-    sender = state.sender
-    if sender is None:
+    worker = state.worker
+    if worker is None:
         return None
     try:
         event, size = snapshot(fields)
@@ -114,28 +136,29 @@ def submit(fields: dict[str, Any], within: Scope) -> dict[str, Any] | None:
         event["event_id"] = event.get("event_id") or new_id()
         if event.get("time") is None:
             event["time"] = time.time()
-        sender.put(event, size)
+        worker.put(event, size)
     except Exception as error:
         warn_once("submit", f"could not queue an event: {type(error).__name__}")
         return None
     return event
 
 
-@shielded
+@never_raises
 def submit_model_call(
     fields: dict[str, Any],
     within: Scope,
     as_message: Callable[[Any], Any] | None = None,
-    essence: Callable[[Any], Any] | None = None,
+    comparison_key: Callable[[Any], Any] | None = None,
 ) -> None:
     """Queue a model call, with only the messages that its run hasn't sent yet.
 
-    A framework's own messages in `input` go through `as_message`, and are compared by `essence`.
+    A framework's messages in `input` are converted by `as_message`, and compared by
+    `comparison_key`.
     """
-    if (sender := state.sender) is None:
+    if (worker := state.worker) is None:
         return
     fields["call_id"] = call_id = fields.get("call_id") or new_id()
-    if not state.model_content:
+    if not sends_model_content():
         for name in ("input", "output", "continues"):
             fields.pop(name, None)
     history = _history_of(fields, within)
@@ -144,10 +167,10 @@ def submit_model_call(
     if not isinstance(messages, list | tuple) or "continues" in fields:
         submit(fields, within)
         return
-    compared = list(map(essence, messages)) if essence else list(messages)
+    compared = list(map(comparison_key, messages)) if comparison_key else list(messages)
     shared: list[Any] = []
     if history is not None and is_new:
-        earlier, shared = history.shared_start(compared, (sender, sender.missed))
+        earlier, shared = history.shared_start(compared, (worker, worker.queue.trimmed_or_lost))
         if shared:
             fields["continues"] = {"call_id": earlier, "messages": len(shared)}
     new = messages[len(shared) :]
@@ -174,8 +197,19 @@ def milliseconds_since(started: float) -> float:
     return int((time.perf_counter() - started) * 1e6) / 1000
 
 
-def _setting(given: str | None, variable: str) -> str:
-    return str(given or os.environ.get(variable, "")).strip()
+def _setting(name: str, variable: str) -> str:
+    return str(state.overrides.get(name) or os.environ.get(variable, "")).strip()
+
+
+def _is_off(variable: str, default: str = "1") -> bool:
+    return (os.environ.get(variable, "").strip() or default).lower() in _OFF_WORDS
+
+
+def _url() -> str:
+    """A base URL, OWN_BOT, or nothing if reporting is off."""
+    if not (url := _setting("url", "CALL_URL")):
+        return "" if _is_off("CALL_DEBUG", default="0") else OWN_BOT
+    return url if url == OWN_BOT else _base_url(url)
 
 
 def _base_url(text: str) -> str:
@@ -188,52 +222,14 @@ def _base_url(text: str) -> str:
     return ""
 
 
-def _close(sender: Sender | None = None) -> None:
-    if sender := sender or state.sender:
-        with contextlib.suppress(KeyboardInterrupt):
-            sender.close()
-
-
-class _LastWords:
-    """Delivers what exit handlers have emitted, whenever they were registered.
-
-    Python never calls a handler that is registered during the exit, but it does drop them all
-    together once the last has run, while the interpreter is still whole.
-    """
-
-    def __init__(self) -> None:
-        self._process = os.getpid()
-
-    def __call__(self) -> None:
-        _close()
-
-    def __del__(self) -> None:
-        if self._process == os.getpid():  # multiprocessing drops the handlers as a child starts
-            _close()
-
-
-def _before_fork() -> None:
-    loading.acquire(timeout=_FORK_WAIT_SECONDS)
-
-
-def _after_fork() -> None:
-    with contextlib.suppress(RuntimeError):  # the wait for the lock ran out
-        loading.release()
-
-
 def _in_forked_child() -> None:
-    _after_fork()
-    # The parent keeps its queue, its socket and its ids.
+    """The parent keeps its queue and its ids."""
     state.id_prefix = _new_id_prefix()
-    if state.sender is not None:
-        state.sender = Sender(state.sender.url, state.sender.token)
+    state.lock = type(state.lock)()
+    closers.clear()
+    if state.worker is not None:
+        state.worker = _new_worker(state.worker.url, state.worker.token)
 
 
-atexit.register(_LastWords())
-fork_lock: Final = loading  # see the package's own fork handlers
-# httpx imports `logging`, whose own fork handlers must be older than these: otherwise they would
-# take its lock while the sender needs it, or appear halfway through a fork.
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_before_fork, after_in_parent=_after_fork, after_in_child=_in_forked_child
-    )
+    os.register_at_fork(after_in_child=_in_forked_child)

@@ -1,4 +1,4 @@
-"""Act on a module once the program has imported it, without importing it ourselves."""
+"""Work with the modules that the program imports, without importing them ourselves."""
 
 import importlib.util
 import sys
@@ -18,6 +18,14 @@ def when_imported(module: str, attach: Callable[[str], object]) -> None:
     _waiting[module] = attach
     if _finder not in sys.meta_path:
         sys.meta_path.insert(0, _finder)
+
+
+def unpatched(module: str, name: str) -> Any:
+    """An attribute of a standard module, as it was before gevent or eventlet patched it."""
+    if get_original := getattr(sys.modules.get("gevent.monkey"), "get_original", None):
+        return get_original(module, name)
+    original = getattr(sys.modules.get("eventlet.patcher"), "original", importlib.import_module)
+    return getattr(original(module), name)
 
 
 class _AttachingLoader:

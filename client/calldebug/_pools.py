@@ -9,8 +9,8 @@ from typing import Any, Final
 
 from calldebug._client import current_scope, state
 from calldebug._imports import when_imported
-from calldebug._scope import OUTSIDE, Entered, Scope
-from calldebug._warn import shielded
+from calldebug._scope import OUTSIDE, Scope, UseScope
+from calldebug._warn import never_raises
 
 # Each of these methods takes the function to run first.
 _THREAD_POOLS: Final = {
@@ -34,7 +34,7 @@ def follow_thread_pools() -> None:
         when_imported(module, _attach)
 
 
-@shielded
+@never_raises
 def _attach(module: str) -> None:
     name, methods = _THREAD_POOLS[module]
     pool = getattr(importlib.import_module(module), name)
@@ -48,7 +48,7 @@ def _carrying(submit: Callable[..., Any]) -> Callable[..., Any]:
         # A pool of interpreters inherits from the pool of threads, but pickles what it runs.
         interpreters = sys.modules.get("concurrent.futures.interpreter")
         pickles = isinstance(pool, getattr(interpreters, "InterpreterPoolExecutor", ()))
-        within = OUTSIDE if state.sender is None or pickles else current_scope()
+        within = OUTSIDE if state.worker is None or pickles else current_scope()
         if within is not OUTSIDE and args:
             args = (functools.partial(_run_within, within, args[0]), *args[1:])
         elif within is not OUTSIDE and "func" in kwargs:
@@ -60,21 +60,21 @@ def _carrying(submit: Callable[..., Any]) -> Callable[..., Any]:
 
 def _run_within(within: Scope, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     # Only our own variable: a copy of the whole context would change what the program sees.
-    with Entered(within):
+    with UseScope(within):
         return function(*args, **kwargs)
 
 
 def deliver_if_pool_worker() -> None:
     """`multiprocessing.Pool` terminates its workers, which then run no exit handler."""
     global _next_wait, _spoolings_left
-    processes, sender = sys.modules.get("multiprocessing.process"), state.sender
+    processes, worker = sys.modules.get("multiprocessing.process"), state.worker
     # Not any child process: a web server's workers must never wait.
-    if sender is None or processes is None or "PoolWorker-" not in processes.current_process().name:
+    if worker is None or processes is None or "PoolWorker-" not in processes.current_process().name:
         return
     if time.monotonic() >= _next_wait:
-        if sender.drain(_WORKER_WAIT_SECONDS):
+        if worker.wait(_WORKER_WAIT_SECONDS):
             return
         _next_wait, _spoolings_left = time.monotonic() + _WORKER_REST_SECONDS, _SPOOLINGS_IN_A_REST
     if _spoolings_left:
         _spoolings_left -= 1
-        sender.spool()
+        worker.spool()

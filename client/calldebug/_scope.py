@@ -8,7 +8,7 @@ from typing import Any, Final, NamedTuple
 from calldebug._history import History
 
 
-class Block:
+class SpanInfo:
     """What the code inside a run or a call can know of it."""
 
     __slots__ = ("is_open", "kind", "layer", "mcp_result", "name", "restore")
@@ -31,9 +31,9 @@ class Scope(NamedTuple):
     project: str | None = None
     history: History | None = None
     process: int = 0  # a forked child inherits the scope too
-    call: Block | None = None  # so that a lower layer doesn't report it again
+    call: SpanInfo | None = None  # so that a lower layer doesn't report it again
 
-    def past_the_call(self) -> "Scope":
+    def without_call(self) -> "Scope":
         """The same place, for code whose own calls are new ones."""
         return self if self.call is None else Scope(*self[:-1])
 
@@ -44,7 +44,7 @@ scope: Final = ContextVar("calldebug_scope", default=OUTSIDE)
 in_generators: Final[dict[FrameType, list[Scope]]] = {}
 
 
-def ambient_scope() -> Scope:
+def context_scope() -> Scope:
     """The context's scope, or else that of a generator that the running code was called from."""
     current = scope.get()
     if current is OUTSIDE and in_generators:
@@ -56,7 +56,7 @@ def ambient_scope() -> Scope:
     return current
 
 
-class Entered:
+class UseScope:
     """Makes a scope the current one for a `with` block."""
 
     __slots__ = ("_token",)

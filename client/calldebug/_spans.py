@@ -18,13 +18,13 @@ from calldebug._client import (
 from calldebug._event import ABSENT
 from calldebug._history import History
 from calldebug._pools import deliver_if_pool_worker, follow_thread_pools
-from calldebug._scope import OUTSIDE, Block, Scope, in_generators, scope
+from calldebug._scope import OUTSIDE, Scope, SpanInfo, in_generators, scope
 
-BY_HAND: Final = "hand"
+MANUAL: Final = "hand"
 _YIELDS: Final = inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
 
 
-class Span(Block):
+class Span(SpanInfo):
     """A run or a call. Set `output`, `error`, `status`, `usage` or `links` before it ends."""
 
     __slots__ = (
@@ -32,7 +32,7 @@ class Span(Block):
         "error", "inner", "links", "output", "status", "usage",
     )  # fmt: skip
 
-    def __init__(self, kind: str, name: str, fields: dict[str, Any], layer: str = BY_HAND) -> None:
+    def __init__(self, kind: str, name: str, fields: dict[str, Any], layer: str = MANUAL) -> None:
         super().__init__(fields.pop("kind", kind), name, layer)
         self.output: Any = fields.pop("output", ABSENT)
         self.error: Any = fields.pop("error", None)
@@ -90,7 +90,7 @@ class Span(Block):
             duration_ms = milliseconds_since(self._started)
         self.is_open = False
         error, output = self.error, self.output
-        if self.mcp_result is not None and (output is ABSENT or self.layer != BY_HAND):
+        if self.mcp_result is not None and (output is ABSENT or self.layer != MANUAL):
             output = self.mcp_result
         if isinstance(raised, Exception) or (isinstance(raised, SystemExit) and raised.code):
             status, error = "error", raised

@@ -8,7 +8,7 @@ from collections.abc import AsyncGenerator, Callable, Generator
 from typing import Any, Final, ParamSpec, TypeVar, cast
 
 from calldebug._client import current_scope, is_on
-from calldebug._scope import Entered, scope
+from calldebug._scope import UseScope, scope
 from calldebug._sending.snapshot import Snapshot
 from calldebug._spans import Span
 
@@ -65,7 +65,7 @@ class _Call:
 
     def __enter__(self) -> None:
         if self._inside is not None:
-            self._entered = Entered(self._inside)
+            self._entered = UseScope(self._inside)
 
     def __exit__(self, kind: object, raised: BaseException | None, traceback: object) -> None:
         if self._inside is not None:

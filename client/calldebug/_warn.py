@@ -24,7 +24,7 @@ def warn_once(topic: str, text: str) -> bool:
     return True
 
 
-def shielded(observe: Callable[_P, _R]) -> Callable[_P, _R | None]:
+def never_raises(observe: Callable[_P, _R]) -> Callable[_P, _R | None]:
     """For code that reads a framework's objects: a surprise is a warning, and the result None."""
 
     @functools.wraps(observe)

@@ -13,7 +13,7 @@ import calldebug
 from bot.discovery import announced
 from bot.settings import Settings
 from calldebug._cli import main
-from calldebug._sending import courier, own_bot, private_files
+from calldebug._sending import own_bot, private_files
 from calldebug._sending.own_bot import OWN_BOT, locate, own_bots
 from calldebug._sending.spool import Spool
 from tests.support.bot_process import BotProcess, run_bot_command, wait_for
@@ -64,10 +64,7 @@ def test_with_no_bot_the_default_address_is_used(default):
     assert len(default.flushed()) == 1
 
 
-def test_a_client_follows_its_bot_through_a_restart_and_sends_nowhere_meanwhile(
-    default, monkeypatch
-):
-    monkeypatch.setattr(courier, "AWAY_SECONDS", 0)
+def test_a_client_follows_its_bot_through_a_restart_and_sends_nowhere_meanwhile(default):
     with Recorder(token="old") as old, Recorder(token="new") as new:
         with announce(old.port, "old"):
             calldebug.emit("note", input=1)

@@ -35,13 +35,11 @@ import sys
 before = set(sys.modules)
 import calldebug
 assert set(sys.modules) - before == {"calldebug"}
-finders = list(sys.meta_path)
 calldebug.instrument()
 with calldebug.run("Triage"):
     calldebug.emit("note")
 assert calldebug.flush()
-import threading
-assert threading.active_count() == 1 and "httpx" not in sys.modules and sys.meta_path == finders
+assert len(sys._current_frames()) == 1 and not {"ssl", "http.client"} & set(sys.modules)
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
@@ -71,7 +69,7 @@ def test_settings_come_from_the_environment_unless_given(monkeypatch):
 def test_call_debug_means_the_users_own_bot(monkeypatch, fresh_client, value, url):
     monkeypatch.setenv("CALL_DEBUG", value)
     calldebug.configure()
-    assert getattr(fresh_client.sender, "url", None) == url
+    assert getattr(fresh_client.worker, "url", None) == url
 
 
 @pytest.mark.parametrize("url", ["ftp://127.0.0.1", "http://127.0.0.1:port", "http://[", "http://"])

@@ -127,7 +127,7 @@ def test_only_a_pools_worker_waits_and_not_again_for_an_absent_bot(bot, monkeypa
     monkeypatch.setattr("calldebug._pools._next_wait", 0)
     monkeypatch.setattr(sys.modules["multiprocessing"].current_process(), "name", name)
     with monkeypatch.context() as patch:
-        patch.setattr("calldebug._sending.sender.Sender.drain", lambda *given: waited.append(given))
+        patch.setattr("calldebug._sending.worker.Worker.wait", lambda *given: waited.append(given))
         with calldebug.run("R"):
             fetch(1)
             assert not waited
@@ -154,9 +154,8 @@ def test_an_exit_handlers_event_arrives(bot, program, names):
 
 
 @needs_fork
-@pytest.mark.parametrize("is_on", [pytest.param(True, marks=pytest.mark.slow), False])
-@pytest.mark.parametrize("moment", ["calldebug._client", "logging", "calldebug._warn"])
-def test_a_fork_in_the_middle_of_the_first_use_is_safe(bot, moment, is_on):
+@pytest.mark.parametrize("moment", ["calldebug._client", "email.parser", "calldebug._warn"])
+def test_a_fork_in_the_middle_of_the_first_use_is_safe(bot, moment):
     program = """
 import faulthandler, os, sys, threading, time, calldebug
 reached = threading.Event()
@@ -174,10 +173,6 @@ if not (child := os.fork()):
     calldebug.emit("note", name="child")
     os._exit(not calldebug.flush(15))
 assert os.waitpid(child, 0)[1] == 0
-import logging
-other = threading.Thread(target=logging.getLogger, args=("its lock is free",))
-other.start()
-other.join()
 """
-    assert run_program(program, bot.url if is_on else "", moment).stderr == ""
-    assert sorted(event.name for event in bot.events) == (["child", "parent"] if is_on else [])
+    assert run_program(program, bot.url, moment).stderr == ""
+    assert sorted(event.name for event in bot.events) == ["child", "parent"]

@@ -9,6 +9,8 @@ import contextlib
 import gzip
 import json
 import socket
+import ssl
+import subprocess
 import threading
 import time
 from dataclasses import dataclass
@@ -36,7 +38,7 @@ class Recorder:
         self.requests = []
         self.events = []  # accepted, without duplicates
         self.rejected = []
-        self.signs = []  # the runs that each sign of life named; None for a bot without them
+        self.heartbeats = []  # the runs that each named
         self.refusals = []  # (status, headers) to answer the next requests with
         self._seen = set()
         self._connections = set()
@@ -67,6 +69,15 @@ class Recorder:
             self._answering.clear()
         else:
             self._answering.set()
+
+    def use_tls(self, name):
+        """Before it is up. Its self-signed certificate goes to cert.pem."""
+        command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes"
+        files = f"-keyout key.pem -out cert.pem -subj /CN={name} -addext subjectAltName=DNS:{name}"
+        subprocess.run([*command.split(), *files.split()], check=True, capture_output=True)
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain("cert.pem", "key.pem")
+        self._server.socket = context.wrap_socket(self._server.socket, server_side=True)
 
     def close(self):
         if self._listening:
@@ -112,8 +123,8 @@ class Recorder:
             return status, headers, {"error": "refused", "message": "Told to refuse."}
         if self.token and request.headers.get("authorization") != f"Bearer {self.token}":
             return 401, {}, {"error": "unauthorized", "message": "Wrong token."}
-        if request.path == "/v1/alive" and self.signs is not None:
-            self.signs.append(json.loads(request.body)["runs"])
+        if request.path == "/v1/alive":
+            self.heartbeats.append(json.loads(request.body)["runs"])
             return 204, {}, None
         if request.path.startswith("/v1/hooks/"):
             return 204, {}, None

@@ -16,9 +16,9 @@ def fresh_client():
 
 def _reset():
     state = _client.state
-    if state.sender is not None:
-        state.sender.retire()
-    state.sender, state.configured, state.off, state.overrides = None, False, False, {}
+    if state.worker is not None:
+        state.worker.stop()
+    state.worker, state.variables_when_off, state.overrides = None, -1, {}
     _warn.said.clear()
 
 

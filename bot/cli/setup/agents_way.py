@@ -1,12 +1,10 @@
 """`doctor`'s check that an agent started from this shell would get through, by the same code."""
 
-from contextlib import closing
-
 from bot.cli.setup.findings import Finding
 from bot.settings import Settings
 from calldebug._commands.target import CommandError, Target
 from calldebug._sending.own_bot import OWN_BOT, own_bots
-from calldebug._sending.transport import Connection, UnreachableError
+from calldebug._sending.transport import Transport
 
 
 def agents_way(settings: Settings, *, is_running: bool) -> Finding:
@@ -29,14 +27,11 @@ def agents_way(settings: Settings, *, is_running: bool) -> Finding:
             return Finding("agents", f"{way} leads to {where}", cure)
     else:
         cure = f"unset CALL_URL, or {cure}"
-    try:
-        # An empty batch stores nothing, and unlike /healthz it tries the token.
-        with closing(Connection(target.route("/v1/events"), target.token)) as connection:
-            status = connection.post(b"[]", seconds=5).status
-    except UnreachableError as error:
-        return Finding(
-            "agents", f"{way} leads to {target.url}, which is away ({error})", error.cure
-        )
+    # An empty batch stores nothing, and unlike /healthz it tries the token.
+    reply = Transport(target.url, target.token).post(target.path("/v1/events"), b"[]", timeout=5)
+    if not (status := reply.status):
+        text = f"{way} leads to {target.url}, which is away ({reply.error})"
+        return Finding("agents", text, reply.hint)
     if status != 202:
         return Finding(
             "agents", f"{way} leads to {target.url}, which refuses them ({status})", cure

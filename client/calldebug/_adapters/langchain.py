@@ -13,7 +13,7 @@ from langchain_core.tracers.context import register_configure_hook
 from calldebug._adapters.langchain_messages import (
     answer,
     as_message,
-    essence,
+    comparison_key,
     question,
     requested_calls,
     tool_names,
@@ -21,9 +21,9 @@ from calldebug._adapters.langchain_messages import (
     usage,
 )
 from calldebug._client import is_on, milliseconds_since, state, submit, submit_model_call
-from calldebug._scope import Scope, ambient_scope, scope
+from calldebug._scope import Scope, context_scope, scope
 from calldebug._spans import Span, requested_id
-from calldebug._warn import shielded
+from calldebug._warn import never_raises
 
 _LAYER: Final = "langchain"
 _GRAPH_STEP_TAG: Final = "graph:step:"
@@ -52,7 +52,7 @@ class _Step:
         self.name = name
         self.payload = payload
         self.ambient = scope.get()
-        self.origin = self.ambient if parent else ambient_scope()
+        self.origin = self.ambient if parent else context_scope()
         self.started = time.perf_counter()
         self.span: Span | None = None
         self.model_call: dict[str, Any] | None = None
@@ -76,7 +76,7 @@ class _Step:
     def end_model_call(self, **outcome: Any) -> None:
         if self.model_call is not None:
             outcome["duration_ms"] = milliseconds_since(self.started)
-            submit_model_call(self.model_call | outcome, self.outer(), as_message, essence)
+            submit_model_call(self.model_call | outcome, self.outer(), as_message, comparison_key)
 
     def report_as_agent(self) -> None:
         if self.span is None:
@@ -87,7 +87,7 @@ class _Step:
 _steps: Final[dict[UUID, _Step]] = {}
 
 
-@shielded
+@never_raises
 def _running_scope() -> Scope | None:
     """The scope of the node or tool whose code is running, for the program's own events."""
     config = sys.modules["langchain_core.runnables.config"].var_child_runnable_config.get()
@@ -135,7 +135,7 @@ def _claim_request(step: _Step, call_id: str | None) -> str | None:
     return call_id
 
 
-@shielded
+@never_raises
 def _report_refused_calls(step: _Step, outputs: Any) -> None:
     """A call of an unknown tool, or one that middleware stops, shows only in the model's reply."""
     if not (requests := step.root().requests):
@@ -151,7 +151,7 @@ def _report_refused_calls(step: _Step, outputs: Any) -> None:
 class _Handler(BaseCallbackHandler):
     run_inline = True  # in order, and with no hop to a thread
 
-    @shielded
+    @never_raises
     def on_chain_start(self, serialized: Any, inputs: Any, **details: Any) -> None:
         if not is_on():
             return
@@ -162,7 +162,7 @@ class _Handler(BaseCallbackHandler):
                     parent.root().report_as_agent()
                     parent.report_as_agent()
 
-    @shielded
+    @never_raises
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **details: Any) -> None:
         if (step := _finish(run_id)) is None:
             return
@@ -175,7 +175,7 @@ class _Handler(BaseCallbackHandler):
         else:
             step.span.pause("question", {"waiting_for_input": step.interrupt})
 
-    @shielded
+    @never_raises
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **details: Any) -> None:
         if (step := _finish(run_id)) is None:
             return
@@ -189,7 +189,7 @@ class _Handler(BaseCallbackHandler):
 
     on_tool_error = on_retriever_error = on_chain_error
 
-    @shielded
+    @never_raises
     def on_tool_start(self, serialized: Any, input_str: str, **details: Any) -> None:
         if not is_on():
             return
@@ -206,7 +206,7 @@ class _Handler(BaseCallbackHandler):
         step.span = Span("mcp_call" if is_mcp else "tool_call", step.name, fields, _LAYER)
         step.span.start(outer)
 
-    @shielded
+    @never_raises
     def on_tool_end(self, output: Any, *, run_id: UUID, **details: Any) -> None:
         if (step := _finish(run_id)) is None or (span := step.span) is None:
             return
@@ -220,7 +220,7 @@ class _Handler(BaseCallbackHandler):
             span.output = {"content": output.content, "artifact": output.artifact}
         span.end()
 
-    @shielded
+    @never_raises
     def on_retriever_start(self, serialized: Any, query: str, **details: Any) -> None:
         if is_on():
             step = _begin_work(serialized, None, details)
@@ -230,7 +230,7 @@ class _Handler(BaseCallbackHandler):
     def on_retriever_end(self, documents: Any, **details: Any) -> None:
         self.on_tool_end(documents, **details)
 
-    @shielded
+    @never_raises
     def on_llm_start(self, serialized: Any, prompts: Any, **details: Any) -> None:
         if not is_on():
             return
@@ -243,7 +243,7 @@ class _Handler(BaseCallbackHandler):
     def on_chat_model_start(self, serialized: Any, messages: Any, **details: Any) -> None:
         self.on_llm_start(serialized, messages[0] if messages else (), **details)
 
-    @shielded
+    @never_raises
     def on_llm_end(self, response: Any, *, run_id: UUID, **details: Any) -> None:
         if (step := _finish(run_id)) is None or step.model_call is None:
             return
@@ -256,7 +256,7 @@ class _Handler(BaseCallbackHandler):
         step.end_model_call(model=model, output=as_message(message), usage=usage(message))
         step.root().requests.update({call.get("id"): call for call in requested_calls(message)})
 
-    @shielded
+    @never_raises
     def on_llm_error(self, error: BaseException, *, run_id: UUID, **details: Any) -> None:
         if (step := _finish(run_id)) and isinstance(error, Exception):
             step.end_model_call(name=step.name, error=error)

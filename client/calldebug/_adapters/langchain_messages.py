@@ -64,7 +64,7 @@ def as_message(message: Any) -> dict[str, Any]:
     return said
 
 
-def essence(message: Any) -> Any:
+def comparison_key(message: Any) -> Any:
     """All that `as_message` reads, without the metadata and the artifacts."""
     if isinstance(message, str):
         return message

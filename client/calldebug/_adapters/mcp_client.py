@@ -9,9 +9,9 @@ from typing import Any, Final
 from mcp import ClientSession
 
 from calldebug._client import current_scope, is_on, submit
-from calldebug._scope import Block, Entered, Scope
-from calldebug._spans import BY_HAND, Span
-from calldebug._warn import shielded
+from calldebug._scope import Scope, SpanInfo, UseScope
+from calldebug._spans import MANUAL, Span
+from calldebug._warn import never_raises
 
 _CallTool = Callable[..., Awaitable[Any]]
 _MOST_TASKS: Final = 1000  # that a session has left unasked
@@ -28,7 +28,7 @@ def install() -> None:
         client.call_tool = _reported(client.call_tool, is_lowest=False)
 
 
-@shielded
+@never_raises
 def server_name(session: Any) -> str | None:
     """What the server calls itself."""
     try:
@@ -40,7 +40,7 @@ def server_name(session: Any) -> str | None:
 def _reported(call_tool: _CallTool, *, is_lowest: bool) -> Any:
     async def call_under(outer: Scope, *args: Any, **kwargs: Any) -> Any:
         # A server in this process inherits the scope, and its own calls are new ones.
-        with Entered(outer.past_the_call() if is_lowest else outer):
+        with UseScope(outer.without_call() if is_lowest else outer):
             return await call_tool(*args, **kwargs)
 
     @functools.wraps(call_tool)
@@ -68,7 +68,7 @@ def _reported(call_tool: _CallTool, *, is_lowest: bool) -> Any:
     return reported
 
 
-@shielded
+@never_raises
 def _settle(session: Any, span: Span, result: Any) -> None:
     kind = getattr(result, "result_type", None) or "complete"
     if kind == "task" and (task_id := _on_the_wire(result).get("taskId")):
@@ -95,7 +95,7 @@ def _following_tasks(send_request: _CallTool) -> Any:
     return following
 
 
-@shielded
+@never_raises
 def _follow_task(waiting: dict[str, Span], request: Any, result: Any) -> None:
     if request.method not in ("tasks/get", "tasks/cancel"):
         return
@@ -117,6 +117,6 @@ def _on_the_wire(model: Any) -> Any:
     return model.model_dump(by_alias=True, exclude_none=True)
 
 
-def _is_same_call(above: Block, name: str) -> bool:
+def _is_same_call(above: SpanInfo, name: str) -> bool:
     # A framework may show the model the tool under another name.
-    return above.kind == "mcp_call" and (above.name == name or above.layer not in (BY_HAND, "mcp"))
+    return above.kind == "mcp_call" and (above.name == name or above.layer not in (MANUAL, "mcp"))

@@ -22,9 +22,9 @@ from agents.run_internal import run_loop, tool_execution
 from calldebug._adapters.mcp_client import server_name
 from calldebug._adapters.openai_messages import as_message, decoded, reply, turns
 from calldebug._client import current_scope, is_on, milliseconds_since, submit, submit_model_call
-from calldebug._scope import Entered
+from calldebug._scope import UseScope
 from calldebug._spans import Span, requested_id
-from calldebug._warn import shielded
+from calldebug._warn import never_raises
 
 _LAYER: Final = "openai-agents"
 _UNNAMED_SERVER: Final = ("stdio: ", "sse: ", "streamable_http: ")
@@ -89,7 +89,7 @@ class _Run(RunHooksBase[Any, Any]):
             fields = {"extra": {"resumed": True}} if resumed else {"input": run_input}
             self._span = Span("run", agent.name, fields, _LAYER).start(outer)
             outer = self._span.inner
-        self.scope = outer.past_the_call()
+        self.scope = outer.without_call()
         if isinstance(self._own_hooks, RunHooksBase):
             for name in _HOOK_NAMES:
                 setattr(self, name, self._chained(name))
@@ -102,7 +102,7 @@ class _Run(RunHooksBase[Any, Any]):
         outer = _this_run.get()
         _this_run.set(self)
         try:
-            with Entered(self.scope):
+            with UseScope(self.scope):
                 yield
         finally:
             _this_run.set(outer)
@@ -131,16 +131,16 @@ class _Run(RunHooksBase[Any, Any]):
     async def on_tool_end(self, *args: Any, **kwargs: Any) -> None:
         self._local_tool_ended(*args, **kwargs)
 
-    @shielded
+    @never_raises
     def note_model(self, model: Any) -> None:
         self._model = getattr(model, "model", None)
 
-    @shielded
+    @never_raises
     def note_tools(self, offered: Any) -> None:
         tools, handoffs = offered
         self._tools = [tool.name for tool in tools] + [handoff.tool_name for handoff in handoffs]
 
-    @shielded
+    @never_raises
     def _model_asked(self, context: Any, agent: Any, system_prompt: Any, input_items: Any) -> None:
         configured = self._configured_model or agent.model
         model = self._model or getattr(configured, "model", configured)
@@ -157,7 +157,7 @@ class _Run(RunHooksBase[Any, Any]):
             outcome["duration_ms"] = milliseconds_since(started)
             submit_model_call(request | outcome, self.scope, as_message)
 
-    @shielded
+    @never_raises
     def _model_answered(self, context: Any, agent: Any, response: Any) -> None:
         self.end_request(output=reply(response.output), usage=_usage(response.usage))
         for item in response.output:
@@ -165,14 +165,14 @@ class _Run(RunHooksBase[Any, Any]):
                 call = _hosted_call(item) | requested_id(item.id, self.scope)
                 submit({**call, "agent": agent.name}, self.scope)
 
-    @shielded
+    @never_raises
     def _handed_off(self, context: Any, from_agent: Any, to_agent: Any) -> None:
         route = {"from": from_agent.name, "to": to_agent.name}
         submit(
             {"kind": "note", "name": "handoff", "agent": route["from"], "input": route}, self.scope
         )
 
-    @shielded
+    @never_raises
     def _local_tool_started(self, context: Any, agent: Any, tool: Any) -> None:
         """A shell, computer, patch or custom tool, which only the hooks see."""
         if not isinstance(tool, FunctionTool):
@@ -181,14 +181,14 @@ class _Run(RunHooksBase[Any, Any]):
             span = Span("tool_call", tool.name, fields, _LAYER).start(self.scope)
             self._local_calls.setdefault((id(context), id(tool)), []).append(span)
 
-    @shielded
+    @never_raises
     def _local_tool_ended(self, context: Any, agent: Any, tool: Any, result: Any) -> None:
         if spans := self._local_calls.get((id(context), id(tool))):
             span = spans.pop(0)
             span.output = result
             span.end()
 
-    @shielded
+    @never_raises
     def finish(self, result: Any, raised: BaseException | None) -> None:
         self.end_request(status="cancelled")  # by the program, a guardrail or a hook
         for spans in self._local_calls.values():
@@ -208,7 +208,7 @@ class _Run(RunHooksBase[Any, Any]):
         else:
             self._span.end()
 
-    @shielded
+    @never_raises
     def finish_stream(self, result: Any, loop: "asyncio.Task[Any]") -> None:
         raised = asyncio.CancelledError() if loop.cancelled() else loop.exception()
         if getattr(result, "_run_loop_failure_stage", None) == "model":
@@ -217,7 +217,7 @@ class _Run(RunHooksBase[Any, Any]):
         self.finish(result, getattr(result, "_stored_exception", None) or raised)
 
 
-@shielded
+@never_raises
 def _begin_run(agent: Any, run_input: Any, options: dict[str, Any]) -> _Run | None:
     return _Run(agent, run_input, options) if is_on() else None
 
@@ -240,7 +240,7 @@ def _reported_run(run: _Async) -> _Async:
 
 
 def _reported_stream(run_streamed: Callable[..., Any]) -> Callable[..., Any]:
-    @shielded
+    @never_raises
     def follow(this: _Run, result: Any) -> None:
         result.run_loop_task.add_done_callback(functools.partial(this.finish_stream, result))
 
@@ -315,7 +315,7 @@ def _reported_failure(handle: _Async) -> _Async:
     return reported
 
 
-@shielded
+@never_raises
 def _describe_call(function_tool: Any, context: Any, arguments: str, **others: Any) -> Span:
     agent = context.agent
     fields = {"agent": agent and agent.name, "input": decoded(arguments)}

@@ -1,21 +1,19 @@
 """`calldebug send`: post every event of a file, or say which ones the bot doesn't have."""
 
 import io
-import json
 import os
 import sys
 import time
-from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
 from calldebug._commands.event_reader import EventReader, Found
 from calldebug._commands.target import CommandError, Target, printable
 from calldebug._event import MAX_BATCH_EVENTS, MAX_BODY_BYTES
-from calldebug._sending.transport import Connection, Reply, UnreachableError
+from calldebug._sending.spool import EVENTS_ROUTE, Outcome
+from calldebug._sending.transport import Reply, Transport
 
 RETRY_PAUSES = (0.2, 1, 2, 4, 8, 15)
-_LONGEST_RETRY_AFTER = 60
 _BATCH_BYTES = 4 * 1024 * 1024
 
 
@@ -25,9 +23,9 @@ class _Line(NamedTuple):
 
 
 def send(file: str, target: Target, *, store_only: bool) -> int:
-    route = target.route("/v1/events", **({"deliver": "0"} if store_only else {}))
-    with _open(file) as stream, closing(Connection(route, target.token)) as connection:
-        upload = _Upload(connection, target, "stdin" if file == "-" else file)
+    route = target.path(EVENTS_ROUTE, **({"deliver": "0"} if store_only else {}))
+    with _open(file) as stream:
+        upload = _Upload(target, route, "stdin" if file == "-" else file)
         for item in EventReader(stream, on_pause=upload.flush):
             if isinstance(item, Found):
                 upload.add(item)
@@ -50,9 +48,10 @@ def _open(file: str) -> io.BufferedReader:
 
 
 class _Upload:
-    def __init__(self, connection: Connection, target: Target, source: str) -> None:
+    def __init__(self, target: Target, route: str, source: str) -> None:
         self.accepted = self.duplicates = self.rejected = 0
-        self._connection = connection
+        self._transport = Transport(target.url, target.token)
+        self._route = route
         self._target = target
         self._source = source
         self._batch: list[_Line] = []
@@ -84,7 +83,7 @@ class _Upload:
 
     def _deliver(self, batch: list[_Line]) -> None:
         reply = self._post(batch)
-        answer = _answer(reply)
+        answer = reply.json()
         why = answer.get("message") or f"HTTP {reply.status}"
         if _is_receipt(answer, len(batch)):
             self.accepted += answer["accepted"]
@@ -108,23 +107,18 @@ class _Upload:
 
     def _post(self, batch: list[_Line]) -> Reply:
         body = b"".join(line.body for line in batch)
-        pauses = iter(RETRY_PAUSES)
-        while True:
-            pause = next(pauses, None)
-            try:
-                reply = self._connection.post(body)
-            except UnreachableError as error:
-                # A bot that has answered may be restarting. One that never has isn't there.
-                if pause is None or not self._bot_has_answered:
-                    problem = f"no bot answers at {self._target.url} ({error}). {error.cure}"
-                    raise self._stop(batch, problem) from error
-            else:
-                self._bot_has_answered = True
-                if pause is None or not reply.is_busy:
-                    return reply
-                if reply.retry_after.isdecimal():
-                    pause = min(int(reply.retry_after), _LONGEST_RETRY_AFTER)
-            time.sleep(pause)
+        for pause in (*RETRY_PAUSES, None):
+            reply = self._transport.post(self._route, body)
+            self._bot_has_answered |= reply.status != 0
+            # A bot that has answered may be restarting. One that never has isn't there.
+            may_pass = reply.outcome is Outcome.RETRY and reply.status not in (401, 500)
+            if pause is None or not (may_pass and self._bot_has_answered):
+                break
+            time.sleep(reply.retry_after or pause)
+        if not reply.status:
+            problem = f"no bot answers at {self._target.url} ({reply.error}). {reply.hint}"
+            raise self._stop(batch, problem)
+        return reply
 
     def _stop(self, batch: list[_Line], problem: str) -> CommandError:
         done = self.accepted + self.duplicates
@@ -141,14 +135,6 @@ def _as_line(event: Found) -> bytes:
         # With an id, a retry can't store the event twice. As the last key, it beats a null one.
         text = f'{{{members},"event_id":"{os.urandom(12).hex()}"}}'
     return f"{text}\n".encode()
-
-
-def _answer(reply: Reply) -> dict[str, Any]:
-    try:
-        answer = json.loads(reply.body)
-    except ValueError:
-        return {}
-    return answer if isinstance(answer, dict) else {}
 
 
 def _is_receipt(answer: dict[str, Any], sent: int) -> bool:

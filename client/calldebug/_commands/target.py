@@ -38,9 +38,6 @@ class Target:
     def headers(self) -> dict[str, str]:
         return {"Authorization": f"Bearer {self.token}"} if self.token else {}
 
-    def route(self, path: str, **query: str) -> str:
-        return self.url + self.path(path, **query)
-
     def path(self, path: str, **query: str) -> str:
         if self.project:
             query["project"] = self.project

@@ -1,11 +1,13 @@
-"""Requests that no bot took, kept on disk until one does.
+"""Keep requests on disk, with their secrets masked, until a bot accepts them.
 
 A request is a file: a line with a checksum and the route, then the body. Its name says when it
 was kept, for which address, and how much it holds, so writers need no lock and one listing is
 enough to keep the limits.
 """
 
+import enum
 import errno
+import json
 import os
 import re
 import time
@@ -29,30 +31,48 @@ _FOLDER = "spool"
 _BLOCK = 4096  # the least that a file takes
 _NAME = r"(\d{20})-([0-9a-f]{16})-(\d{1,9})-(\d{1,12})-[0-9a-f]{8}\.(request|note|draft)"
 _HEAD = rb"([0-9a-f]{8}) (/v1/[!-~]{1,4000})\n"
-_TAKEN = (202, 204)
-_NEVER_TAKEN = (400, 413, 422)
+_NEVER_ACCEPTED = (400, 413, 422)  # other refusals may come from a program that is not the bot
 _MOST_REFUSALS = 3
 
-# Posts a body to a route, and returns the status. Raises OSError if no answer comes.
+# Posts a body to a route, and returns the status. With no answer, it returns 0 or raises OSError.
 Post = Callable[[str, bytes], int]
 
 
-class Spool:
-    """For one address: a base URL, or OWN_BOT. `warn` hears of whatever is lost."""
+class Outcome(enum.Enum):
+    """What the status of a response means for the events that were posted."""
 
-    def __init__(self, address: str, warn: Callable[[str], object]) -> None:
+    ACCEPTED = enum.auto()
+    RETRY = enum.auto()  # no answer, a busy bot or a wrong token
+    TOO_LARGE = enum.auto()
+    REJECTED = enum.auto()
+
+
+def outcome_of(status: int) -> Outcome:
+    if status in (202, 204):
+        return Outcome.ACCEPTED
+    if status in (0, 401, 408, 429) or status >= 500:
+        return Outcome.RETRY
+    return Outcome.TOO_LARGE if status == 413 else Outcome.REJECTED
+
+
+class Spool:
+    """For one address: a base URL, or OWN_BOT. `warn` is called for whatever is lost."""
+
+    def __init__(self, address: str, warn: Callable[[str], object], token: str = "") -> None:
         switch = os.environ.get("CALL_SPOOL", "").strip().lower()
         self.is_on = switch not in ("0", "false", "no", "off")
         # Not hashlib, which a hook has no time to import.
         same = re.sub("(?<=//)localhost(?=[:/]|$)", "127.0.0.1", address.lower()).encode()
         self._key = f"{zlib.crc32(same):08x}{zlib.crc32(same[::-1]):08x}"
         self._warn = warn
+        self._token = token
         self._last_kept = 0
 
     def keep(self, route: str, body: bytes, events: int = 1) -> None:
-        """`route` is a path with its query. Raises OSError if the request is not kept."""
+        """Mask a request and write it, or raise OSError. `route` is a path with its query."""
         if not self.is_on:
             raise OSError(0, "CALL_SPOOL is off")
+        body = _masked(body, self._token)
         self._prune(room=len(body) + 3 * _BLOCK)
         self._write(self._key, route, body, events, "request")
 
@@ -96,11 +116,11 @@ class Spool:
                 if (request := self._read(name)) is None:
                     continue
                 status = self._post(post, *request)
-                if status in _TAKEN or status in _NEVER_TAKEN:
+                if _is_final(status):
                     remove(_FOLDER, name)
-                elif status in (408, 429) or status > 500:
+                elif outcome_of(status) is Outcome.RETRY and status != 500:
                     return False
-                # A wrong token or another program: it stays for a sender that fares better.
+                # It crashes the bot, or another program answers. It stays, and the next is tried.
                 elif (refusals := refusals + 1) == _MOST_REFUSALS:
                     return True
         return True
@@ -110,9 +130,9 @@ class Spool:
         if status == 413 and route == EVENTS_ROUTE and len(lines := body.splitlines()) > 1:
             for half in (lines[: len(lines) // 2], lines[len(lines) // 2 :]):
                 status = self._post(post, route, b"\n".join(half))
-                if status not in _TAKEN + _NEVER_TAKEN:
+                if not _is_final(status):
                     break
-        elif status in _NEVER_TAKEN:
+        elif status in _NEVER_ACCEPTED:
             self._warn(f"dropped a request from the spool: the bot answered {status}")
         return status
 
@@ -175,6 +195,23 @@ class Spool:
             total = count + sum(int(note[4]) for note in notes if remove(_FOLDER, note[0]))
             with suppress(OSError):
                 self._write(key, EVENTS_ROUTE, _note(total), total, "note")
+
+
+def _is_final(status: int) -> bool:
+    return outcome_of(status) is Outcome.ACCEPTED or status in _NEVER_ACCEPTED
+
+
+def _masked(body: bytes, token: str) -> bytes:
+    """These lines of JSON, with their secrets masked as the bot would mask them."""
+    from calldebug._masking.masker import Masker  # a hook has no time for it unless it spools
+
+    masker, lines = Masker([token]), body.decode().split("\n")
+    for index, line in enumerate(lines):
+        if masker.may_hold_secret(line):
+            value, count = masker.mask(json.loads(line))
+            if count:
+                lines[index] = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return "\n".join(lines).encode(errors="backslashreplace")
 
 
 def _note(count: int) -> bytes:

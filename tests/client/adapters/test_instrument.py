@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from calldebug._warn import shielded
+from calldebug._warn import never_raises
 from tests.support.reporting import outline
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
@@ -75,7 +75,7 @@ def test_a_moved_seam_leaves_the_whole_sdk_untouched(monkeypatch):
 
 
 def test_a_surprise_in_an_adapter_is_one_warning_and_no_exception(fresh_client, capsys):
-    @shielded
+    @never_raises
     def read(value):
         return value.real
 

@@ -17,6 +17,7 @@ from langgraph.types import Command, interrupt
 from mcp.server.mcpserver import MCPServer
 
 import calldebug
+from calldebug import _client
 from calldebug._event import ABSENT
 from tests.support.recorder import MODES
 from tests.support.reporting import outline, whole_inputs
@@ -278,7 +279,7 @@ def test_the_result_is_the_same_whatever_the_bot_does(bot, mode):
 
     bot.set_mode(mode)
     observed = conversation()
-    assert calldebug.flush(timeout=20 if mode == "up" else 0.05) is (mode == "up")
+    assert _client.state.worker.wait(20 if mode == "up" else 0.05) is (mode == "up")
     assert conversation() == observed
     bot.set_mode("up")
     assert len(bot.flushed()) == 26

@@ -23,6 +23,7 @@ from openai import AsyncOpenAI
 from openai.types.responses.response_output_item import LocalShellCall, McpCall
 
 import calldebug
+from calldebug import _client
 from calldebug._event import ABSENT
 from tests.support.recorder import MODES
 from tests.support.reporting import outline, whole_inputs
@@ -276,7 +277,7 @@ async def test_the_result_is_the_same_whatever_the_bot_does(bot, mode, capsys):
 
     bot.set_mode(mode)
     observed = await Runner.run(triage(), "help")
-    assert calldebug.flush(timeout=20 if mode == "up" else 0.05) is (mode == "up")
+    assert _client.state.worker.wait(20 if mode == "up" else 0.05) is (mode == "up")
     assert told(await Runner.run(triage(), "help")) == told(observed)
     bot.set_mode("up")
     reported = len(bot.flushed())

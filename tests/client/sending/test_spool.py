@@ -68,7 +68,8 @@ def test_a_request_goes_only_to_its_own_address(address, bodies):
         (422, True, 4, 0, 4),
         (503, False, 1, 4, 0),
         (429, False, 1, 4, 0),
-        (401, True, 3, 4, 0),
+        (401, False, 1, 4, 0),
+        (0, False, 1, 4, 0),
         (200, True, 3, 4, 0),
     ],
 )

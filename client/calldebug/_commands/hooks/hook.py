@@ -14,7 +14,7 @@ from urllib.parse import quote, urlsplit
 from calldebug._commands.hooks.memory import Fields
 from calldebug._commands.hooks.session import Session
 from calldebug._commands.target import CommandError, Target, printable
-from calldebug._sending.spool import Spool
+from calldebug._sending.spool import Outcome, Spool, outcome_of
 
 _DEADLINE_SECONDS = 0.7  # with the interpreter's start, under a second
 _ANSWER_SECONDS = 0.5  # the rest is for the spool
@@ -115,7 +115,7 @@ def _without_bulk(value: object, depth: int = 0) -> object:
 
 def _deliver(target: Target, route: str, body: bytes, answer_by: float) -> None:
     """To the bot, after all that is older, or else to the spool."""
-    spool, post = Spool(target.address, warn=_explain), partial(_post, target)
+    spool, post = Spool(target.address, _explain, target.token), partial(_post, target)
     statuses, finished = [], _thread.allocate_lock()
 
     def send() -> None:
@@ -131,7 +131,7 @@ def _deliver(target: Target, route: str, body: bytes, answer_by: float) -> None:
     finished.acquire()
     _thread.start_new_thread(send, ())
     finished.acquire(timeout=max(0.05, answer_by - time.monotonic()))
-    if not statuses or statuses[0] in (408, 429) or statuses[0] >= 500:
+    if not statuses or outcome_of(statuses[0]) is Outcome.RETRY:
         spool.keep(route, body)
         _explain("kept it in the spool, for when the bot takes it")
     elif statuses[0] >= 300:

@@ -9,7 +9,7 @@ import shlex
 import shutil
 import sys
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,7 @@ from calldebug._commands.hooks.settings_file import SettingsFile
 from calldebug._commands.target import CommandError, Target, printable
 from calldebug._sending.own_bot import OWN_BOT
 from calldebug._sending.private_files import state_path
-from calldebug._sending.transport import Connection, UnreachableError
+from calldebug._sending.transport import Transport
 
 _TIMEOUT_SECONDS = 3  # the hook gives up sooner by itself; the agents' default is 10 minutes
 _SHARED_EVENTS = (
@@ -288,10 +288,9 @@ def _is_ours(handler: object, tool: str) -> bool:
 
 def _probe(tool: str, target: Target) -> str:
     """An empty payload makes no event, and unlike /healthz it tries the token."""
-    try:
-        with closing(Connection(target.route(f"/v1/hooks/{tool}"), target.token)) as bot:
-            status = bot.post(b"{}").status
-    except UnreachableError:
+    route = target.path(f"/v1/hooks/{tool}")
+    status = Transport(target.url, target.token).post(route, b"{}").status
+    if not status:
         return f"No bot answers at {target.url}: start `calldebug-bot serve`, or pass --url."
     if status == 204:
         return f"The bot answers at {target.url}."

@@ -1,6 +1,5 @@
 """`calldebug mcp`: run a stdio server and relay its bytes unchanged, reporting from a copy."""
 
-import importlib
 import os
 import select
 import shutil
@@ -79,15 +78,12 @@ def proxy_and_exit(command: list[str], target: Target | None, name: str | None) 
     tap = Tap(CallTracker(emit, name, fallback_name=Path(command[0]).name))
     server = _spawn(command)
     signalled = _forward_signals(server)
-    # The parser and the sender then hold up a relayed line for this long at most.
+    # The parser and the worker then hold up a relayed line for this long at most.
     sys.setswitchinterval(0.0005)
     requests = _Relay(sys.stdin.buffer, cast(IO[bytes], server.stdin), tap.from_client)
     replies = _Relay(cast(IO[bytes], server.stdout), sys.stdout.buffer, tap.from_server)
     requests.start()
     replies.start()
-    # Loaded while the server starts, and not in the middle of a call or of the last flush.
-    with suppress(ImportError):
-        importlib.import_module("calldebug._sending.transport")
 
     code = server.wait()
     client_left = requests.at_end or bool(signalled)
@@ -97,8 +93,8 @@ def proxy_and_exit(command: list[str], target: Target | None, name: str | None) 
     else:
         how = f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
         tap.close(error=f"the server {how} before it replied")
-    if target is not None and state.sender is not None:
-        state.sender.close(_FLUSH_SECONDS)
+    if target is not None and state.worker is not None:
+        state.worker.close(_FLUSH_SECONDS)
     _exit_like(code)
 
 
