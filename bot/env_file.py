@@ -13,7 +13,7 @@ from calldebug._input import decode_text
 
 
 def read_text(path: Path) -> str:
-    """Raises OSError, or ValueError with the cause."""
+    """Return the file's text. Raises `OSError`, or `ValueError` with the cause."""
     # A comment or another program's value may be in any encoding, and is written back as it was.
     text = decode_text(path.read_bytes(), errors="surrogateescape")
     if "\0" in text:  # as PowerShell's >> leaves a file that was UTF-8
@@ -22,12 +22,12 @@ def read_text(path: Path) -> str:
 
 
 def read_values(path: Path) -> dict[str, str]:
-    """By name in capitals, as written."""
+    """Return the file's values by upper-case name, without expanding variables."""
     return {line.key.upper(): _value(line) for line in _lines(path) if line.key}
 
 
 def write_values(path: Path, values: Mapping[str, str], *, keep_old: Collection[str] = ()) -> None:
-    """The file is replaced in one step, as UTF-8 that only its owner can read.
+    """Replace the file atomically, as UTF-8 that only its owner can read.
 
     A name in `keep_old` has the value that it loses kept as a comment.
     """

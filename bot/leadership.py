@@ -1,4 +1,4 @@
-"""Of the replicas on one PostgreSQL database, only the holder of the lease polls and sends."""
+"""Choose the one replica of a PostgreSQL database that polls and sends."""
 
 import asyncio
 import contextlib
@@ -24,7 +24,7 @@ class Leadership:
         self._claimed_at: tuple[float, float] | None = None
 
     def is_held(self) -> bool:
-        """Asked before each send, since we may have been paused for longer than the lease."""
+        """Whether the lease is still ours. Check before each send: a process can be paused."""
         if self._database.sqlite_file:
             return True
         if self._claimed_at is None:
@@ -34,10 +34,10 @@ class Leadership:
         age = max(time.monotonic() - steady, time.time() - wall)
         return age < lease.LEASE_SECONDS * (1 - _MARGIN)
 
-    async def lead(self, duties: Callable[[], Awaitable[None]]) -> None:
-        """Run the duties whenever the lease is ours."""
+    async def lead(self, work: Callable[[], Awaitable[None]]) -> None:
+        """Run `work` whenever this replica holds the lease."""
         if self._database.sqlite_file:
-            return await duties()
+            return await work()
         running: list[asyncio.Task[None]] = []
         try:
             while True:
@@ -48,7 +48,7 @@ class Leadership:
                 await self._claim(is_renewal=bool(running))
                 if not running and self.is_held():
                     log.info("this replica holds the lease, and polls and sends")
-                    running = [asyncio.ensure_future(duties())]
+                    running = [asyncio.ensure_future(work())]
                 if not running:
                     await asyncio.sleep(_RENEW_SECONDS)
                 elif (await asyncio.wait(running, timeout=_RENEW_SECONDS))[0]:
@@ -57,7 +57,7 @@ class Leadership:
             await cancel_all(running)
 
     async def release(self) -> None:
-        """On a clean stop, so that another replica needn't wait."""
+        """Give the lease up on a clean stop, so that another replica needn't wait."""
         if self._claimed_at is not None:
             self._claimed_at = None
             with contextlib.suppress(StoreUnavailable):
@@ -68,6 +68,6 @@ class Leadership:
         with contextlib.suppress(StoreUnavailable):
             # One statement that needs no write lock, so a flood of events can't delay it.
             is_ours = await self._database.read(lease.claim, self._name)
-            # After a lapse another may have sent, so the duties must start afresh.
+            # After a lapse another may have sent, so the work must start afresh.
             has_lapsed = is_renewal and not self.is_held()
             self._claimed_at = asked_at if is_ours and not has_lapsed else None

@@ -1,4 +1,4 @@
-"""Logging: one masked line a record, on stderr."""
+"""Write each log record to stderr as one masked line."""
 
 import json
 import logging
@@ -53,7 +53,7 @@ class _StderrHandler(logging.Handler):
 def configure_logs(
     settings: Settings, mask_text: Callable[[str], str], *, quiet: bool = False
 ) -> None:
-    """Send every record to stderr. Libraries, and we too when quiet, log only warnings."""
+    """Send logs to stderr. Libraries log only warnings, and with `quiet` so does the bot."""
     handler = _StderrHandler()
     handler.setFormatter(_LineFormatter(mask_text, as_json=settings.log_format == "json"))
     root = logging.getLogger()

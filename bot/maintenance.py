@@ -1,4 +1,4 @@
-"""What must happen although no event comes: alerts about silence, and retention."""
+"""Periodic work: alerts about silent runs and overdue jobs, and retention."""
 
 import asyncio
 import logging
@@ -16,7 +16,7 @@ from store.write.retention import EventPruner, Retention
 log = logging.getLogger(__name__)
 
 _ROUND_SECONDS = 2
-_NAP_SECONDS = 2  # a round that is later than this was held up, and so was the webhook
+_LATE_SECONDS = 2  # a round that is later than this was held up, and so was the webhook
 _PRUNE_SECONDS = 10
 
 
@@ -38,13 +38,13 @@ class Maintenance:
         self._uptime = Uptime(clock())
 
     async def run(self) -> None:
-        """Whatever was silent before this began, as during a failover, gets its time afresh."""
+        """Run until cancelled. Inactivity timeouts exclude the time before this started."""
         self._uptime = Uptime(last := self._clock())
         while True:
             now = self._clock()
             if now < last:
                 self._uptime = Uptime(now)
-            elif now > last + _ROUND_SECONDS + _NAP_SECONDS:
+            elif now > last + _ROUND_SECONDS + _LATE_SECONDS:
                 self._uptime.add_downtime(last + _ROUND_SECONDS, now)
             last = now
             try:

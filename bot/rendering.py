@@ -1,4 +1,4 @@
-"""The renderer, with the user's own formatters from CALL_FORMATTERS."""
+"""Build the renderer, with the user's own formatters from CALL_FORMATTERS."""
 
 import importlib.util
 import logging
@@ -21,36 +21,39 @@ _MODULE = "calldebug_formatters"
 
 
 class FormatterRunner:
-    """Calls users' formatters one at a time, and lets them have a share of the time."""
+    """Calls users' formatters one at a time, with a timeout and a limit on their total time."""
 
-    def __init__(self, patience: float = 2.0, share: float = 0.25) -> None:
-        self._patience = patience
+    def __init__(self, timeout: float = 2.0, share: float = 0.25) -> None:
+        self._timeout = timeout
         self._share = share
-        self._turn = threading.Lock()
-        self._paid_off_at = 0.0
-        self._overdue_at = math.inf
+        self._lock = threading.Lock()
+        self._budget_restored_at = 0.0
+        self._times_out_at = math.inf
 
     def __call__(self, formatter: ToolFormatter, value: object) -> object:
         now = time.monotonic()
-        is_spent = self._paid_off_at > now + self._patience / self._share
-        if is_spent or now > self._overdue_at or not self._turn.acquire(timeout=self._patience):
+        is_spent = self._budget_restored_at > now + self._timeout / self._share
+        if is_spent or now > self._times_out_at or not self._lock.acquire(timeout=self._timeout):
             raise TimeoutError("formatters are taking too long")
         result: Future[object] = Future()
         # A daemon, since a formatter that hangs can't be stopped and must not hold up the exit.
         threading.Thread(target=self._run, args=(formatter, value, result), daemon=True).start()
-        return result.result(self._patience)
+        return result.result(self._timeout)
 
     def _run(self, formatter: ToolFormatter, value: object, result: Future[object]) -> None:
         started = time.monotonic()
-        self._overdue_at = started + self._patience
+        self._times_out_at = started + self._timeout
         try:
             result.set_result(formatter(value))
         except (Exception, SystemExit) as error:
             result.set_exception(error)
         finally:
             cost = (time.monotonic() - started) / self._share
-            self._paid_off_at, self._overdue_at = max(self._paid_off_at, started) + cost, math.inf
-            self._turn.release()
+            self._budget_restored_at, self._times_out_at = (
+                max(self._budget_restored_at, started) + cost,
+                math.inf,
+            )
+            self._lock.release()
 
 
 def build_renderer(

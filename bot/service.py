@@ -50,13 +50,13 @@ def build_masker(settings: Settings) -> Masker:
 
 
 def load_telegram() -> None:
-    """The slow part of `Service.connect`, for a thread to do beforehand."""
+    """Import aiogram, the slow part of `Service.connect`. A thread can do this beforehand."""
     importlib.import_module("bot.delivery.dispatcher")
     importlib.import_module("bot.telegram.api")
 
 
 def tune_interpreter() -> None:
-    """For a process of our own, once all is imported."""
+    """Tune garbage collection, thread switching and malloc. Call it after the imports."""
     # A collection stops every thread and finds little: aiogram's classes live as long as the
     # process, and decoded JSON has no cycles.
     gc.freeze()
@@ -80,7 +80,7 @@ async def open_service(
     pace: Pace = TELEGRAM_PACE,
     clock: Callable[[], float] = time.time,
 ) -> AsyncIterator["Service"]:
-    """A service whose webhook is listening. `Service.run` does all the rest.
+    """Open a service and start its webhook. `Service.run` starts the rest.
 
     One that lasts only as long as a command is in a hurry, and leaves `connect` to its caller.
     """
@@ -154,8 +154,8 @@ class Service:
         self.dispatcher: Dispatcher | None = None
 
     async def run(self) -> None:
-        """Until cancelled. Raises BadToken, which no retry can cure."""
-        await self._leadership.lead(self._duties)
+        """Run until cancelled. Raises `BadToken` if Telegram refuses the token."""
+        await self._leadership.lead(self._run_as_leader)
 
     async def refresh_metrics(self) -> None:
         with contextlib.suppress(StoreUnavailable):
@@ -209,7 +209,7 @@ class Service:
             may_send=self._leadership.is_held,
         )
 
-    async def _duties(self) -> None:
+    async def _run_as_leader(self) -> None:
         works: dict[str, Callable[[], Awaitable[None]]] = {
             "the terminal": self._console.run,
             "maintenance": self.maintenance.run,

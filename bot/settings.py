@@ -31,20 +31,20 @@ _CAP = "a whole number of characters from 200 to 4000"
 
 
 class SettingsError(Exception):
-    """A setting that can't be used. The text names it and the cure, and never its value."""
+    """A setting can't be used. The message names it and the fix, but never its value."""
 
 
-def _setting(name: str, default: Any, cure: str, **limits: Any) -> Any:
-    return Field(default, validation_alias=name, description=cure, **limits)
+def _setting(name: str, default: Any, hint: str, **limits: Any) -> Any:
+    return Field(default, validation_alias=name, description=hint, **limits)
 
 
 def _items(text: str) -> list[str]:
-    """The items of a list, whether typed as `1,2`, `1; 2` or `["1", "2"]`."""
+    """Split a list typed as `1,2`, `1; 2` or `["1", "2"]`."""
     return re.findall(r"""[^\s,;\[\]"']+""", text)
 
 
 def user_file() -> Path:
-    """The settings that hold in every folder."""
+    """Return the path of the settings file that applies in every folder."""
     return platformdirs.user_config_path("calldebug", appauthor=False) / "settings.env"
 
 
@@ -75,7 +75,7 @@ class _Environment(EnvSettingsSource):
 
 class _File(_Environment, DotEnvSettingsSource):
     def _read_env_file(self, file_path: Path) -> Mapping[str, str | None]:
-        """The stock reader knows no UTF-16, and passes over a line that it can't parse."""
+        """Read the file. Pydantic's reader fails on UTF-16, and skips lines that it can't parse."""
         try:
             text = env_file.read_text(file_path)
         except OSError as error:
@@ -94,13 +94,13 @@ class _File(_Environment, DotEnvSettingsSource):
 
 
 def _sources(settings: type[BaseSettings]) -> dict[str, EnvSettingsSource]:
-    """By the name of their place. The first that states a setting wins."""
+    """Return the sources of settings by name, highest priority first."""
     files = {str(path): _File(settings, path) for path in (FOLDER_FILE, user_file())}
     return {"the environment": _Environment(settings), **files}
 
 
 class Settings(BaseSettings):
-    """What `load_settings` returns. Each field's description is the cure for a bad value."""
+    """The bot's settings. Each field's description is the hint shown for a bad value."""
 
     model_config = SettingsConfigDict(
         frozen=True,
@@ -282,7 +282,7 @@ class Settings(BaseSettings):
 
     @property
     def local_url(self) -> str:
-        """How a program on this machine reaches the webhook."""
+        """The webhook's URL for a program on this machine."""
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
         return f"http://[{host}]:{self.port}" if ":" in host else f"http://{host}:{self.port}"
 
@@ -295,7 +295,7 @@ class Settings(BaseSettings):
             )
 
 
-_CURES = {str(spec.validation_alias): spec.description for spec in Settings.model_fields.values()}
+_HINTS = {str(spec.validation_alias): spec.description for spec in Settings.model_fields.values()}
 
 
 def load_settings(**overrides: Any) -> Settings:
@@ -304,17 +304,17 @@ def load_settings(**overrides: Any) -> Settings:
     except ValidationError as error:
         name = str(error.errors()[0]["loc"][0])
     # Pydantic's own words may quote the value, and any value may be a misplaced secret.
-    raise SettingsError(f"{name} in {place_of(name)} is not valid: use {_CURES[name]}") from None
+    raise SettingsError(f"{name} in {place_of(name)} is not valid: use {_HINTS[name]}") from None
 
 
 def place_of(name: str) -> str | None:
-    """Where a setting gets its value: the environment, or a file."""
+    """Return where a setting gets its value: the environment, or a file."""
     return next((place for place, source in _sources(Settings).items() if name in source()), None)
 
 
 def _refuse_if_ours(unparsed: str, path: Path) -> None:
     for name in re.findall(r"(?im)^\s*(?:export\s+|set\s+|\$env:)?(\w+)", unparsed):
-        if name.upper() in _CURES:
+        if name.upper() in _HINTS:
             raise SettingsError(
                 f"{name} in {path} can't be read: write it as {name}=value, and close every quote"
             )

@@ -1,4 +1,4 @@
-"""Background work that never dies quietly."""
+"""Start, restart and cancel background tasks."""
 
 import asyncio
 import logging
@@ -45,7 +45,7 @@ async def cancel_all(tasks: list[asyncio.Task[None]]) -> None:
 
 
 async def run_together(*works: Awaitable[None]) -> None:
-    """Run until all are done, or one fails and takes the others with it."""
+    """Run until all are done. If one fails, cancel the others."""
     tasks = [asyncio.ensure_future(work) for work in works]
     try:
         await asyncio.gather(*tasks)

@@ -1,4 +1,4 @@
-"""Where a message goes, and why."""
+"""Types that the store and its callers share: addresses, levels, scopes and ranks."""
 
 import enum
 from typing import Literal, NamedTuple
@@ -17,7 +17,7 @@ TERMINAL = Address("terminal")
 
 
 class Rank(enum.IntEnum):
-    """Why an outbox row is there. When a chat is behind, the lower goes first."""
+    """An outbox row's priority. When a chat is behind, the lower goes first."""
 
     URGENT = 0  # the digests, failed runs and alerts that ring
     QUIET_DIGEST = 1  # those that don't

@@ -52,7 +52,7 @@ _MINUTE = 60.05  # a little over, so that Telegram's clock and ours needn't agre
 
 
 class ChatPacer:
-    """A request is counted when it ends, the latest moment at which Telegram can have seen it."""
+    """Paces one chat. A request counts from its end, the latest that Telegram can have seen it."""
 
     def __init__(self, limits: Limits, earlier: Iterable[float] = ()) -> None:
         self._limits = limits

@@ -1,1 +1,1 @@
-"""Talk to the Bot API: send, poll, and sort its failures."""
+"""Call the Bot API and classify its failures."""

@@ -32,7 +32,7 @@ WANTED = ["message", "channel_post", "callback_query", "my_chat_member"]
 
 
 def upload_seconds(size: int) -> int:
-    """aiogram's timeout covers the whole request, so a file's must grow with it."""
+    """Return a timeout that grows with the file, as aiogram's covers the whole request."""
     return 120 + size // _SLOWEST_UPLOAD
 
 
@@ -52,7 +52,7 @@ class Telegram:
         self.bot = Bot(token, session=self._session)
 
     async def send(self, address: Address, message: Outgoing, *, plain: bool = False) -> Sent:
-        """`plain` sends the text without its markup."""
+        """Send or edit a message. With `plain`, its text goes without markup."""
         text, style = _text(message, plain)
         common: dict[str, Any] = {
             "chat_id": address.chat,
@@ -134,7 +134,7 @@ class RawUpdates(TelegramMethod[list[dict[str, Any]]]):
 
 
 def next_offset(batch: list[dict[str, Any]]) -> int | None:
-    """None after an empty batch, which has confirmed all that came before it.
+    """Return the offset that confirms this batch, or None after an empty one.
 
     An offset must not be kept longer: after a quiet week, Telegram's ids start anywhere.
     """

@@ -1,4 +1,4 @@
-"""Every way in which a request to Telegram fails, sorted once by what to do about it."""
+"""Classify a failed request to Telegram by what to do about it."""
 
 import enum
 import re

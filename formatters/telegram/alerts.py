@@ -38,7 +38,7 @@ _KEPT_QUIET = {
 
 
 def alert_html(alert: Alert, run: Run, remark: str = "", steps: Sequence[str] = ()) -> str:
-    """The first line says what is wrong, as that is all a lock screen shows."""
+    """Render an alert. Its first line says what is wrong, as a lock screen shows no more."""
     text = " · ".join(filter(None, (_what_is_wrong(alert, run), remark)))
     return "\n".join([text, "\n<b>Last steps</b>", *steps]) if steps else text
 
@@ -46,7 +46,7 @@ def alert_html(alert: Alert, run: Run, remark: str = "", steps: Sequence[str] = 
 def _what_is_wrong(alert: Alert, run: Run) -> str:
     match alert:
         case OverCost(spent, budget, is_estimate):
-            amounts = f"{'≈' * is_estimate}{dollars_text(spent)} of {dollars_text(budget)}"
+            amounts = f"{'≈' if is_estimate else ''}{dollars_text(spent)} of {dollars_text(budget)}"
             return _over_budget(run, amounts)
         case OverTokens(spent, budget):
             return _over_budget(run, f"{tokens_text(spent)} of {tokens_text(budget)} tokens")
@@ -103,8 +103,8 @@ def repeats_html(issue: Issue) -> str:
 
 def workload_html(workload: Workload) -> str:
     name = code(workload.name, 32) if workload.name else "Runs with no name"
-    project = f" · {code(workload.project, 24)}" * (workload.project != "default")
-    failed = f" · {workload.failed:,} failed" * bool(workload.failed)
+    project = f" · {code(workload.project, 24)}" if workload.project != "default" else ""
+    failed = f" · {workload.failed:,} failed" if workload.failed else ""
     lines = [
         f"📊 {name}{project}",
         plural(workload.runs, "run") + failed,
@@ -120,7 +120,8 @@ def period_text(seconds: float) -> str:
     parts, left = [], round(seconds)
     for unit, size in (("d", 86400), ("h", 3600), ("m", 60), ("s", 1)):
         amount, left = divmod(left, size)
-        parts += [f"{amount}{unit}"] * bool(amount)
+        if amount:
+            parts.append(f"{amount}{unit}")
     return "".join(parts)
 
 

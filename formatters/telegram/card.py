@@ -1,4 +1,4 @@
-"""A run at a glance: its state, its agents as a tree, what is open and what last failed."""
+"""Render a run's card: its state, its agents as a tree, its open calls and its last failure."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -55,9 +55,8 @@ def card_html(overview: Overview, now: float) -> str:
     if spent := spending(run):
         lines.append(" · ".join(spent))
     if run.ended is None and not live:
-        lines.append(
-            f"{'lost contact, ' * (run.status == 'lost')}silent since {moment(run.last_heard)}"
-        )
+        silent = f"silent since {moment(run.last_heard)}"
+        lines.append(f"lost contact, {silent}" if run.status == "lost" else silent)
     if run.continued_after_end:
         lines.append("went on after it ended")
     lines += _tree_lines(overview, agent_now)
@@ -68,7 +67,7 @@ def card_html(overview: Overview, now: float) -> str:
 
 def _tree_lines(overview: Overview, agent_now: float | None) -> list[str]:
     nodes = _nodes(overview)
-    shown = _most_telling(nodes)
+    shown = _agents_to_show(nodes)
     by_id = {node.call.call_id: node for node in shown}
     unplaced: list[Call] = []
     for call in overview.open_calls[:_MOST_OPEN_CALLS]:
@@ -79,7 +78,9 @@ def _tree_lines(overview: Overview, agent_now: float | None) -> list[str]:
         for place, node in enumerate(children, 1):
             is_last = place == len(children) and not tail
             yield f"{indent}{'└' if is_last else '├'} {_agent_line(node, agent_now)}"
-            below = indent + ("     " if is_last else "│   ") * (depth < _DEEPEST_INDENT)
+            below = indent
+            if depth < _DEEPEST_INDENT:
+                below += "     " if is_last else "│   "
             yield from (below + _open_line(call, agent_now) for call in node.open_calls)
             yield from branch(node, below, depth + 1, [])
         for place, line in enumerate(tail, 1):
@@ -109,8 +110,8 @@ def _nodes(overview: Overview) -> list[_Node]:
     return nodes
 
 
-def _most_telling(nodes: list[_Node]) -> list[_Node]:
-    """Running agents, then those with failures, then the newest; each with the path to it."""
+def _agents_to_show(nodes: list[_Node]) -> list[_Node]:
+    """Choose running agents, then failed ones, then the newest, each with its ancestors."""
 
     def interest(node: _Node) -> tuple[bool, bool, int]:
         call = node.call
@@ -143,5 +144,5 @@ def _open_line(call: Call, agent_now: float | None) -> str:
 
 
 def _seconds_text(seconds: float) -> str:
-    """Whole seconds, since a card is seconds old by the time that it is read."""
+    """Round to whole seconds, since a card is seconds old when it is read."""
     return f"{max(0, seconds):.0f}s" if seconds < 10 else duration_text(seconds * 1000)

@@ -1,4 +1,4 @@
-"""Two runs side by side, in one message. Only what differs is listed."""
+"""Render the differences between two runs as one message."""
 
 from collections.abc import Iterator, Sequence
 
@@ -15,19 +15,17 @@ _MOST_NAMES = 8
 def comparison_html(
     comparison: Comparison, note: str = "", most: int = 12, *, fits_a_message: bool = True
 ) -> str:
-    """`most` bounds each list. For a message, it is lowered until that fits."""
+    """Render lists of up to `most` items, or fewer if the whole must fit a message."""
     run, other = comparison.run, comparison.other
     title = (
         f"{icon('', run.status)} {run_title(run)} against {icon('', other.status)} /{other.number}"
     )
     sections = list(_sections(comparison, most)) or ["Nothing that is recorded differs."]
-    notes = ["The two have no stored system prompt to compare."] * (not comparison.has_prompts)
+    notes = [] if comparison.has_prompts else ["The two have no stored system prompt to compare."]
     html = "\n\n".join([title, *sections, *(f"<i>{one}</i>" for one in (*notes, note) if one)])
-    return (
-        html
-        if not (most and fits_a_message) or fits(html)
-        else comparison_html(comparison, note, most // 2)
-    )
+    if most and fits_a_message and not fits(html):
+        return comparison_html(comparison, note, most // 2)
+    return html
 
 
 def _sections(comparison: Comparison, most: int) -> Iterator[str]:
@@ -41,7 +39,8 @@ def _sections(comparison: Comparison, most: int) -> Iterator[str]:
     if results := comparison.results:
         lines, last = [], 0
         for one in results[:most]:
-            lines += [f"/{one.number} {code(one.tool or 'call', 32)}"] * (one.number != last)
+            if one.number != last:
+                lines.append(f"/{one.number} {code(one.tool or 'call', 32)}")
             lines.append(f"   {code(one.what, 76)}")
             last = one.number
         yield "\n".join(["<b>Results</b>", *lines, *_rest(results, most, "more change")])
@@ -78,5 +77,5 @@ def _rest(items: Sequence[object], most: int, noun: str) -> list[str]:
 
 
 def _names(names: list[str]) -> str:
-    rest = f" and {len(names) - _MOST_NAMES} more" * (len(names) > _MOST_NAMES)
+    rest = f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
     return ", ".join(code(name, 40) for name in names[:_MOST_NAMES]) + rest

@@ -1,4 +1,4 @@
-"""The parts of a failure's message, which must fit a phone's screen."""
+"""Render the parts of a failure's message, which must fit a phone's screen."""
 
 import math
 import re
@@ -23,7 +23,7 @@ _LONGEST_REPEATED_CAUSE: Final = 200
 
 @dataclass(frozen=True)
 class EventContext:
-    """What the store knows around an event. All of it is HTML."""
+    """What the store adds to an event's message. Its strings are HTML."""
 
     figures: str = ""  # of its run, in the place of its own number, duration and usage
     remark: str = ""  # such as "new" or "7th time"
@@ -36,7 +36,7 @@ def screen_lines(html: str) -> int:
 
 
 def failure_header(number: int, event: Event, failure: Failure, context: EventContext) -> str:
-    """Who, and what went wrong, as a lock screen shows no more."""
+    """Say what failed and why in the first line, as a lock screen shows no more."""
     name = code(who, _LONGEST_NAME) if (who := subject(event)) else _kind(event)
     first = f"❌ {name} failed"
     if failure.headline:
@@ -48,12 +48,14 @@ def failure_header(number: int, event: Event, failure: Failure, context: EventCo
 
 
 def failure_value(event: Event, failure: Failure, frames: int, cap: int) -> Any:
-    """What the header had no room for, and the user's own frames. None if there is nothing."""
+    """Return the error's details that the header lacks, and the user's frames, or None."""
     said = failure.text.strip()
-    is_told = said in failure.headline and utf16_length(failure.headline) <= _room(event)
-    is_told |= event.error is None and bool(failure.headline) and not is_error_text(event.output)
+    is_in_header = said in failure.headline and utf16_length(failure.headline) <= _room(event)
+    is_in_header |= (
+        event.error is None and bool(failure.headline) and not is_error_text(event.output)
+    )
     value: dict[str, Any] = {}
-    if cap and not is_told:
+    if cap and not is_in_header:
         said = said or failure.headline
         # Alone it is cut by the view. Beside frames, it must not take their room.
         value["error"] = text_view(said, cap).text if failure.frames else said
@@ -65,13 +67,13 @@ def failure_value(event: Event, failure: Failure, frames: int, cap: int) -> Any:
         own_words = "" if failure.message in outer.message else outer.message.partition("\n")[0]
         value["raised_as"] = _clipped(" - ".join(filter(None, (outer.type, own_words))), 66)
     if cap and isinstance(event.error, dict):
-        told = ("type", "message", *("traceback", "stack") * bool(failure.frames))
-        value |= {key: part for key, part in event.error.items() if key not in told and part}
+        shown_keys = ["type", "message"] + (["traceback", "stack"] if failure.frames else [])
+        value |= {key: part for key, part in event.error.items() if key not in shown_keys and part}
     return value["error"] if value.keys() == {"error"} else value or None
 
 
 def is_error_text(result: object) -> bool:
-    """Whether a failed result is only words. One with a structure is shown as it is."""
+    """Whether a failed result is plain text, and not structured data."""
     if isinstance(result, dict):
         result = lone_text(result | {"isError": None, "is_error": None})
     return isinstance(result, str) and not result.startswith("{")
@@ -111,7 +113,7 @@ def _clipped(text: str, limit: int) -> str:
 
 
 def readable_error(error: str | dict[str, Any]) -> object:
-    """`Type: message` above its traceback. An error of any other shape is left as it is."""
+    """Return `Type: message` above the traceback. An error of another shape is unchanged."""
     if not isinstance(error, dict):
         return error
     fields = {key: value for key, value in error.items() if value is not None}

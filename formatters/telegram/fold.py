@@ -1,4 +1,4 @@
-"""One message for a backlog: a line per call while they are few, else counts per tool."""
+"""Summarise a backlog in one message: a line per call while they are few, else counts per tool."""
 
 from collections.abc import Sequence
 
@@ -13,7 +13,7 @@ MOST_SECTIONS = 30
 
 
 def fold_html(sections: Sequence[RunSummary], units: int = 4096) -> str:
-    """As much detail as fits. Whatever isn't named is still counted."""
+    """Render as much detail as fits. Calls that aren't listed are still counted."""
     attempts = [(len(sections), 12, True), (len(sections), 4, True), (8, 4, False), (3, 3, False)]
     for shown, tools, may_list in attempts:
         html = _fold(sections, min(shown, MOST_SECTIONS), tools, may_list)

@@ -33,7 +33,9 @@ def details(event: Event, *, with_usage: bool) -> list[str]:
         parts.append(f"from {code(event.agent, 32)}")
     if event.model and event.model != subject(event):
         parts.append(code(event.model, 32))
-    return parts + _usage(event) * with_usage + ["came late"] * event.late
+    if with_usage:
+        parts += _usage(event)
+    return [*parts, "came late"] if event.late else parts
 
 
 def subject(event: Event) -> str:

@@ -32,7 +32,7 @@ MESSAGE_ENTITIES: Final = MAX_ENTITIES - 5
 MESSAGE_BYTES: Final = MAX_BYTES - 1000
 CUSTOM_NOTE: Final = "custom view"
 _ALONE: Final = EventContext()
-_TOLD_AS_STEPS: Final = ("model_call", "digest", "run")
+_INPUT_NOT_SHOWN: Final = ("model_call", "digest", "run")
 _EXTRA_CAP: Final = 300
 _SMALLEST_CAP: Final = 200
 # Ever smaller: a block's cap, how many of the user's frames, and how many of the last steps.
@@ -78,7 +78,7 @@ class Registry:
         self._registrations.append(Registration(pattern, function, side, language))
 
     def matches(self, event: Event) -> dict[str, Registration]:
-        """The last registration that matches this event's tool, for each side that has one."""
+        """Return the last registration that matches this event's tool, for each side."""
         found = {}
         names = [name for name in (event.label, event.name) if name]
         for registration in self._registrations:
@@ -138,11 +138,11 @@ class Renderer:
         return self
 
     def unmatched_patterns(self, labels: Iterable[str]) -> list[str]:
-        """The registered patterns that fit none of these tools: probably typing errors."""
+        """Return the patterns that match none of these tools, which are probably typos."""
         return self._registry.unmatched_patterns(labels)
 
     def render(self, number: int, event: Event, context: EventContext = _ALONE) -> Rendered:
-        """One event as one message."""
+        """Render one event as one message."""
         try:
             if event.status == "error":
                 return self._failure(number, event, context)
@@ -154,7 +154,7 @@ class Renderer:
     def render_call(
         self, number: int, start: Event | None, end: Event | None, squeeze: bool = False
     ) -> Rendered | None:
-        """A call's start and end under one header.
+        """Render a call's start and end under one header.
 
         None if they don't fit together at their caps, unless `squeeze` allows smaller ones.
         """
@@ -172,10 +172,10 @@ class Renderer:
         return message if _fits(message.html) else None
 
     def _failure(self, number: int, event: Event, context: EventContext) -> Rendered:
-        """As much as fits one screen. The error keeps its room the longest."""
+        """Render as much as fits one screen. The error is the last part to be cut."""
         failure = failure_of(event)
         top = failure_header(number, event, failure, context)
-        others = self._sections(_beside_the_error(event, self._registry.matches(event)))
+        others = self._sections(_without_error(event, self._registry.matches(event)))
         others = [replace(section, titled=True) for section in others]
         if event.error is None:  # then the result is the error
             others.sort(key=lambda section: section.title != "output")
@@ -183,7 +183,7 @@ class Renderer:
             sections = others[: None if cap > _SMALLEST_CAP else 1 if steps else 0]
             bodies = [section.draw(min(section.cap, cap // 2 + 40)) for section in sections]
             if (value := failure_value(event, failure, frames, cap)) is not None:
-                error = self._payload("error", value, cap + 700 * bool(failure.frames), None)
+                error = self._payload("error", value, cap + 700 if failure.frames else cap, None)
                 sections.insert(0, replace(error, titled=False))
                 bodies.insert(0, error.draw(min(error.cap, self._output_cap)))
             html = _assembled(top, sections, bodies).html
@@ -280,18 +280,18 @@ class Renderer:
 
 
 def _has_more(event: Event, failure: Failure) -> bool:
-    """Whether it holds anything that a failure's message never shows."""
-    hides_input = event.input is not None and event.kind in _TOLD_AS_STEPS
+    """Whether the event holds anything that a failure's message never shows."""
+    hides_input = event.input is not None and event.kind in _INPUT_NOT_SHOWN
     return bool(failure.frames) or hides_input
 
 
-def _beside_the_error(event: Event, custom: dict[str, Registration]) -> Event:
-    """A run's input and a model's conversation are steps, and a failed result is the error."""
+def _without_error(event: Event, custom: dict[str, Registration]) -> Event:
+    """Remove what a failure's message shows elsewhere: the error, and a run's or model's input."""
     shows_output = event.error is not None or "output" in custom or not is_error_text(event.output)
     return replace(
         event,
         error=None,
-        input=None if event.kind in _TOLD_AS_STEPS else event.input,
+        input=None if event.kind in _INPUT_NOT_SHOWN else event.input,
         output=event.output if shows_output and event.output is not None else ABSENT,
     )
 
@@ -314,7 +314,7 @@ def _assembled(top: str, sections: list[_Section], bodies: list[Rendered]) -> Re
 
 
 def _squeezed(top: str, sections: list[_Section], bodies: list[Rendered]) -> Rendered:
-    """The message, with its largest blocks lowered to one common cap until it fits."""
+    """Assemble the message, lowering its largest blocks to one common cap until it fits."""
     ceiling = MESSAGE_UNITS
     while not _fits((message := _assembled(top, sections, bodies)).html):
         if ceiling == _SMALLEST_CAP:
@@ -331,7 +331,7 @@ def _squeezed(top: str, sections: list[_Section], bodies: list[Rendered]) -> Ren
 
 
 def _common_cap(sizes: list[int], room: int) -> int:
-    """The highest cap under which blocks of these sizes share `room`."""
+    """Return the highest cap under which blocks of these sizes fit in `room`."""
     for done, size in enumerate(sorted(sizes)):
         if size > (share := room // (len(sizes) - done)):
             return share

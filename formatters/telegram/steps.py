@@ -1,4 +1,4 @@
-"""A run's steps in a line or two each: what was said, what was called and what came back."""
+"""Render a run's steps in a line or two each."""
 
 from dataclasses import replace
 
@@ -17,10 +17,10 @@ _NESTED = "┆ "
 
 
 def story_lines(steps: list[Step], after_turn: bool = False) -> list[str]:
-    """A subagent's steps are set in, under its name."""
+    """Render the steps. A subagent's are indented under its name."""
     lines, speaker = [], ""
     for place, step in enumerate(steps):
-        margin = _NESTED * bool(step.subagent)
+        margin = _NESTED if step.subagent else ""
         if step.subagent not in ("", speaker):
             lines.append(f"{margin}<i>in</i> {code(step.subagent, 32)}")
         speaker = step.subagent
@@ -38,11 +38,11 @@ def story_lines(steps: list[Step], after_turn: bool = False) -> list[str]:
 
 
 def short_line(step: Step) -> str:
-    """Within one line of a phone."""
-    head = _NESTED * bool(step.subagent) + _head(step)
+    """Render a step within one line of a phone."""
+    head = _NESTED + _head(step) if step.subagent else _head(step)
     room = LINE - len(head) - 1
     if step.call.kind not in CALL_KINDS:
-        return f"{head} {words(_saying(step), room)}"
+        return f"{head} {words(_summary(step), room)}"
     outcome = _outcome(step)
     label = code(_label(step), max(room - len(outcome) - 3, room // 2) if outcome else room)
     room -= len(plain_text(label)) + 3
@@ -50,9 +50,13 @@ def short_line(step: Step) -> str:
 
 
 def warnings(step: Step) -> list[str]:
-    """The two ways in which a full context shows without an error."""
-    dropped = [f"✂️ <b>{plural(step.dropped, 'message')} left the history</b>"] * bool(step.dropped)
-    return dropped + ["✂️ <b>Reply cut off: no tokens left</b>"] * step.was_cut_off
+    """Warn of trimmed history or a cut-off reply, the two silent signs of a full context."""
+    lines = []
+    if step.dropped:
+        lines.append(f"✂️ <b>{plural(step.dropped, 'message')} left the history</b>")
+    if step.was_cut_off:
+        lines.append("✂️ <b>Reply cut off: no tokens left</b>")
+    return lines
 
 
 def message_line(message: Message, limit: int) -> str:
@@ -61,7 +65,7 @@ def message_line(message: Message, limit: int) -> str:
 
 
 def words(text: str, limit: int) -> str:
-    """An agent's text on one line, with nothing in it that Telegram would make tappable."""
+    """Render an agent's text on one line, with nothing that Telegram would make tappable."""
     line = code(text, limit)
     fragments = [
         replace(one, tag=one.tag and "code")
@@ -78,9 +82,9 @@ def words(text: str, limit: int) -> str:
 def _wide_lines(step: Step) -> list[str]:
     call, head = step.call, _head(step)
     if call.kind not in CALL_KINDS:
-        tokens = f" · <b>{tokens_text(step.large_prompt)} tokens</b>" * bool(step.large_prompt)
+        tokens = f" · <b>{tokens_text(step.large_prompt)} tokens</b>" if step.large_prompt else ""
         room = LINE * 2 - 8 - len(head + plain_text(tokens))
-        return [f"{head} {words(_saying(step), room)}{tokens}"]
+        return [f"{head} {words(_summary(step), room)}{tokens}"]
     first = f"{head} {code(_label(step), 28)}"
     if step.failed_inside:
         first += f" · <b>{step.failed_inside:,} failed inside</b>"
@@ -108,13 +112,13 @@ def _outcome(step: Step) -> str:
     if call.cause or call.status == "cancelled":
         return call.cause or "cancelled"
     if event is None or event.output is ABSENT:
-        return "(not shown here)" * (event is None and call.end_event is not None)
+        return "(not shown here)" if event is None and call.end_event is not None else ""
     size = step.result_size
-    return f"{size // 1000:,} kB: " * (size > LARGE_RESULT) + one_line_view(event.output)
+    return (f"{size // 1000:,} kB: " if size > LARGE_RESULT else "") + one_line_view(event.output)
 
 
-def _saying(step: Step) -> str:
-    """Of anything but a call."""
+def _summary(step: Step) -> str:
+    """Summarise a step that is not a tool or agent call."""
     call, event, turn = step.call, step.event, step.turn
     if call.cause:
         return call.cause

@@ -65,7 +65,8 @@ def spending(run: Run) -> list[str]:
 
 def cost_text(run: Run) -> str:
     """`≈` marks an estimate, and `+` that some tokens had no price."""
-    return "≈" * run.cost_is_estimate + dollars_text(run.cost_usd or 0) + "+" * run.cost_is_partial
+    text = ("≈" if run.cost_is_estimate else "") + dollars_text(run.cost_usd or 0)
+    return f"{text}+" if run.cost_is_partial else text
 
 
 def run_figures(run: Run, now: float | None = None) -> str:
@@ -76,7 +77,7 @@ def run_figures(run: Run, now: float | None = None) -> str:
 
 def digest_figures(run: Run) -> str:
     """What goes under a digest's outcome. The run's number is the one that opens all of it."""
-    name = f"run /{run.number}" * bool(run.calls)
+    name = f"run /{run.number}" if run.calls else ""
     if run.status == "error":  # by an event of its own, whatever the digest says
         name = f"❌ run /{run.number} failed"
     return " · ".join(filter(None, [name, run_figures(run)]))

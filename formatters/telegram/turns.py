@@ -1,4 +1,4 @@
-"""A model call as a conversation: what the model had just been told, and what it said."""
+"""Render a model call as a conversation: its new messages and its reply."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -19,7 +19,7 @@ from formatters.telegram.summaries import call_icon, dollars_text
 from formatters.text import duration_text, plural
 from formatters.yaml_view.readable import readable_view, text_view
 
-KEPT_OUT = "Its prompt and reply were not sent, or were kept out by CALL_MODEL_CONTENT=0."
+CONTENT_OMITTED = "Its prompt and reply were not sent, or were kept out by CALL_MODEL_CONTENT=0."
 _UNKNOWN = "in a shape that I can't read as messages, so it is shown as YAML"
 _CAPS = (1200, 600, 300, 200)  # of what the model said; what it was told gets less
 _MOST_MESSAGES = 5
@@ -29,7 +29,7 @@ _ROOM = 300  # for what a caller puts around it
 
 @dataclass
 class _Page:
-    """One try at a message. It remembers whether it left anything out."""
+    """One attempt at a message, which records whether it left anything out."""
 
     cap: int
     calls: Mapping[str, Call] = field(default_factory=dict)  # by the id that the model gave
@@ -56,7 +56,7 @@ class _Page:
         if (lines := view.text.count("\n")) > (most := max(cap // _SHORT_LINE, 8)):
             view = readable_view(value, max(len(view.text) * most // lines, _CAPS[-1] // 2))
         self.cut |= view.hides_data
-        notes = f"\n<i>{' · '.join(view.notes)}</i>" * view.hides_data
+        notes = f"\n<i>{' · '.join(view.notes)}</i>" if view.hides_data else ""
         self.parts += ["", f"{title}\n{pre(view.text, view.language)}{notes}"]
 
     def message(self, message: Message, cap: int) -> None:
@@ -91,16 +91,16 @@ class _Page:
 def turn_html(
     step: Step, earlier: Mapping[str, Call], later: Mapping[str, Call], about: Call | None = None
 ) -> Rendered:
-    """`earlier` and `later` are the calls around it, by id. The call `about` is shown first."""
+    """Render a turn. `earlier` and `later` are its neighbouring calls by id; `about` goes first."""
     event, turn = step.event, step.turn
     if event is None or turn is None:
-        return _unshown(step)
+        return _header_only(step)
     for cap in _CAPS:
         page = _Page(cap, earlier, [_header(step), *warnings(step)])
         if event.error is not None:
             page.value("<b>error</b>", failure_of(event).headline, cap // 2)
             page.cut = True
-        _told(page, event, turn)
+        _add_input(page, event, turn)
         page.calls = later
         if turn.output is None:
             page.value(f"<b>output</b>, {_UNKNOWN}", event.output, cap)
@@ -109,19 +109,19 @@ def turn_html(
                 message.tool_calls.sort(key=lambda asked: later.get(storable(asked.id)) != about)
             page.message(message, cap)
         if event.input is None and turn.output == []:
-            page.parts += ["", f"<i>{KEPT_OUT}</i>"]
+            page.parts += ["", f"<i>{CONTENT_OMITTED}</i>"]
         if page.fits:
             return Rendered(page.html, page.cut)
-    return _unshown(step)
+    return _header_only(step)
 
 
 def prompt_html(number: int, event: Event, messages: list[Message]) -> Rendered:
-    """All that a model was given, if that fits a message; else its system prompt."""
+    """Render a model's whole input if it fits a message, and otherwise its system prompt."""
     sizes = [len(message.text) for message in messages]
     top = [
         f"<b>Prompt</b> of /{number}",
         f"{plural(len(sizes), 'message')} · {plural(sum(sizes), 'character')}",
-        *_gap(event),
+        *_missing_history_note(event),
     ]
     if isinstance(tools := event.extra.get("tools"), list) and tools:
         top.append(f"Tools: {words(', '.join(map(str, tools[:50])), 300)}")
@@ -143,8 +143,8 @@ def prompt_html(number: int, event: Event, messages: list[Message]) -> Rendered:
     return Rendered("\n".join([*top, "It has no system prompt."]), cut=True)
 
 
-def _told(page: _Page, event: Event, turn: Turn) -> None:
-    page.parts += _gap(event)
+def _add_input(page: _Page, event: Event, turn: Turn) -> None:
+    page.parts += _missing_history_note(event)
     if turn.input is None:
         page.value(f"<b>input</b>, {_UNKNOWN}", event.input, page.cap)
         return
@@ -158,14 +158,14 @@ def _told(page: _Page, event: Event, turn: Turn) -> None:
         page.message(message, page.cap // (4 if message.role == "tool" else 2))
 
 
-def _unshown(step: Step) -> Rendered:
-    cause = f"\n{code(step.call.cause, 80)}" * bool(step.call.cause)
+def _header_only(step: Step) -> Rendered:
+    cause = f"\n{code(step.call.cause, 80)}" if step.call.cause else ""
     why = "Its messages are too large to show here, or have expired."
     return Rendered(f"{_header(step)}{cause}\n\n<i>{why}</i>", cut=True)
 
 
-def _gap(event: Event) -> list[str]:
-    return ["<i>The start of its history never reached the bot.</i>"] * bool(event.continues)
+def _missing_history_note(event: Event) -> list[str]:
+    return ["<i>The start of its history never reached the bot.</i>"] if event.continues else []
 
 
 def _header(step: Step) -> str:
@@ -178,10 +178,11 @@ def _header(step: Step) -> str:
     usage = read_usage(step.event.usage if step.event else {})
     figures = []
     if usage.tokens:
-        cached = f" ({usage.cached_input_tokens:,.0f} cached)" * bool(usage.cached_input_tokens)
-        thought = f" ({usage.reasoning_tokens:,.0f} reasoning)" * bool(usage.reasoning_tokens)
-        figures.append(f"{usage.input_tokens:,.0f} tokens in{cached}")
-        figures.append(f"{usage.output_tokens:,.0f} out{thought}")
+        figures = [f"{usage.input_tokens:,.0f} tokens in", f"{usage.output_tokens:,.0f} out"]
+        if usage.cached_input_tokens:
+            figures[0] += f" ({usage.cached_input_tokens:,.0f} cached)"
+        if usage.reasoning_tokens:
+            figures[1] += f" ({usage.reasoning_tokens:,.0f} reasoning)"
     if usage.cost_usd:
         figures.append(dollars_text(usage.cost_usd))
     return f"{first}\n{' · '.join(figures)}".strip()

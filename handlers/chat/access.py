@@ -1,4 +1,4 @@
-"""Who is asking, where, and what that lets them read and change."""
+"""Decide what the sender of a command may read and change in a chat."""
 
 from collections import deque
 from collections.abc import Iterable
@@ -17,12 +17,12 @@ _ALL = 20
 
 
 class Refused(Exception):
-    """A request that is not carried out. The text is HTML that says why."""
+    """A request is refused. The message is HTML that says why."""
 
 
 @dataclass(frozen=True)
 class Origin:
-    """What Telegram says about where a command or a press came from."""
+    """The chat and the user that a command or a press came from."""
 
     address: Address
     reply_to: Address
@@ -44,14 +44,14 @@ class Access:
 
     @property
     def scope(self) -> Scope:
-        """What may be shown here. It is the chat's, since everyone in a group sees the answer."""
+        """The projects that may be shown. They are the chat's, as all in a group see the answer."""
         if not self.in_chat and self.member and self.origin.is_private:
             return self.member.scope
         return _union(destination.scope for destination in self.in_chat)
 
     @property
     def here(self) -> list[Destination]:
-        """The destinations whose messages land where the request was made."""
+        """The destinations whose messages arrive where the request was made."""
         thread, is_forum = self.origin.address.thread, self.origin.is_forum
         return [
             one
@@ -82,7 +82,7 @@ class Access:
         return self.here
 
     def changeable(self) -> list[Destination]:
-        """Someone invited to one project must not silence the others."""
+        """Return `here`, if the member has access to every project that it gets."""
         member = self.require_member()
         if not all(covers(member.scope, one.scope) for one in self.require_here()):
             raise Refused(f"This {self.place} gets projects that you weren't invited to.")

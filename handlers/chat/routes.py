@@ -51,7 +51,7 @@ def _changes_if_given(argument: str) -> Work:
 
 
 def _work_of_get(argument: str) -> Work:
-    return Work.QUICK if calls.opens_whole(argument) else Work.SLOW
+    return Work.QUICK if calls.has_no_path(argument) else Work.SLOW
 
 
 def _work_of_fold(first: int, last: int, *_: int) -> Work:
@@ -113,7 +113,7 @@ _BUTTONS: dict[str, Route] = {
     Action.ISSUE: Route(Work.QUICK, issues.show),
     Control.ISSUE: Route(Work.QUICK, issues.show),
     Control.ISSUES: Route(Work.QUICK, issues.recent_issues),
-    Control.ISSUE_STATE: Route(Work.CHANGE, issues.judge),
+    Control.ISSUE_STATE: Route(Work.CHANGE, issues.change_state),
     Control.PEOPLE: Route(Work.QUICK, invites.people),
     Control.REVOKE: Route(Work.CHANGE, invites.revoke),
     Control.WITHDRAW: Route(Work.CHANGE, invites.withdraw),

@@ -11,7 +11,7 @@ from store.rows import Address
 
 
 def read_command(message: Message, bot_username: str) -> CommandObject | None:
-    """None if the message is not meant for us. In a private chat every text is."""
+    """Return None if the message is not for this bot. In a private chat every text is."""
     text = (message.text or "").strip()
     # Whoever forwards a command has not given it.
     if not text or message.forward_origin or message.is_automatic_forward:
@@ -26,7 +26,7 @@ def read_command(message: Message, bot_username: str) -> CommandObject | None:
 
 
 def author(message: Message) -> User | None:
-    """None for a post in a chat's name: its `from` is a stand-in that all of Telegram shares."""
+    """Return the sender, or None for a post in a chat's name, whose `from` is a shared dummy."""
     user = message.from_user
     return None if message.sender_chat or user is None or user.is_bot else user
 

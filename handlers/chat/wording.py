@@ -57,6 +57,6 @@ def start_link(bot_username: str, secret: str) -> str:
 
 
 def typed_project(argument: str) -> str:
-    """A project as someone typed it: in quotes if it looks like a keyword, or `*` for all."""
+    """Read a typed project: strip its quotes, and turn `*` into the empty name that means all."""
     is_quoted = len(argument) > 1 and argument[0] in "\"'“‘«" and argument[-1] in "\"'”’»"
     return argument[1:-1] if is_quoted else "" if argument == "*" else argument

@@ -1,1 +1,1 @@
-"""What the Reader gives, as the messages and files that deliveries and replies share."""
+"""Build the messages and files that delivery, the chat, the command line and MCP share."""

@@ -41,7 +41,7 @@ class Outgoing:
 
 
 class Action(enum.StrEnum):
-    """Old messages stay in chats for ever, so a letter never changes its meaning."""
+    """The letters of buttons under deliveries. Old messages stay, so never reuse a letter."""
 
     GET = "g"  # number
     FULL = "y"  # number
@@ -66,7 +66,7 @@ class Action(enum.StrEnum):
 
 
 class Control(enum.StrEnum):
-    """Capitals, which no `Action` uses. Old messages stay, so a letter keeps its meaning.
+    """The letters of buttons under replies: capitals, which `Action` doesn't use.
 
     The first six do what the action of the same letter does, but in their own message.
     """
@@ -102,7 +102,7 @@ class Folded(enum.IntEnum):
 
 
 def button(label: str, action: enum.StrEnum, *numbers: int) -> Button:
-    """`action` is an `Action`, or under a reply a `Control`."""
+    """Make a button from an `Action` or a `Control` and its numbers."""
     return Button(label, data=":".join([action, *(str(int(number)) for number in numbers)]))
 
 
@@ -116,17 +116,17 @@ def read_button(data: str) -> tuple[str, list[int]]:
 
 
 def key_of(hex_digest: str) -> int:
-    """Enough of a hash to name something in a button."""
+    """Shorten a hash to a number that fits a button."""
     return int(hex_digest[:12], 16)
 
 
 def in_rows(buttons: Sequence[Button], width: int = 3) -> Keyboard:
-    """More than three labels in a row are cut off on a phone."""
+    """Split buttons into rows. A phone cuts off the labels of more than three."""
     return [list(buttons[start : start + width]) for start in range(0, len(buttons), width)]
 
 
 def one_row(buttons: Sequence[Button], more: int | None = None) -> Keyboard:
-    """The first of them, and a More that leads to all that this number has."""
+    """Keep as many buttons as fit a row. With `more`, the last is More for that number."""
     if more is None:
         return in_rows(buttons[:ROW], ROW)
     return [[*buttons[: ROW - 1], button("More", Action.MORE, more)]]
@@ -153,7 +153,7 @@ def mute_button(run: Run, is_muted: bool) -> list[Button]:
 
 
 def link_buttons(links: Iterable[dict[str, str]]) -> list[Button]:
-    """The links that Telegram will take. One that it refuses would sink the whole message."""
+    """Make buttons of the links that Telegram accepts: a bad one fails the whole message."""
     usable = [link for link in links if is_button_url(link["url"])]
     return [
         Button(short_label(link["label"], 32) or "Link", url=link["url"])

@@ -1,4 +1,4 @@
-"""Runs, failures, issues and matches as plain records, for the command line and MCP."""
+"""Convert runs, failures, issues and matches to plain records, for the command line and MCP."""
 
 import time
 from typing import Any
@@ -60,7 +60,7 @@ def match_records(reader: Reader, findings: Findings) -> list[tuple[Call, Record
 
 
 def run_named(reader: Reader, word: str) -> Run:
-    """A call's number stands for its run. Raises `NoNumber`."""
+    """Return the run of a typed run or call number. Raises `NoNumber`."""
     number = reader.lists.number_of(word)
     call = reader.calls.find(number)
     if (run := reader.runs.find(call.run if call else number)) is None:
@@ -69,7 +69,7 @@ def run_named(reader: Reader, word: str) -> Run:
 
 
 def time_since(period: str | None) -> float:
-    """Raises `NoNumber`."""
+    """Return the time that lies a period such as `2h` back. Raises `NoNumber`."""
     if not period:
         return 0
     if (seconds := read_period(period)) is None:

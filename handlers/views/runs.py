@@ -40,7 +40,7 @@ def card_message(
 
 
 def call_file(number: int, events: Sequence[Event]) -> Attachment:
-    """The exact view. Its name holds no text of the agent's."""
+    """Make a file of a call's exact view. Its name holds none of the agent's text."""
     return text_file(f"call-{number}{_YAML}", exact_yaml(call_document(events)))
 
 
@@ -60,13 +60,13 @@ def trace_file(reader: Reader, run: Run) -> tuple[Attachment, str]:
 
 
 def whole_run(reader: Reader, run: Run, *, bounded: bool = True) -> tuple[dict[str, Any], str]:
-    """The run as one value, and a sentence about what it lacks, if it lacks anything."""
+    """Return the run as one value, and a sentence about what is missing, if anything is."""
     found, note = _stored_calls(reader, run, bounded, history=True)
     return ({"incomplete": note} if note else {}) | run_document(run, found), note
 
 
 def run_report(reader: Reader, run: Run, *, bounded: bool = True) -> tuple[str, str]:
-    """The same, as Markdown."""
+    """Return the run as Markdown, and a sentence about what is missing, if anything is."""
     found, note = _stored_calls(reader, run, bounded, history=False)
     return run_markdown(run, found) + (f"\n{note}\n" if note else ""), note
 
@@ -78,7 +78,9 @@ def _stored_calls(
     whole = reader.events.of_run(run, budget, history=history)
     note = expired_note(whole.expired)
     if left_out := whole.left_out:
-        some = ", ".join(f"#{number}" for number in left_out[:5]) + ", …" * (len(left_out) > 5)
+        some = ", ".join(f"#{number}" for number in left_out[:5]) + (
+            ", …" if len(left_out) > 5 else ""
+        )
         note += (
             f" Left out to stay within {BUDGET_MB} MB: {plural(len(left_out), 'call')} ({some}). "
             "Open each by its number, or use calldebug-bot show."
@@ -106,11 +108,11 @@ def text_file(name: str, text: str) -> Attachment:
 
 
 class NothingToCompare(Exception):
-    """The text says why."""
+    """No other run can be compared with this one. The message says why."""
 
 
 def comparison_of(reader: Reader, run: Run, other: Run | None) -> tuple[Comparison, str]:
-    """With a sentence about what could not be read, if anything."""
+    """Compare two runs, and return a sentence about what could not be read, if anything."""
     other = other or reader.runs.good_run_like(run)
     if other is None:
         raise NothingToCompare(
@@ -119,5 +121,5 @@ def comparison_of(reader: Reader, run: Run, other: Run | None) -> tuple[Comparis
         )
     new, old = (reader.events.of_run(one, BUDGET_MB << 20, history=False) for one in (run, other))
     unread = sum(whole.expired + len(whole.left_out) for whole in (new, old))
-    note = f"Calls that have expired or are too large were not compared: {unread:,}." * bool(unread)
-    return compare(run, new.calls, other, old.calls), note
+    note = f"Calls that have expired or are too large were not compared: {unread:,}."
+    return compare(run, new.calls, other, old.calls), note if unread else ""

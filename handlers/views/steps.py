@@ -40,7 +40,7 @@ def with_outline(card: str, reader: Reader, run: Run) -> str:
     steps = last_steps(reader, run, _OUTLINED_STEPS)
     title, *figures = card.split("\n")
     cause, ending = (ending, []) if run.status == "error" else ([], ending)
-    heading = ["<b>Last steps</b>"] * bool(steps)
+    heading = ["<b>Last steps</b>"] if steps else []
     parts = [[title, *cause, *figures], opening, heading + steps + ending]
     return "\n\n".join("\n".join(part) for part in parts if part)
 
@@ -58,7 +58,7 @@ def run_ends(reader: Reader, run: Run, story: StepPage) -> tuple[list[str], list
     if own.end_event and run.ended is not None and not story.later and not has_digest:
         result = own.cause or ("" if event.output is ABSENT else one_line_view(event.output))
         outcome = {"ok": "Finished", "error": "Failed"}.get(own.status, "Cancelled")
-        said = f": {words(result, LINE * 2)}" * bool(result)
+        said = f": {words(result, LINE * 2)}" if result else ""
         ending.append(f"{icon('digest', own.status)} <b>{outcome}</b>{said}")
     return opening, ending
 
@@ -80,7 +80,8 @@ def event_context(
     if run is None:
         return EventContext(remark=remark)
     took = [duration_text(run.seconds() * 1000)] if run.seconds() > 0 else []
-    figures = [f"/{run.number}", *call_counts(run) * bool(run.calls), *took, *spending(run)[-1:]]
+    counts = call_counts(run) if run.calls else []
+    figures = [f"/{run.number}", *counts, *took, *spending(run)[-1:]]
     steps = last_steps(reader, run, _STEPS)
     failure = reader.calls.find(run.last_failure or 0)
     if failure and not any(f"/{failure.number} " in line for line in steps[-3:]):

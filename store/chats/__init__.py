@@ -1,1 +1,1 @@
-"""Who gets what, and what is waiting for them."""
+"""Store chats, their subscriptions and the messages that wait for them."""

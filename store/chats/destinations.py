@@ -1,4 +1,4 @@
-"""Where messages go: the configured and subscribed chats and topics, and what each asked for."""
+"""The configured and subscribed chats and topics, with their projects, levels and mutes."""
 
 import json
 from collections.abc import Iterable
@@ -43,7 +43,7 @@ class Destination:
 
 
 def active(connection: Connection, chat: str | None = None) -> list[Destination]:
-    """Every destination that is configured or subscribed, or those of one chat."""
+    """Return every configured or subscribed destination, or those of one chat."""
     marker = "?" if connection.dialect.name == "sqlite" else "%s"
     query = (_ALL, ()) if chat is None else (f"{_ALL} WHERE d.chat = {marker}", (chat,))
     found: dict[Address, Destination] = {}
@@ -71,7 +71,7 @@ def find(connection: Connection, address: Address) -> Destination | None:
 
 
 def configure(connection: Connection, addresses: Iterable[Address], level: Level) -> None:
-    """Make the configured destinations those of the settings."""
+    """Replace the configured destinations with those of the settings."""
     wanted = {Address(states.current_id(connection, chat), thread) for chat, thread in addresses}
     before = {
         Address(row.chat, row.thread): row.configured_level
@@ -117,7 +117,7 @@ def set_sounds(connection: Connection, address: Address, sounds: Sounds) -> None
 
 
 def mute(connection: Connection, address: Address, until: float) -> None:
-    """What is waiting now counts as missed too: whoever mutes wants quiet at once."""
+    """Mute a destination. Its waiting events are dropped at once, and counted as missed."""
     _set(connection, address, muted_until=until)
     outbox = tables.outbox
     waiting = delete(outbox).where(is_at(outbox, address))
@@ -129,17 +129,19 @@ def mute(connection: Connection, address: Address, until: float) -> None:
 
 
 def unmute(connection: Connection, address: Address) -> int:
-    """Returns how many events were missed."""
+    """End a mute, and return how many events were missed."""
     _set(connection, address, muted_until=0)
     return notices.take(connection, address, "missed")
 
 
 def mute_run(connection: Connection, address: Address, run: int, *, muted: bool = True) -> None:
-    """A muted run sends nothing but its digest, and that silently. Its card stays current."""
+    """Mute or unmute a run. A muted run sends only its digest, silently, and edits its card."""
     destination = find(connection, address)
     if destination is None:
         return
-    runs = [number for number in destination.muted_runs if number != run] + [run] * muted
+    runs = [number for number in destination.muted_runs if number != run]
+    if muted:
+        runs.append(run)
     _set(connection, address, muted_runs=json.dumps(runs[-_MUTED_RUNS_KEPT:]))
     cards, outbox = tables.cards, tables.outbox
     redraw = update(cards).where(is_at(cards, address), cards.c.run == run)
@@ -153,7 +155,7 @@ def mute_run(connection: Connection, address: Address, run: int, *, muted: bool 
 
 
 def lose_topic(connection: Connection, address: Address, now: float) -> None:
-    """From now on this topic's messages go to its chat, which is told so once."""
+    """Send this topic's messages to its chat from now on, and queue a notice of that."""
     _set(connection, address, topic_gone=True)
     notices.add(connection, address, "topic_gone", 1, due_at=now)
 

@@ -1,4 +1,4 @@
-"""The jobs that a chat expects to run. A change of state is told through a card."""
+"""The jobs that a chat expects to run. A change of state is sent as a card."""
 
 from collections.abc import Mapping
 
@@ -17,7 +17,7 @@ def of(connection: Connection, address: Address) -> list[Expectation]:
 
 
 def expect(connection: Connection, address: Address, name: str, every: float, now: float) -> None:
-    """The time is counted from now."""
+    """Expect a run of this name within each `every` seconds, counted from now."""
     stop(connection, address, name)
     _save(connection, Expectation(*address, _id(name), name, every, due_after(now, every)))
 
@@ -31,7 +31,7 @@ def stop(connection: Connection, address: Address, name: str) -> bool:
 def note_starts(
     connection: Connection, starts: Mapping[tuple[str, str], float], now: float
 ) -> None:
-    """`starts` has the latest start of each project and name."""
+    """Move deadlines on, given the latest start of each project and name."""
     for row in run_text(connection, "SELECT * FROM expectations"):
         one = Expectation(**row._asdict() | {"is_overdue": bool(row.is_overdue)})
         named = [(project, at) for (project, name), at in starts.items() if name == one.name]
@@ -44,7 +44,7 @@ def note_starts(
         one.due_at = max(one.due_at, due_after(one.last_started, one.every))
         if one.is_overdue and one.due_at > now:
             one.is_overdue = False
-            _tell(connection, one)
+            _queue_card(connection, one)
         _save(connection, one)
 
 
@@ -56,11 +56,11 @@ def mark_overdue(connection: Connection, now: float) -> None:
     for one in newly_overdue(connection, now):
         one.is_overdue = True
         _save(connection, one)
-        _tell(connection, one)
+        _queue_card(connection, one)
 
 
-def _tell(connection: Connection, one: Expectation) -> None:
-    """As if long due, so that it goes ahead of the other cards."""
+def _queue_card(connection: Connection, one: Expectation) -> None:
+    """Queue the card as long overdue, so that it goes ahead of the other cards."""
     cards.touch(connection, [(Address(one.chat, one.thread), one.id, "expectation")], now=0)
 
 

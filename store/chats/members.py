@@ -36,7 +36,7 @@ class Invite:
 
 
 def everyone(connection: Connection, user: int | None = None) -> list[Member]:
-    """Those who came by a link, oldest first. The owners of the settings are not stored."""
+    """Return those who joined by a link, oldest first. ALLOWED_USERS is not stored here."""
     query = select(members).order_by(members.c.added_at, members.c.user_id)
     if user is not None:
         query = query.where(members.c.user_id == user)
@@ -53,7 +53,7 @@ def find(connection: Connection, user: int) -> Member | None:
 
 
 def revoke(connection: Connection, user: int) -> int:
-    """Remove a member, their open invites and the subscriptions they added. Counts the last."""
+    """Remove a member with their open invites and subscriptions, and count the subscriptions."""
     connection.execute(delete(members).where(members.c.user_id == user))
     connection.execute(delete(invites).where(invites.c.created_by == user))
     added = connection.execute(select(subscriptions).where(subscriptions.c.added_by == user)).all()
@@ -63,7 +63,7 @@ def revoke(connection: Connection, user: int) -> int:
 
 
 def new_code() -> str:
-    """128 bits, in the characters that a deep link may hold."""
+    """Return 128 random bits, in characters that a deep link may hold."""
     return secrets.token_hex(16)
 
 
@@ -75,7 +75,7 @@ def invite(
     *,
     makes_owner: bool = False,
 ) -> str:
-    """Returns the code. Only its hash is kept, so a copy of the database lets nobody in."""
+    """Create an invite and return its code. Only a hash is stored, so a backup lets nobody in."""
     code = new_code()
     row = Invite(_hash(code), storable(project), makes_owner, created_by, expires_at)
     connection.execute(insert(invites), vars(row))

@@ -1,4 +1,4 @@
-"""What Telegram has told us about a chat: its new id, a wait, a refusal."""
+"""A chat's state at Telegram: its new id, its rate limit and its last error."""
 
 import json
 from dataclasses import dataclass, field
@@ -38,12 +38,12 @@ def save(connection: Connection, state: ChatState) -> None:
 
 
 def current_id(connection: Connection, chat: str) -> str:
-    """The id that a chat of the settings has today."""
+    """Return the current id of a chat from the settings, which may have moved."""
     return connection.scalar(select(chats.c.moved_to).where(chats.c.chat == chat)) or chat
 
 
 def move(connection: Connection, old: str, new: str) -> None:
-    """A group became a supergroup, or `@channel` got its id: everything of the old follows."""
+    """Move a chat's rows to its new id, once it is a supergroup or `@channel` is resolved."""
     if old == new:
         return
     put_rows(connection, chats, [{"chat": old, "moved_to": new}])

@@ -13,7 +13,7 @@ from typing import Concatenate, ParamSpec, Self, TypeVar
 from sqlalchemy import Connection, Engine, exc
 
 from store.db import schema, state
-from store.db.engines import engine_for, turn_log_on
+from store.db.engines import enable_wal, engine_for
 from store.db.errors import NoDatabase, StoreDamaged, cause_of, is_damage, is_outage
 from store.db.errors import StoreUnavailable as StoreUnavailable
 from store.db.lease import sole_use
@@ -37,7 +37,7 @@ _INSUFFICIENT_PRIVILEGE = "42501"
 
 
 class Database:
-    """Writes take one lock, on either database, so event ids commit in order."""
+    """A SQLite or PostgreSQL database. Writes take one lock, so event ids commit in order."""
 
     def __init__(self, url: str, read_only: bool) -> None:
         self._read_only = read_only
@@ -63,7 +63,7 @@ class Database:
         except BaseException as error:
             database.close()
             if isinstance(error, exc.ProgrammingError):  # psycopg's class for a bad set-up too
-                raise StoreUnavailable(_set_up_fault(error)) from None
+                raise StoreUnavailable(_setup_error_text(error)) from None
             raise
         return database
 
@@ -95,7 +95,7 @@ class Database:
 
     @contextmanager
     def writing(self, *, is_upgrade: bool = False) -> Iterator[Connection]:
-        """A transaction that holds the write lock. Once it is over, a restart finds its work."""
+        """Open a transaction that holds the write lock. Its commit is durable."""
         if self._read_only:
             raise StoreUnavailable("it was opened only to be read")
         try:
@@ -111,13 +111,13 @@ class Database:
         except StoreUnavailable as error:
             self._failing_since = self._failing_since or time.monotonic()
             is_lasting = time.monotonic() - self._failing_since >= _OUTAGE_SECONDS
-            if is_lasting and self._is_news(str(error)):
+            if is_lasting and self._should_log(str(error)):
                 log.error("Writes to the database keep failing: %s", error)
             raise
         self._failing_since = None
 
     def report(self, text: str, project: str | None = None) -> None:
-        """Tell the log, `/status` and `doctor` what could not be stored, read or shown.
+        """Record what could not be stored, read or shown, for the log, `/status` and `doctor`.
 
         For any thread. It never waits or raises.
         """
@@ -126,7 +126,7 @@ class Database:
             with suppress(StoreUnavailable), self.writing() as connection:
                 state.log_error(connection, state.LoggedError(text[:300], project, time.time()))
 
-        if self._is_news(text):
+        if self._should_log(text):
             log.error("%s", text)
             with suppress(RuntimeError):  # it is closed
                 self._writer.submit(keep)
@@ -137,7 +137,7 @@ class Database:
         self._engine.dispose()
         self._write_engine.dispose()
 
-    def _is_news(self, text: str) -> bool:
+    def _should_log(self, text: str) -> bool:
         now = time.monotonic()
         recent = {one: at for one, at in self._reported.items() if at > now - _REPEAT_SECONDS}
         if text in recent or len(recent) >= _REPORTS_A_MINUTE:
@@ -163,16 +163,16 @@ class Database:
             raise StoreUnavailable("every database connection is busy") from error
 
     def _check_files(self) -> None:
-        """SQLite goes on writing to a file that has lost its name."""
+        """Raise if the file was deleted or replaced, as SQLite would go on writing to it."""
         for path, inode in self._inodes.items():
             if _inode(path) != inode:
                 text = f"{path} was deleted or replaced: restart the bot"
-                if self._is_news(text):
+                if self._should_log(text):
                     log.error("Nothing can be stored, as %s", text)
                 raise StoreUnavailable(text)
 
     def _checkpoint(self) -> None:
-        """Left to itself, SQLite does this inside a commit, while requests wait."""
+        """Checkpoint the log, which SQLite would otherwise do in a commit while requests wait."""
         try:
             with suppress(StoreUnavailable), self.reading() as connection:
                 connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").all()
@@ -191,13 +191,13 @@ class Database:
                     )
                 return
             if self.sqlite_file:
-                turn_log_on(connection)
+                enable_wal(connection)
         if revision != schema.REVISIONS[-1]:
             with ExitStack() as stack:
                 if revision and self.sqlite_file:
                     stack.enter_context(sole_use(self.sqlite_file))  # not under an older bot
                 if revision:
-                    stack.enter_context(schema.telling_of_upgrade())
+                    stack.enter_context(schema.logging_progress())
                 schema.migrate(stack.enter_context(self.writing(is_upgrade=True)))
         if self.sqlite_file:
             paths = self.sqlite_file, Path(f"{self.sqlite_file.resolve()}-wal")
@@ -212,7 +212,7 @@ def _inode(path: Path) -> int | None:
         return None
 
 
-def _set_up_fault(error: exc.ProgrammingError) -> str:
+def _setup_error_text(error: exc.ProgrammingError) -> str:
     code = getattr(error.orig, "sqlstate", None)
     if code == _INSUFFICIENT_PRIVILEGE:
         return f"{cause_of(error)}: make this role the owner of the database and its tables"

@@ -1,4 +1,4 @@
-"""How to connect to each kind of database."""
+"""Create the engine for SQLite or PostgreSQL."""
 
 import os
 import sqlite3
@@ -32,8 +32,8 @@ def engine_for(url: str, *, read_only: bool) -> Engine:
     return _sqlite_engine(Path(address.database).expanduser().absolute(), read_only)
 
 
-def turn_log_on(connection: Connection) -> None:
-    """SQLite's own wait for a lock doesn't cover this change, which two bots may make at once."""
+def enable_wal(connection: Connection) -> None:
+    """Switch to WAL mode, with retries: SQLite's busy timeout doesn't cover this change."""
     deadline = time.monotonic() + _LOCK_WAIT_SECONDS
     while True:
         try:

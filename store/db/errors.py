@@ -1,4 +1,4 @@
-"""Why the database can't be used, sorted once."""
+"""Classify database errors as outages, damage or bugs."""
 
 import sqlite3
 
@@ -10,7 +10,7 @@ class StoreUnavailable(Exception):
 
 
 class NoDatabase(StoreUnavailable):
-    """No bot has used it yet."""
+    """No bot has created the database yet."""
 
 
 class StoreDamaged(StoreUnavailable):
@@ -18,7 +18,7 @@ class StoreDamaged(StoreUnavailable):
 
 
 def is_outage(error: BaseException) -> bool:
-    """Whether to wait and try again. Anything else is damage, or a fault of ours."""
+    """Whether to wait and try again. Any other error is damage or a bug."""
     if isinstance(error, exc.DBAPIError):
         is_ours = isinstance(error, exc.IntegrityError | exc.ProgrammingError | exc.DataError)
         return not is_ours and not is_damage(error)
@@ -36,7 +36,7 @@ def is_damage(error: exc.DBAPIError) -> bool:
 
 
 def sqlite_code(error: exc.DBAPIError) -> int:
-    """Without the detail that SQLite adds in the higher bytes."""
+    """Return SQLite's primary result code."""
     return getattr(error.orig, "sqlite_errorcode", 0) & 0xFF
 
 

@@ -1,4 +1,4 @@
-"""Which bot polls and sends: the only one on a SQLite file, or one replica on PostgreSQL."""
+"""Let one bot poll and send: by a file lock on SQLite, and by a lease on PostgreSQL."""
 
 import sqlite3
 from collections.abc import Iterator

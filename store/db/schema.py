@@ -15,16 +15,16 @@ log = logging.getLogger(__name__)
 
 # Oldest first. Listed here so that an up-to-date database opens without importing Alembic.
 REVISIONS = ("0001", "0002", "0003", "0004")
-_ALWAYS_OURS = {"alembic_version", "sequence", "events", "calls", "runs", "outbox"}
+_CORE_TABLES = {"alembic_version", "sequence", "events", "calls", "runs", "outbox"}
 _PROGRESS_SECONDS = 5
 
 
 def revision_of(connection: Connection) -> str | None:
-    """None if no bot has used it. Raises for a database that this release must leave alone."""
+    """Return the revision, or None if it is empty. Raises if it is newer or not ours."""
     names = set(inspect(connection).get_table_names())
-    if not names >= _ALWAYS_OURS:
+    if not names >= _CORE_TABLES:
         # A PostgreSQL database may be shared, so long as no name clashes.
-        if names if connection.dialect.name == "sqlite" else names & _ALWAYS_OURS:
+        if names if connection.dialect.name == "sqlite" else names & _CORE_TABLES:
             raise StoreUnavailable("it holds another program's tables: name a database of its own")
         return None
     revision: str = connection.execute(text("SELECT version_num FROM alembic_version")).scalar_one()
@@ -36,7 +36,7 @@ def revision_of(connection: Connection) -> str | None:
 
 
 def migrate(connection: Connection) -> None:
-    """Call with the write lock held: of replicas that start together, only the first has work."""
+    """Upgrade the schema. Hold the write lock, as replicas may start together."""
     if revision_of(connection) == REVISIONS[-1]:
         return
     from alembic import command
@@ -49,8 +49,8 @@ def migrate(connection: Connection) -> None:
 
 
 @contextmanager
-def telling_of_upgrade() -> Iterator[None]:
-    """From a thread, as one statement can take long."""
+def logging_progress() -> Iterator[None]:
+    """Log an upgrade's progress from a thread, as one statement can take long."""
     began, done = time.monotonic(), threading.Event()
 
     def tell() -> None:

@@ -242,7 +242,7 @@ invites = Table(
 
 
 def size_when_read(*, history: bool) -> ColumnElement[int]:
-    """Of a row of `events_with_turns`, with its messages put back."""
+    """Return the size of a row of `events_with_turns`, including its messages."""
     said = turns.c.input_size if history else turns.c.news_size
     return events.c.size + func.coalesce(said + turns.c.other_size, 0)
 

@@ -1,1 +1,1 @@
-"""Read calls and runs back."""
+"""Read-only queries. Use them through `Reader`."""

@@ -1,4 +1,4 @@
-"""Read events back."""
+"""Read stored events."""
 
 import json
 import math
@@ -52,13 +52,13 @@ class EventQueries:
         return {row.id: event for row, event in self._events(events.c.id.in_(ids), history)}
 
     def of_call(self, number: int, *, history: bool = True) -> list[Event]:
-        """A call's events, its start first. Empty if they have expired."""
+        """Return a call's events, its start first, or none if they have expired."""
         return self._by_number([number], history).get(number, [])
 
     def of_calls(
         self, numbers: list[int], budget: float = math.inf, *, history: bool = True
     ) -> Iterator[tuple[int, list[Event]]]:
-        """The calls in the order given, without each that would take the bytes past the budget."""
+        """Yield the calls' events in order, skipping each call that exceeds the budget."""
         for page in pages(numbers, _PAGE_CALLS):
             sizes = self.sizes(page, history=history)
             taken = []
@@ -71,7 +71,7 @@ class EventQueries:
                 yield from ((one, found[one]) for one in some if one in found)
 
     def of_run(self, run: Run, budget: float = math.inf, *, history: bool = True) -> WholeRun:
-        """If not all fit, failures come first, then the run's input and result, then the latest."""
+        """Load up to `budget` bytes: failures, then the input and result, then the latest calls."""
         query = select(calls.c.number, calls.c.kind, calls.c.status).where(self._db.sees(calls))
         rows = self._db.connection.execute(query.where(calls.c.run == run.number)).all()
         rows = sorted(
@@ -92,7 +92,7 @@ class EventQueries:
         return WholeRun(sorted(found.items()), max(expired, 0), sorted(left_out))
 
     def sizes(self, numbers: Collection[int], *, history: bool = True) -> dict[int, int]:
-        """The bytes of each call's events."""
+        """Return the size in bytes of each call's events."""
         query = select(events.c.number, func.sum(size_when_read(history=history)))
         query = query.select_from(events_with_turns).group_by(events.c.number)
         rows = self._db.connection.execute(
@@ -101,7 +101,7 @@ class EventQueries:
         return {number: int(size) for number, size in rows}
 
     def history_sizes(self, numbers: Collection[int]) -> dict[int, tuple[int, int]]:
-        """How many messages each model call was told, and how many of its last turn's are gone."""
+        """Count each model call's input messages, and those dropped since its last turn."""
         query = select(events.c.number, turns.c.base, turns.c.layout).select_from(events_with_turns)
         rows = self._db.connection.execute(
             query.where(self._db.sees(events), events.c.number.in_(numbers))
@@ -110,7 +110,7 @@ class EventQueries:
         return {number: (turn.length, turn.dropped) for number, turn in found.items()}
 
     def still_stored(self, numbers: list[int]) -> set[int]:
-        """Those of the numbers that still have an event."""
+        """Return those of the numbers that still have an event."""
         query = select(events.c.number).where(self._db.sees(events))
         return {
             number
@@ -119,7 +119,7 @@ class EventQueries:
         }
 
     def export(self, *, run: int | None = None, since: float = 0) -> Iterator[str]:
-        """Every event that an agent sent, as JSON, oldest first, a few megabytes at a time."""
+        """Yield every event that an agent sent, as JSON, oldest first."""
         wanted = self._db.sees(events) & ~events.c.is_alert & (events.c.at >= since)
         if run is not None:
             wanted &= events.c.run == run
@@ -137,7 +137,7 @@ class EventQueries:
             last = rows[-1].id
 
     def raw_by_id(self, ids: Collection[int]) -> dict[int, str]:
-        """As stored and not decoded, for a scan. Damaged ones are left out."""
+        """Return the stored JSON without decoding it. Damaged events are left out."""
         wanted = events.c.id.in_(ids)
         try:
             query = select(events.c.id, events.c.body).where(self._db.sees(events), wanted)
@@ -156,10 +156,10 @@ class EventQueries:
         return found
 
     def _events(self, wanted: ColumnElement[bool], history: bool) -> Iterator[tuple[Any, Event]]:
-        """None is checked again, as rules may tighten."""
+        """Decode events without validating them again, as the rules may have tightened."""
         starts: dict[int, float] = {}
         for row, read in self._readable(wanted, history):
-            event = Event(**read[1]) if read else self._in_place_of(row)
+            event = Event(**read[1]) if read else self._placeholder(row)
             if event.status == "running":
                 starts[row.number] = event.time
             elif event.time - starts.get(row.number, math.inf) > FAR_FUTURE_SECONDS:
@@ -171,7 +171,7 @@ class EventQueries:
     def _readable(
         self, wanted: ColumnElement[bool], history: bool
     ) -> list[tuple[Any, tuple[str, dict[str, Any]] | None]]:
-        """Each row with its JSON as text and decoded, or with None if it is damaged."""
+        """Return each row with its JSON as text and decoded, or with None if it is damaged."""
         wanted = self._db.sees(events) & wanted
         try:
             query = _bodies_query(history, self._max_bytes).where(wanted)
@@ -191,8 +191,8 @@ class EventQueries:
         self._report(f"/{row.number} is damaged in the database, and can't be read", row.project)
         return [(row, None)]
 
-    def _in_place_of(self, row: Any) -> Event:
-        """What its call's row still tells of a damaged event, so that any view can show it."""
+    def _placeholder(self, row: Any) -> Event:
+        """Build a placeholder for a damaged event from its call's row."""
         event = Event("note", time=row.at, project=row.project, input=_DAMAGED)
         for call in self._db.load_calls(select(calls).where(calls.c.number == row.number)):
             event.name = call.label or None
@@ -206,7 +206,7 @@ class EventQueries:
 
 @cache
 def _bodies_query(history: bool, max_bytes: float) -> Select[*tuple[Any, ...]]:
-    """A body over `max_bytes` comes as NULL, so that it isn't loaded."""
+    """Select events. A body over `max_bytes` comes as NULL, so that it isn't loaded."""
     body: ColumnElement[Any] = events.c.body
     if max_bytes < math.inf:
         body = case((size_when_read(history=history) <= max_bytes, body)).label("body")

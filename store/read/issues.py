@@ -16,7 +16,7 @@ class IssueQueries:
         self._db = db
 
     def recent(self, limit: int | None = None, *, since: float = 0, offset: int = 0) -> list[Issue]:
-        """The last seen first. For one project, ask `within(project)`."""
+        """Return issues, the most recently seen first."""
         query = select(issues).where(issues.c.kind != "alert", issues.c.last >= since)
         newest = query.order_by(issues.c.last.desc(), issues.c.last_event.desc())
         return self._load_issues(newest.offset(offset).limit(limit))
@@ -29,7 +29,7 @@ class IssueQueries:
         return found.issue if found else None
 
     def remark(self, number: int) -> str:
-        """`new`, `7th time` or `back, 8th time`; empty for what is no failure or alert."""
+        """Return `new`, `7th time` or `back, 8th time` for a failure or an alert."""
         found = self._occurrence(number)
         return occurrence_text(found.nth, is_back=found.is_back) if found else ""
 

@@ -1,4 +1,4 @@
-"""Pages of calls and runs, to look through."""
+"""List and page through calls and runs."""
 
 import enum
 import re
@@ -27,7 +27,7 @@ _Row = TypeVar("_Row", Call, Run)
 
 
 class NoNumber(ValueError):
-    """Its text is a sentence for whoever typed the word."""
+    """A typed word names nothing that is stored. The message is for the user."""
 
 
 class Which(enum.Enum):
@@ -62,7 +62,7 @@ class ListQueries:
     def recent_failures(
         self, limit: int, *, before: int = 0, name: str = "", since: float = 0
     ) -> list[Call]:
-        """Newest first, from below a number or, with 0, from the top.
+        """Return failed calls, newest first, below the number `before` unless that is 0.
 
         `name` is a tool's or a run's. `since` is a time on the agent's clock.
         """
@@ -93,7 +93,7 @@ class ListQueries:
         since: float = 0,
         loose: bool = True,
     ) -> list[Run]:
-        """Newest first. With `loose`, the groups of events that have no run are among them."""
+        """Return runs, newest first. `loose` includes the groups of events that have no run."""
         limit += offset
         named = select(runs).where(runs.c.number > 0, _HAS_FAILED if failed else true())
         queries = [named.where(runs.c.name == name)] if name else self._by_project(named, runs)
@@ -109,7 +109,7 @@ class ListQueries:
         return sorted(found, key=lambda run: -run.first_heard)[offset:limit]
 
     def number_of(self, word: str) -> int:
-        """What `187`, `/187`, `#187`, `last` or `last-failed` stands for. Raises `NoNumber`."""
+        """Resolve `187`, `/187`, `#187`, `last` or `last-failed`. Raises `NoNumber`."""
         word = word.strip().lower()
         if digits := re.fullmatch(r"[#/]?([0-9]{1,18})", word):
             return int(digits[1])
@@ -126,13 +126,13 @@ class ListQueries:
         return self._page(query.order_by(*order, calls.c.number), offset, limit)
 
     def page_of_events(self, ids: tuple[int, int], which: Which, offset: int, limit: int) -> Page:
-        """The calls that have an event in this range of ids, both ends included."""
+        """Return a page of the calls that have an event in this inclusive range of ids."""
         numbers = select(events.c.number).where(events.c.id.between(*ids))
         query = select(calls).where(calls.c.number.in_(numbers), _WANTED[which])
         return self._page(query.order_by(calls.c.number), offset, limit)
 
     def calls_of_run(self, run: int, limit: int) -> tuple[list[Call], int]:
-        """A run's latest calls, oldest first, and how many it has in the store."""
+        """Return a run's latest calls, oldest first, and how many it has in the store."""
         query = select(calls).where(calls.c.run == run, _IS_COUNTED)
         page = self._page(query.order_by(calls.c.number.desc()), 0, limit)
         return page.calls[::-1], page.total
@@ -142,7 +142,7 @@ class ListQueries:
         return list(self._db.connection.scalars(query.order_by(runs.c.project).limit(limit)))
 
     def recent_labels(self) -> list[str]:
-        """What the latest calls were called."""
+        """Return the distinct labels of the latest calls."""
         latest = select(calls.c.label).where(self._db.sees(calls)).order_by(calls.c.number.desc())
         labels = latest.limit(_LABELLED_CALLS).subquery().c.label
         return list(self._db.connection.scalars(select(labels).distinct()))
@@ -155,7 +155,7 @@ class ListQueries:
         return latest
 
     def _by_project(self, query: _Query, table: Table) -> list[_Query]:
-        """One project at a time, as only then does an index give them in order."""
+        """Split a query by project, as only then does an index give the rows in order."""
         if self._db.scope is None:
             return [query]
         return [query.where(table.c.project == project) for project in self._db.scope]

@@ -27,16 +27,16 @@ _PAGE_BYTES = 1024 * 1024
 _CONTEXT = 24
 _MODEL_CALL = re.compile(r'\{"kind": ?"model_call"')
 _ESCAPES = re.compile(r"(?:\\u[0-9a-fA-F]{4})+")
-_TOLD_BY = {
+_PLACE_BY_ROLE = {
     "system": "in the system prompt", "user": "told by the user", "tool": "told by a tool",
     "assistant": "in the model's history",
 }  # fmt: skip
-MODELS_OWN_WORDS = "in the model's reasoning", "said by the model", "written by the model"
+MODEL_OUTPUT_PLACES = "in the model's reasoning", "said by the model", "written by the model"
 
 
 @dataclass
 class Findings:
-    """By call number, in the order found."""
+    """The matches by call number, in the order found."""
 
     excerpts: dict[int, str] = field(default_factory=dict)
     places: dict[int, str] = field(default_factory=dict)  # such as `output` or `told by the user`
@@ -44,7 +44,7 @@ class Findings:
     resume: int | None = None  # where the next scan goes on; None once all has been read
 
     def look_in(self, number: int, event: Event, needle: str, echoes: Sequence[str] = ()) -> None:
-        """`echoes` are the roles whose messages to a model only repeat an earlier step."""
+        """Record the event's first match, skipping model messages whose role is in `echoes`."""
         for place, value in _parts(event, echoes):
             if (excerpt := _excerpt(value, needle)) is not None:
                 self.excerpts[number], self.places[number] = excerpt, place
@@ -52,7 +52,7 @@ class Findings:
 
 
 class Search:
-    """Each scan ends at `limit` calls, or when its time is up. Letter case is ignored."""
+    """Searches without regard to letter case. A scan ends at `limit` matches or on a timeout."""
 
     def __init__(self, db: ScopedConnection, events: EventQueries, steps: StepQueries) -> None:
         self._db = db
@@ -66,7 +66,7 @@ class Search:
         limit: int,
         clock: Callable[[], float] = time.monotonic,
     ) -> Findings:
-        """Newest first, from below an event's id or, with 0, from the top."""
+        """Search newest first, below the event id `before` unless that is 0."""
         deadline = clock() + SCAN_SECONDS
         needle = text.casefold()
         # The stored JSON spells quotes, backslashes and controls in another way.
@@ -95,7 +95,7 @@ class Search:
         limit: int,
         clock: Callable[[], float] = time.monotonic,
     ) -> Findings:
-        """In the order of the run's steps, from after a step's number or, with 0, from the start.
+        """Search a run's steps in order, after the step `after` unless that is 0.
 
         So the first match is where the text first appeared.
         """
@@ -109,10 +109,12 @@ class Search:
                 if findings.resume and (len(findings.excerpts) >= limit or clock() >= deadline):
                     return findings
                 findings.resume = number
-                is_found = bool(after or findings.excerpts)
-                echoes = ["assistant"] + ["tool"] * bool(last and last.kind != "model_call")
+                echoes = []
+                if after or findings.excerpts:
+                    follows_call = last and last.kind != "model_call"
+                    echoes = ["assistant", "tool"] if follows_call else ["assistant"]
                 if (last := by_number[number]).kind != "alert":
-                    findings.look_in(number, joined(parts), needle, echoes * is_found)
+                    findings.look_in(number, joined(parts), needle, echoes)
             last = page[-1]
         findings.resume = None
         if run not in findings.excerpts and (parts := self._events.of_call(run)):
@@ -120,7 +122,7 @@ class Search:
         return findings
 
     def _newest_first(self, before: int) -> Iterator[tuple[Any, str | Event | None]]:
-        """A model call's messages are not in its body, so it comes as an event."""
+        """Yield events as JSON text. A model call comes decoded, with its messages."""
         heads = select(events.c.id, events.c.number, events.c.is_alert, events.c.at, events.c.size)
         queries = [heads]
         if self._db.scope is not None:
@@ -161,15 +163,15 @@ def _page_of(rows: Iterator[Any]) -> list[Any]:
 
 
 def _parts(event: Event, echoes: Sequence[str]) -> Iterator[tuple[str, Any]]:
-    """In the order in which they came to be."""
+    """Yield an event's searchable parts in chronological order."""
     yield "name", [event.label, event.agent, event.model, event.run_id]
     turn = read_turn(event) if event.kind == "model_call" else Turn(None, None)
     for message in turn.input or []:
         if message.role not in echoes:
             asked = [call.arguments for call in message.tool_calls]
-            yield _TOLD_BY[message.role], [message.content, asked]
+            yield _PLACE_BY_ROLE[message.role], [message.content, asked]
     written = [call.arguments for call in turn.tool_calls]
-    yield from zip(MODELS_OWN_WORDS, (turn.reasoning, turn.said, written), strict=True)
+    yield from zip(MODEL_OUTPUT_PLACES, (turn.reasoning, turn.said, written), strict=True)
     if not (turn.input and echoes):
         yield "input", event.input
     yield "error", event.error
@@ -185,7 +187,8 @@ def _excerpt(value: Any, needle: str) -> str | None:
         if (place := folded.find(needle)) >= 0:
             shown = text if len(folded) == len(text) else folded
             start, end = max(0, place - _CONTEXT), place + len(needle) + _CONTEXT
-            return "…" * (start > 0) + shown[start:end] + "…" * (end < len(shown))
+            excerpt = f"…{shown[start:end]}" if start > 0 else shown[:end]
+            return f"{excerpt}…" if end < len(shown) else excerpt
     return None
 
 

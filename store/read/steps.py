@@ -1,4 +1,4 @@
-"""A run's steps. Each query starts at a step, so that none grows with the run."""
+"""Read a run's steps. Each query starts at a step, so that its cost doesn't grow with the run."""
 
 from itertools import takewhile
 
@@ -19,7 +19,7 @@ _PAGE_BYTES = 4 * 1024 * 1024
 # Subagents that work side by side put their turns between a call and the one that asked for it.
 _TURNS_BEFORE, _TURNS_AFTER = 40, 10
 _CALLS_AROUND = 30
-_WEIGHED_STEPS = 2000
+_SIZED_STEPS = 2000
 
 
 class StepQueries:
@@ -30,7 +30,7 @@ class StepQueries:
     def beside(
         self, run: int, call: Call | None, count: int, *, back: bool, turns: bool = False
     ) -> list[Call]:
-        """The steps after or before a call, nearest first. With no call, from the start or end."""
+        """Return the steps after or before a call, nearest first, or from an end of the run."""
         order = calls.c.place, calls.c.number
         query = select(calls).where(calls.c.run == run, calls.c.number != run).limit(count)
         query = query.order_by(*(column.desc() if back else column for column in order))
@@ -47,7 +47,7 @@ class StepQueries:
         return StepPage(self.of_calls(run, found), call, beyond)
 
     def landmarks(self, run: Run, count: int) -> list[Call]:
-        """The first steps after moments spread evenly over the run."""
+        """Return steps that are spread evenly over the run's time."""
         order = calls.c.place, calls.c.number
         query = select(calls).where(calls.c.run == run.number).order_by(*order).limit(1)
         pace = (run.latest - run.started) / (count + 1)
@@ -89,7 +89,7 @@ class StepQueries:
         return [call for call in self._db.load_calls(query) if call.kind != "model_call"]
 
     def requesting_turn(self, call: Call) -> tuple[Call, bool] | None:
-        """The turn that asked for a call, and True; or else the last one before it, and False."""
+        """Return the turn that asked for a call and True, or else the last turn and False."""
         before = self.beside(call.run, call, _TURNS_BEFORE, back=True, turns=True)
         before.sort(key=lambda turn: (turn.parent_id != call.parent_id, turn.agent != call.agent))
         step, nearest = self._step(call), self._step(before[0]) if before else None
@@ -103,10 +103,10 @@ class StepQueries:
         return (nearest.call, nearest.asks_for(step, by_name=True)) if nearest else None
 
     def largest_result(self, run: Run) -> Step | None:
-        """Among the run's latest calls."""
+        """Return the step with the largest result among the run's latest calls."""
         latest = select(calls.c.number, calls.c.kind, calls.c.end_event)
         latest = latest.where(calls.c.run == run.number).order_by(calls.c.place.desc())
-        some = latest.limit(_WEIGHED_STEPS).subquery()
+        some = latest.limit(_SIZED_STEPS).subquery()
         size = select(events.c.size).where(events.c.id == some.c.end_event).scalar_subquery()
         query = select(some.c.number).where(some.c.kind.in_(sorted(CALL_KINDS)), size > 0)
         number = self._db.connection.scalar(query.order_by(size.desc()).limit(1))
@@ -114,7 +114,7 @@ class StepQueries:
         return self._step(call) if call else None
 
     def calls_around(self, run: Run, turn: Call, *, back: bool) -> dict[str, Call]:
-        """Those between a turn and its agent's next or previous one, by the model's ids."""
+        """Return the calls between a turn and its agent's next or previous one, by model's id."""
         own = turn.kind, turn.parent_id, turn.agent
         near = self.beside(run.number, turn, _CALLS_AROUND, back=back)
         between = takewhile(lambda call: (call.kind, call.parent_id, call.agent) != own, near)

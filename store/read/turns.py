@@ -26,7 +26,7 @@ def turn_of(row: Any) -> InputDelta:
 
 
 def lineages(connection: Connection, events: Collection[int]) -> dict[int, InputDelta]:
-    """These events' turns, and all that they build on."""
+    """Return these events' turns, and all the earlier turns that they build on."""
     rows = connection.execute(_LINEAGES, {"events": list(events)})
     return {row.event: turn_of(row) for row in rows}
 
@@ -34,7 +34,7 @@ def lineages(connection: Connection, events: Collection[int]) -> dict[int, Input
 def whole_bodies(
     connection: Connection, rows: Sequence[Any], *, history: bool
 ) -> Iterator[tuple[Any, str]]:
-    """Each row with its event's JSON. One that expires while it is read is left out."""
+    """Yield each row with its event's whole JSON, unless it expires while it is read."""
     known = {row.id: turn_of(row) for row in rows if row.layout}
     if history and known:
         known = lineages(connection, known)

@@ -12,7 +12,7 @@ CALL = Event("tool_call", name="read", output="as it came")
 
 def test_a_formatter_that_hangs_gives_way_and_is_never_run_twice_at_once():
     release, entered, problems = threading.Event(), [], []
-    renderer = Renderer(on_fallback=problems.append, run_formatter=FormatterRunner(patience=0.05))
+    renderer = Renderer(on_fallback=problems.append, run_formatter=FormatterRunner(timeout=0.05))
     renderer.register("read", lambda value: entered.append(value) or release.wait(20))
     with ThreadPoolExecutor(5) as chats:
         messages = list(chats.map(lambda number: renderer.render(number, CALL), range(10)))

@@ -1,1 +1,1 @@
-"""A digest's Markdown as Telegram's HTML."""
+"""Convert a digest's Markdown to Telegram's HTML."""

@@ -1,4 +1,4 @@
-"""A run's final text as prose: Markdown, with any tool calls left in it shown as YAML."""
+"""Render a run's final text as Markdown, with any tool calls left in it shown as YAML."""
 
 import re
 from dataclasses import replace
@@ -34,7 +34,7 @@ _FENCE: Final = re.compile(r"^ {0,3}(?:```|~~~)", re.MULTILINE)
 
 
 def digest_prose(text: str, cap: int) -> tuple[str, bool] | None:
-    """HTML of at most `cap` units, and whether any text is missing from it.
+    """Return HTML of at most `cap` units, and whether any text is missing from it.
 
     None if the text is better shown as a block: it is JSON, whole or broken, or would lose
     something as Markdown.
@@ -77,7 +77,7 @@ def _length(fragments: list[Fragment]) -> int:
 
 
 def _within_entity_limits(fragments: list[Fragment]) -> str | None:
-    """Emphasis is given up first. The `code` that guards a mention never is."""
+    """Return the HTML, without emphasis if it has too many entities, or else None."""
     if (
         sum(len(fragment.detail or "") for fragment in fragments if fragment.tag == "a")
         > _MOST_LINK_BYTES
@@ -90,7 +90,7 @@ def _within_entity_limits(fragments: list[Fragment]) -> str | None:
 
 
 def _with_tool_calls_as_yaml(source: str, notes: list[str]) -> tuple[str, bool]:
-    """Local models write calls into their text, and sometimes nothing has taken them out."""
+    """Replace the tool calls that local models leave in their text with YAML blocks."""
     hides_data = False
 
     def as_yaml(match: re.Match[str]) -> str:

@@ -37,7 +37,7 @@ class Fragment:
 
 
 def without_autolinks(fragments: list[Fragment]) -> list[Fragment]:
-    """The same text, with `code` around all that would become a mention, a command or a link.
+    """Wrap in `code` whatever Telegram would turn into a mention, a command or a link.
 
     Telegram looks at the text without its styles, so `@**name**` is a mention too.
     """
@@ -67,7 +67,7 @@ def _prose_without_autolinks(fragments: list[Fragment]) -> Iterator[Fragment]:
 
 
 def first_units(fragments: list[Fragment], units: int) -> list[Fragment]:
-    """The start of the text, up to the end of a line or a word where one is near."""
+    """Cut the text to `units`, at the end of a line or a word if one is near."""
     kept: list[Fragment] = []
     for fragment in fragments:
         if utf16_length(fragment.text) > units:
@@ -81,7 +81,7 @@ def first_units(fragments: list[Fragment], units: int) -> list[Fragment]:
 
 
 def fragments_html(fragments: list[Fragment]) -> str:
-    """Tags never overlap here, so Telegram has none to split, and their count is the entities'."""
+    """Convert to HTML. No tags overlap, so each tag is exactly one Telegram entity."""
     parts = []
     for quoted, group in groupby(
         (fragment for fragment in fragments if fragment.text), lambda fragment: fragment.quoted

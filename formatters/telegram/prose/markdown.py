@@ -1,4 +1,4 @@
-"""Markdown as styled fragments that suit Telegram and a narrow screen."""
+"""Convert Markdown to styled fragments that suit Telegram and a narrow screen."""
 
 import re
 from collections.abc import Iterator
@@ -23,7 +23,7 @@ _CHECKBOXES: Final = {"[ ] ": "☐ ", "[x] ": "☑ ", "[X] ": "☑ "}
 
 
 def markdown_fragments(source: str) -> list[Fragment] | None:
-    """None if reading `source` as Markdown would lose some of its text, or multiply it."""
+    """Return None if reading `source` as Markdown would lose text, or grow it a lot."""
     lines = source.split("\n")
     if _table_cells(lines) > len(source):
         return None
@@ -34,7 +34,7 @@ def markdown_fragments(source: str) -> list[Fragment] | None:
 
 
 def _table_cells(lines: list[str]) -> int:
-    """The cost of the tables: each row is padded to its head's width, and repeats its labels."""
+    """Estimate the tables' size: each row is padded to its head's width, and repeats its labels."""
     cells = columns = 0
     for head, line in pairwise(lines):
         if not line.strip(" \t"):
@@ -52,7 +52,7 @@ def _is_too_deep(tokens: list[Token]) -> bool:
 
 
 def _has_overfull_row(tokens: list[Token], lines: list[str]) -> bool:
-    """The parser drops the cells that a row has beyond those of the table's head."""
+    """Whether a row has more cells than its table's head, which the parser would drop."""
     columns = 0
     for token in tokens:
         if token.type == "table_open":
@@ -147,7 +147,7 @@ def _inline(parent: SyntaxTreeNode, styles: tuple[str, ...], margin: str) -> Ite
 
 
 def _is_dunder(node: SyntaxTreeNode) -> bool:
-    """`__init__` is emphasis to CommonMark, but not to its author."""
+    """Whether this is a name like `__init__`, which CommonMark reads as emphasis."""
     inside = "".join(child.content for child in node.children)
     return node.markup == "__" and inside.isidentifier() and inside.islower()
 
@@ -167,7 +167,7 @@ def _link(node: SyntaxTreeNode, styles: tuple[str, ...], margin: str) -> Iterato
 
 
 def _table(table: SyntaxTreeNode) -> list[Fragment]:
-    """A grid if it fits a phone's width. Else one group for each row, with its cells labelled."""
+    """Render a grid if it fits a phone, and otherwise each row as a group of labelled cells."""
     rows = [
         [list(_inline(cell, (), "")) for cell in row.children]
         for part in table.children

@@ -126,7 +126,7 @@ def _markers(state: StateInline, silent: bool) -> bool:
 
 
 def _verbatim_block(state: StateBlock, line: int, end_line: int, silent: bool) -> bool:
-    """A diff or a line of a crontab that has no fence is read as if it had one."""
+    """Read an unfenced diff or crontab line as a code block."""
     if "verbatim" not in state.env:
         state.env["verbatim"] = _verbatim_blocks(state.src)
     if (block := state.env["verbatim"].get(state.eMarks[line])) is None:
@@ -140,7 +140,7 @@ def _verbatim_block(state: StateBlock, line: int, end_line: int, silent: bool) -
 
 
 def _verbatim_blocks(source: str) -> dict[int, tuple[str, list[str]]]:
-    """Each block's language and lines, by where its first line ends."""
+    """Return each block's language and lines, keyed by where its first line ends."""
     found = [(match, "", "") for match in _CRON_LINE.finditer(source)]
     for match in _SIGNED_LINES.finditer(source):
         if {"+", "-"} <= {line[:1] for line in match[0].split("\n") if line.strip("- ")}:

@@ -53,10 +53,10 @@ def recent_runs(request: Request, offset: int, typed: str = "") -> Answer:
         return say("No older runs are stored." if offset else none)
     names_projects = len({run.project for run in shown}) > 1
     lines = [_run_line(run, request.now, names_projects) for run in shown]
-    step = _stepper(Control.RUNS, Control.NAMED_RUNS, typed)
-    buttons = [step("‹ Newer", offset - SHORT_PAGE)] if offset else []
+    page_button = _pager(Control.RUNS, Control.NAMED_RUNS, typed)
+    buttons = [page_button("‹ Newer", offset - SHORT_PAGE)] if offset else []
     if len(found) > len(shown) and offset < _MOST_RUNS:
-        buttons.append(step("Older ›", offset + SHORT_PAGE))
+        buttons.append(page_button("Older ›", offset + SHORT_PAGE))
     buttons += [  # events with no run have no number to tap
         button(f"📋 {short_label(run.project, 10)}", Action.CARD, run.number)
         for run in shown
@@ -66,7 +66,7 @@ def recent_runs(request: Request, offset: int, typed: str = "") -> Answer:
 
 
 def named_runs(request: Request, key: int, offset: int) -> Answer:
-    return recent_runs(request, offset, recalled(request, key))
+    return recent_runs(request, offset, saved_text(request, key))
 
 
 def _run_line(run: Run, now: float, names_project: bool) -> str:
@@ -100,22 +100,22 @@ def recent_failures(request: Request, before: int, typed: str = "") -> Answer:
     found = reader.lists.recent_failures(SHORT_PAGE + 1, before=before, name=name)
     shown = found[:SHORT_PAGE]
     if not shown:
-        of = f" for a project, run or tool called {code(typed)}" * bool(typed)
-        return say(f"No {'older ' * bool(before)}failures are stored{of}.")
+        of = f" for a project, run or tool called {code(typed)}" if typed else ""
+        return say(f"No {'older ' if before else ''}failures are stored{of}.")
     lines = [call_line(call, ago(call.started, request.now)) for call in shown]
-    step = _stepper(Control.FAILURES, Control.NAMED_FAILURES, typed)
-    buttons = [step("« Newest", 0)] if before else []
+    page_button = _pager(Control.FAILURES, Control.NAMED_FAILURES, typed)
+    buttons = [page_button("« Newest", 0)] if before else []
     if len(found) > len(shown):
-        buttons.append(step("Older ›", shown[-1].number))
+        buttons.append(page_button("Older ›", shown[-1].number))
     return listing(request, [_heading("Recent failures", typed), *lines], in_rows(buttons), typed)
 
 
 def named_failures(request: Request, key: int, before: int) -> Answer:
-    return recent_failures(request, before, recalled(request, key))
+    return recent_failures(request, before, saved_text(request, key))
 
 
 def _narrowed(request: Request, typed: str) -> tuple[Reader, str]:
-    """A word is a project if there is one of that name, and else a name."""
+    """Treat the word as a project if one has that name, and otherwise as a name to filter by."""
     word = storable(typed_project(typed))
     if word and (project := request.reader.within(word)).lists.recent_runs(1):
         return project, ""
@@ -123,10 +123,10 @@ def _narrowed(request: Request, typed: str) -> tuple[Reader, str]:
 
 
 def _heading(title: str, typed: str) -> str:
-    return f"<b>{title}</b>" + f" · {code(typed, 32)}" * bool(typed)
+    return f"<b>{title}</b>" + (f" · {code(typed, 32)}" if typed else "")
 
 
-def _stepper(plain: Control, named: Control, typed: str) -> Callable[[str, int], Button]:
+def _pager(plain: Control, named: Control, typed: str) -> Callable[[str, int], Button]:
     if typed:
         return lambda label, to: button(label, named, text_key(typed), to)
     return lambda label, to: button(label, plain, to)
@@ -163,19 +163,19 @@ def fold(request: Request, first: int, last: int, which: int, offset: int) -> An
     if not page.calls:
         raise request.missing(-1)
 
-    def step(label: str, to: int) -> Button:
+    def page_button(label: str, to: int) -> Button:
         return button(label, Control.FOLD, first, last, which, to)
 
-    return _paged(request, title, page, step, has_leaps=True)
+    return _paged(request, title, page, page_button, has_jumps=True)
 
 
 def _paged(
     request: Request,
     title: str,
     page: Page,
-    step: Callable[[str, int], Button],
+    page_button: Callable[[str, int], Button],
     *others: Button,
-    has_leaps: bool = False,
+    has_jumps: bool = False,
 ) -> Answer:
     current, last = page.offset // _PAGE, (page.total - 1) // _PAGE
     targets = [
@@ -184,18 +184,20 @@ def _paged(
         ("Next ›", current + 1, current < last),
         ("Last »", last, current < last - 1),
     ]
-    steps = [step(label, to * _PAGE) for label, to, is_useful in targets if is_useful]
+    paging = [page_button(label, to * _PAGE) for label, to, is_useful in targets if is_useful]
     # With these, no page of a long list is more than a few presses away.
-    jumps = [last * fifth // 5 for fifth in range(1, 5)] if has_leaps and last >= 5 else []
-    leaps = [step(f"{to * _PAGE + 1:,}…", to * _PAGE) for to in jumps if to != current]
+    jumps = [last * fifth // 5 for fifth in range(1, 5)] if has_jumps and last >= 5 else []
+    jump_buttons = [
+        page_button(f"{to * _PAGE + 1:,}…", to * _PAGE) for to in jumps if to != current
+    ]
     if last:
         title += f" · {page.offset + 1:,}–{page.offset + len(page.calls):,} of {page.total:,}"
     lines = [title, *map(call_line, page.calls)]
-    return listing(request, lines, one_row([*steps, *others]) + in_rows(leaps, ROW))
+    return listing(request, lines, one_row([*paging, *others]) + in_rows(jump_buttons, ROW))
 
 
 def listing(request: Request, lines: list[str], buttons: Keyboard, typed: str = "") -> Answer:
-    """What was typed may not fit a button's 64 bytes, so the store keeps it under its key."""
+    """Answer with a page. The typed text is saved, as it may not fit a button's 64 bytes."""
     kept = (_state_name(request, text_key(typed)), typed) if typed and buttons else None
     return Answer([Outgoing("\n".join(lines), buttons)], in_place=True, search=kept)
 
@@ -204,7 +206,7 @@ def text_key(typed: str) -> int:
     return key_of(hashlib.sha256(typed.encode()).hexdigest())
 
 
-def recalled(request: Request, key: int) -> str:
+def saved_text(request: Request, key: int) -> str:
     if (typed := state.get(request.connection, _state_name(request, key), request.now)) is None:
         raise Refused("That list has expired: send the command again.")
     return typed

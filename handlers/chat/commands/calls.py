@@ -1,4 +1,4 @@
-"""One call, opened: /get, and the buttons Full, Image and More."""
+"""Open one call: /get, and the buttons Full, Image and More."""
 
 import io
 import mimetypes
@@ -54,7 +54,7 @@ def is_bare_number(argument: str) -> bool:
     return re.fullmatch(r"#?[0-9]{1,15}", argument) is not None
 
 
-def opens_whole(argument: str) -> bool:
+def has_no_path(argument: str) -> bool:
     return (found := _NUMBER.fullmatch(argument)) is not None and not found[2]
 
 
@@ -143,37 +143,41 @@ def show(request: Request, number: int) -> Answer:
     has_lost_start = call.start_event is not None and start is None
     note = "\n\n<i>The start of this call has expired.</i>" if has_lost_start else ""
     full = button("Full", Action.FULL, number)
-    is_walking = button("", Control.GET, number).data in request.buttons
-    if call.kind == "digest" and run.number > 0 and not is_walking:
+    is_browsing = button("", Control.GET, number).data in request.buttons
+    if call.kind == "digest" and run.number > 0 and not is_browsing:
         buttons = run_buttons(run, number if rendered.cut or call.status == "error" else None)
     else:
-        own = [full] * rendered.cut + _attachments(number, parts)
-        asking = _asking(call)
-        # With no turn to show, Why only says so.
-        if call.kind in CALL_KINDS and not steps.has_turns(request, run):
-            own, asking = own + asking * (run.number > 0), []
-        buttons = [*steps.neighbours(request, call), *asking, *own]
+        own = [full, *_attachments(number, parts)] if rendered.cut else _attachments(number, parts)
+        buttons = steps.neighbours(request, call)
+        if call.kind not in CALL_KINDS or steps.has_turns(request, run):
+            buttons += [*_why_or_prompt(call), *own]
+        else:  # with no turn to show, Why only says so, and goes last
+            buttons += [*own, *_why_or_prompt(call)] if run.number > 0 else own
     has_more = run.number > 0 or len(buttons) > ROW
     keyboard = one_row(buttons, number if has_more else None)
     # The row has no room for these two, and a command is one tap as well.
-    is_in_row = any(full in row for row in keyboard)
-    commands = [f"/full{number}"] * (rendered.cut and not is_in_row)
-    if call.status == "error" and call.kind in CALL_KINDS and run.number > 0:
-        has_origins = bool(identifiers(parts[0].input))
-        commands += [f"Where its input came from: /origins{number}"] * has_origins
-    note += "\n".join(["\n", *commands]) * bool(commands)
+    commands = []
+    if rendered.cut and not any(full in row for row in keyboard):
+        commands.append(f"/full{number}")
+    is_failed_tool = call.status == "error" and call.kind in CALL_KINDS
+    if is_failed_tool and run.number > 0 and identifiers(parts[0].input):
+        commands.append(f"Where its input came from: /origins{number}")
+    if commands:
+        note += "\n\n" + "\n".join(commands)
     return Answer([Outgoing(rendered.html + note, keyboard)], in_place=True)
 
 
 def more(request: Request, number: int) -> Answer:
-    """Every button of a call or a run."""
+    """Show every button of a call or a run."""
     call, run = request.reader.calls.find(number), steps.run_of(request, number)
     parts = request.reader.events.of_call(number, history=False)
-    buttons = [button("Full", Action.FULL, number), *_attachments(number, parts)] * bool(parts)
+    buttons = [button("Full", Action.FULL, number), *_attachments(number, parts)] if parts else []
     if call and call.kind not in ("run", "digest", "alert"):
-        buttons += [*_asking(call), button("Steps", Action.STEPS_TO, number)]
-        buttons += [button("Origins", Action.ORIGINS, number)] * (call.kind in CALL_KINDS)
-        buttons += [button(f"Run /{run.number}", Action.CARD, run.number)] * (run.number > 0)
+        buttons += [*_why_or_prompt(call), button("Steps", Action.STEPS_TO, number)]
+        if call.kind in CALL_KINDS:
+            buttons.append(button("Origins", Action.ORIGINS, number))
+        if run.number > 0:
+            buttons.append(button(f"Run /{run.number}", Action.CARD, run.number))
         return Answer([Outgoing(call_line(call), in_rows(buttons))])
     is_muted = any(run.number in one.muted_runs for one in request.access.here)
     buttons = [
@@ -188,15 +192,15 @@ def more(request: Request, number: int) -> Answer:
     return Answer([Outgoing(run_title(run), in_rows(buttons))])
 
 
-def _asking(call: Call) -> list[Button]:
+def _why_or_prompt(call: Call) -> list[Button]:
     if call.kind == "model_call":
         return [button("Prompt", Action.PROMPT, call.number)]
-    return [button("Why", Action.WHY, call.number)] * (call.kind in CALL_KINDS)
+    return [button("Why", Action.WHY, call.number)] if call.kind in CALL_KINDS else []
 
 
 def _attachments(number: int, parts: list[Event]) -> list[Button]:
     links = {link["url"]: link for event in parts for link in event.links}
-    image = [button("Image", Action.IMAGE, number)] * has_image(_payloads(parts))
+    image = [button("Image", Action.IMAGE, number)] if has_image(_payloads(parts)) else []
     return image + link_buttons(links.values())
 
 
@@ -217,7 +221,7 @@ def images(request: Request, number: int) -> Answer:
 
 
 def _is_photo(data: bytes) -> bool:
-    """Whether Telegram will take it as one. Anything else goes as a file."""
+    """Whether Telegram accepts the image as a photo. If not, it is sent as a file."""
     try:
         with Image.open(io.BytesIO(data), formats=("PNG", "JPEG", "GIF", "WEBP")) as picture:
             short, long = sorted(picture.size)

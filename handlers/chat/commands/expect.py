@@ -47,13 +47,15 @@ def expect(request: Request, argument: str) -> Answer:
     )
     if name not in names:
         known = ", ".join(code(one, 32) for one in names[:5] if one)
-        lines.append("No recent run has that name." + f" The latest: {known}." * bool(known))
+        latest = f" The latest: {known}." if known else ""
+        lines.append(f"No recent run has that name.{latest}")
     return say("\n".join(lines))
 
 
 def _listing(request: Request) -> Answer:
     lines = [
-        f"{'❌' if one.is_overdue else '⏰'} {code(one.name, 32)}{' · overdue' * one.is_overdue}"
+        f"{'❌' if one.is_overdue else '⏰'} {code(one.name, 32)}"
+        f"{' · overdue' if one.is_overdue else ''}"
         f"\n{INDENT}{expectation_facts(one)}"
         for one in expectations.of(request.connection, request.access.require_here()[0].address)
     ]

@@ -1,4 +1,4 @@
-"""A whole run as a file or a picture: Trace, Markdown and Timeline."""
+"""Send a whole run as a file or a picture: Trace, Markdown and Timeline."""
 
 from domain.calls import Call
 from domain.runs import Run
@@ -40,7 +40,7 @@ def timeline(request: Request, number: int) -> Answer:
     now = run.agent_time(request.now)
     picture = Attachment(
         f"{run_stem(run)}.png",
-        draw_timeline(run.title + " · failed" * (run.status == "error"), bars, now),
+        draw_timeline(run.title + (" · failed" if run.status == "error" else ""), bars, now),
         is_photo=True,
     )
     cut = f"The last {len(calls):,} of {stored:,} calls. " if stored > len(calls) else ""

@@ -1,4 +1,4 @@
-"""/find, in everything or in one run, and Origins: where a call's arguments first appeared."""
+"""Search: /find, and Origins, which shows where a call's arguments first appeared."""
 
 import re
 
@@ -7,12 +7,12 @@ from domain.hints import identifiers
 from formatters.html import code
 from formatters.telegram.summaries import INDENT, call_icon, moment, run_title
 from handlers.chat.access import Refused
-from handlers.chat.commands.browsing import SHORT_PAGE, listing, recalled, text_key
+from handlers.chat.commands.browsing import SHORT_PAGE, listing, saved_text, text_key
 from handlers.chat.commands.steps import number_of, run_of
 from handlers.chat.request import Answer, Request, say
 from handlers.chat.wording import ago
 from handlers.views.messages import Control, button
-from store.read.search import MODELS_OWN_WORDS, Findings
+from store.read.search import MODEL_OUTPUT_PLACES, Findings
 
 _LONGEST_SEARCH = 200
 _IN_RUN = re.compile(r"in: ?([#/]?[0-9]+|last(?:-failed)?)(?:\s+|$)", re.IGNORECASE)
@@ -52,11 +52,11 @@ def find(request: Request, typed: str, resume: int = 0) -> Answer:
 
 
 def find_further(request: Request, key: int, resume: int) -> Answer:
-    return find(request, recalled(request, key), resume)
+    return find(request, saved_text(request, key), resume)
 
 
 def origins(request: Request, number: int) -> Answer:
-    """A value that first appears in the model's own words was not given to it."""
+    """Show where each argument first appeared. Those that the model made up come first."""
     call = request.call(number)
     if not (parts := request.reader.events.of_call(number)):
         raise request.missing(number)
@@ -69,16 +69,16 @@ def origins(request: Request, number: int) -> Answer:
         found = _match_lines(request, findings) or [f"Not in the steps up to /{findings.resume}."]
         lines += ["", f"🔎 {code(value)}", found[0]]
         if _is_models_own(findings):
-            lines += _look_alike(request, value, call.run)
+            lines += _similar_value(request, value, call.run)
     return say("\n".join(lines))
 
 
 def _is_models_own(findings: Findings) -> bool:
-    return next(iter(findings.places.values()), None) in MODELS_OWN_WORDS
+    return next(iter(findings.places.values()), None) in MODEL_OUTPUT_PLACES
 
 
-def _look_alike(request: Request, value: str, run: int) -> list[str]:
-    """A value that the model copied wrongly often still starts as the right one does."""
+def _similar_value(request: Request, value: str, run: int) -> list[str]:
+    """Look for the first half of a value, which the model may have copied wrongly."""
     if len(half := value[: len(value) // 2]) < _SHORTEST_HALF:
         return []
     findings = request.reader.search.in_run(half, run, 0, 1)

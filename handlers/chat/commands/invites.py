@@ -1,4 +1,4 @@
-"""Letting people in and out: /invite, and the link that it makes."""
+"""Grant and revoke access: /invite, its links and /chats."""
 
 from sqlalchemy import Connection
 
@@ -20,7 +20,7 @@ _PAGE = 6
 
 
 def pairing_code(connection: Connection, owners: frozenset[int], now: float) -> str | None:
-    """A code that makes its first user the owner, unless the bot already has an owner or a chat."""
+    """Create a code that makes its first user the owner, unless there is an owner or a chat."""
     members.withdraw_owner_invites(connection)
     has_owner = owners or any(member.is_owner for member in members.everyone(connection))
     if has_owner or destinations.active(connection):
@@ -62,7 +62,7 @@ def invite(request: Request, argument: str) -> Answer:
     )
 
 
-def people(request: Request, offset: int, news: str = "") -> Answer:
+def people(request: Request, offset: int, heading: str = "") -> Answer:
     _owner_in_private(request)
     entries = [_member_entry(member) for member in members.everyone(request.connection)]
     entries += map(_invite_entry, members.open_invites(request.connection, request.now))
@@ -73,7 +73,7 @@ def people(request: Request, offset: int, news: str = "") -> Answer:
     if len(entries) > _PAGE:
         lines.append(f"{offset + 1}–{offset + len(page)} of {len(entries)}")
         buttons.append([button("Next ›", Control.PEOPLE, offset + _PAGE)])
-    html = "\n".join([news, "", *lines] if news else lines)
+    html = "\n".join([heading, "", *lines] if heading else lines)
     return Answer([Outgoing(html, buttons)], in_place=True)
 
 

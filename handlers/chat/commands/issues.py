@@ -34,14 +34,14 @@ def recent_issues(request: Request, offset: int) -> Answer:
     for place, issue in shown:
         lines.append(f"{place}. {_heading(issue, names_project=names_projects)}")
         lines += [INDENT + code(issue.headline, 80)] if issue.headline else []
-        state = f" · {issue.state}" * (issue.state != "open")
+        state = f" · {issue.state}" if issue.state != "open" else ""
         lines.append(f"{INDENT}{issue_counts(issue)} · {ago(issue.last, request.now)}{state}")
     openers = [button(str(place), Control.ISSUE, issue.id) for place, issue in shown]
-    steps = [button("‹ Newer", Control.ISSUES, offset - _PAGE)] if offset else []
+    paging = [button("‹ Newer", Control.ISSUES, offset - _PAGE)] if offset else []
     if len(found) > _PAGE:
-        steps.append(button("Older ›", Control.ISSUES, offset + _PAGE))
+        paging.append(button("Older ›", Control.ISSUES, offset + _PAGE))
     lines.append("<i>Open one to resolve or ignore it.</i>")
-    return Answer([Outgoing("\n".join(lines), [openers, *in_rows(steps)])], in_place=True)
+    return Answer([Outgoing("\n".join(lines), [openers, *in_rows(paging)])], in_place=True)
 
 
 def show(request: Request, issue_id: int) -> Answer:
@@ -67,7 +67,7 @@ def show(request: Request, issue_id: int) -> Answer:
     return Answer([Outgoing("\n".join(lines), [buttons])], in_place=True)
 
 
-def judge(request: Request, issue_id: int, place: int) -> Answer:
+def change_state(request: Request, issue_id: int, place: int) -> Answer:
     member, issue = request.access.require_member(), _find(request, issue_id)
     if not includes(member.scope, issue.project):
         raise Refused("You weren't invited to this issue's project.")
@@ -86,5 +86,8 @@ def _find(request: Request, issue_id: int) -> Issue:
 def _heading(issue: Issue, *, names_project: bool) -> str:
     source = code(issue.source, 32) if issue.source else "No name"
     facts = [f"{STATE_ICONS[issue.state]} {source}"]
-    facts += [issue.kind] * (issue.kind != "call") + [code(issue.project, 24)] * names_project
+    if issue.kind != "call":
+        facts.append(issue.kind)
+    if names_project:
+        facts.append(code(issue.project, 24))
     return " · ".join(facts)

@@ -10,7 +10,7 @@ from formatters.telegram.comparison import comparison_html
 from formatters.telegram.renderer import Rendered
 from formatters.telegram.steps import story_lines
 from formatters.telegram.summaries import run_title
-from formatters.telegram.turns import KEPT_OUT, prompt_html, turn_html
+from formatters.telegram.turns import CONTENT_OMITTED, prompt_html, turn_html
 from handlers.chat.access import Refused
 from handlers.chat.request import Answer, Request, say
 from handlers.views.messages import Action, Button, Control, Outgoing, button, one_row
@@ -33,13 +33,13 @@ def number_of(request: Request, word: str) -> int:
 
 
 def run_of(request: Request, number: int) -> Run:
-    """The number of a call stands for its run."""
+    """Return the run with this number, or the run of the call with this number."""
     call = request.reader.calls.find(number)
     return request.run(call.run if call else number)
 
 
 def of_run(request: Request, number: int, offset: int) -> Answer:
-    """From the start, unless the run has failed or goes on. Old buttons have an offset."""
+    """Show a good run's first steps, or another's last. Only old buttons have an offset."""
     run = request.run(number)
     if offset > 0:
         passed = request.reader.steps.beside(number, None, min(offset, _LAST_OFFSET), back=False)
@@ -60,35 +60,41 @@ def page(request: Request, number: int, step: int, back: int) -> Answer:
 
 def _page(request: Request, run: Run, call: Call | None, *, back: bool) -> Answer:
     # Twice a page, as turns that only ask for calls take no line.
-    story = request.reader.steps.story(run, call, _PAGE * 2, back=back)
-    if call is not None and len(story.steps) < _PAGE:  # a whole page at either end
+    shown = request.reader.steps.story(run, call, _PAGE * 2, back=back)
+    if call is not None and len(shown.steps) < _PAGE:  # a whole page at either end
         back = not back
-        story = request.reader.steps.story(run, None, _PAGE * 2, back=back)
+        shown = request.reader.steps.story(run, None, _PAGE * 2, back=back)
     for count in (_PAGE, _PAGE // 2, 1):
-        story = story.shortened(count, back=back)
-        if fits(html := _story_html(request, run, story)):
+        shown = shown.shortened(count, back=back)
+        if fits(html := _steps_html(request, run, shown)):
             break
 
-    def step(label: str, start: int, back: bool) -> Button:
+    def page_button(label: str, start: int, back: bool) -> Button:
         return button(label, Control.STEPS_FROM, run.number, start, back)
 
     buttons = []
-    if story.earlier and story.steps:
-        buttons += [step("« First", 0, False), step("‹ Earlier", story.steps[0].call.number, True)]
-    if story.later and story.steps:
-        buttons += [step("Later ›", story.steps[-1].call.number, False), step("Last »", 0, True)]
+    if shown.earlier and shown.steps:
+        buttons += [
+            page_button("« First", 0, False),
+            page_button("‹ Earlier", shown.steps[0].call.number, True),
+        ]
+    if shown.later and shown.steps:
+        buttons += [
+            page_button("Later ›", shown.steps[-1].call.number, False),
+            page_button("Last »", 0, True),
+        ]
     elif run.ended is None:
-        buttons.append(step("Refresh", 0, True))
+        buttons.append(page_button("Refresh", 0, True))
     return Answer([Outgoing(html, one_row(buttons))], in_place=True)
 
 
-def _story_html(request: Request, run: Run, story: StepPage) -> str:
-    opening, ending = run_ends(request.reader, run, story)
-    after_turn = story.earlier is not None and story.earlier.kind == "model_call"
-    lines = [*opening, *story_lines(story.steps, after_turn), *ending]
+def _steps_html(request: Request, run: Run, shown: StepPage) -> str:
+    opening, ending = run_ends(request.reader, run, shown)
+    after_turn = shown.earlier is not None and shown.earlier.kind == "model_call"
+    lines = [*opening, *story_lines(shown.steps, after_turn), *ending]
     notes = []
-    turns = [step.event for step in story.steps if step.turn and step.event]
-    if not story.steps:
+    turns = [step.event for step in shown.steps if step.turn and step.event]
+    if not shown.steps:
         notes.append("<i>No steps of this run are stored.</i>")
     elif turns and all(one.input is None and read_turn(one).output == [] for one in turns):
         notes.append("<i>What the model was told and said was not sent, or was kept out.</i>")
@@ -133,8 +139,8 @@ def why(request: Request, number: int) -> Answer:
         button("Origins", Action.ORIGINS, number),
         button("Steps", Action.STEPS_TO, number),
     ]
-    shown = conversation(request, run, turn, call)
-    return Answer([Outgoing(f"{title}\n{shown.html}", one_row(buttons, turn.number))])
+    rendered = conversation(request, run, turn, call)
+    return Answer([Outgoing(f"{title}\n{rendered.html}", one_row(buttons, turn.number))])
 
 
 def prompt(request: Request, number: int) -> Answer:
@@ -145,7 +151,7 @@ def prompt(request: Request, number: int) -> Answer:
         caption = f"The input of /{number} is in a shape that I can't read as messages."
         return Answer([Outgoing(caption, attachment=call_file(number, parts))])
     if not messages:
-        raise Refused(KEPT_OUT)
+        raise Refused(CONTENT_OMITTED)
     shown = prompt_html(number, event, messages)
     replies = [Outgoing(shown.html)]
     if shown.cut:

@@ -155,9 +155,9 @@ def status(request: Request, _argument: str) -> Answer:
     chat = states.load(connection, access.origin.address.chat)
     error = f"{ago(chat.last_error_at, now)}, {code(chat.last_error, 200)}"
     lines.append(f"Last delivery error: {error if chat.last_error else 'none'}")
-    if troubles := request.reader.recent_errors(now):
-        lines.append(f"⚠️ {plural(len(troubles), 'problem')} with the store in the last day:")
-        lines += [f"{ago(one.at, now)}, {code(one.text, 200)}" for one in troubles[:3]]
+    if errors := request.reader.recent_errors(now):
+        lines.append(f"⚠️ {plural(len(errors), 'problem')} with the store in the last day:")
+        lines += [f"{ago(one.at, now)}, {code(one.text, 200)}" for one in errors[:3]]
     # The patterns name the tools of every project.
     tools = request.reader.lists.recent_labels() if request.reader.scope is None else None
     if tools is not None and (patterns := request.renderer.unmatched_patterns(tools)):

@@ -91,7 +91,7 @@ def test_an_error_that_cannot_be_printed_keeps_its_type_and_frames():
     assert described["type"] == "OddError" and "in fail" in described["traceback"]
 
 
-LONG_NOTE = "x" * 60 + " recalled"
+LONG_NOTE = "x" * 60 + " saved_text"
 TABLES = {
     "pd.DataFrame({'sku': ['TEA-1'], 'note': [LONG_NOTE]})": [{"sku": "TEA-1", "note": LONG_NOTE}],
     "pd.DataFrame({'n': [1]}, index=pd.Index(['a'], name='sku'))": [{"sku": "a", "n": 1}],
