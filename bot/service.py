@@ -28,7 +28,7 @@ from domain.calls import Incoming
 from handlers.views.render_pool import RenderPool
 from handlers.webhook.metrics import Metrics
 from handlers.webhook.routes import build_webhook, start_webhook
-from store.chats import destinations, outbox
+from store.chats import destinations, members, outbox
 from store.db.database import Database, StoreUnavailable
 from store.db.lease import sole_use
 from store.rows import TERMINAL, Address
@@ -97,6 +97,7 @@ async def open_service(
         if settings.telegram_token:
             configured = [Address(*chat) for chat in settings.chats]
             await database.write(destinations.configure, configured, settings.level)
+            await database.write(members.apply_owners, settings.owners, clock())
         app = build_webhook(
             intake=await stack.enter_async_context(service.intake),
             masker=build_masker(settings),

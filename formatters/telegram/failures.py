@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import Any, Final
 
-from calldebug._event import Event
+from calldebug._event import Event, Status
 from domain.failures import Failure
 from domain.stacks import Frame
 from formatters.html import code, plain_text, utf16_length
@@ -28,6 +28,8 @@ class EventContext:
     figures: str = ""  # of its run, in the place of its own number, duration and usage
     remark: str = ""  # such as "new" or "7th time"
     steps: tuple[str, ...] = ()
+    failed_input: str = ""  # of a failed run's last failed call
+    run_status: Status | None = None  # replaces a good digest's own, if its run did not end well
 
 
 def screen_lines(html: str) -> int:

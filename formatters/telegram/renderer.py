@@ -146,7 +146,8 @@ class Renderer:
         try:
             if event.status == "error":
                 return self._failure(number, event, context)
-            top, sections = header(number, event, context.figures), self._sections(event)
+            outcome = replace(event, status=context.run_status or event.status)
+            top, sections = header(number, outcome, context.figures), self._sections(event)
             return _squeezed(top, sections, [section.draw(section.cap) for section in sections])
         except Exception as error:
             return self._last_resort(number, event, error)
@@ -187,6 +188,8 @@ class Renderer:
                 sections.insert(0, replace(error, titled=False))
                 bodies.insert(0, error.draw(min(error.cap, self._output_cap)))
             html = _assembled(top, sections, bodies).html
+            if context.failed_input:
+                html += f"\n\n{context.failed_input}"
             if steps and context.steps:
                 html += "\n".join(["\n\n<b>Before it</b>", *context.steps[-steps:]])
             if screen_lines(html) <= SCREEN_LINES:

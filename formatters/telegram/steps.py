@@ -16,7 +16,7 @@ ROLE_ICONS = {"system": "⚙️", "user": "👤", "assistant": "🤖", "tool": "
 _NESTED = "┆ "
 
 
-def story_lines(steps: list[Step], after_turn: bool = False) -> list[str]:
+def step_lines(steps: list[Step], after_turn: bool = False) -> list[str]:
     """Render the steps. A subagent's are indented under its name."""
     lines, speaker = [], ""
     for place, step in enumerate(steps):

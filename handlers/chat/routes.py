@@ -68,6 +68,7 @@ _COMMANDS = {
     "mute": Route(Work.CHANGE, subscriptions.mute),
     "unmute": Route(Work.CHANGE, subscriptions.unmute),
     "invite": Route(Work.CHANGE, invites.invite),
+    "chats": Route(Work.QUICK, lambda request, _: invites.chats(request, 0), reads_events=False),
     "runs": Route(Work.QUICK, lambda request, name: browsing.recent_runs(request, 0, name)),
     "errors": Route(Work.QUICK, lambda request, name: browsing.recent_failures(request, 0, name)),
     "issues": Route(Work.QUICK, lambda request, _: issues.recent_issues(request, 0)),
@@ -115,6 +116,8 @@ _BUTTONS: dict[str, Route] = {
     Control.ISSUES: Route(Work.QUICK, issues.recent_issues),
     Control.ISSUE_STATE: Route(Work.CHANGE, issues.change_state),
     Control.PEOPLE: Route(Work.QUICK, invites.people),
+    Control.CHATS: Route(Work.QUICK, invites.chats),
+    Control.REMOVE_CHAT: Route(Work.CHANGE, invites.remove_chat),
     Control.REVOKE: Route(Work.CHANGE, invites.revoke),
     Control.WITHDRAW: Route(Work.CHANGE, invites.withdraw),
 }

@@ -18,6 +18,7 @@ MENU = (
     ("subscribe", "[project]", "Get one project here, or all"),
     ("unsubscribe", "[project]", "Stop getting them"),
     ("invite", "[project]", "Let someone in; “/invite list” shows who is in"),
+    ("chats", "", "List the chats that get messages, and remove any"),
     ("help", "", "What each command does"),
 )
 HELP = "\n".join(

@@ -88,6 +88,8 @@ class Control(enum.StrEnum):
     PEOPLE = "P"  # offset
     REVOKE = "D"  # user
     WITHDRAW = "W"  # an invite's key
+    CHATS = "H"  # offset
+    REMOVE_CHAT = "Y"  # chat, thread
     ISSUES = "I"  # offset
     ISSUE = "J"  # issue
     ISSUE_STATE = "Z"  # issue, the index of the new state

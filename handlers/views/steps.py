@@ -1,13 +1,14 @@
 """Add a run's last steps and totals to the messages about it."""
 
-from calldebug._event import ABSENT
+from calldebug._event import ABSENT, CALL_KINDS, Status
 from domain.alerting.alerts import Alert, LostContact
-from domain.runs import Run
+from domain.calls import Call
+from domain.runs import END_GRACE_SECONDS, Run
 from domain.steps import LARGE_RESULT, Step, StepPage
 from formatters.html import code
 from formatters.telegram.alerts import alert_html
 from formatters.telegram.failures import EventContext
-from formatters.telegram.steps import LINE, message_line, short_line, story_lines, words
+from formatters.telegram.steps import LINE, message_line, short_line, step_lines, words
 from formatters.telegram.summaries import call_counts, digest_figures, failure_text, icon, spending
 from formatters.text import duration_text
 from formatters.yaml_view.readable import one_line_view
@@ -26,17 +27,17 @@ def last_steps(reader: Reader, run: Run, count: int, before: int | None = None) 
         if step.turn and not step.subagent:
             asked = [message for message in step.turn.told if message.role == "user"]
             lines += [message_line(message, LINE - 3) for message in asked[-1:]]
-        if _is_news(step):
+        if _gets_a_line(step):
             lines.append(short_line(step))
     return lines[-count:] if count > 0 else []
 
 
 def with_outline(card: str, reader: Reader, run: Run) -> str:
     """A run's card, with what it was asked, its last steps and how it ended."""
-    story = reader.steps.story(run, None, 3, back=True)
+    page = reader.steps.story(run, None, 3, back=True)
     opening, ending = run_ends(reader, run, StepPage([], None, None))
-    digests = [step for step in story.steps if step.call.kind == "digest"]
-    ending = story_lines(digests[-1:]) or ending
+    digests = [step for step in page.steps if step.call.kind == "digest"]
+    ending = step_lines(digests[-1:]) or ending
     steps = last_steps(reader, run, _OUTLINED_STEPS)
     title, *figures = card.split("\n")
     cause, ending = (ending, []) if run.status == "error" else ([], ending)
@@ -45,17 +46,17 @@ def with_outline(card: str, reader: Reader, run: Run) -> str:
     return "\n\n".join("\n".join(part) for part in parts if part)
 
 
-def run_ends(reader: Reader, run: Run, story: StepPage) -> tuple[list[str], list[str]]:
-    """The run's own input and outcome, for a story that has its first or last step."""
-    own = reader.calls.find(run.number) if not (story.earlier and story.later) else None
+def run_ends(reader: Reader, run: Run, page: StepPage) -> tuple[list[str], list[str]]:
+    """The run's own input and outcome, for a page that has its first or last step."""
+    own = reader.calls.find(run.number) if not (page.earlier and page.later) else None
     if own is None or (event := reader.steps.of_calls(run, [own])[0].event) is None:
         return [], []
-    told = [one.text for step in story.steps[:1] if step.turn for one in step.turn.told]
+    told = [one.text for step in page.steps[:1] if step.turn for one in step.turn.told]
     opening, ending = [], []
-    if event.input is not None and not story.earlier and event.input not in told:
+    if event.input is not None and not page.earlier and event.input not in told:
         opening.append(f"▶️ {words(one_line_view(event.input), LINE * 2 - 8)}")
-    has_digest = any(step.call.kind == "digest" for step in story.steps[-2:])
-    if own.end_event and run.ended is not None and not story.later and not has_digest:
+    has_digest = any(step.call.kind == "digest" for step in page.steps[-2:])
+    if own.end_event and run.ended is not None and not page.later and not has_digest:
         result = own.cause or ("" if event.output is ABSENT else one_line_view(event.output))
         outcome = {"ok": "Finished", "error": "Failed"}.get(own.status, "Cancelled")
         said = f": {words(result, LINE * 2)}" if result else ""
@@ -63,7 +64,7 @@ def run_ends(reader: Reader, run: Run, story: StepPage) -> tuple[list[str], list
     return opening, ending
 
 
-def _is_news(step: Step) -> bool:
+def _gets_a_line(step: Step) -> bool:
     """A turn that only asks for calls says no more than they do."""
     if step.call.kind == "model_call" and step.call.status == "ok":
         return bool(step.turn and step.turn.said.strip())
@@ -75,7 +76,9 @@ def event_context(
 ) -> EventContext:
     """`run` is the one that this number ends, if it ends one."""
     if not has_failed:
-        return EventContext(digest_figures(run) if run else "")
+        if run is None:
+            return EventContext()
+        return EventContext(digest_figures(run), run_status=_bad_ending(reader, number, run))
     remark = reader.issues.remark(number)
     if run is None:
         return EventContext(remark=remark)
@@ -91,7 +94,26 @@ def event_context(
     if large and (size := large.result_size) > LARGE_RESULT:
         name = f"/{large.call.number} {code(large.call.label, 20)}"
         steps.append(f"largest result: {name}, {size // 1000:,} kB")
-    return EventContext(" · ".join(figures), remark, tuple(steps))
+    failed_input = _input_line(reader, run, failure) if failure else ""
+    return EventContext(" · ".join(figures), remark, tuple(steps), failed_input)
+
+
+def _bad_ending(reader: Reader, number: int, run: Run) -> Status | None:
+    """Return how the run ended, if badly and by the time of this digest, not in a later turn."""
+    digest = reader.calls.find(number) if run.status in ("error", "cancelled") else None
+    if digest is None or run.ended is None:
+        return None
+    if run.ended > digest.started + (digest.duration_ms or 0) / 1000 + END_GRACE_SECONDS:
+        return None
+    return "error" if run.status == "error" else "cancelled"
+
+
+def _input_line(reader: Reader, run: Run, call: Call) -> str:
+    event = reader.steps.of_calls(run, [call])[0].event if call.kind in CALL_KINDS else None
+    if event is None or event.input in (None, {}, ""):
+        return ""
+    title = f"<b>Input</b> of /{call.number} {code(call.label or call.kind, 24)}"
+    return f"{title}\n{words(one_line_view(event.input), LINE * 3)}"
 
 
 def alert_text(reader: Reader, number: int, alert: Alert, run: Run) -> str:

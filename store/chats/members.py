@@ -1,17 +1,25 @@
 """The people who may subscribe chats, and the one-time codes that let them in."""
 
 import hashlib
+import json
+import logging
 import secrets
 from dataclasses import dataclass, field
 
 from sqlalchemy import Connection, delete, insert, select
 
 from domain.text import storable
-from store.chats import destinations
+from store.chats import destinations, states
 from store.chats.destinations import ALL_PROJECTS
-from store.db.statements import put_rows
+from store.db import state
+from store.db.statements import is_at, put_rows
 from store.db.tables import invites, members, subscriptions
 from store.rows import Address, Scope
+
+log = logging.getLogger(__name__)
+
+_SUSPENDED = "suspended subscriptions"
+_SUSPENDED_SECONDS = 365 * 86400
 
 
 @dataclass
@@ -60,6 +68,39 @@ def revoke(connection: Connection, user: int) -> int:
     for row in added:
         destinations.unsubscribe(connection, Address(row.chat, row.thread), row.project)
     return len(added)
+
+
+def apply_owners(connection: Connection, owners: frozenset[int], now: float) -> None:
+    """End the open invites and the subscriptions of those who have left ALLOWED_USERS.
+
+    The subscriptions return if their owner does, so that a start with wrong settings loses none.
+    """
+    suspended = json.loads(state.get(connection, _SUSPENDED, now) or "[]")
+    for chat, thread, project, user in suspended:
+        if user in owners:
+            address = Address(states.current_id(connection, chat), thread)
+            destinations.subscribe(connection, address, project, user)
+    suspended = [row for row in suspended if row[-1] not in owners]
+
+    known = {member.user: member for member in everyone(connection)}
+    known |= {user: Member(user, is_owner=True) for user in owners}
+    for chat, thread, project, user in connection.execute(select(subscriptions)).all():
+        scope = known.get(user, Member(user)).scope
+        if user is not None and scope is not None and project not in scope:
+            log.warning("chat %s is unsubscribed, as %d is not in ALLOWED_USERS", chat, user)
+            destinations.unsubscribe(connection, Address(chat, thread), project)
+            suspended.append([chat, thread, project, user])
+    state.put(connection, _SUSPENDED, json.dumps(suspended), now, _SUSPENDED_SECONDS)
+
+    all_owners = [user for user, member in known.items() if member.is_owner]
+    is_orphan = invites.c.created_by.is_not(None) & invites.c.created_by.not_in(all_owners)
+    connection.execute(delete(invites).where(is_orphan))
+
+
+def subscribers(connection: Connection, address: Address) -> list[int]:
+    """Return the users who added a destination's subscriptions."""
+    query = select(subscriptions.c.added_by).where(is_at(subscriptions, address))
+    return sorted(set(connection.scalars(query)) - {None})
 
 
 def new_code() -> str:

@@ -19,7 +19,7 @@ from store.read.runs import CallQueries
 from store.read.scoped import ScopedConnection
 from store.read.steps import StepQueries
 
-SCAN_SECONDS = 0.2
+SCAN_SECONDS = 5.0
 RUN_SCAN_SECONDS = 2.0
 _PAGE_EVENTS = 500
 _PAGE_STEPS = 100

@@ -1,5 +1,7 @@
 """Grant and revoke access: /invite, its links and /chats."""
 
+from collections.abc import Sequence
+
 from sqlalchemy import Connection
 
 from formatters.html import code
@@ -10,13 +12,16 @@ from handlers.chat.request import Answer, Request, say
 from handlers.chat.wording import HELP, projects_text, start_link, typed_project
 from handlers.views.messages import Button, Control, Outgoing, button, in_rows, key_of
 from store.chats import destinations, members
-from store.chats.destinations import ALL_PROJECTS
+from store.chats.destinations import ALL_PROJECTS, Destination
 from store.chats.members import Invite, Member
-from store.rows import Scope
+from store.rows import Address, Scope
 
 PAIRING_SECONDS = 3600
 _INVITE_SECONDS = 24 * 3600
 _PAGE = 6
+_INVITE_IN_PRIVATE = "Send /invite in a private chat with me: here, anyone could take the link."
+
+_Entry = tuple[str, Button | None]
 
 
 def pairing_code(connection: Connection, owners: frozenset[int], now: float) -> str | None:
@@ -66,13 +71,35 @@ def people(request: Request, offset: int, heading: str = "") -> Answer:
     _owner_in_private(request)
     entries = [_member_entry(member) for member in members.everyone(request.connection)]
     entries += map(_invite_entry, members.open_invites(request.connection, request.now))
+    empty = "Nobody has been invited, and no link is open."
+    return _page(entries or [(empty, None)], offset, Control.PEOPLE, heading)
+
+
+def chats(request: Request, offset: int, heading: str = "") -> Answer:
+    _owner_in_private(request, "Send /chats in a private chat with me.")
+    active = sorted(destinations.active(request.connection), key=lambda one: one.address)
+    entries = [_chat_entry(request, destination) for destination in active]
+    return _page(entries or [("No chat gets messages.", None)], offset, Control.CHATS, heading)
+
+
+def remove_chat(request: Request, chat: int, thread: int) -> Answer:
+    _owner_in_private(request, "Send /chats in a private chat with me.")
+    found = destinations.find(request.connection, Address(str(chat), thread))
+    if found is None or not found.projects:
+        return chats(request, 0, "That chat has no subscription.")
+    for project in found.projects:
+        destinations.unsubscribe(request.connection, found.address, project)
+    return chats(request, 0, f"Unsubscribed <code>{chat}</code>.")
+
+
+def _page(entries: Sequence[_Entry], offset: int, control: Control, heading: str) -> Answer:
     offset = offset if 0 <= offset < len(entries) else 0
     page = entries[offset : offset + _PAGE]
-    lines = [line for line, _ in page] or ["Nobody has been invited, and no link is open."]
-    buttons = in_rows([revoke for _, revoke in page], 2)
+    lines = [line for line, _ in page]
+    buttons = in_rows([one for _, one in page if one], 2)
     if len(entries) > _PAGE:
         lines.append(f"{offset + 1}–{offset + len(page)} of {len(entries)}")
-        buttons.append([button("Next ›", Control.PEOPLE, offset + _PAGE)])
+        buttons.append([button("Next ›", control, offset + _PAGE)])
     html = "\n".join([heading, "", *lines] if heading else lines)
     return Answer([Outgoing(html, buttons)], in_place=True)
 
@@ -98,10 +125,10 @@ def withdraw(request: Request, key: int) -> Answer:
     return people(request, 0, "That link had expired or been used.")
 
 
-def _owner_in_private(request: Request) -> Member:
+def _owner_in_private(request: Request, refusal: str = _INVITE_IN_PRIVATE) -> Member:
     owner = request.access.require_owner()
     if not request.access.origin.is_private:
-        raise Refused("Send /invite in a private chat with me: here, anyone could take the link.")
+        raise Refused(refusal)
     return owner
 
 
@@ -109,13 +136,24 @@ def _scope(one: Invite) -> Scope:
     return frozenset({one.project}) if one.project else None
 
 
-def _member_entry(member: Member) -> tuple[str, Button]:
+def _member_entry(member: Member) -> _Entry:
     rights = "owner" if member.is_owner else projects_text(member.scope)
     line = f"👤 {code(member.name, 32)} <code>{member.user}</code> · {rights}"
     return line, button(f"Revoke {member.user}", Control.REVOKE, member.user)
 
 
-def _invite_entry(one: Invite) -> tuple[str, Button]:
+def _chat_entry(request: Request, destination: Destination) -> _Entry:
+    chat, thread = destination.address
+    name = f"{chat}:{thread}" if thread else chat
+    line = f"💬 {code(name)} · {projects_text(destination.scope)}"
+    if destination.is_configured:
+        return f"{line} · in <code>TELEGRAM_DEBUG_CHAT_ID</code>", None
+    for user in members.subscribers(request.connection, destination.address)[:3]:
+        line += f" · added by <code>{user}</code>"
+    return line, button(f"Remove {name}", Control.REMOVE_CHAT, int(chat), thread)
+
+
+def _invite_entry(one: Invite) -> _Entry:
     name = one.code_hash[:4]
     line = f"🔗 Link {name} · {projects_text(_scope(one))} · until {moment(one.expires_at)}"
     return line, button(f"Revoke link {name}", Control.WITHDRAW, key_of(one.code_hash))

@@ -8,7 +8,7 @@ from formatters.export.run_report import conversation_markdown
 from formatters.html import code, fits
 from formatters.telegram.comparison import comparison_html
 from formatters.telegram.renderer import Rendered
-from formatters.telegram.steps import story_lines
+from formatters.telegram.steps import step_lines
 from formatters.telegram.summaries import run_title
 from formatters.telegram.turns import CONTENT_OMITTED, prompt_html, turn_html
 from handlers.chat.access import Refused
@@ -91,7 +91,7 @@ def _page(request: Request, run: Run, call: Call | None, *, back: bool) -> Answe
 def _steps_html(request: Request, run: Run, shown: StepPage) -> str:
     opening, ending = run_ends(request.reader, run, shown)
     after_turn = shown.earlier is not None and shown.earlier.kind == "model_call"
-    lines = [*opening, *story_lines(shown.steps, after_turn), *ending]
+    lines = [*opening, *step_lines(shown.steps, after_turn), *ending]
     notes = []
     turns = [step.event for step in shown.steps if step.turn and step.event]
     if not shown.steps:

@@ -187,3 +187,40 @@ async def test_a_group_is_answered_only_for_our_own_commands(chat, telegram):
     assert "not subscribed" in (await chat.ask(f"/Status@{USERNAME.upper()}", chat=GROUP)).text
     assert "/help" in (await chat.ask("/weather")).text
     assert len(telegram.messages(GROUP)) == 1
+
+
+async def test_access_ends_with_a_removed_owner_and_returns_with_them(telegram):
+    leaver, other_group = 7, GROUP - 1
+    async with chatting(telegram, ALLOWED_USERS=f"{OWNER},{leaver}") as chat:
+        await chat.ask("/subscribe", user=leaver)
+        await chat.ask("/subscribe", user=leaver, chat=GROUP)
+        await chat.ask("/subscribe", chat=other_group)
+        await chat.join("shop")
+        before, kept_link = await subscribed(chat), await chat.invitation()
+        link = (await chat.ask("/invite", user=leaver)).text.split("?start=")[1].split()[0]
+    async with chatting(telegram, ALLOWED_USERS=OWNER) as chat:
+        assert await subscribed(chat) == {other_group: {""}, GUEST: {"shop"}}
+        await chat.delivered(other_group, call(output="private"))
+        for place in (leaver, GROUP):
+            reply = await chat.ask("/find private", user=leaver, chat=place)
+            assert reply.text == "Your id is 7."
+            assert not any("private" in one.text for one in telegram.messages(place))
+        assert "expired" in (await chat.ask(f"/start {link}", user=STRANGER)).text
+        assert "You are in" in (await chat.ask(kept_link, user=8)).text
+    async with chatting(telegram, ALLOWED_USERS=f"{OWNER},{leaver}") as chat:
+        assert await subscribed(chat) == before | {8: {""}}
+
+
+async def test_only_an_owner_lists_and_removes_any_chat(telegram):
+    async with chatting(telegram, ALLOWED_USERS=OWNER, TELEGRAM_DEBUG_CHAT_ID=5) as chat:
+        await chat.join("shop")
+        await chat.ask("/subscribe shop", user=GUEST, chat=GROUP)
+        refusal = await chat.ask("/chats", user=GUEST)
+        assert "Only an owner" in refusal.text
+        assert "Only an owner" in await chat.toast(refusal, data=f"Y:{GROUP}:0", user=GUEST)
+        assert "private chat" in (await chat.ask("/chats", chat=GROUP)).text
+        listing = await chat.ask("/chats")
+        assert f"{GROUP} · shop · added by {GUEST}" in listing.text
+        assert [one["text"] for one in listing.buttons] == [f"Remove {GROUP}", f"Remove {GUEST}"]
+        await chat.turn(listing, f"Remove {GROUP}")
+        assert await subscribed(chat) == {5: set(), GUEST: {"shop"}}

@@ -1,9 +1,11 @@
 import json
 import threading
 
+import pytest
+
 from handlers.views.messages import Action, Folded, button
 from store.read import search
-from tests.support.chatting import GROUP, OWNER, call, chatting, labels, listed
+from tests.support.chatting import GROUP, OWNER, call, chatting, labels, listed, turn
 
 
 async def test_errors_lists_failures_newest_first_and_pages_in_place(chat, telegram):
@@ -91,6 +93,16 @@ async def test_find_stops_when_its_time_is_up_and_says_how_far_it_got(chat, monk
     page = await chat.ask("/find needle")
     assert "more to search.\nLooked back to" in page.text and "No match" not in page.text
     assert listed(await chat.turn(page, "Older")) == [1]
+
+
+@pytest.mark.slow
+async def test_find_reaches_the_oldest_of_ten_thousand_events(chat):
+    await chat.store(call(output="needle"))
+    for batch in range(10):
+        turns = [turn(f"m{batch}-{n}", "ok " * 50, told=f"ask {n}") for n in range(500)]
+        await chat.store(*turns, *[call(output="hay " * 200)] * 500)
+    page = await chat.ask("/find needle")
+    assert listed(page) == [1] and "Looked back to the oldest stored event." in page.text
 
 
 async def test_slow_searches_hold_up_nothing_else_and_are_bounded(chat, telegram, monkeypatch):

@@ -1,9 +1,11 @@
 import io
 import time
 
+import pytest
 import yaml
 from PIL import Image
 
+from formatters.telegram.failures import SCREEN_LINES, screen_lines
 from handlers.views import runs
 from store.write.retention import Retention, prune
 from tests.support.chatting import OWNER, call, labels, listed
@@ -73,9 +75,32 @@ async def test_a_failed_run_is_failed_in_its_good_digest_and_in_its_trace(chat):
     spent = {"input_tokens": 1000, "output_tokens": 50, "cost_usd": 0.5}
     digest = own | {"kind": "digest", "output": "Half of it.", "usage": spent}
     await chat.store(own, own | {"error": "boom"}, digest)
-    assert "❌ run /1 failed" in (await chat.ask("/2")).text
+    shown = (await chat.ask("/2")).text
+    assert shown.startswith("❌ Run failed /2") and "Half of it." in shown
     trace = yaml.safe_load((await chat.ask("/get 1 as yaml")).text.partition("\n")[2])
     assert (trace["status"], trace["tokens"], trace["cost_usd"]) == ("error", 1050, 0.5)
+
+
+async def test_a_good_digest_stays_good_when_a_later_turn_fails(chat):
+    digest = {"run_id": "r", "kind": "digest", "output": "Done.", "time": time.time() - 600}
+    await chat.store(digest, {"run_id": "r", "kind": "digest", "error": "boom"})
+    assert (await chat.ask("/2")).text.startswith("📰 Run finished /2")
+
+
+@pytest.mark.parametrize("padding", ["", "x" * 50_000], ids=["short", "long"])
+async def test_a_failed_runs_message_has_the_failed_input_and_full_gives_the_run(chat, padding):
+    await chat.ask("/subscribe")
+    arguments = {"order_id": "ORD-48213", "note": padding}
+    await chat.store(
+        {"kind": "tool_call", "run_id": "r", "name": "look", "input": {"q": "ann"}, "output": 1},
+        {"kind": "tool_call", "run_id": "r", "name": "refund", "input": arguments, "error": "no"},
+    )
+    failed = await chat.delivered(OWNER, {"kind": "digest", "run_id": "r", "error": "Gave up"})
+    assert "Input of /3 refund\norder_id: ORD-48213" in failed.text
+    assert screen_lines(failed.html) <= SCREEN_LINES
+    whole = yaml.safe_load((await chat.open(failed, "Full")).file)
+    look, refund, digest = whole["calls"]
+    assert (look["name"], refund["input"], digest["error"]) == ("look", arguments, "Gave up")
 
 
 async def test_a_runs_number_gives_one_screen_and_a_path_reaches_all_of_it(chat, telegram):
