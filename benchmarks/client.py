@@ -9,11 +9,15 @@ The scripted run is the OpenAI Agents SDK's: a parent calls a child as a tool, a
 two calls, which comes to 13 events. They go to a stdio MCP server as in the demo, or, as the worst
 case, to a function that returns 1 KB at once. The models answer at once too. One process takes
 turns: a run with the SDK's own functions, then one with the instrumented ones. The figure compares
-the median times, after charging all of the sender thread's CPU time to the instrumented runs.
+the median times, after charging all of the worker thread's CPU time to the instrumented runs.
 
 The conversations add a reply and a 1 KB result each turn, and report every turn with its whole
 history: by hand, and through each framework's adapter. The time is the agent's own, inside the
 client. Per turn, ten times the turns should cost about the same.
+
+Three figures compare with the last release, in turns, as `beside` describes: `emit()`; the CPU
+time of a scripted run, all threads included; and the CPU time that a new process takes to import
+the client, call `instrument()` and deliver one event.
 """
 
 import asyncio
@@ -31,6 +35,7 @@ from pathlib import Path
 import httpx
 
 import calldebug
+from benchmarks import beside
 from benchmarks.figure import Figure, median_seconds
 
 PAYLOAD = {
@@ -45,6 +50,54 @@ ROUNDS = 21
 PAIRS_OF_RUNS = 300
 TURNS = (20, 200)
 SERVER = Path(__file__).parents[1] / "examples" / "orders_server.py"
+
+# Each of these programs prints a time for each line that it reads.
+EMIT = f"""
+import statistics, sys, time, calldebug
+calldebug.configure(url=sys.argv[1])
+payload = {PAYLOAD}
+def burst():
+    started = time.perf_counter()
+    for _ in range({BURST}):
+        calldebug.emit("note", name="payload", input=payload)
+    seconds = time.perf_counter() - started
+    assert calldebug.flush(30)
+    return seconds
+for _ in sys.stdin:
+    print(statistics.median(burst() for _ in range({ROUNDS})), flush=True)
+"""
+RUN = f"""
+import asyncio, sys, time, calldebug
+from agents import Agent, Runner, function_tool, set_tracing_disabled
+from agents.testing import ScriptedModel, assistant_message, function_call
+set_tracing_disabled(True)
+calldebug.configure(url=sys.argv[1])
+calldebug.instrument()
+@function_tool
+async def search(order_id: str) -> dict:
+    return {PAYLOAD}
+async def runs():
+    for _ in range(40):
+        turns = [[function_call("search", {{"order_id": "A-1"}}, call_id=c)] for c in "ab"]
+        model = ScriptedModel([*turns, [assistant_message("Found it.")]])
+        await Runner.run(Agent(name="Clerk", model=model, tools=[search]), "Where is it?")
+for _ in sys.stdin:
+    started = time.process_time()
+    asyncio.run(runs())
+    assert calldebug.flush(30)
+    print(time.process_time() - started, flush=True)
+"""
+# This one prints one, and ends.
+SWITCH_ON = """
+import os, sys, time
+os.environ["CALL_URL"] = sys.argv[1]
+started = time.process_time()
+import calldebug
+calldebug.instrument()
+calldebug.emit("note")
+assert calldebug.flush(30)
+print(time.process_time() - started)
+"""
 
 
 class Webhook(BaseHTTPRequestHandler):
@@ -95,20 +148,20 @@ def time_runs(pipe, url):
     before = {owner: dict(vars(owner)) for owner in owners}
     calldebug.configure(url=url)
     calldebug.instrument()
-    seams = [
+    patches = [
         (owner, name, (before[owner][name], now))
         for owner in owners
         for name, now in vars(owner).items()
         if before[owner].get(name, now) is not now
     ]
-    assert seams
+    assert patches
 
     @function_tool
     async def search(order_id: str) -> dict:
         return PAYLOAD
 
     async def timed(instrumented, tool_name, equipment):
-        for owner, name, versions in seams:
+        for owner, name, versions in patches:
             setattr(owner, name, versions[instrumented])
         lookups = [[function_call(tool_name, {"order_id": "A-1"}, call_id=c)] for c in "ab"]
         done = [assistant_message("Found it.")]
@@ -120,12 +173,12 @@ def time_runs(pipe, url):
         return time.perf_counter() - started
 
     async def compare(count, *run):
-        sender_started = time.process_time() - time.thread_time()
+        worker_started = time.process_time() - time.thread_time()
         pairs = [(await timed(False, *run), await timed(True, *run)) for _ in range(count)]
         assert calldebug.flush(10)
-        sender = (time.process_time() - time.thread_time() - sender_started) / count
+        worker = (time.process_time() - time.thread_time() - worker_started) / count
         bare, instrumented = map(statistics.median, zip(*pairs, strict=True))
-        return bare, instrumented + sender
+        return bare, instrumented + worker
 
     async def compare_both():
         command = {"command": sys.executable, "args": [str(SERVER)]}
@@ -137,7 +190,7 @@ def time_runs(pipe, url):
                 "instant tools": ("search", {"tools": [search]}),
             }
             for run in runs.values():
-                await compare(5, *run)  # loads httpx, and fills the SDK's caches
+                await compare(5, *run)  # fills the SDK's caches
             return {name: await compare(PAIRS_OF_RUNS, *run) for name, run in runs.items()}
 
     pipe.send(asyncio.run(compare_both()))
@@ -258,6 +311,24 @@ def conversation_figures(url):
         yield Figure(f"{turn}: wire", measured, "at most 1.1×", many_bytes <= 1.1 * few_bytes)
 
 
+def release_figures(url):
+    with beside.checkouts() as roots:
+        for name, program in (("emit()", EMIT), ("An instrumented run", RUN)):
+            ours, theirs = (beside.start(root, program, url) for root in roots)
+
+            def turn(side, programs=(ours, theirs)):
+                print(file=programs[side].stdin, flush=True)
+                return float(programs[side].stdout.readline())
+
+            with ours, theirs:
+                yield beside.compare(f"{name}, against the release", turn, target=1)
+
+        def switch_on(side):
+            return float(beside.start(roots[side], SWITCH_ON, url).communicate()[0])
+
+        yield beside.compare("Switching on, against the release", switch_on, target=0.5)
+
+
 def figures():
     with process(time_when_off) as worker:
         off = worker.recv()
@@ -270,3 +341,4 @@ def figures():
             calldebug.configure()
         yield from conversation_figures(url)
         yield from run_figures(url)
+        yield from release_figures(url)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Final
 from urllib.parse import urlsplit
 
 import calldebug
+from calldebug._event import CALL_KINDS, is_mcp_error, opens_as_error
 from calldebug._exit import closers, hook_hosts
 from calldebug._history import History
 from calldebug._imports import unpatched
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 _OFF_WORDS: Final = ("0", "false", "no", "off")
 _RUNS_WITHOUT_A_BLOCK: Final = 16  # whose history is kept, as nothing says when they end
+_HIDDEN: Final = "[hidden: trace_include_sensitive_data is off]"
 # The dict behind os.environ. Its length is the quickest sign that a variable has been added.
 _environment: Final = getattr(os.environ, "_data", os.environ)
 
@@ -59,7 +61,7 @@ def configure(
 
 def emit(kind: str, **fields: Any) -> None:
     """Queue one event, with its fields as keywords. Never waits and never raises."""
-    if len(_environment) == state.variables_when_off or not (state.worker or is_on()):
+    if state.worker is None and (len(_environment) == state.variables_when_off or not is_on()):
         return
     fields["kind"] = kind
     (submit_model_call if kind == "model_call" else submit)(fields, current_scope())
@@ -128,7 +130,7 @@ def submit(fields: dict[str, Any], within: Scope) -> dict[str, Any] | None:
     if worker is None:
         return None
     try:
-        event, size = snapshot(fields)
+        event, size = snapshot(_without_content(fields) if within.is_private else fields)
         if event.setdefault("run_id", within.run_id) == within.run_id:
             event.setdefault("parent_id", within.parent_id)
             event.setdefault("agent", within.agent)
@@ -158,7 +160,7 @@ def submit_model_call(
     if (worker := state.worker) is None:
         return
     fields["call_id"] = call_id = fields.get("call_id") or new_id()
-    if not sends_model_content():
+    if within.is_private or not sends_model_content():
         for name in ("input", "output", "continues"):
             fields.pop(name, None)
     history = _history_of(fields, within)
@@ -179,6 +181,27 @@ def submit_model_call(
     # A trimmed list has fewer messages than a later call would count on.
     if history is not None and is_new and event and getattr(event["input"], "is_whole", True):
         history.remember(str(call_id), shared, compared[len(shared) :])
+
+
+def _without_content(fields: dict[str, Any]) -> dict[str, Any]:
+    """The event without its input, its output or its error's text. Its status is kept."""
+    if fields["kind"] in ("note", "attention"):
+        return fields
+    hidden = {name: value for name, value in fields.items() if name != "input"}
+    if "input" in fields and fields["kind"] in CALL_KINDS:
+        # With the id, or the bot would take calls with different inputs for a loop.
+        hidden["input"] = f"[hidden: the input of {fields.get('call_id') or new_id()}]"
+    if error := fields.get("error"):
+        is_raised = isinstance(error, BaseException)
+        hidden["error"] = (
+            {"type": type(error).__name__, "message": _HIDDEN} if is_raised else _HIDDEN
+        )
+    if "output" in fields:
+        output, hidden["output"] = fields["output"], _HIDDEN
+        is_error = is_mcp_error(output) or getattr(output, "is_error", None) is True
+        if fields["kind"] in CALL_KINDS and (is_error or opens_as_error(output)):
+            hidden["status"] = fields.get("status") or "error"
+    return hidden
 
 
 def _history_of(fields: dict[str, Any], within: Scope) -> History | None:

@@ -136,7 +136,12 @@ def parse_event(raw: object, *, now: float, project: str = DEFAULT_PROJECT) -> E
     stated = raw.get("status")
     implied = stated is None or _is_blank(stated)
     event.status = _implied_status(event) if implied else _choice("status", stated, STATUSES)
-    if implied and event.status == "ok" and event.kind in CALL_KINDS and _is_error(event.output):
+    if (
+        implied
+        and event.status == "ok"
+        and event.kind in CALL_KINDS
+        and opens_as_error(event.output)
+    ):
         event.status, event.extra = "error", event.extra | _JUDGED_BY_TEXT
     return event
 
@@ -152,7 +157,7 @@ def _newer_fields(raw: dict[str, Any]) -> dict[str, Any]:
     return fields
 
 
-def _is_error(result: object) -> bool:
+def opens_as_error(result: object) -> bool:
     """Whether a result opens as an error. One that only mentions errors doesn't."""
     return isinstance(result, str) and _OPENS_AS_ERROR.match(result, 0, 300) is not None
 

@@ -1,5 +1,6 @@
-"""Keep calls in their run in a pool of threads, and deliver them from a pool of processes."""
+"""Keep calls in their run across threads and greenlets, and flush in a pool of processes."""
 
+import contextvars
 import functools
 import importlib
 import sys
@@ -9,7 +10,7 @@ from typing import Any, Final
 
 from calldebug._client import current_scope, state
 from calldebug._imports import when_imported
-from calldebug._scope import OUTSIDE, Scope, UseScope
+from calldebug._scope import OUTSIDE, Scope, UseScope, scope
 from calldebug._warn import never_raises
 
 # Each of these methods takes the function to run first.
@@ -21,17 +22,31 @@ _THREAD_POOLS: Final = {
     ),
 }
 _WORKER_WAIT_SECONDS: Final = 2
-_WORKER_REST_SECONDS: Final = 60  # after a wait in vain
-_SPOOLINGS_IN_A_REST: Final = 200  # each takes a file, and the spool has room for 16,000
+_PAUSE_SECONDS: Final = 60  # with no waiting, after a timeout
+_SPOOL_WRITES_PER_PAUSE: Final = 200  # each takes a file, and the spool has room for 16,000
 
 _next_wait = 0.0
-_spoolings_left = 0
+_spool_writes_left = 0
 
 
 @functools.cache
-def follow_thread_pools() -> None:
+def keep_scope_in_pools() -> None:
     for module in _THREAD_POOLS:
         when_imported(module, _attach)
+    when_imported("gevent", _attach_gevent)
+
+
+@never_raises
+def _attach_gevent(module: str) -> None:
+    sys.modules[module].Greenlet.add_spawn_callback(_pass_scope_on)
+
+
+@never_raises
+def _pass_scope_on(greenlet: Any) -> None:
+    """A new greenlet has an empty context. This gives it our variable, and no other."""
+    if state.worker is not None and greenlet.gr_context is None:
+        greenlet.gr_context = contextvars.Context()
+        greenlet.gr_context.run(scope.set, current_scope())
 
 
 @never_raises
@@ -39,12 +54,12 @@ def _attach(module: str) -> None:
     name, methods = _THREAD_POOLS[module]
     pool = getattr(importlib.import_module(module), name)
     for method in methods:
-        setattr(pool, method, _carrying(getattr(pool, method)))
+        setattr(pool, method, _with_scope(getattr(pool, method)))
 
 
-def _carrying(submit: Callable[..., Any]) -> Callable[..., Any]:
+def _with_scope(submit: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(submit)
-    def carrying(pool: Any, /, *args: Any, **kwargs: Any) -> Any:
+    def submit_with_scope(pool: Any, /, *args: Any, **kwargs: Any) -> Any:
         # A pool of interpreters inherits from the pool of threads, but pickles what it runs.
         interpreters = sys.modules.get("concurrent.futures.interpreter")
         pickles = isinstance(pool, getattr(interpreters, "InterpreterPoolExecutor", ()))
@@ -55,7 +70,7 @@ def _carrying(submit: Callable[..., Any]) -> Callable[..., Any]:
             kwargs["func"] = functools.partial(_run_within, within, kwargs["func"])
         return submit(pool, *args, **kwargs)
 
-    return carrying
+    return submit_with_scope
 
 
 def _run_within(within: Scope, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
@@ -64,9 +79,9 @@ def _run_within(within: Scope, function: Callable[..., Any], /, *args: Any, **kw
         return function(*args, **kwargs)
 
 
-def deliver_if_pool_worker() -> None:
+def flush_if_pool_worker() -> None:
     """`multiprocessing.Pool` terminates its workers, which then run no exit handler."""
-    global _next_wait, _spoolings_left
+    global _next_wait, _spool_writes_left
     processes, worker = sys.modules.get("multiprocessing.process"), state.worker
     # Not any child process: a web server's workers must never wait.
     if worker is None or processes is None or "PoolWorker-" not in processes.current_process().name:
@@ -74,7 +89,7 @@ def deliver_if_pool_worker() -> None:
     if time.monotonic() >= _next_wait:
         if worker.wait(_WORKER_WAIT_SECONDS):
             return
-        _next_wait, _spoolings_left = time.monotonic() + _WORKER_REST_SECONDS, _SPOOLINGS_IN_A_REST
-    if _spoolings_left:
-        _spoolings_left -= 1
+        _next_wait, _spool_writes_left = time.monotonic() + _PAUSE_SECONDS, _SPOOL_WRITES_PER_PAUSE
+    if _spool_writes_left:
+        _spool_writes_left -= 1
         worker.spool()

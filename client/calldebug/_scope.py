@@ -1,6 +1,7 @@
-"""Where the running code is: in which run, and under which call."""
+"""Track which run and which call the running code is in."""
 
 import sys
+from collections.abc import Callable
 from contextvars import ContextVar
 from types import FrameType
 from typing import Any, Final, NamedTuple
@@ -9,17 +10,19 @@ from calldebug._history import History
 
 
 class SpanInfo:
-    """What the code inside a run or a call can know of it."""
+    """The part of a `Span` that the code inside it can see."""
 
-    __slots__ = ("is_open", "kind", "layer", "mcp_result", "name", "restore")
+    __slots__ = ("find_function", "is_open", "kind", "layer", "mcp_result", "name", "restore")
 
     def __init__(self, kind: str, name: str, layer: str) -> None:
         self.kind = kind
         self.name = name
-        self.layer = layer  # who reports it
+        self.layer = layer  # what reports it: an adapter, `@tool` or the program
         self.is_open = False
-        self.mcp_result: Any = None  # whole, from below a framework that flattens it
-        self.restore = OUTSIDE
+        self.mcp_result: Any = None  # the whole result, which a framework may flatten
+        self.restore = OUTSIDE  # the scope to go back to
+        # For a framework's tool: the Python function that it runs.
+        self.find_function: Callable[[], Any] | None = None
 
 
 class Scope(NamedTuple):
@@ -31,10 +34,11 @@ class Scope(NamedTuple):
     project: str | None = None
     history: History | None = None
     process: int = 0  # a forked child inherits the scope too
+    is_private: bool = False  # the framework was told to keep inputs and outputs out of traces
     call: SpanInfo | None = None  # so that a lower layer doesn't report it again
 
     def without_call(self) -> "Scope":
-        """The same place, for code whose own calls are new ones."""
+        """The same scope, for code whose calls must not be taken for the current call."""
         return self if self.call is None else Scope(*self[:-1])
 
 

@@ -17,7 +17,7 @@ from calldebug._client import (
 )
 from calldebug._event import ABSENT
 from calldebug._history import History
-from calldebug._pools import deliver_if_pool_worker, follow_thread_pools
+from calldebug._pools import flush_if_pool_worker, keep_scope_in_pools
 from calldebug._scope import OUTSIDE, Scope, SpanInfo, in_generators, scope
 
 MANUAL: Final = "hand"
@@ -46,24 +46,27 @@ class Span(SpanInfo):
         self._generator: FrameType | None = None
 
     def start(self, outer: Scope) -> Self:
-        """Report the start, and work out `inner`. The current scope is left as it is."""
-        follow_thread_pools()
-        fields = self._fields
+        """Report the start, and set `inner`, the scope inside. Doesn't enter that scope."""
+        keep_scope_in_pools()
+        fields, is_private = self._fields, outer.is_private
         project = fields.get("project") or outer.project
         run_id = fields.pop("run_id", None) or outer.run_id
         is_root = self.kind == "run" and (run_id is None or run_id != outer.run_id)
         if is_root:
             agent = fields.get("agent") or self.name
-            self.inner = Scope(run_id or new_id(), None, agent, project, History(), os.getpid())
+            run_id, history = run_id or new_id(), History()
+            self.inner = Scope(run_id, None, agent, project, history, os.getpid(), is_private)
             outer = self.inner._replace(process=outer.process)
         else:
             if run_id != outer.run_id:
-                outer = Scope(run_id, project=project, process=outer.process)
+                outer = Scope(run_id, project=project, process=outer.process, is_private=is_private)
             if self.kind == "run":
                 self.kind = "agent_call"
             fields["call_id"] = call_id = fields.get("call_id") or new_id()
             agent = self.name if self.kind == "agent_call" else fields.get("agent") or outer.agent
-            self.inner = Scope(run_id, call_id, agent, project, outer.history, os.getpid(), self)
+            self.inner = Scope(
+                run_id, call_id, agent, project, outer.history, os.getpid(), is_private, self
+            )
         self._outer = outer
         fields["kind"] = self.kind
         fields["name"] = self.name
@@ -110,7 +113,7 @@ class Span(SpanInfo):
                 event[key] = value
         (submit_model_call if self.kind == "model_call" else submit)(event, self._outer)
         if self._outer.process != os.getpid():
-            deliver_if_pool_worker()
+            flush_if_pool_worker()
         # They would keep the agent's payloads, and the run's history, for as long as the span.
         self.inner = self._outer = OUTSIDE
 

@@ -1,4 +1,4 @@
-"""`@tool`: a call for each call of a function, which for a generator lasts until its end."""
+"""`@tool`: report each call of a function. A generator's call lasts until its last item."""
 
 import functools
 import inspect
@@ -8,9 +8,10 @@ from collections.abc import AsyncGenerator, Callable, Generator
 from typing import Any, Final, ParamSpec, TypeVar, cast
 
 from calldebug._client import current_scope, is_on
-from calldebug._scope import UseScope, scope
+from calldebug._scope import SpanInfo, UseScope, scope
 from calldebug._sending.snapshot import Snapshot
 from calldebug._spans import Span
+from calldebug._warn import never_raises
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
@@ -18,17 +19,21 @@ _R = TypeVar("_R")
 _LAYER: Final = "decorator"
 _ITEMS_ROOM: Final = 2 * 1024 * 1024  # a stream may be endless
 
+tool_names: Final[set[str]] = set()  # of every function under `@tool`
+
 
 def tool(function: Callable[_P, _R]) -> Callable[_P, _R]:
     """Report each call of this function or generator, with its arguments and its result."""
     name = getattr(function, "__name__", type(function).__name__)
 
+    tool_names.add(name)
+
     def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> "_Call":
         if not is_on():
             return _Call(None)
         outer = current_scope()
-        if (above := outer.call) and above.name == name and above.layer != _LAYER:
-            return _Call(None)  # a framework is reporting it
+        if outer.call is not None and _reports_already(outer.call, name, function):
+            return _Call(None)
         fields = {"input": _arguments(function, args, kwargs)}
         return _Call(Span("tool_call", name, fields, _LAYER).start(outer))
 
@@ -53,8 +58,24 @@ def tool(function: Callable[_P, _R]) -> Callable[_P, _R]:
     return functools.wraps(function)(reported)
 
 
+@never_raises
+def _reports_already(span: SpanInfo, name: str, function: Callable[..., Any]) -> bool:
+    """Whether this span, a framework's or the program's, is a call of this very function."""
+    if span.layer == _LAYER:
+        return False
+    if span.name == name:
+        return True
+    found = span.find_function and span.find_function()
+    return found is not None and _innermost(found) is _innermost(function)
+
+
+def _innermost(function: Any) -> Any:
+    function = inspect.unwrap(function)
+    return getattr(function, "__func__", function)
+
+
 class _Call:
-    """Entered for each stretch in which the tool's own code runs. Idle without a span."""
+    """A context manager for each time that the tool's code runs. With no span it does nothing."""
 
     __slots__ = ("_copier", "_entered", "_inside", "_items", "_span", "_unseen")
 

@@ -4,6 +4,7 @@ import asyncio
 import sys
 import time
 from contextvars import ContextVar
+from types import FrameType
 from typing import Any, Final
 from uuid import UUID
 
@@ -35,7 +36,7 @@ def install() -> None:
     state.find_scope = _running_scope
 
 
-class _Step:
+class _Runnable:
     """A chain, a tool or a model call that has started.
 
     Every prompt, parser and graph node is a chain, so a chain is reported only once it proves to
@@ -43,16 +44,16 @@ class _Step:
     """
 
     __slots__ = (
-        "ambient", "children", "interrupt", "model_call", "name", "origin", "parent",
-        "payload", "requests", "span", "started",
+        "children", "interrupt", "model_call", "name", "origin", "parent", "payload",
+        "requests", "scope_at_start", "span", "started",
     )  # fmt: skip
 
-    def __init__(self, parent: "_Step | None", name: str, payload: Any) -> None:
+    def __init__(self, parent: "_Runnable | None", name: str, payload: Any) -> None:
         self.parent = parent
         self.name = name
         self.payload = payload
-        self.ambient = scope.get()
-        self.origin = self.ambient if parent else context_scope()
+        self.scope_at_start = scope.get()
+        self.origin = self.scope_at_start if parent else context_scope()
         self.started = time.perf_counter()
         self.span: Span | None = None
         self.model_call: dict[str, Any] | None = None
@@ -63,14 +64,14 @@ class _Step:
 
     def outer(self) -> Scope:
         # A changed variable means that the program has opened a run or a call since the parent.
-        if self.parent is None or self.ambient is not self.parent.ambient:
+        if self.parent is None or self.scope_at_start is not self.parent.scope_at_start:
             return self.origin
         return self.parent.inner()
 
     def inner(self) -> Scope:
         return self.outer() if self.span is None else self.span.inner
 
-    def root(self) -> "_Step":
+    def root(self) -> "_Runnable":
         return self if self.parent is None else self.parent.root()
 
     def end_model_call(self, **outcome: Any) -> None:
@@ -84,35 +85,46 @@ class _Step:
             self.span = Span("run", self.name, fields, _LAYER).start(self.outer())
 
 
-_steps: Final[dict[UUID, _Step]] = {}
+_runnables: Final[dict[UUID, _Runnable]] = {}
 
 
 @never_raises
 def _running_scope() -> Scope | None:
     """The scope of the node or tool whose code is running, for the program's own events."""
     config = sys.modules["langchain_core.runnables.config"].var_child_runnable_config.get()
-    step = _steps.get(getattr(config and config.get("callbacks"), "parent_run_id", None))  # type: ignore[arg-type]
-    return step.inner() if step is not None and step.ambient is scope.get() else None
+    step = _runnables.get(getattr(config and config.get("callbacks"), "parent_run_id", None))  # type: ignore[arg-type]
+    return step.inner() if step is not None and step.scope_at_start is scope.get() else None
 
 
-def _begin(serialized: Any, payload: Any, details: dict[str, Any]) -> _Step:
-    parent = _steps.get(details.get("parent_run_id"))  # type: ignore[arg-type]
+def _running_function() -> Any:
+    """The function that the innermost tool is running. Callbacks aren't given the tool."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None:
+        if frame.f_globals.get("__name__", "").startswith("langchain_core.tools."):
+            attribute = "coroutine" if frame.f_code.co_name == "_arun" else "func"
+            return getattr(frame.f_locals.get("self"), attribute, None)
+        frame = frame.f_back
+    return None
+
+
+def _begin(serialized: Any, payload: Any, details: dict[str, Any]) -> _Runnable:
+    parent = _runnables.get(details.get("parent_run_id"))  # type: ignore[arg-type]
     name = details.get("name") or (serialized or {}).get("name") or "chain"
-    step = _steps[details["run_id"]] = _Step(parent, name, payload)
+    step = _runnables[details["run_id"]] = _Runnable(parent, name, payload)
     if parent is not None:
         parent.children.add(details["run_id"])
     return step
 
 
-def _begin_work(serialized: Any, payload: Any, details: dict[str, Any]) -> _Step:
+def _begin_work(serialized: Any, payload: Any, details: dict[str, Any]) -> _Runnable:
     step = _begin(serialized, payload, details)
     if step.parent is not None:
         step.root().report_as_agent()
     return step
 
 
-def _finish(run_id: UUID) -> _Step | None:
-    step = _steps.pop(run_id, None)
+def _finish(run_id: UUID) -> _Runnable | None:
+    step = _runnables.pop(run_id, None)
     if step is not None:
         if step.parent is not None:
             step.parent.children.discard(run_id)
@@ -125,7 +137,7 @@ def _finish(run_id: UUID) -> _Step | None:
     return step
 
 
-def _claim_request(step: _Step, call_id: str | None) -> str | None:
+def _claim_request(step: _Runnable, call_id: str | None) -> str | None:
     """A node of the program's own may pass a tool its arguments alone, with no id."""
     requests = step.root().requests
     named = [key for key, request in requests.copy().items() if request.get("name") == step.name]
@@ -136,7 +148,7 @@ def _claim_request(step: _Step, call_id: str | None) -> str | None:
 
 
 @never_raises
-def _report_refused_calls(step: _Step, outputs: Any) -> None:
+def _report_refused_calls(step: _Runnable, outputs: Any) -> None:
     """A call of an unknown tool, or one that middleware stops, shows only in the model's reply."""
     if not (requests := step.root().requests):
         return
@@ -204,6 +216,7 @@ class _Handler(BaseCallbackHandler):
         if is_mcp:
             fields["server"] = mcp.get("server", {}).get("name")  # type: ignore[union-attr]
         step.span = Span("mcp_call" if is_mcp else "tool_call", step.name, fields, _LAYER)
+        step.span.find_function = _running_function
         step.span.start(outer)
 
     @never_raises

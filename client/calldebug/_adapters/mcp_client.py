@@ -1,6 +1,7 @@
 """The MCP Python client: each tool call, on any transport."""
 
 import functools
+import re
 import sys
 import weakref
 from collections.abc import Awaitable, Callable
@@ -14,7 +15,8 @@ from calldebug._spans import MANUAL, Span
 from calldebug._warn import never_raises
 
 _CallTool = Callable[..., Awaitable[Any]]
-_MOST_TASKS: Final = 1000  # that a session has left unasked
+_OUR_PROXY: Final = re.compile(r"\bcalldebug(\.exe)? mcp ")
+_MOST_TASKS: Final = 1000  # whose outcome a session has not asked for
 # The calls that a server will finish later, by session and task id.
 _tasks: Final[weakref.WeakKeyDictionary[Any, dict[str, Span]]] = weakref.WeakKeyDictionary()
 
@@ -22,10 +24,26 @@ _tasks: Final[weakref.WeakKeyDictionary[Any, dict[str, Span]]] = weakref.WeakKey
 def install() -> None:
     ClientSession.call_tool = _reported(ClientSession.call_tool, is_lowest=True)  # type: ignore[method-assign]
     if send_request := getattr(ClientSession, "send_request", None):
-        ClientSession.send_request = _following_tasks(send_request)  # type: ignore[method-assign]
+        ClientSession.send_request = _tracking_tasks(send_request)  # type: ignore[method-assign]
     # One call of Client, which came with mcp 2, can take the session several round trips.
     if client := getattr(sys.modules["mcp"], "Client", None):
         client.call_tool = _reported(client.call_tool, is_lowest=False)
+    stdio = sys.modules.get("mcp.client.stdio")
+    if spawn := getattr(stdio, "_create_platform_compatible_process", None):
+        stdio._create_platform_compatible_process = _silencing_our_proxy(spawn)  # type: ignore[union-attr]
+
+
+def _silencing_our_proxy(spawn: _CallTool) -> _CallTool:
+    """Tell `calldebug mcp` not to report: this process does, and it also knows each call's run."""
+
+    @functools.wraps(spawn)
+    async def wrapper(*args: Any, **kwargs: Any) -> Any:
+        words = [kwargs.get("command"), *(kwargs.get("args") or ())]
+        if _OUR_PROXY.search(" ".join(map(str, words))) and kwargs.get("env") and is_on():
+            kwargs["env"] = {**kwargs["env"], "CALL_MCP_CLIENT_REPORTS": "1"}
+        return await spawn(*args, **kwargs)
+
+    return wrapper
 
 
 @never_raises
@@ -59,7 +77,7 @@ def _reported(call_tool: _CallTool, *, is_lowest: bool) -> Any:
             except BaseException as error:
                 span.end(error)
                 raise
-            _settle(self, span, result)
+            _end_or_await_task(self, span, result)
             return result
         above.mcp_result = None
         above.mcp_result = result = await call_under(outer, self, *args, **kwargs)
@@ -69,9 +87,9 @@ def _reported(call_tool: _CallTool, *, is_lowest: bool) -> Any:
 
 
 @never_raises
-def _settle(session: Any, span: Span, result: Any) -> None:
+def _end_or_await_task(session: Any, span: Span, result: Any) -> None:
     kind = getattr(result, "result_type", None) or "complete"
-    if kind == "task" and (task_id := _on_the_wire(result).get("taskId")):
+    if kind == "task" and (task_id := _as_json(result).get("taskId")):
         submit({"kind": "note", "name": "handed to a task", "input": result}, span.inner)
         waiting = _tasks.setdefault(session, {})
         waiting[task_id] = span
@@ -84,22 +102,22 @@ def _settle(session: Any, span: Span, result: Any) -> None:
     span.end()
 
 
-def _following_tasks(send_request: _CallTool) -> Any:
+def _tracking_tasks(send_request: _CallTool) -> Any:
     @functools.wraps(send_request)
-    async def following(self: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
+    async def wrapper(self: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
         result = await send_request(self, request, *args, **kwargs)
         if _tasks and self in _tasks:
-            _follow_task(_tasks[self], request, result)
+            _track_task(_tasks[self], request, result)
         return result
 
-    return following
+    return wrapper
 
 
 @never_raises
-def _follow_task(waiting: dict[str, Span], request: Any, result: Any) -> None:
+def _track_task(waiting: dict[str, Span], request: Any, result: Any) -> None:
     if request.method not in ("tasks/get", "tasks/cancel"):
         return
-    task_id, task = _on_the_wire(request)["params"].get("taskId"), _on_the_wire(result)
+    task_id, task = _as_json(request)["params"].get("taskId"), _as_json(result)
     status = "cancelled" if request.method == "tasks/cancel" else task.get("status")
     if status not in ("completed", "failed", "cancelled") or task_id not in waiting:
         return
@@ -113,7 +131,7 @@ def _follow_task(waiting: dict[str, Span], request: Any, result: Any) -> None:
     span.end()
 
 
-def _on_the_wire(model: Any) -> Any:
+def _as_json(model: Any) -> Any:
     return model.model_dump(by_alias=True, exclude_none=True)
 
 

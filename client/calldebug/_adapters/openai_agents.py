@@ -14,7 +14,7 @@ from contextvars import ContextVar
 from typing import Any, Final
 
 import agents.tool
-from agents import FunctionTool, RunState
+from agents import FunctionTool, RunConfig, RunState
 from agents.lifecycle import RunHooksBase
 from agents.run import AgentRunner
 from agents.run_internal import run_loop, tool_execution
@@ -37,7 +37,7 @@ _this_run: Final["ContextVar[_Run | None]"] = ContextVar("calldebug_run", defaul
 
 
 def install() -> None:
-    seams: list[tuple[Any, str, Callable[[Any], Any], set[str]]] = [
+    patches: list[tuple[Any, str, Callable[[Any], Any], set[str]]] = [
         (AgentRunner, "run", _reported_run, {"starting_agent", "input"}),
         (AgentRunner, "run_streamed", _reported_stream, {"starting_agent", "input"}),
         (
@@ -54,16 +54,16 @@ def install() -> None:
         ),
     ]
     # All or nothing: half an adapter would show failed calls as successes.
-    for owner, name, _, parameters in seams:
+    for owner, name, _, parameters in patches:
         if not parameters <= inspect.signature(getattr(owner, name)).parameters.keys():
             raise TypeError(f"{name} takes other parameters")
-    for owner, name, wrap, _ in seams:
+    for owner, name, wrap, _ in patches:
         original = getattr(owner, name)
         setattr(owner, name, functools.wraps(original)(wrap(original)))
     # Each of these only adds to a model call, so a version without one is still reported.
     additions: dict[str, Callable[[Any], Any]] = {
-        "get_model": _noting(_Run.note_model),
-        "resolve_tool_name_collisions": _noting(_Run.note_tools),
+        "get_model": _passing_result_to(_Run.note_model),
+        "resolve_tool_name_collisions": _passing_result_to(_Run.note_tools),
         "get_response_with_retry": _reported_request,
     }
     for name, wrap in additions.items():
@@ -72,7 +72,7 @@ def install() -> None:
 
 
 class _Run(RunHooksBase[Any, Any]):
-    """One run of the SDK. As its hooks, it stands in front of the program's own."""
+    """One run of the SDK. It is the run's hooks, and calls the program's own hooks in turn."""
 
     def __init__(self, agent: Any, run_input: Any, options: dict[str, Any]) -> None:
         self._own_hooks = options.get("hooks")
@@ -83,6 +83,8 @@ class _Run(RunHooksBase[Any, Any]):
         self._local_calls: dict[tuple[int, int], list[Span]] = {}
         self._span: Span | None = None
         outer = current_scope()
+        if not _includes_sensitive_data(options.get("run_config")):
+            outer = outer._replace(is_private=True)
         above = outer.call
         if above is None or (above.layer, above.kind) != (_LAYER, "agent_call"):
             resumed = isinstance(run_input, RunState)
@@ -217,6 +219,14 @@ class _Run(RunHooksBase[Any, Any]):
         self.finish(result, getattr(result, "_stored_exception", None) or raised)
 
 
+def _includes_sensitive_data(config: Any) -> bool:
+    """`config` is a RunConfig, a dict of its fields or None. A variable sets the default."""
+    name = "trace_include_sensitive_data"
+    stated = config.get(name) if isinstance(config, dict) else getattr(config, name, None)
+    default: Any = RunConfig.__dataclass_fields__[name].default_factory
+    return bool(default() if stated is None else stated)
+
+
 @never_raises
 def _begin_run(agent: Any, run_input: Any, options: dict[str, Any]) -> _Run | None:
     return _Run(agent, run_input, options) if is_on() else None
@@ -260,15 +270,15 @@ def _reported_stream(run_streamed: Callable[..., Any]) -> Callable[..., Any]:
     return reported
 
 
-def _noting(note: Callable[[_Run, Any], None]) -> Callable[[Any], Any]:
+def _passing_result_to(note: Callable[[_Run, Any], None]) -> Callable[[Any], Any]:
     def wrap(prepare: Callable[..., Any]) -> Callable[..., Any]:
-        def noted(*args: Any, **kwargs: Any) -> Any:
+        def wrapper(*args: Any, **kwargs: Any) -> Any:
             prepared = prepare(*args, **kwargs)
             if this := _this_run.get():
                 note(this, prepared)
             return prepared
 
-        return noted
+        return wrapper
 
     return wrap
 
@@ -326,7 +336,9 @@ def _describe_call(function_tool: Any, context: Any, arguments: str, **others: A
     if origin is not None and origin.mcp_server_name:
         fields["server"] = _server_label(origin.mcp_server_name, agent)
         return Span("mcp_call", function_tool.name, fields, _LAYER)
-    return Span("tool_call", function_tool.name, fields, _LAYER)
+    span = Span("tool_call", function_tool.name, fields, _LAYER)
+    span.find_function = lambda: getattr(function_tool, "__wrapped__", None)
+    return span
 
 
 def _usage(usage: Any) -> dict[str, int]:

@@ -12,8 +12,8 @@ Four forms are known, however the chunks split them:
 Between the tags stands JSON such as `{"name": "search", "arguments": {"q": "tea"}}`, a list of
 those, or Python calls with literal arguments, which are read and never run. Anything else is
 reported as raw text. Each call is one `tool_call`, in the run that reads the stream. It has no
-result, as `watch` sees only the request. For results use `@calldebug.tool` instead: with both, a
-call counts twice. A call that is never closed is reported when the stream ends. Of one call the
+result, as `watch` sees only the request. A request for a function under `@calldebug.tool` is a
+note instead. A call that is never closed is reported when the stream ends. Of one call the
 first million characters are kept, and the rest counted; the text that passes through is never cut.
 
 Chunks are strings, so pass `chunk.choices[0].delta.content`, not `chunk`. `None`, empty strings
@@ -28,6 +28,7 @@ from typing import Any, Final, TypeVar, overload
 
 from calldebug._client import emit
 from calldebug._streams.written_calls import read_calls
+from calldebug._tool import tool_names
 
 MAX_CALL_CHARACTERS: Final = 1_000_000
 MAX_LOOKAHEAD: Final = 512
@@ -150,7 +151,8 @@ class _Call:
             emit("tool_call", input=f"{text}\n... {missing:,} more characters")
             return
         for fields in read_calls(text.strip()):
-            emit("tool_call", **fields)
+            # `@tool` reports the call when it is made, so the request must not count as another.
+            emit("note" if fields.get("name") in tool_names else "tool_call", **fields)
 
 
 class _Scanner:

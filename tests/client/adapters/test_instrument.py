@@ -51,6 +51,57 @@ asyncio.run(mcp.ClientSession().call_tool("stock"))
     assert outline(bot.events) == ["mcp_call stock running", "mcp_call stock ok"]
 
 
+@pytest.mark.parametrize("before", ["instrument()", "emit('note', name='too early')"])
+def test_a_url_from_a_dotenv_file_counts_whenever_it_is_loaded(bot, before):
+    Path("mcp.py").write_text(TINY_MCP)
+    Path(".env").write_text(f"CALL_URL={bot.url}\nCALL_PROJECT=shop\n")
+    program = f"""
+import asyncio, os, calldebug, dotenv, mcp
+del os.environ["CALL_URL"]
+calldebug.instrument()
+calldebug.{before}
+dotenv.load_dotenv(".env")
+calldebug.emit("note")
+asyncio.run(mcp.ClientSession().call_tool("stock"))
+"""
+    assert run_python(bot, "-c", program).stderr == ""
+    assert outline(bot.events) == ["note  ok", "mcp_call stock running", "mcp_call stock ok"]
+    assert {event.project for event in bot.events} == {"shop"}
+
+
+@pytest.mark.parametrize(("setting", "sent"), [("0", None), ("1", "my prompt")])
+def test_prompts_stay_out_if_a_late_dotenv_file_says_so(bot, setting, sent):
+    Path(".env").write_text(f"CALL_MODEL_CONTENT={setting}\n")
+    program = """
+import calldebug, dotenv
+calldebug.instrument()
+with calldebug.run("R"):
+    dotenv.load_dotenv(".env")
+    calldebug.emit("model_call", input="my prompt")
+"""
+    run_python(bot, "-c", program)
+    assert [event.input for event in bot.events if event.kind == "model_call"] == [sent]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("first_line", "agent"), [("calldebug.instrument()", "R"), ("", "mcp")])
+def test_a_call_through_our_proxy_is_reported_once(bot, first_line, agent):
+    arguments = ["-m", "calldebug", "mcp", "--url", bot.url, "--", sys.executable]
+    program = f"""
+import asyncio, sys, calldebug, mcp
+{first_line}
+async def main():
+    arguments = {[*arguments, str(EXAMPLES / "orders_server.py")]}
+    async with mcp.Client(mcp.StdioServerParameters(command=sys.executable, args=arguments)) as c:
+        with calldebug.run("R"):
+            await c.call_tool("get_order", {{"order_id": "A-1"}})
+asyncio.run(main())
+"""
+    run_python(bot, "-c", program)
+    calls = [(event.status, event.agent) for event in bot.events if event.kind == "mcp_call"]
+    assert calls == [("running", agent), ("ok", agent)]
+
+
 @pytest.mark.parametrize(("source", "warnings"), [("RunContextWrapper = 1", 1), ("mine = 1", 0)])
 def test_a_changed_sdk_is_one_warning_and_a_namesake_is_none(bot, source, warnings):
     Path("agents.py").write_text(source)
@@ -60,16 +111,16 @@ def test_a_changed_sdk_is_one_warning_and_a_namesake_is_none(bot, source, warnin
     assert all("the OpenAI Agents SDK is not reported" in line for line in lines)
 
 
-def test_a_moved_seam_leaves_the_whole_sdk_untouched(monkeypatch):
+def test_a_moved_function_leaves_the_whole_sdk_untouched(monkeypatch):
     import agents.tool
     from agents.run import AgentRunner
 
     from calldebug._adapters import openai_agents
 
     run = AgentRunner.run
-    seam = "maybe_invoke_function_tool_failure_error_function"
-    monkeypatch.setattr(agents.tool, seam, lambda renamed: None)
-    with pytest.raises(TypeError, match=seam):
+    name = "maybe_invoke_function_tool_failure_error_function"
+    monkeypatch.setattr(agents.tool, name, lambda renamed: None)
+    with pytest.raises(TypeError, match=name):
         openai_agents.install()
     assert AgentRunner.run is run
 

@@ -30,9 +30,9 @@ THREAD = {"configurable": {"thread_id": "1"}}
 def instrumented(bot, capsys):
     calldebug.instrument()
     yield
-    from calldebug._adapters.langchain import _steps
+    from calldebug._adapters.langchain import _runnables
 
-    assert not _steps
+    assert not _runnables
     assert capsys.readouterr() == ("", "")
 
 
@@ -384,3 +384,22 @@ def test_content_can_be_kept_out(bot, fresh_client):
     scripted("hi").invoke("hi")
     [call] = model_calls(bot)
     assert (call.input, call.output, call.usage["input_tokens"]) == (None, ABSENT, 100)
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+async def test_a_decorated_tool_of_another_name_is_reported_once_and_its_helper_too(bot, is_async):
+    @calldebug.tool
+    def helper(text: str) -> int:
+        return len(text)
+
+    def count(text: str) -> int:
+        return helper(text)
+
+    async def count_later(text: str) -> int:
+        return helper(text)
+
+    function = calldebug.tool(count_later if is_async else count)
+    renamed = tool("renamed", description="Count.")(function)
+    assert await renamed.ainvoke({"text": "cup"}) == 3
+    started = [event.name for event in bot.flushed() if event.status == "running"]
+    assert started == ["renamed", "helper"]

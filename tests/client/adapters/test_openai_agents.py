@@ -260,14 +260,45 @@ async def test_hosted_and_shell_tools_are_reported(bot):
     ]
 
 
-async def test_a_decorated_tool_is_reported_once(bot):
-    @function_tool
+@pytest.mark.parametrize("name", ["count", "renamed"])
+async def test_a_decorated_tool_is_reported_once_and_its_helper_too(bot, name):
     @calldebug.tool
-    def count(text: str) -> int:
+    def helper(text: str) -> int:
         return len(text)
 
-    await Runner.run(agent("Triage", calls("count", text="cup"), "done", tools=[count]), "help")
-    assert [event.status for event in bot.flushed() if event.name == "count"] == ["running", "ok"]
+    @function_tool(name_override=name)
+    @calldebug.tool
+    def count(text: str) -> int:
+        return helper(text)
+
+    await Runner.run(agent("Triage", calls(name, text="cup"), "done", tools=[count]), "help")
+    started = [event.name for event in bot.flushed() if event.status == "running"]
+    assert started == ["Triage", name, "helper"]
+
+
+@each_way
+@pytest.mark.parametrize("how", ["config", "dict", "variable", "not"])
+async def test_sensitive_data_stays_out_when_the_sdk_is_told_so(bot, monkeypatch, run, how):
+    @function_tool
+    def refuse(query: str) -> str:
+        return calldebug.tool(str.strip)(f"Error: no {query}")
+
+    @function_tool
+    def fail(query: str) -> str:
+        raise KeyError(query)
+
+    off = {"trace_include_sensitive_data": False}
+    config = {"config": RunConfig(**off), "dict": off}.get(how)
+    if how == "variable":
+        monkeypatch.setenv("OPENAI_AGENTS_TRACE_INCLUDE_SENSITIVE_DATA", "false")
+    turns = calls("refuse", query="Ann"), calls("fail", query="Ann"), calls("ask", input="Ann")
+    tools = [refuse, fail, agent("Clerk", "It is Ann").as_tool("ask", "Ask.")]
+    await run(agent("Triage", *turns, "Dear Ann", tools=tools), "I am Ann", run_config=config)
+    ends = {event.name: event for event in bot.flushed() if event.status != "running"}
+    assert any(b"Ann" in request.body for request in bot.requests) is (how == "not")
+    statuses = [ends[name].status for name in ("refuse", "fail", "Clerk", "Triage")]
+    assert (statuses, ends["fail"].error["type"]) == (["error", "error", "ok", "ok"], "KeyError")
+    assert sum(event.usage.get("input_tokens", 0) for event in bot.events) == 500
 
 
 @pytest.mark.parametrize("mode", MODES)

@@ -230,3 +230,19 @@ def test_the_example_prints_the_same_whatever_the_bot_does(mode, capsys):
     assert (call.kind, call.name, call.input) == ("tool_call", "get_weather", {"city": "Riga"})
     assert (call.run_id, call.agent, call.call_id) == (run.run_id, "Forecaster", None)
     assert digest.output == printed
+
+
+def test_a_call_that_tool_reports_is_not_counted_by_watch_too(bot):
+    @calldebug.tool
+    def weigh(item):
+        return 3
+
+    text = "<tool_call>weigh(item='cup')</tool_call><tool_call>unknown()</tool_call>"
+    assert "".join(calldebug.watch([text])) == text
+    weigh("cup")
+    assert [(event.kind, event.name, event.status) for event in bot.flushed()] == [
+        ("note", "weigh", "ok"),
+        ("tool_call", "unknown", "running"),
+        ("tool_call", "weigh", "running"),
+        ("tool_call", "weigh", "ok"),
+    ]

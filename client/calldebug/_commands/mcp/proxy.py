@@ -74,6 +74,8 @@ class _Relay(threading.Thread):
 
 
 def proxy_and_exit(command: list[str], target: Target | None, name: str | None) -> NoReturn:
+    if os.environ.pop("CALL_MCP_CLIENT_REPORTS", ""):  # set by an instrumented MCP client
+        target = None
     emit = _reporter(target)
     tap = Tap(CallTracker(emit, name, fallback_name=Path(command[0]).name))
     server = _spawn(command)
