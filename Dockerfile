@@ -1,6 +1,6 @@
 FROM python:3.11-slim AS build
 WORKDIR /app/source
-COPY pyproject.toml constraints.txt README.md LICENSE ./
+COPY pyproject.toml constraints.txt README.md LICENSE calldebug_bot.py ./
 COPY bot bot
 COPY handlers handlers
 COPY store store

@@ -14,6 +14,7 @@ from domain.failures import failure_of
 from domain.json_values import json_or_same
 from domain.runs import Run
 
+_RETURNED = ("ok", "unknown")
 _CONTEXT = 24  # characters around what changed in a line
 _MOST_LINES = 3000  # difflib's cost can grow with their square
 
@@ -131,14 +132,14 @@ def _facts(calls: Calls) -> _Facts:
 def _tool_changes(old: _Facts, new: _Facts) -> Iterator[ToolChange]:
     known: dict[str, KnownShape] = {}
     for _, call in old.calls:
-        if call.status == "ok" and call.output is not ABSENT:
+        if call.status in _RETURNED and call.output is not ABSENT:
             known.setdefault(call.label, KnownShape()).learn(call.output)
     said = {(call.label, "error") for _, call in old.calls if call.status == "error"}
     for number, call in new.calls:
         found: list[tuple[str, str]] = []
         if call.status == "error":
             found = [("error", f"fails: {failure_of(call).headline}".removesuffix(": "))]
-        elif call.status == "ok" and call.output is not ABSENT and call.label in known:
+        elif call.status in _RETURNED and call.output is not ABSENT and call.label in known:
             found = [(what, what) for what in known[call.label].changes(call.output)]
         for key, what in found:
             if (call.label, key) not in said:

@@ -97,6 +97,7 @@ class Run:
         self.started = min(self.started, start_time(event))
         self.latest = max(self.latest, event.time)
         if event.usage:
+            self.cost_is_partial |= event.usage.get("partial") is True
             self._spend(read_usage(event.usage), estimated_usd, is_of_run)
         if not self.run_id:
             return

@@ -7,8 +7,7 @@ import typer
 from bot.cli.desk.format import format_command
 from bot.cli.desk.lists import errors_command, find_command, issues_command, runs_command
 from bot.cli.desk.stored import diff_command, export_command, mcp_command, show_command
-from bot.cli.run.command import run_command
-from bot.cli.serve import serve_command
+from bot.cli.serve import recorder_command, run_command, serve_command
 from bot.cli.setup.doctor import doctor_command
 from bot.cli.setup.init import init_command
 
@@ -32,6 +31,7 @@ app.command("diff")(diff_command)
 app.command("export")(export_command)
 app.command("mcp")(mcp_command)
 app.command("format")(format_command)
+app.command("recorder")(recorder_command)
 
 
 def _print_version(is_asked: bool) -> None:

@@ -1,6 +1,8 @@
-"""`calldebug-bot serve`."""
+"""The commands that start a bot, `serve` and `run`, and `recorder`."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
+
+import typer
 
 from bot.cli.errors import explained
 
@@ -20,6 +22,31 @@ def serve_command() -> None:
         settings = load_settings()
         configure_logs(settings, build_masker(settings).mask_text)
         asyncio.run(_serve(settings))
+
+
+def run_command(
+    command: Annotated[list[str], typer.Argument(help="The agent's command, after --.")],
+) -> None:
+    """Run an agent and report its model requests and tool calls. The agent needs no change."""
+    import asyncio
+
+    from bot.cli.run.runner import run_with_bot
+    from bot.logs import configure_logs
+    from bot.service import build_masker, tune_interpreter
+    from bot.settings import load_settings
+
+    with explained():
+        settings = load_settings()
+        configure_logs(settings, build_masker(settings).mask_text, quiet=True)
+        tune_interpreter()
+        raise typer.Exit(asyncio.run(run_with_bot(settings, command)))
+
+
+def recorder_command() -> None:
+    """Print the path of the Node recorder, for `node --import`."""
+    from bot.cli.run.environment import NODE_RECORDER
+
+    typer.echo(NODE_RECORDER)
 
 
 async def _serve(settings: "Settings") -> None:

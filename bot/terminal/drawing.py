@@ -60,8 +60,8 @@ def _payloads(number: int | None, event: Event) -> list[tuple[str, object]]:
         noun = "Agent" if event.kind == "agent_call" else "Tool"
         place = f"{prefix}[{event.server}]" if event.server else prefix
         subject = f"{place} {noun} {event.name or '(unnamed)'}"
-        verb = {"running": "called", "ok": "ended", "error": "failed", "cancelled": "was cancelled"}
-        payloads.append((f"{subject} {verb[event.status]}{suffix}", ABSENT))
+        verb = {"running": "called", "error": "failed", "cancelled": "was cancelled"}
+        payloads.append((f"{subject} {verb.get(event.status, 'ended')}{suffix}", ABSENT))
         titles = (f"{prefix} Arguments (YAML):", f"{subject} returned:", f"{subject} error:")
     else:
         prefix = "[bot][PAYLOAD]" if event.kind == "note" else f"[bot][{event.kind.upper()}]"

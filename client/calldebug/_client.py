@@ -1,9 +1,11 @@
 """The process's settings, and the functions that queue an event."""
 
+import atexit
 import contextlib
 import functools
 import itertools
 import os
+import sys
 import time
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Final
@@ -15,7 +17,7 @@ from calldebug._exit import closers, hook_hosts
 from calldebug._history import History
 from calldebug._imports import unpatched
 from calldebug._scope import Scope, context_scope, in_generators, scope
-from calldebug._sending.own_bot import DEFAULT_URL, OWN_BOT
+from calldebug._sending.own_bot import DEFAULT_URL, OWN_BOT, locate
 from calldebug._sending.snapshot import snapshot
 from calldebug._warn import never_raises, warn_once
 
@@ -43,6 +45,11 @@ class _State:
         self.overrides: dict[str, str | None] = {}
         # For a framework whose callbacks can't set `scope`.
         self.find_scope: Callable[[], Scope | None] | None = None
+        self.recorder: Any = None  # a `Recorder`, from the first model request on
+        # Each says whether an adapter is reporting the model request that is made in this scope.
+        self.model_reporters: list[Callable[[Scope], bool]] = []
+        self.trace_endpoints: tuple[str, ...] = ()  # of the program's OpenTelemetry exporters
+        self.expects_events = False
         self.id_prefix = _new_id_prefix()
         self.lock = unpatched("_thread", "RLock")()  # held to replace the worker
 
@@ -64,7 +71,11 @@ def emit(kind: str, **fields: Any) -> None:
     if state.worker is None and (len(_environment) == state.variables_when_off or not is_on()):
         return
     fields["kind"] = kind
-    (submit_model_call if kind == "model_call" else submit)(fields, current_scope())
+    within: Scope | None = current_scope()
+    if state.recorder is not None:
+        within = state.recorder.place_event(fields, current_scope())
+    if within is not None:
+        (submit_model_call if kind == "model_call" else submit)(fields, within)
 
 
 def flush(timeout: float = 2) -> bool:
@@ -72,6 +83,8 @@ def flush(timeout: float = 2) -> bool:
 
     Returns whether the bot has accepted everything since the last flush.
     """
+    if state.recorder is not None:
+        state.recorder.release()
     worker = state.worker
     return worker is None or worker.flush(timeout)
 
@@ -83,6 +96,47 @@ def is_on() -> bool:
     elif state.worker is None:
         state.variables_when_off = len(_environment)
     return state.worker is not None
+
+
+def adapters_are_on() -> bool:
+    """`calldebug-bot run` attaches them unasked, but not beside the program's own spans."""
+    return is_on() and (not exports_traces() or is_used_by_program())
+
+
+def is_used_by_program() -> bool:
+    """Whether the program calls us itself. Each public name is set when it is first used."""
+    return not vars(calldebug).keys().isdisjoint(calldebug.__all__)
+
+
+def exports_traces() -> bool:
+    """Whether the program sends its OpenTelemetry spans to our bot."""
+    endpoints, worker = state.trace_endpoints, state.worker
+    return bool(endpoints and worker and _includes_bot(endpoints, worker.url))
+
+
+@functools.cache
+def _includes_bot(endpoints: tuple[str, ...], address: str) -> bool:
+    url = locate(address, "")[0].replace("//localhost", "//127.0.0.1")
+    return any(one.replace("//localhost", "//127.0.0.1").startswith(f"{url}/") for one in endpoints)
+
+
+def expect_events() -> None:
+    """Warn at exit if reporting is on and nothing was reported."""
+    if not state.expects_events:
+        state.expects_events = True
+        atexit.register(_warn_if_nothing_seen)
+
+
+def _warn_if_nothing_seen() -> None:
+    # Where there are several processes, another may have done the reporting.
+    is_alone = state.expects_events and "multiprocessing.spawn" not in sys.modules
+    is_seen = state.recorder or state.trace_endpoints or next(_serials) > 1
+    if is_alone and not is_seen and _url():
+        warn_once(
+            "nothing seen",
+            "nothing was reported. Model requests are recorded when made with httpx or aiohttp. "
+            "For other clients, use OpenTelemetry: see docs/integrations.md",
+        )
 
 
 def sends_model_content() -> bool:
@@ -249,10 +303,13 @@ def _in_forked_child() -> None:
     """The parent keeps its queue and its ids."""
     state.id_prefix = _new_id_prefix()
     state.lock = type(state.lock)()
+    state.recorder = None
     closers.clear()
     if state.worker is not None:
         state.worker = _new_worker(state.worker.url, state.worker.token)
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_in_forked_child)
+    os.register_at_fork(
+        before=lambda: setattr(state, "expects_events", False), after_in_child=_in_forked_child
+    )

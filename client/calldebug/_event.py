@@ -10,7 +10,7 @@ from typing import Any, Final, Literal, TypeVar, get_args
 Kind = Literal[
     "agent_call", "mcp_call", "tool_call", "digest", "run", "note", "attention", "model_call"
 ]
-Status = Literal["running", "ok", "error", "cancelled"]
+Status = Literal["running", "ok", "error", "cancelled", "unknown"]
 
 KINDS: Final[tuple[Kind, ...]] = get_args(Kind)
 STATUSES: Final[tuple[Status, ...]] = get_args(Status)
@@ -154,6 +154,8 @@ def _newer_fields(raw: dict[str, Any]) -> dict[str, Any]:
         fields["continues"] = {"call_id": _text("continues.call_id", earlier["call_id"])}
         if (count := _amount("continues.messages", earlier.get("messages"))) is not None:
             fields["continues"]["messages"] = int(count)
+        if run_id := _text("continues.run_id", earlier.get("run_id")):
+            fields["continues"]["run_id"] = run_id
     return fields
 
 

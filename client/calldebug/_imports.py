@@ -1,11 +1,18 @@
-"""Work with the modules that the program imports, without importing them ourselves."""
+"""Work with the modules that the program imports, without importing them ourselves.
 
-import importlib.util
+Under `calldebug-bot run`, every Python process loads this file, so it doesn't even import `typing`.
+"""
+
+from __future__ import annotations
+
 import sys
-from collections.abc import Callable, Sequence
-from importlib.machinery import ModuleSpec
-from types import ModuleType
-from typing import Any, Final, cast
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Sequence
+    from importlib.machinery import ModuleSpec
+    from types import ModuleType
+    from typing import Any, Final
 
 _waiting: Final[dict[str, Callable[[str], object]]] = {}
 
@@ -24,7 +31,7 @@ def unpatched(module: str, name: str) -> Any:
     """An attribute of a standard module, as it was before gevent or eventlet patched it."""
     if get_original := getattr(sys.modules.get("gevent.monkey"), "get_original", None):
         return get_original(module, name)
-    original = getattr(sys.modules.get("eventlet.patcher"), "original", importlib.import_module)
+    original = getattr(sys.modules.get("eventlet.patcher"), "original", __import__)
     return getattr(original(module), name)
 
 
@@ -54,13 +61,15 @@ class _Finder:
     ) -> ModuleSpec | None:
         if name not in _waiting or name in self._finding:
             return None
+        import importlib.util
+
         self._finding.add(name)
         try:
             spec = importlib.util.find_spec(name)
         finally:
             self._finding.discard(name)
         if spec is not None and spec.loader is not None:
-            spec.loader = cast(Any, _AttachingLoader(spec.loader))
+            spec.loader = _AttachingLoader(spec.loader)  # type: ignore[assignment]
         return spec
 
 

@@ -12,10 +12,11 @@ from calldebug._client import (
     is_on,
     milliseconds_since,
     new_id,
+    state,
     submit,
     submit_model_call,
 )
-from calldebug._event import ABSENT
+from calldebug._event import ABSENT, CALL_KINDS
 from calldebug._history import History
 from calldebug._pools import flush_if_pool_worker, keep_scope_in_pools
 from calldebug._scope import OUTSIDE, Scope, SpanInfo, in_generators, scope
@@ -49,6 +50,11 @@ class Span(SpanInfo):
         """Report the start, and set `inner`, the scope inside. Doesn't enter that scope."""
         keep_scope_in_pools()
         fields, is_private = self._fields, outer.is_private
+        recorded_id = None
+        if state.recorder and self.kind in CALL_KINDS and not fields.get("run_id"):
+            placed = state.recorder.place_call(self.name, fields.get("call_id"), outer)
+            outer, recorded_id = placed or (outer, None)
+            fields["call_id"] = recorded_id or fields.get("call_id")
         project = fields.get("project") or outer.project
         run_id = fields.pop("run_id", None) or outer.run_id
         is_root = self.kind == "run" and (run_id is None or run_id != outer.run_id)
@@ -74,7 +80,8 @@ class Span(SpanInfo):
             opening = {**fields, "status": "running"}
             if self.links is not None:
                 opening["links"] = self.links
-            submit(opening, outer)
+            if not recorded_id:
+                submit(opening, outer)
             for key in ("input", "time", "event_id"):
                 fields.pop(key, None)
         elif isinstance(fields.get("input"), list):

@@ -8,13 +8,14 @@ from formatters.html import code
 from formatters.telegram.summaries import dollars_text
 from formatters.text import duration_text
 
-_ICONS: Final = {"running": "🛠️", "ok": "✅", "error": "❌", "cancelled": "🚫"}
+_ICONS: Final = {"running": "🛠️", "ok": "✅", "error": "❌", "cancelled": "🚫", "unknown": "⚪"}
 _RUN_ICONS: Final = _ICONS | {"running": "▶️", "ok": "📰"}
 _RUN_VERBS: Final = {
     "running": "started",
     "ok": "finished",
     "error": "failed",
     "cancelled": "cancelled",
+    "unknown": "ended",
 }
 
 

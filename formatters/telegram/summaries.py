@@ -7,7 +7,14 @@ from domain.runs import Run
 from formatters.html import code
 from formatters.text import duration_text, plural
 
-_STATUS_ICONS = {"running": "⏳", "ok": "✅", "error": "❌", "cancelled": "🚫", "lost": "📵"}
+_STATUS_ICONS = {
+    "running": "⏳",
+    "ok": "✅",
+    "error": "❌",
+    "cancelled": "🚫",
+    "lost": "📵",
+    "unknown": "⚪",
+}
 _KIND_ICONS = {
     "digest": "📰", "note": "📝", "attention": "🔔", "alert": "🔔", "run": "▶️", "model_call": "🤖",
 }  # fmt: skip

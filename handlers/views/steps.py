@@ -58,7 +58,8 @@ def run_ends(reader: Reader, run: Run, page: StepPage) -> tuple[list[str], list[
     has_digest = any(step.call.kind == "digest" for step in page.steps[-2:])
     if own.end_event and run.ended is not None and not page.later and not has_digest:
         result = own.cause or ("" if event.output is ABSENT else one_line_view(event.output))
-        outcome = {"ok": "Finished", "error": "Failed"}.get(own.status, "Cancelled")
+        outcomes = {"ok": "Finished", "error": "Failed", "cancelled": "Cancelled"}
+        outcome = outcomes.get(own.status, "Ended")
         said = f": {words(result, LINE * 2)}" if result else ""
         ending.append(f"{icon('digest', own.status)} <b>{outcome}</b>{said}")
     return opening, ending

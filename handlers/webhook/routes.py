@@ -16,6 +16,7 @@ from aiohttp.typedefs import Handler
 
 from calldebug._masking.masker import Masker
 from handlers.translators.hooks.payloads import HOOK_TOOLS, translate_hook
+from handlers.translators.recorded.events import translate_record
 from handlers.webhook.batches import Batch
 from handlers.webhook.ingest import IngestService, Translator
 from handlers.webhook.metrics import Metrics
@@ -93,7 +94,7 @@ class _Routes:
     async def events(self, request: web.Request) -> web.Response:
         try:
             check_access(request, self._token)
-            batch = await self.ingest.store_events(request)
+            batch = await self.ingest.store_events(request, translate_record)
         except Refusal as refusal:
             return self._refuse(refusal)
         answer: dict[str, Any] = {

@@ -34,6 +34,9 @@ _BY_AGENT = _LATEST.where(turns.c.agent == bindparam("key")).order_by(turns.c.ev
 _BY_RUN = _LATEST.order_by(turns.c.event.desc())
 _IS_LISTED = messages.c.id.in_(bindparam("ids"))
 _SIZES = select(messages.c.id, messages.c.size).where(_IS_LISTED)
+_IF_SYSTEM = select(messages.c.id).where(
+    _IS_LISTED, messages.c.body.regexp_match('"role":"(system|developer)"')
+)
 _KEEP = (
     update(messages)
     .where(_IS_LISTED, messages.c.last_event < bindparam("until"))
@@ -54,7 +57,7 @@ class Splitting:
         self._sizes: dict[int, int] = {}
         self.stored_bytes = 0
 
-    def split(self, event: Event) -> str | None:
+    def split(self, event: Event, continued: Run | None) -> str | None:
         """Store its messages and return the rest as JSON, or None if it has no list of them."""
         said, frame = _input_parts(event)
         if said is None or len(said) > _MOST_ITEMS:
@@ -72,7 +75,8 @@ class Splitting:
         if not event.continues or event.continues.get("messages") == 0:
             self._follow(turn, agent, storable(event.call_id))
         else:
-            size += self._continue(turn, event.continues, MAX_BODY_BYTES - self._size(ids))
+            room = MAX_BODY_BYTES - self._size(ids)
+            size += self._continue(turn, event.continues, continued or self._run, room)
         layout = {name: value for name, value in vars(turn).items() if value and name != "base"}
         row: dict[str, Any] = {
             "event": self._event_id,
@@ -93,7 +97,7 @@ class Splitting:
 
     def _follow(self, turn: InputDelta, agent: str, call_id: str) -> None:
         """The sender has repeated the history: find how much of it the last turn holds."""
-        row = self._latest(_BY_AGENT, agent) or self._latest(_BY_RUN, "")
+        row = self._latest(_BY_AGENT, self._run, agent) or self._latest(_BY_RUN, self._run, "")
         if row is None:
             return
         known = lineages(self._connection, [row.event])
@@ -106,16 +110,16 @@ class Splitting:
         if call_id and call_id == row.call_id and not turn.added and kept == len(before):
             turn.news = known[row.event].news  # an end that repeats its start
 
-    def _continue(self, turn: InputDelta, continues: dict[str, Any], room: int) -> int:
+    def _continue(self, turn: InputDelta, continues: dict[str, Any], run: Run, room: int) -> int:
         """Returns the size of what it takes over, which leaves it an event that could be sent."""
         turn.gap = continues
-        row = self._latest(_BY_CALL, storable(continues["call_id"]))
+        row = self._latest(_BY_CALL, run, storable(continues["call_id"]))
         if row is None:
             return 0
         known = {row.event: turn_of(row)}
         kept, gap = inherited(known[row.event], continues)
         size, dropped = int(row.input_size), []
-        if kept < known[row.event].length or not known[row.event].added:
+        if kept < known[row.event].length or not known[row.event].added or run is not self._run:
             known = lineages(self._connection, [row.event])
             before = whole_input(row.event, known)
             size, dropped = self._size(before[:kept]), before[kept:]
@@ -123,10 +127,12 @@ class Splitting:
             return 0
         turn.gap = gap
         _build_on(turn, row.event, kept, known, dropped)
+        if run is not self._run and kept:  # a run's first turn shows its system prompt
+            turn.news = [*self._connection.scalars(_IF_SYSTEM, {"ids": before[:1]}), *turn.news]
         return size
 
-    def _latest(self, query: Any, key: str) -> Row[*tuple[Any, ...]] | None:
-        return self._connection.execute(query, {"run": self._run.number, "key": key}).first()
+    def _latest(self, query: Any, run: Run, key: str) -> Row[*tuple[Any, ...]] | None:
+        return self._connection.execute(query, {"run": run.number, "key": key}).first()
 
     def _ids_of(self, texts: list[str]) -> list[int]:
         project = f"{self._run.project}\n".encode()

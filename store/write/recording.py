@@ -156,7 +156,7 @@ class EventRows:
         event, body, row_id = incoming.event, incoming.body, self._totals.next_event(run)
         if event.kind == "model_call":
             splitting = Splitting(self._connection, run, row_id)
-            body = splitting.split(event) or body
+            body = splitting.split(event, self._totals.continued_run(event)) or body
             self._totals.stored_bytes += splitting.stored_bytes
         return self._row(row_id, run, body, storable(event.event_id) or None)
 

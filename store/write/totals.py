@@ -32,9 +32,10 @@ class Totals:
         self._changed_branches: dict[tuple[int, str], Branch] = {}
 
         run_keys = [(storable(event.project), storable(event.run_id)) for event in events]
+        wanted = run_keys + [_continued_key(event) for event in events if event.continues]
         self._runs = {
             (row.project, row.run_id): Run(*row)
-            for row in rows_by_pair(connection, tables.runs, ("project", "run_id"), run_keys)
+            for row in rows_by_pair(connection, tables.runs, ("project", "run_id"), wanted)
         }
         known = [
             (self._runs[key].number, event)
@@ -59,6 +60,10 @@ class Totals:
         run.last_event = self._last_event
         self._changed_runs[run.number] = run
         return run.last_event
+
+    def continued_run(self, event: Event) -> Run | None:
+        """The run of the model call that this one continues."""
+        return self._runs.get(_continued_key(event))
 
     def run_of(self, event: Event) -> Run:
         project, run_id = key = storable(event.project), storable(event.run_id)
@@ -172,6 +177,10 @@ class Totals:
         branch.repeats = branch.repeats + 1 if signature == branch.repeat_hash else 1
         branch.repeat_hash = signature
         return branch.repeats
+
+
+def _continued_key(event: Event) -> tuple[str, str]:
+    return storable(event.project), storable((event.continues or {}).get("run_id", event.run_id))
 
 
 def _key(run: int, kind: str, call_id: str) -> tuple[int, bool, str]:

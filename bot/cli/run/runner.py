@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import json
 import os
+import re
 import secrets
 import shutil
 import signal
@@ -15,7 +16,8 @@ from typing import Any
 
 import aiohttp
 
-from bot.cli.run.bad_exit import CANT_RUN, Exit, last_words
+from bot.cli.run.environment import recording_variables
+from bot.cli.run.exit_report import CANT_RUN, Exit, exit_events
 from bot.cli.run.stderr_relay import StderrRelay
 from bot.discovery import drain_spool
 from bot.service import Service, load_telegram, open_service
@@ -30,6 +32,10 @@ from store.db.lease import InUse
 
 DRAIN_SECONDS = 30
 _OTHER_BOT_SECONDS = 10  # it holds the database before it listens, and imports aiogram between
+_NOTHING_SEEN = (
+    "the command reported nothing. Model requests are recorded in Python 3.11+ (httpx, aiohttp) "
+    "and Node 18+ (fetch). For other clients, use OpenTelemetry: see docs/integrations.md"
+)
 _NOT_FOUND, _NOT_EXECUTABLE = 127, 126
 
 
@@ -39,9 +45,14 @@ class _Bot:
     token: str | None
     is_own: bool = False  # started for this command
 
+    def session(self) -> aiohttp.ClientSession:
+        headers = {"Authorization": f"Bearer {self.token}"} if self.token else {}
+        timeout = aiohttp.ClientTimeout(total=5)
+        return aiohttp.ClientSession(headers=headers, timeout=timeout, raise_for_status=True)
+
 
 async def run_with_bot(settings: Settings, command: list[str]) -> int:
-    """Whatever keeps a bot from starting, the command runs."""
+    """Return the command's exit code. It runs even if no bot can start."""
     if bot := await _running_bot(settings):
         return await _run(command, bot, settings)
     bot = _Bot(settings.local_url, settings.webhook_token, is_own=True)
@@ -128,6 +139,8 @@ async def _run(
     env = {**os.environ, "CALL_COMMAND_ID": command_id}
     if bot is not None:
         env |= {"CALL_URL": bot.url} | ({"CALL_WEBHOOK_TOKEN": bot.token} if bot.token else {})
+        env |= recording_variables(env)
+    accepted_before = await _accepted_events(bot)
     signals: asyncio.Queue[int] = asyncio.Queue()
     on_signals(signals.put_nowait)
     if sys.platform != "win32":
@@ -147,12 +160,27 @@ async def _run(
         code = await child.wait()
         await cancel_all([passing])
     ended = Exit(command, command_id, started, code, await asyncio.to_thread(relay.finish))
-    if code and bot is not None:
+    # After a good exit, a process that it left behind may still finish its runs.
+    if bot is not None and (code or not relay.is_alive()):
         url = settings.database_url
-        digests = await asyncio.to_thread(last_words, ended, url, is_own_bot=bot.is_own)
+        digests = await asyncio.to_thread(exit_events, ended, url, is_own_bot=bot.is_own)
         for first in range(0, len(digests), MAX_BATCH_EVENTS):
             await _post(digests[first : first + MAX_BATCH_EVENTS], bot)
+    if not code and accepted_before is not None and await _accepted_events(bot) == accepted_before:
+        _say(_NOTHING_SEEN)
     return code if code >= 0 else 128 - code
+
+
+async def _accepted_events(bot: _Bot | None) -> str | None:
+    """The bot's count, which covers every process of the command and every way of reporting."""
+    if bot is None:
+        return None
+    try:
+        async with bot.session() as http, http.get(f"{bot.url}/metrics") as response:
+            found = re.search(r"^\w+events_accepted_total (.+)", await response.text(), re.M)
+    except (aiohttp.ClientError, TimeoutError):
+        return None
+    return found and found[1]
 
 
 def _program(name: str) -> str:
@@ -169,13 +197,10 @@ async def _pass_on(signals: asyncio.Queue[int], child: asyncio.subprocess.Proces
 
 
 async def _post(events: list[dict[str, Any]], bot: _Bot) -> None:
-    headers = {"Authorization": f"Bearer {bot.token}"} if bot.token else {}
     body = "\n".join(map(json.dumps, events)).encode()
     try:
-        async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=5)) as http:
-            await http.post(
-                bot.url + EVENTS_ROUTE, data=body, headers=headers, raise_for_status=True
-            )
+        async with bot.session() as http:
+            await http.post(bot.url + EVENTS_ROUTE, data=body)
     except (aiohttp.ClientError, TimeoutError):
         try:
             Spool(bot.url, _say).keep(EVENTS_ROUTE, body, len(events))

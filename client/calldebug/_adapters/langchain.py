@@ -21,7 +21,7 @@ from calldebug._adapters.langchain_messages import (
     tool_replies,
     usage,
 )
-from calldebug._client import is_on, milliseconds_since, state, submit, submit_model_call
+from calldebug._client import adapters_are_on, milliseconds_since, state, submit, submit_model_call
 from calldebug._scope import Scope, context_scope, scope
 from calldebug._spans import Span, requested_id
 from calldebug._warn import never_raises
@@ -34,6 +34,7 @@ def install() -> None:
     handler = _Handler()  # as the default, it is there in every thread and task
     register_configure_hook(ContextVar("calldebug", default=handler), inheritable=True)
     state.find_scope = _running_scope
+    state.model_reporters.append(_is_reporting_request)
 
 
 class _Runnable:
@@ -75,9 +76,14 @@ class _Runnable:
         return self if self.parent is None else self.parent.root()
 
     def end_model_call(self, **outcome: Any) -> None:
-        if self.model_call is not None:
-            outcome["duration_ms"] = milliseconds_since(self.started)
-            submit_model_call(self.model_call | outcome, self.outer(), as_message, comparison_key)
+        if self.model_call is None:
+            return
+        outcome["duration_ms"] = milliseconds_since(self.started)
+        fields, within = self.model_call | outcome, self.outer()
+        # Outside any chain, the recorder knows more: it makes a run of the conversation.
+        recorder = None if within.run_id else state.recorder
+        if not (recorder and recorder.has_reported(fields, within, is_richer=False)):
+            submit_model_call(fields, within, as_message, comparison_key)
 
     def report_as_agent(self) -> None:
         if self.span is None:
@@ -94,6 +100,12 @@ def _running_scope() -> Scope | None:
     config = sys.modules["langchain_core.runnables.config"].var_child_runnable_config.get()
     step = _runnables.get(getattr(config and config.get("callbacks"), "parent_run_id", None))  # type: ignore[arg-type]
     return step.inner() if step is not None and step.scope_at_start is scope.get() else None
+
+
+def _is_reporting_request(within: Scope) -> bool:
+    scopes = (step.outer() for step in _runnables.copy().values() if step.model_call)
+    place = within.run_id, within.parent_id
+    return bool(within.run_id) and any((one.run_id, one.parent_id) == place for one in scopes)
 
 
 def _running_function() -> Any:
@@ -165,7 +177,7 @@ class _Handler(BaseCallbackHandler):
 
     @never_raises
     def on_chain_start(self, serialized: Any, inputs: Any, **details: Any) -> None:
-        if not is_on():
+        if not adapters_are_on():
             return
         parent = _begin(serialized, inputs, details).parent
         if parent is not None and parent.span is None:
@@ -203,7 +215,7 @@ class _Handler(BaseCallbackHandler):
 
     @never_raises
     def on_tool_start(self, serialized: Any, input_str: str, **details: Any) -> None:
-        if not is_on():
+        if not adapters_are_on():
             return
         inputs = details.get("inputs")
         step = _begin_work(serialized, inputs, details)
@@ -235,7 +247,7 @@ class _Handler(BaseCallbackHandler):
 
     @never_raises
     def on_retriever_start(self, serialized: Any, query: str, **details: Any) -> None:
-        if is_on():
+        if adapters_are_on():
             step = _begin_work(serialized, None, details)
             fields = {"input": {"query": query}}
             step.span = Span("tool_call", step.name, fields, _LAYER).start(step.outer())
@@ -245,7 +257,7 @@ class _Handler(BaseCallbackHandler):
 
     @never_raises
     def on_llm_start(self, serialized: Any, prompts: Any, **details: Any) -> None:
-        if not is_on():
+        if not adapters_are_on():
             return
         step = _begin_work(serialized, None, details)
         model = (details.get("metadata") or {}).get("ls_model_name")

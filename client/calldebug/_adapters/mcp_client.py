@@ -9,7 +9,7 @@ from typing import Any, Final
 
 from mcp import ClientSession
 
-from calldebug._client import current_scope, is_on, submit
+from calldebug._client import adapters_are_on, current_scope, submit
 from calldebug._scope import Scope, SpanInfo, UseScope
 from calldebug._spans import MANUAL, Span
 from calldebug._warn import never_raises
@@ -63,7 +63,7 @@ def _reported(call_tool: _CallTool, *, is_lowest: bool) -> Any:
 
     @functools.wraps(call_tool)
     async def reported(self: Any, *args: Any, **kwargs: Any) -> Any:
-        if not is_on():
+        if not adapters_are_on():
             return await call_tool(self, *args, **kwargs)
         given = dict(zip(("name", "arguments"), args, strict=False)) | kwargs
         name = given.get("name", "")

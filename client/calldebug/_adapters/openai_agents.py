@@ -21,8 +21,15 @@ from agents.run_internal import run_loop, tool_execution
 
 from calldebug._adapters.mcp_client import server_name
 from calldebug._adapters.openai_messages import as_message, decoded, reply, turns
-from calldebug._client import current_scope, is_on, milliseconds_since, submit, submit_model_call
-from calldebug._scope import UseScope
+from calldebug._client import (
+    adapters_are_on,
+    current_scope,
+    milliseconds_since,
+    state,
+    submit,
+    submit_model_call,
+)
+from calldebug._scope import Scope, UseScope
 from calldebug._spans import Span, requested_id
 from calldebug._warn import never_raises
 
@@ -60,6 +67,7 @@ def install() -> None:
     for owner, name, wrap, _ in patches:
         original = getattr(owner, name)
         setattr(owner, name, functools.wraps(original)(wrap(original)))
+    state.model_reporters.append(_is_reporting_request)
     # Each of these only adds to a model call, so a version without one is still reported.
     additions: dict[str, Callable[[Any], Any]] = {
         "get_model": _passing_result_to(_Run.note_model),
@@ -71,6 +79,11 @@ def install() -> None:
             setattr(run_loop, name, functools.wraps(original)(wrap(original)))
 
 
+def _is_reporting_request(within: Scope) -> bool:
+    this = _this_run.get()
+    return bool(this and this.request and this.scope.parent_id == within.parent_id)
+
+
 class _Run(RunHooksBase[Any, Any]):
     """One run of the SDK. It is the run's hooks, and calls the program's own hooks in turn."""
 
@@ -79,7 +92,7 @@ class _Run(RunHooksBase[Any, Any]):
         self._configured_model = getattr(options.get("run_config"), "model", None)
         self._model: Any = None
         self._tools: list[str] | None = None
-        self._request: tuple[float, dict[str, Any]] | None = None
+        self.request: tuple[float, dict[str, Any]] | None = None
         self._local_calls: dict[tuple[int, int], list[Span]] = {}
         self._span: Span | None = None
         outer = current_scope()
@@ -151,11 +164,11 @@ class _Run(RunHooksBase[Any, Any]):
         request["input"] = turns(system_prompt, input_items)
         if self._tools is not None:
             request["extra"] = {"tools": self._tools}
-        self._request = time.perf_counter(), request
+        self.request = time.perf_counter(), request
 
     def end_request(self, **outcome: Any) -> None:
-        if self._request is not None:
-            (started, request), self._request = self._request, None
+        if self.request is not None:
+            (started, request), self.request = self.request, None
             outcome["duration_ms"] = milliseconds_since(started)
             submit_model_call(request | outcome, self.scope, as_message)
 
@@ -229,7 +242,7 @@ def _includes_sensitive_data(config: Any) -> bool:
 
 @never_raises
 def _begin_run(agent: Any, run_input: Any, options: dict[str, Any]) -> _Run | None:
-    return _Run(agent, run_input, options) if is_on() else None
+    return _Run(agent, run_input, options) if adapters_are_on() else None
 
 
 def _reported_run(run: _Async) -> _Async:
@@ -297,7 +310,7 @@ def _reported_request(request: _Async) -> _Async:
 
 def _reported_tool(invoke: _Async) -> _Async:
     async def reported(*args: Any, **kwargs: Any) -> Any:
-        span = _describe_call(*args, **kwargs) if is_on() else None
+        span = _describe_call(*args, **kwargs) if adapters_are_on() else None
         if span is None:
             return await invoke(*args, **kwargs)
         _tool_call.set(span)  # the SDK gives each call a task, and so a context, of its own

@@ -34,6 +34,7 @@ _FIRST_BACKOFF_SECONDS: Final = 0.1
 _LONGEST_BACKOFF_SECONDS: Final = 5.0
 _POLL_SECONDS: Final = 0.001
 _NO_ANSWER: Final = Reply(0, "it did not answer in time", "See the log of `calldebug-bot serve`")
+_NO_TIMER: Final = (math.inf, lambda: None)
 
 _start_thread = unpatched("_thread", "start_new_thread")
 _sleep: Final = unpatched("time", "sleep")
@@ -74,12 +75,19 @@ class Worker:
         self._step_started = self._step_ended = self._retry_at = -math.inf
         self._dropped_at_last_flush = 0
         self._exit_seconds_left = _EXIT_SECONDS
+        self._timer: tuple[float, Callable[[], object]] = _NO_TIMER
 
     # Called by the program's threads.
 
     def put(self, event: dict[str, Any], size: int) -> None:
         """Queue a JSON-ready event that nobody will change. `size` is roughly its bytes."""
         if self.queue.put(event, size):
+            self._wake()
+
+    def call_at(self, due: float, callback: Callable[[], object]) -> None:
+        """Have the thread call this once, at a monotonic time. Only the earliest is kept."""
+        if due < self._timer[0]:
+            self._timer = due, callback
             self._wake()
 
     def flush(self, timeout: float) -> bool:
@@ -219,12 +227,15 @@ class Worker:
                 if self._is_stopping and not (self.queue.events or self._batch):
                     self._is_running = False
                     return
-            now = time.monotonic()
+            if (now := time.monotonic()) >= self._timer[0]:
+                (_, callback), self._timer = self._timer, _NO_TIMER
+                callback()
             queued_since = min(queued_since, now) if self.queue.events else math.inf
             if (delay := self._next_step(queued_since) - now) <= 0:
                 self._step(REQUEST_SECONDS)
                 queued_since = math.inf
             else:
+                delay = max(0, min(delay, self._timer[0] - now))
                 with suppress(Empty):
                     self._wake_up.get(timeout=None if delay == math.inf else delay)
 

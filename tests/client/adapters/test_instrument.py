@@ -106,7 +106,8 @@ asyncio.run(main())
 def test_a_changed_sdk_is_one_warning_and_a_namesake_is_none(bot, source, warnings):
     Path("agents.py").write_text(source)
     program = "import calldebug; calldebug.instrument(); import agents; calldebug.instrument()"
-    lines = run_python(bot, "-c", program).stderr.splitlines()
+    last, *lines = run_python(bot, "-c", program).stderr.splitlines()[::-1]
+    assert last.startswith("calldebug: nothing was reported")
     assert len(lines) == warnings
     assert all("the OpenAI Agents SDK is not reported" in line for line in lines)
 

@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from bot.cli.run.bad_exit import Exit, last_words
+from bot.cli.run.exit_report import Exit, exit_events
 from tests.support.running_bot import running_bot
 
 CRASH = "Traceback (most recent call last):\n  File \"agent.py\", line 1\nKeyError: 'total'\n"
@@ -35,11 +35,11 @@ FOREIGN = {"run_id": "theirs", "event_id": "theirs"}
         ([], -signal.SIGINT, "", []),
     ],
 )
-async def test_a_bad_exit_is_reported_once(events, code, stderr, reported):
+async def test_a_exit_report_is_reported_once(events, code, stderr, reported):
     ended = Exit(COMMAND, "cmd", time.time(), code, stderr)
     async with running_bot(started=False) as bot:
         await bot.post(*events)
-        digests = last_words(ended, "sqlite:///bot.db", is_own_bot=False)
+        digests = exit_events(ended, "sqlite:///bot.db", is_own_bot=False)
         await bot.post(*digests)
     assert [digest["run_id"] for digest in digests] == reported
 
@@ -57,6 +57,6 @@ async def test_a_bad_exit_is_reported_once(events, code, stderr, reported):
 def test_the_report_names_the_command_and_the_cause(monkeypatch, code, stderr, message):
     monkeypatch.setenv("CALL_PROJECT", "shop")
     ended = Exit(COMMAND, "cmd", time.time(), code, stderr)
-    [digest] = last_words(ended, "sqlite:///elsewhere.db", is_own_bot=False)
+    [digest] = exit_events(ended, "sqlite:///elsewhere.db", is_own_bot=False)
     assert (digest["name"], digest["project"]) == ("python agent.py", "shop")
     assert digest["error"]["message"] == message

@@ -1,4 +1,4 @@
-"""Report a command's bad exit, unless its own client has: once, with the end of its stderr."""
+"""Report how a command ended, with the end of its stderr, unless its own client has."""
 
 import os
 import re
@@ -26,28 +26,30 @@ _CRASH = re.compile(r"(?<!exception:\n\n)(?<!occurred:\n\n)Traceback \(most rece
 @dataclass(frozen=True)
 class Exit:
     command: list[str]
-    command_id: str  # the Python client starts its ids with it
+    command_id: str  # the client and the recorders start their ids with it
     started: float
     code: int  # negative for a signal
     stderr: str
 
 
-def last_words(ended: Exit, database_url: str, *, is_own_bot: bool) -> list[dict[str, Any]]:
-    """A digest for each run that the command left open, or else one for the command itself."""
+def exit_events(ended: Exit, database_url: str, *, is_own_bot: bool) -> list[dict[str, Any]]:
+    """A digest for each run that the command left open, or else one for its bad exit."""
     abandoned: list[Run] = []
-    is_told = False
+    is_reported = False
     try:
         database = Database.open(database_url, read_only=True)
         with closing(database), database.reading() as connection:
-            abandoned, is_told = _look_up(Reader(connection, None), ended, is_own_bot)
+            abandoned, is_reported = _look_up(Reader(connection, None), ended, is_own_bot)
     except StoreUnavailable:
-        pass  # the bot is elsewhere, with a database of its own. A repeat beats a silence.
+        pass  # the bot is elsewhere, with a database of its own. Better a repeat than nothing.
     is_interrupt = ended.code in (-signal.SIGINT, 128 + signal.SIGINT)
-    outcome = {"status": "cancelled"} if is_interrupt else {"error": _error(ended)}
+    outcome: dict[str, Any] = {"status": "cancelled"} if is_interrupt else {"error": _error(ended)}
+    if not ended.code:
+        outcome = {"status": "unknown", "output": "No answer. The program ended during this run."}
     runs: list[dict[str, Any]] = [
         {"project": run.project, "run_id": run.run_id} for run in abandoned
     ]
-    if not (runs or is_told or is_interrupt):
+    if ended.code and not (runs or is_reported or is_interrupt):
         project = os.environ.get("CALL_PROJECT", "").strip() or None
         duration_ms = max(0, round((time.time() - ended.started) * 1000))
         own = {"run_id": ended.command_id, "name": _name(ended.command), "duration_ms": duration_ms}
@@ -61,18 +63,20 @@ def last_words(ended: Exit, database_url: str, *, is_own_bot: bool) -> list[dict
 
 
 def _look_up(reader: Reader, ended: Exit, is_own_bot: bool) -> tuple[list[Run], bool]:
-    """The runs that it left open, and whether the failure of one has explained this exit."""
+    """The runs that it left open, and whether one's failure has explained this exit."""
     recent = [
         run for run in reader.lists.recent_runs(_RECENT_RUNS) if run.first_heard >= ended.started
     ]
     events = reader.events.by_id([run.last_event for run in recent])
     latest = [(run, events[run.last_event]) for run in recent if run.last_event in events]
     ours = [pair for pair in latest if (pair[1].event_id or "").startswith(ended.command_id)]
-    abandoned = reader.runs.open_with_prefix(ended.command_id) or [
-        run for run, _ in ours if run.run_id and run.ended is None
-    ]
-    is_told = any(_explains(run, event, ended) for run, event in (latest if is_own_bot else ours))
-    return abandoned, is_told
+    abandoned = reader.runs.open_with_prefix(ended.command_id)
+    if ended.code and not abandoned:  # those with an id that the program chose
+        abandoned = [run for run, _ in ours if run.run_id and run.ended is None]
+    is_reported = any(
+        _explains(run, event, ended) for run, event in (latest if is_own_bot else ours)
+    )
+    return abandoned, is_reported
 
 
 def _explains(run: Run, last: Event, ended: Exit) -> bool:

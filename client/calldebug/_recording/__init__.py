@@ -1,0 +1,1 @@
+"""Record the model requests that a program makes, with no code in the program."""

@@ -1,0 +1,488 @@
+// Records a Node program's model requests for a calldebug bot. It needs Node 18 and no package.
+//
+//   CALL_URL=http://127.0.0.1:8787 node --import ./recorder.cjs agent.mjs
+//
+// It follows the same rules as the Python recorder, and sends the same events.
+"use strict";
+
+const MAX_BYTES = 6 * 1024 * 1024; // of a response, and of the messages that a request adds
+const TAIL_BYTES = 256 * 1024; // kept of a longer response, as its end has the usage
+const QUEUE_BYTES = 32 * 1024 * 1024;
+const BATCH_BYTES = 1024 * 1024;
+const HEARTBEAT_MS = 15_000;
+const RETRY_MS = 90_000; // the SDKs wait up to 60 s before a retry
+const IDLE_MS = 3_600_000;
+const EXIT_MS = 2000;
+const MOST_CONVERSATIONS = 1000;
+
+const PATHS = {
+  chat: /\/chat\/completions\/?$/,
+  responses: /\/responses\/?$/,
+  anthropic: /(\/messages|:(streamR|r)awPredict)\/?$/,
+  gemini: /:(streamG|g)enerateContent$/,
+};
+const LIST_KEYS = { chat: "messages", anthropic: "messages", responses: "input", gemini: "contents" };
+// The calls that the program runs. The provider runs the others itself.
+const CALL_TYPES = /^(tool_use|mcp_approval_request|(function|custom_tool|computer|(local_)?shell|apply_patch)_call)$/;
+// The keys that lead from a response, or from a chunk of one, to its tool calls.
+const CONTAINERS = /^(choices|candidates|message|delta|tool_calls|function|content|content_block|parts|response|output|item)$/;
+// What a response keeps when prompts and replies are not to leave the process.
+const NOT_CONTENT = new Set(
+  `id call_id type index output_index name model modelVersion status usage usageMetadata service_tier
+  error finish_reason finishReason stop_reason incomplete_details promptFeedback arguments input
+  partial_json functionCall function_call`.split(/\s+/),
+);
+const STREAM_END = /"(finish_reason|finishReason|stop_reason|blockReason)": ?"(?!error)|"response\.(completed|incomplete)"|^data: \[DONE\]/m;
+const STREAM_ERROR = /^data: ?\{"error"|^event: ?error|"response\.failed"/m;
+
+const setting = (name) => (process.env[name] ?? "").trim();
+const isOff = (name) => /^(0|false|no|off)$/i.test(setting(name));
+const originalFetch = globalThis.fetch;
+
+// Reading requests and responses
+
+function* toolCalls(value) {
+  if (Array.isArray(value)) {
+    for (const item of value) yield* toolCalls(item);
+  } else if (value && typeof value === "object" && !(value.index && "finish_reason" in value)) {
+    const named = value.functionCall ?? value.function ?? value.custom ?? value.function_call;
+    if (CALL_TYPES.test(value.type)) {
+      yield { id: value.call_id || value.id, name: value.name ?? value.type.replace(/_call$/, "") };
+    } else if (named?.name) {
+      yield { id: value.id || named.id, name: named.name, args: named.args };
+    } else {
+      for (const key in value) if (CONTAINERS.test(key)) yield* toolCalls(value[key]);
+    }
+  }
+}
+
+const callKey = (call) => call.id || JSON.stringify([call.name, call.args ?? {}]);
+const isStream = (body) => /^\s*(data|event|id)?:/.test(body);
+const isFromModel = (message) =>
+  message.role || message.parts ? /^(assistant|model)$/.test(message.role) : !/_(output|response)$/.test(message.type);
+
+// Only names, as the definition of a hosted tool may hold a key.
+const toolNames = (tools) =>
+  tools.flatMap((tool) =>
+    tool.functionDeclarations
+      ? toolNames(tool.functionDeclarations)
+      : ((tool.function ?? tool.custom ?? tool).name ?? tool.type ?? Object.keys(tool)[0]),
+  );
+
+function hash(message) {
+  // Programs move Anthropic's `cache_control` to the latest message on each turn.
+  const { content, cache_control, ...others } = message;
+  const parts = Array.isArray(content) ? content.map(({ cache_control, ...part }) => part.text ?? part) : [content];
+  return require("node:crypto").createHash("sha1").update(JSON.stringify([others, parts])).digest("base64");
+}
+
+function readRequest(api, path, body) {
+  const request = JSON.parse(body);
+  const model = request.model ?? /([^/]+):\w+$/.exec(path)?.[1];
+  let messages = request[LIST_KEYS[api]];
+  if (typeof messages === "string" && api === "responses") messages = [{ role: "user", content: messages }];
+  if (!Array.isArray(messages) || (api === "anthropic" && !model)) return null;
+  const system = request.system ?? request.instructions ?? request.systemInstruction;
+  if (system) messages.unshift({ role: "system", content: system });
+  const end = messages.findLastIndex(isFromModel) + 1;
+  const start = messages.findLastIndex((message, place) => place < end && !isFromModel(message)) + 1;
+  const tools = toolNames(request.tools ?? request.functions ?? []);
+  const choice = request.tool_choice ?? request.function_call;
+  return {
+    api,
+    model,
+    messages,
+    tools,
+    hashes: messages.map(hash),
+    lastReply: [start, end],
+    user: request.safety_identifier ?? request.user ?? request.metadata?.user_id,
+    previous: request.previous_response_id ?? request.conversation?.id ?? request.conversation,
+    forcesTool: tools.length === 1 && Boolean((choice?.function ?? choice)?.name),
+  };
+}
+
+// The JSON of a whole body, or of each line of a stream that has the marker.
+function chunks(body, marker) {
+  const texts = isStream(body) ? body.split("\n").filter((line) => marker.test(line)) : [body];
+  return texts.flatMap((text) => attempt(() => JSON.parse(text.replace(/^data:/, ""))) ?? []);
+}
+
+function readResponse(request, body) {
+  const found = chunks(body, /"(name|call_id)":/);
+  const end = body.slice(body.lastIndexOf("\n", body.length - 16384) + 1);
+  const isComplete = isStream(body) ? STREAM_END.test(end) && !STREAM_ERROR.test(end) : found[0] && !found[0].error;
+  const all = isComplete ? [...toolCalls(found)] : [];
+  const calls = all.filter((call, place) => !call.id || all.findIndex(({ id }) => id === call.id) === place);
+  const isAnswer = request.forcesTool || calls.every((call) => /^final_(result|answer)/.test(call.name));
+  const endsRun = isAnswer && !/"stop_reason": ?"pause_turn"/.test(end);
+  return { isComplete, calls, endsRun, id: request.api === "responses" && /"id": ?"([^"]+)"/.exec(body)?.[1] };
+}
+
+function onlyResults(messages) {
+  return messages.map((message) => {
+    if (/^(tool|function)$/.test(message.role) || message.call_id) return message;
+    const parts = [message.parts ?? message.content].flat();
+    return { role: "user", content: parts.filter((part) => part?.functionResponse ?? part?.tool_use_id) };
+  });
+}
+
+function withoutContent(value) {
+  if (Array.isArray(value)) return value.filter((item) => typeof item === "object").map(withoutContent);
+  const kept = {};
+  for (const [key, item] of Object.entries(value ?? {})) {
+    if (NOT_CONTENT.has(key)) kept[key] = item;
+    else if (CONTAINERS.test(key) && typeof item === "object") kept[key] = withoutContent(item);
+  }
+  return kept;
+}
+
+// Conversations and their runs
+
+const conversations = new Set(); // the least recently used first
+let idPrefix;
+let serial = 0;
+
+function newId() {
+  // By the command's id, `calldebug-bot run` finds the runs that were open when it died.
+  idPrefix ??= setting("CALL_COMMAND_ID") + require("node:crypto").randomBytes(8).toString("hex");
+  return `${idPrefix}-${(++serial).toString(16)}`;
+}
+
+function sharedLength(earlier, later) {
+  const differs = earlier.findIndex((one, place) => one !== later[place]);
+  return differs < 0 ? earlier.length : differs;
+}
+
+function findConversation(request) {
+  const [start, end] = request.lastReply;
+  const asked = [...toolCalls(request.messages.slice(start, end))].map(callKey);
+  // What an earlier request ended with survives when the program trims older messages.
+  const ends = request.hashes.slice(Math.max(start - 1, 0), Math.max(end - 1, 0));
+  const keys = [request.previous, ...asked, ...ends, `retry ${request.hashes.at(-1)}`].filter(Boolean);
+  let best;
+  let bestScore = -1;
+  for (const one of conversations) {
+    if (one.user !== request.user || !keys.some((key) => one.keys.has(key))) continue;
+    one.finishIfComplete?.(); // a stream that was read up to its last chunk, and then left
+    if (one.state === "requesting") continue;
+    if (one.state === "answered" && !one.keys.has(request.previous)) {
+      const seen = new Set(one.hashes); // two chats may both end in "yes"
+      if (request.hashes.slice(0, start).filter((key) => seen.has(key)).length * 3 < start * 2) continue;
+    }
+    let score = 4 * asked.filter((key) => one.keys.has(key)).length;
+    if ((one.state === "answered") !== asked.length > 0) score += 2;
+    if (sharedLength(one.hashes, request.hashes) === one.hashes.length) score += 1;
+    if (score > bestScore) [best, bestScore] = [one, score];
+  }
+  return best;
+}
+
+function move(conversation, state, keys = conversation.keys) {
+  const deadline = performance.now() + (state === "failed" ? RETRY_MS : IDLE_MS);
+  Object.assign(conversation, { state, deadline, keys: new Set([...keys].filter(Boolean)) });
+  conversations.delete(conversation);
+  conversations.add(conversation);
+  if (conversations.size > MOST_CONVERSATIONS) {
+    for (const one of conversations) if (one.state === "answered") return conversations.delete(one);
+  }
+}
+
+// Reports the request, and returns the functions that take its response.
+function begin(request, size) {
+  const conversation = findConversation(request) ?? { state: "answered", user: request.user, keys: [], pending: [] };
+  const earlier = conversation.event;
+  const isOpen = conversation.state !== "answered";
+  const name = require("node:path").basename(process.argv[1] ?? "node");
+  const project = setting("CALL_PROJECT") || undefined;
+  const event = { project, name, call_id: newId(), run_id: isOpen ? earlier.run_id : newId() };
+  const isPrivate = isOff("CALL_MODEL_CONTENT");
+  const record = { messages: request.messages, tools: request.tools, private: isPrivate };
+  if (isOpen) Object.assign(record, { pending: conversation.pending, answers: conversation.askedBy });
+  if (isPrivate) {
+    record.messages = isOpen ? onlyResults(request.messages.slice(request.lastReply[1])) : [];
+  } else if (conversation.lostEvents === lostEvents) {
+    let shared = sharedLength(conversation.hashes, request.hashes);
+    const continues = { call_id: earlier.call_id, run_id: earlier.run_id };
+    if (!request.previous) continues.messages = shared;
+    // The provider keeps the history, and the request repeats at most the system prompt.
+    else if (shared && conversation.state !== "failed") shared = request.messages[0].role === "system" ? 1 : 0;
+    if (shared || request.previous) Object.assign(record, { messages: request.messages.slice(shared), continues });
+  }
+  if (size > MAX_BYTES && (size = JSON.stringify(record.messages).length) > MAX_BYTES) {
+    Object.assign(record, { messages: [], trimmed: `${size} bytes of its prompt were not copied` });
+  }
+  queue({ ...event, kind: isOpen ? "model_call" : "run", status: "running", model: request.model, _recorded: record });
+  const isWhole = !(isPrivate || record.trimmed);
+  Object.assign(conversation, { event, hashes: request.hashes, lostEvents: isWhole && lostEvents, failure: null });
+  move(conversation, "requesting");
+  return watchResponse(request, conversation, isPrivate);
+}
+
+function watchResponse(request, conversation, isPrivate) {
+  const { event } = conversation;
+  const started = performance.now();
+  const record = { api: request.api, http_status: 0, private: isPrivate };
+  const head = [];
+  let tail = Buffer.alloc(0);
+  let size = 0;
+  const text = () => Buffer.concat([...head, tail]).toString();
+
+  const add = (chunk) => {
+    if (size < MAX_BYTES) head.push(chunk.slice(0, MAX_BYTES - size));
+    if (size + chunk.length > MAX_BYTES) {
+      tail = Buffer.concat([tail, chunk.subarray(Math.max(MAX_BYTES - size, 0))]).subarray(-TAIL_BYTES);
+    }
+    size += chunk.length;
+  };
+
+  const finish = (error) => {
+    if (conversation.finish !== finish) return;
+    conversation.finish = conversation.finishIfComplete = null;
+    const body = text();
+    let response = readResponse(request, body);
+    if (size > MAX_BYTES + TAIL_BYTES) {
+      record.trimmed = `a response is copied only up to ${MAX_BYTES} bytes`;
+      if (!isStream(body)) response = { isComplete: !error, calls: [], endsRun: true };
+    }
+    record.body = isPrivate && body ? JSON.stringify(withoutContent(chunks(body, /^data:/))) : body;
+    const end = { ...event, kind: "model_call", duration_ms: performance.now() - started, _recorded: record };
+    const last = request.hashes.at(-1);
+    if (response.isComplete && record.http_status < 300) {
+      record.is_answer = response.endsRun;
+      record.calls = response.calls.map(({ id, name }, place, calls) => {
+        const nth = calls.slice(0, place).filter((call) => call.name === name).length;
+        return { id: id || `${event.call_id}-${place}`, name, nth };
+      });
+      Object.assign(conversation, { pending: record.calls, askedBy: event.call_id });
+      const keys = [last, ...response.calls.map(callKey), response.id, request.previous];
+      move(conversation, response.endsRun ? "answered" : "waiting", keys);
+      if (response.endsRun) end.kind = "digest";
+    } else {
+      record.unfinished = true;
+      if (error && error.name !== "AbortError") {
+        const { code, name, message } = error.cause ?? error; // a URL's query may hold the key
+        record.error = { type: String(code ?? name), message: String(message).replace(/\?\S+/g, "") };
+      }
+      conversation.failure = { ...end, kind: "digest", _recorded: { ...record, body: record.body.slice(-8192) } };
+      move(conversation, "failed", [...conversation.keys, last, `retry ${last}`]);
+    }
+    queue(end);
+  };
+
+  conversation.finish = finish;
+  conversation.finishIfComplete = () => readResponse(request, text()).isComplete && finish();
+  return { record, add, finish: (error) => attempt(() => finish(error)) };
+}
+
+function endRun(conversation, why, error) {
+  conversation.finish?.();
+  conversations.delete(conversation);
+  if (conversation.state === "answered") return;
+  const digest = { ...conversation.event, call_id: undefined, kind: "digest" };
+  const names = [...new Set(conversation.pending.map((call) => call.name))].join(", ") || "a tool";
+  const output = `No answer. The model asked for ${names}, and the program ${why}.`;
+  queue(error ? { ...digest, error } : (conversation.failure ?? { ...digest, status: "unknown", output }));
+}
+
+// Sending
+
+const queued = [];
+let queuedBytes = 0;
+let lostEvents = 0; // when it grows, later events must not refer to earlier ones
+let unreported = 0;
+let timer;
+let nextHeartbeat = 0;
+let hasNewRun = false;
+
+const openConversations = () => [...conversations].filter((one) => one.state !== "answered");
+
+function queue(event) {
+  const line = JSON.stringify({ ...event, event_id: newId(), time: Date.now() });
+  queued.push(line);
+  queuedBytes += line.length;
+  hasNewRun ||= event.kind === "run";
+  while (queuedBytes > QUEUE_BYTES) drop(1); // the newest hold the failure and the digest
+  if (!timer || timer.isHeartbeat) wakeIn(50);
+}
+
+function take(count) {
+  for (const line of queued.splice(0, count)) queuedBytes -= line.length;
+}
+
+function drop(count) {
+  take(count);
+  lostEvents += count;
+  unreported += count;
+}
+
+function wakeIn(delay, isHeartbeat = false) {
+  clearTimeout(timer);
+  timer = Object.assign(setTimeout(() => send().catch(() => {}), delay).unref(), { isHeartbeat });
+}
+
+function nextBatch() {
+  let size = 0;
+  const end = queued.findIndex((line, place) => place >= 300 || (size += line.length) - line.length > BATCH_BYTES);
+  return queued.slice(0, end < 0 ? undefined : end);
+}
+
+async function send() {
+  timer.isHeartbeat = false;
+  const now = performance.now();
+  for (const one of openConversations()) if (one.deadline <= now) endRun(one, "made no further request for an hour");
+  const batch = nextBatch();
+  const lostBefore = lostEvents;
+  const status = batch.length ? await post("/v1/events", batch.join("\n")) : 202;
+  if (!status || status === 401 || status === 429 || status > 500) return wakeIn(2000);
+  (status < 300 ? take : drop)(Math.max(0, batch.length - (lostEvents - lostBefore)));
+  if (status < 300 && unreported) {
+    const input = `The agent dropped ${unreported} events, as the bot didn't take them.`;
+    unreported = 0;
+    queue({ kind: "note", name: "calldebug", project: setting("CALL_PROJECT") || undefined, input });
+  }
+  const runs = openConversations().map(({ event }) => ({ project: event.project, run_id: event.run_id }));
+  if (runs.length && (hasNewRun || now >= nextHeartbeat)) {
+    [hasNewRun, nextHeartbeat] = [queued.length > 0, now + HEARTBEAT_MS];
+    while (runs.length) await post("/v1/alive", JSON.stringify({ runs: runs.splice(0, 1000) }));
+  }
+  if (queued.length) wakeIn(queuedBytes > BATCH_BYTES ? 0 : 250);
+  else wakeIn(Math.max(nextHeartbeat - now, 1000), true);
+}
+
+function botUrl(route) {
+  const url = setting("CALL_URL").replace(/\/(v1\/events)?$/, "");
+  return new URL((url.includes("://") ? url : `http://${url}`) + route);
+}
+
+// Resolves to the status, or to 0 if none came. Unlike `fetch`, it doesn't keep the process alive.
+function post(route, body, keepsAlive = false) {
+  return new Promise((resolve) => {
+    const url = botUrl(route);
+    const headers = { authorization: `Bearer ${setting("CALL_WEBHOOK_TOKEN")}` };
+    const options = { method: "POST", headers, agent: false, timeout: 15_000 };
+    const request = require(`node:${url.protocol.slice(0, -1)}`).request(url, options, (response) => {
+      response.on("error", () => {}).resume();
+      resolve(response.statusCode);
+    });
+    request.on("socket", (socket) => keepsAlive || socket.unref());
+    request.on("timeout", () => request.destroy()).on("error", () => resolve(0));
+    request.end(body);
+  }).catch(() => 0);
+}
+
+// An exit handler can't wait for the network, so a child process sends what is left.
+function onExit(code) {
+  for (const one of openConversations()) {
+    const error = crash ?? (code && one.state !== "failed" && { message: `The process exited with code ${code}` });
+    endRun(one, "ended", error);
+  }
+  if (queued.length) {
+    const env = { ...process.env, NODE_OPTIONS: "" };
+    const options = { input: queued.join("\n"), env, timeout: EXIT_MS, stdio: ["pipe", "ignore", "ignore"] };
+    if (require("node:child_process").spawnSync(process.execPath, [__filename], options).status !== 0) drop(queued.length);
+  }
+  if (unreported) warn(`dropped ${unreported} events, as no bot took them. Is it running, at CALL_URL?`);
+  else if (!serial && !setting("CALL_COMMAND_ID") && require("node:worker_threads").isMainThread) {
+    warn("saw no model request. It records those made with the global fetch; for others use OpenTelemetry");
+  }
+}
+
+async function sendStandardInput() {
+  queued.push(...require("node:fs").readFileSync(0, "utf8").split("\n"));
+  while (queued.length) {
+    const batch = nextBatch();
+    if ((await post("/v1/events", batch.join("\n"), true)) !== 202) process.exit(1);
+    take(batch.length);
+  }
+}
+
+// Wrapping fetch
+
+let crash;
+let tracesGoToBot;
+
+function attempt(action) {
+  try {
+    return action();
+  } catch {
+    return undefined;
+  }
+}
+
+function warn(text) {
+  attempt(() => require("node:fs").writeSync(2, `calldebug: ${text}\n`));
+}
+
+// A program whose OpenTelemetry exporter points at the bot reports its own requests.
+function exportsTraces() {
+  const provider = globalThis[Symbol.for("opentelemetry.js.api.1")]?.trace;
+  if (!provider) return false;
+  const { host, port } = botUrl("");
+  const endpoint = new RegExp(`//(${host}|localhost:${port})/v1/traces`);
+  return (tracesGoToBot ??= endpoint.test(require("node:util").inspect(provider, { depth: 12 })));
+}
+
+function startRecording(input, options) {
+  if (!options?.body || !/^post$/i.test(options.method)) return null;
+  const path = String(input.url ?? input).split(/[?#]/, 1)[0];
+  const api = Object.keys(PATHS).find((name) => PATHS[name].test(path));
+  if (!api || !setting("CALL_URL") || isOff("CALL_RECORD_HTTP") || exportsTraces()) return null;
+  const body = ArrayBuffer.isView(options.body) ? new TextDecoder().decode(options.body) : options.body;
+  const request = typeof body === "string" && readRequest(api, path, body);
+  return request && begin(request, body.length);
+}
+
+// The same response, with a body that is copied as the program reads it, and no sooner.
+function copied(response, exchange) {
+  exchange.record.http_status = response.status;
+  const reader = response.body.getReader();
+  const source = {
+    async pull(controller) {
+      const { done, value } = await reader.read().catch((error) => {
+        exchange.finish(error);
+        throw error;
+      });
+      if (done) {
+        exchange.finish();
+        controller.close();
+      } else {
+        exchange.add(value);
+        controller.enqueue(value);
+      }
+    },
+    cancel(reason) {
+      exchange.finish();
+      return reader.cancel(reason);
+    },
+  };
+  const copy = new Response(new ReadableStream(source, { highWaterMark: 0 }), response);
+  for (const name of ["url", "redirected", "type", "headers"]) {
+    Object.defineProperty(copy, name, { value: response[name] });
+  }
+  return copy;
+}
+
+function fetch(input, options = undefined) {
+  const exchange = attempt(() => startRecording(input, options));
+  const sent = originalFetch.apply(this, arguments);
+  if (!exchange) return sent;
+  const failed = (error) => {
+    exchange.finish(error);
+    throw error;
+  };
+  return sent.then((response) => attempt(() => copied(response, exchange)) ?? response, failed);
+}
+
+const LOADED = Symbol.for("calldebug.recorder");
+if (require.main === module) {
+  sendStandardInput();
+} else if (originalFetch && !globalThis[LOADED]) {
+  Object.defineProperty(globalThis, LOADED, { value: true });
+  globalThis.fetch = fetch;
+  process.on("uncaughtExceptionMonitor", (error) => {
+    if (process.listenerCount("uncaughtException")) return; // the program goes on
+    const traceback = attempt(() => require("node:util").inspect(error, { depth: 4 }));
+    crash = { type: error?.name, message: error?.message ?? traceback, traceback };
+  });
+  process.on("exit", (code) => setting("CALL_URL") && attempt(() => onExit(code)));
+}

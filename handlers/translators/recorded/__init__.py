@@ -1,0 +1,1 @@
+"""Turn model requests that the Python or Node recorder copied into events."""
