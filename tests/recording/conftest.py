@@ -9,6 +9,7 @@ import pytest
 
 from bot.cli.run.environment import recording_variables
 from domain.calls import joined
+from handlers.webhook import ingest
 from store.read.reader import Reader
 from tests.recording.model import scripted_model
 from tests.support.reading import exported
@@ -71,10 +72,10 @@ class Recording:
         stdout, stderr = await asyncio.wait_for(process.communicate(), 120)
         return Ended(process.returncode, stdout.decode(), stderr.decode())
 
-    async def python(self, source, **options):
+    async def python(self, source, python=sys.executable, **options):
         """Runs a program that has `ask`, from programs/plain.py."""
         Path("agent.py").write_text(f"{(PROGRAMS / 'plain.py').read_text()}\n{source}")
-        return await self.run(sys.executable, "agent.py", **options)
+        return await self.run(python, "agent.py", **options)
 
     async def node(self, source, **options):
         Path("agent.mjs").write_text(f"{(PROGRAMS / 'plain.mjs').read_text()}\n{source}")
@@ -91,6 +92,19 @@ class Recording:
 
     def stored_text(self):
         return json.dumps(exported(self.bot.database))
+
+
+@pytest.fixture
+def sent_bodies(monkeypatch):
+    """The body of each request that the bot gets."""
+    bodies, decode = [], ingest.decode_values
+
+    def noting(body, charset):
+        bodies.append(body)
+        return decode(body, charset)
+
+    monkeypatch.setattr(ingest, "decode_values", noting)
+    return bodies
 
 
 @pytest.fixture

@@ -222,7 +222,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.answer(200, {"rows": []})
 
     def do_POST(self):
-        body = self.rfile.read(int(self.headers["Content-Length"])).decode()
+        body = self.rfile.read(int(self.headers["Content-Length"])).decode(errors="replace")
         path = self.path.partition("?")[0]
         api = next((api for end, api in _APIS.items() if path.endswith(end)), None)
         if api is None:

@@ -39,7 +39,7 @@ def _silencing_our_proxy(spawn: _CallTool) -> _CallTool:
     @functools.wraps(spawn)
     async def wrapper(*args: Any, **kwargs: Any) -> Any:
         words = [kwargs.get("command"), *(kwargs.get("args") or ())]
-        if _OUR_PROXY.search(" ".join(map(str, words))) and kwargs.get("env") and is_on():
+        if _OUR_PROXY.search(" ".join(map(str, words))) and kwargs.get("env") and adapters_are_on():
             kwargs["env"] = {**kwargs["env"], "CALL_MCP_CLIENT_REPORTS": "1"}
         return await spawn(*args, **kwargs)
 

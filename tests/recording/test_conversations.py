@@ -1,0 +1,240 @@
+"""How requests become runs. Each program is run in Python and in Node, which share the rules."""
+
+import json
+import shutil
+import signal
+import sys
+
+import pytest
+
+from domain.conversation import read_turn
+from domain.failures import failure_of
+from tests.recording.model import TOO_LONG
+
+needs_node = pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
+CALLS = [("stock", "unknown"), ("reserve", "unknown")]
+
+
+@pytest.fixture(params=["python", pytest.param("node", marks=needs_node)])
+def both(request, recording):
+    async def run(python, node, **variables):
+        source = python if request.param == "python" else node
+        return await getattr(recording, request.param)(source, **variables)
+
+    return run
+
+
+async def test_a_later_turn_is_a_new_run_with_the_whole_history(recording, both):
+    ended = await both(
+        "history = [SYSTEM]; ask('Q one?', history); ask('Q two?', history)",
+        "const history = [SYSTEM]; for (const q of ['Q one?', 'Q two?']) await ask(q, { history })",
+    )
+    assert (ended.code, ended.stderr) == (0, "")
+    first, second = recording.runs()
+    assert [(run.question, run.digest.output, run.calls) for run in (first, second)] == [
+        ("Q one?", "Done: Q one?", CALLS),
+        ("Q two?", "Done: Q two?", CALLS),
+    ]
+    assert first.totals.name.startswith("agent.")
+    assert second.of("model_call")[-1].input == json.loads(recording.model.requests[-1])["messages"]
+
+
+async def test_a_trimmed_history_is_still_one_run(recording, both):
+    await both(
+        "ask('Q rounds=5?', edit=lambda all: [SYSTEM, *all[1:][-3:]])",
+        "await ask('Q rounds=5?', { edit: (all) => [SYSTEM, ...all.slice(1).slice(-3)] })",
+    )
+    [run] = recording.runs()
+    assert (run.totals.status, run.calls) == ("ok", CALLS * 5)
+
+
+async def test_results_that_come_back_as_a_users_text_end_their_calls(recording, both):
+    await both(
+        """
+messages = [SYSTEM, user("Q tea?")]
+request(messages, tools=TOOLS[:1])
+request([*messages, {"role": "assistant", "content": "Calling stock"}, user("Observation: 14")])
+""",
+        """
+const messages = [SYSTEM, user("Q tea?")];
+await request(messages, { tools: TOOLS.slice(0, 1) });
+messages.push({ role: "assistant", content: "Calling stock" }, user("Observation: 14"));
+await request(messages);
+""",
+    )
+    [run] = recording.runs()
+    assert [(call.name, call.output) for call in run.of("tool_call")] == [
+        ("stock", "Observation: 14")
+    ]
+
+
+async def test_a_crash_fails_the_open_run_with_its_traceback(recording, both):
+    ended = await both(
+        "ask('Q one?'); ask('Q two?', use=lambda name: {}['total'])",
+        "await ask('Q one?'); await ask('Q two?', { use: () => undefined.total })",
+    )
+    good, bad = recording.runs()
+    assert (ended.code, good.totals.status, bad.totals.status) == (1, "ok", "error")
+    failure = failure_of(bad.digest)
+    assert "total" in failure.headline and "agent." in failure.frames[0].file
+
+
+async def test_a_failed_request_that_is_not_retried_fails_its_run(recording, both):
+    await both(
+        "try: ask('Q overflow?')\nexcept httpx.HTTPError: ask('Q two?')",
+        "await ask('Q overflow?').catch(() => ask('Q two?'))",
+    )
+    bad, good = recording.runs()
+    assert (failure_of(bad.digest).headline, good.totals.status) == (f"HTTP 400: {TOO_LONG}", "ok")
+    assert bad.totals.failed == 1
+
+
+async def test_a_program_that_ends_with_calls_unanswered_is_not_called_finished(recording, both):
+    await both("request([user('Q tea?')])", "await request([user('Q tea?')])")
+    [run] = recording.runs()
+    assert run.totals.status == "unknown"
+    assert "The model asked for stock, reserve, and the program ended" in run.digest.output
+
+
+async def test_a_forced_tool_is_the_answer(recording, both):
+    await both(
+        "request([user('Q tea?')], tools=TOOLS[:1], tool_choice=TOOLS[0])",
+        "await request([user('Q tea?')], { tools: [TOOLS[0]], tool_choice: TOOLS[0] })",
+    )
+    [run] = recording.runs()
+    assert (run.totals.status, run.digest.output, run.calls) == ("ok", {"sku": "Q tea?"}, [])
+
+
+async def test_an_abandoned_stream_is_cancelled_and_its_total_is_partial(recording, both):
+    await both(
+        """
+body = {"model": "gpt-4o", "messages": [user("Q long?")], "stream": True}
+with http.stream("POST", "/v1/chat/completions", json=body) as response:
+    next(line for line in response.iter_lines() if "word" in line)
+""",
+        """
+const response = await post([user("Q long?")], { stream: true, tools: [] });
+for await (const chunk of response.body) if (Buffer.from(chunk).includes("word")) break;
+""",
+    )
+    [run] = recording.runs()
+    [turn] = run.of("model_call")
+    assert (run.totals.status, turn.status, run.totals.cost_is_partial) == (
+        *["cancelled"] * 2,
+        True,
+    )
+    assert read_turn(turn).said.startswith("Done: Q long? word")
+
+
+async def test_an_unreadable_or_huge_body_is_marked_and_costs_only_itself(recording, both):
+    await both(
+        "request([user('Q garbled?')]); ask('Q big? ' + 'x' * 7_000_000); ask('Q tea?')",
+        """
+await request([user("Q garbled?")]);
+await ask("Q big? " + "x".repeat(7e6));
+await ask("Q tea?");
+""",
+    )
+    garbled, big, good = recording.runs()
+    assert (garbled.totals.status, "can't be read" in garbled.digest.output) == ("unknown", True)
+    assert "of its prompt were not copied" in big.of("model_call")[0].extra["trimmed"]
+    assert [(run.totals.status, run.calls) for run in (big, good)] == [("ok", CALLS)] * 2
+
+
+async def test_other_requests_are_not_copied_and_the_program_is_told(recording, both):
+    ended = await both(
+        "import calldebug; calldebug.instrument()\n"
+        "http.post('/v1/orders', json={'messages': []}); http.get('/v1/messages')",
+        "await fetch(`${process.env.MODEL_URL}/v1/orders`, { method: 'POST', body: '{}' })",
+    )
+    [line] = ended.stderr.splitlines()
+    assert (recording.runs(), "use OpenTelemetry" in line) == ([], True)
+
+
+async def test_recording_can_be_switched_off(recording, both):
+    await both("ask('Q tea?')", "await ask('Q tea?')", CALL_RECORD_HTTP=0)
+    assert recording.runs() == []
+
+
+async def test_without_content_no_prompt_or_reply_is_sent(recording, both, sent_bodies):
+    await both("ask('Q tea?')", "await ask('Q tea?')", CALL_MODEL_CONTENT=0)
+    [run] = recording.runs()
+    assert [call.output for call in run.of("tool_call")] == ["14 left"] * 2
+    for text in (b"tea shop", b"Done:", b"I should look"):
+        assert text not in b"".join(sent_bodies)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("shape", ["tool loop", "chat"])
+async def test_traffic_is_linear_in_the_conversation(recording, both, sent_bodies, shape):
+    sizes = []
+    for turns in (20, 200):
+        sent_bodies.clear()
+        if shape == "tool loop":
+            await both(f"ask('Q rounds={turns}?')", f"await ask('Q rounds={turns}?')")
+        else:
+            await both(
+                f"history = [SYSTEM]\nfor _ in range({turns}): ask('Q rounds=0?', history)",
+                f"const history = [SYSTEM]; for (let n = {turns}; n--; ) await ask('Q rounds=0?', {{ history }})",  # noqa: E501
+            )
+        # A batch that is in flight at exit is sent twice.
+        sizes.append(sum(map(len, set(b"\n".join(sent_bodies).splitlines()))))
+    assert sizes[1] <= 12 * sizes[0]
+    last = recording.runs()[-1].of("model_call")[-1]
+    assert last.input == json.loads(recording.model.requests[-1])["messages"]
+
+
+async def test_conversations_in_many_threads_stay_apart(recording):
+    await recording.python("""
+from concurrent.futures import ThreadPoolExecutor
+with ThreadPoolExecutor(8) as pool:
+    list(pool.map(ask, [f"Q {number} rounds=2?" for number in range(24)]))
+""")
+    runs = recording.runs()
+    assert len(runs) == 24
+    for run in runs:
+        assert [call.input["sku"] for call in run.of("tool_call")] == [run.question] * 4
+        assert run.digest.output == f"Done: {run.question}"
+
+
+async def test_a_thread_that_crashes_fails_only_its_own_run(recording):
+    ended = await recording.python("""
+import threading
+def use(name):
+    thread = threading.Thread(target=ask, args=["Q inner?", None, lambda name: 1 / 0])
+    thread.start(), thread.join()
+    return "ok"
+ask("Q outer?", use=lambda name: use(name) if name == "stock" else "ok")
+""")
+    outer, inner = recording.runs()
+    assert (outer.totals.status, failure_of(inner.digest).type) == ("ok", "ZeroDivisionError")
+    assert "ZeroDivisionError" in ended.stderr
+
+
+async def test_in_a_lasting_process_a_failed_request_fails_its_run_after_a_wait(recording):
+    ended = await recording.python("""
+import contextlib, time
+from calldebug._recording import recorder
+from calldebug._client import flush
+recorder.RETRY_SECONDS = 0.1
+with contextlib.suppress(httpx.HTTPError):
+    ask("Q overflow?")
+while recorder.get_recorder()._conversations.open:
+    time.sleep(0.05)
+flush(20), os.kill(os.getpid(), 9)
+""")
+    [run] = recording.runs()
+    assert (ended.code, run.totals.status) == (-signal.SIGKILL, "error")
+
+
+async def test_a_programs_own_sitecustomize_runs_and_nothing_of_the_bot_is_exposed(
+    recording, tmp_path
+):
+    (tmp_path / "own").mkdir()
+    (tmp_path / "own/sitecustomize.py").write_text("print('own')")
+    program = "import sys, sitecustomize; print(sys.path, sitecustomize, 'ssl' in sys.modules)"
+    ends = [
+        await recording.run(sys.executable, "-c", program, PYTHONPATH="own", recorded=is_recorded)
+        for is_recorded in (False, True)
+    ]
+    assert ends[0] == ends[1] and ends[0].stdout.startswith("own\n")
