@@ -42,7 +42,7 @@ def test_a_bad_end_fails_the_open_conversation_once(language, ending, code, caus
     )
     result = run(python if language == "py" else node, language)
     assert (result.returncode, result.stderr.count("❌")) == (code, 1), result.stderr
-    assert cause in result.stderr.partition(f"❌ agent.{language} failed")[2]
+    assert cause in result.stderr.partition(f"❌ agent.{language}")[2]
 
 
 def test_a_good_exit_ends_a_conversation_that_was_left_open():

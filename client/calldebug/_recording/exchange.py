@@ -82,7 +82,7 @@ class Exchange:
 
     def finish_if_complete(self) -> None:
         body, _ = self._body()
-        if formats.read_response(self.request, body).is_complete:
+        if self.http_status >= 300 or formats.read_response(self.request, body).is_complete:
             self.finish()
 
     @never_raises

@@ -270,7 +270,7 @@ function watchResponse(request, conversation, isPrivate) {
   };
 
   conversation.finish = finish;
-  conversation.finishIfComplete = () => readResponse(request, text()).isComplete && finish();
+  conversation.finishIfComplete = () => (record.http_status >= 300 || readResponse(request, text()).isComplete) && finish();
   return { record, add, finish: (error) => attempt(() => finish(error)) };
 }
 
@@ -435,6 +435,12 @@ function startRecording(input, options) {
 // The same response, with a body that is copied as the program reads it, and no sooner.
 function copied(response, exchange) {
   exchange.record.http_status = response.status;
+  if (!response.ok) {
+    // Programs often leave an error's short body unread, and it has the cause.
+    const copying = response.clone().arrayBuffer();
+    copying.then((body) => exchange.add(new Uint8Array(body))).then(exchange.finish, exchange.finish);
+    return response;
+  }
   const reader = response.body.getReader();
   const source = {
     async pull(controller) {

@@ -18,6 +18,7 @@ _SHARED_FIELDS = ("project", "run_id", "parent_id", "agent", "time", "late")
 _KEPT_OUT = "[The answer is left out, as CALL_MODEL_CONTENT is 0.]"
 # Gemini takes only an object as a result, so its SDKs wrap any other value in one of these.
 _WRAPPERS = (["result"], ["output"], ["name", "content"])
+_UNREAD = "the response was empty, or the program did not read it"
 _LONGEST_ERROR = 2000
 
 
@@ -125,7 +126,7 @@ def _read(record: Json) -> tuple[Reply, Json]:
         reply = read_reply(record["api"], body)
     except ValueError as error:
         problem = error
-    if failure := reply.error or (http_status >= 400 and (body[:_LONGEST_ERROR] or "no body")):
+    if failure := reply.error or (http_status >= 400 and (body[:_LONGEST_ERROR] or _UNREAD)):
         return reply, {"status": "error", "error": _api_error(failure, http_status)}
     if record.get("error"):
         return reply, {"status": "error", "error": record["error"]}
