@@ -18,15 +18,15 @@ _MODULES = {
     "instrument": "_adapters.instrument",
     "run": "_spans",
     "tool": "_tool",
-    "watch": "_streams.watch",
+    "watch": "_watch",
 }
 
 if TYPE_CHECKING:
     from calldebug._adapters.instrument import instrument
     from calldebug._client import configure, emit, flush
     from calldebug._spans import call, run
-    from calldebug._streams.watch import watch
     from calldebug._tool import tool
+    from calldebug._watch import watch
 else:
 
     def __getattr__(name):

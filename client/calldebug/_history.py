@@ -1,4 +1,4 @@
-"""What a run's model calls have sent, so that the next one sends only what is new."""
+"""Remember the messages that a run's model calls sent, so that the next sends only new ones."""
 
 import operator
 from collections.abc import Sequence
@@ -30,7 +30,7 @@ class History:
         return True
 
     def shared_start(self, messages: Sequence[Any], delivery: object) -> tuple[str, list[Any]]:
-        """The earlier call that began with the most of these messages, and their likenesses.
+        """The earlier call that began with the most of these messages, and their copies.
 
         `delivery` changes whenever an earlier event may have missed the bot.
         """
@@ -38,7 +38,7 @@ class History:
             self._conversations, self._delivery = {}, delivery
         best_id, best, most = "", [], 0
         for call_id, earlier in reversed(self._conversations.copy().items()):
-            if len(earlier) > most and (count := _count_alike(earlier, messages)) > most:
+            if len(earlier) > most and (count := _count_equal(earlier, messages)) > most:
                 best_id, best, most = call_id, earlier, count
         if most == len(best):
             self._conversations.pop(best_id, None)  # the new call takes its place
@@ -46,14 +46,14 @@ class History:
 
     def remember(self, call_id: str, shared: list[Any], new: Sequence[Any]) -> None:
         try:
-            self._conversations[call_id] = [*shared, *map(_likeness, new)]
+            self._conversations[call_id] = [*shared, *map(_comparable_copy, new)]
         except RuntimeError:  # it holds itself, or another thread is changing it
             return
         for oldest in list(self._conversations)[:-_MOST_CONVERSATIONS]:
             self._conversations.pop(oldest, None)
 
 
-def _count_alike(earlier: list[Any], messages: Sequence[Any]) -> int:
+def _count_equal(earlier: list[Any], messages: Sequence[Any]) -> int:
     # Any message may have been edited in place, so all are compared. That runs in C, and doesn't
     # read a text that is still the same object.
     try:
@@ -62,24 +62,24 @@ def _count_alike(earlier: list[Any], messages: Sequence[Any]) -> int:
         return 0
 
 
-def _likeness(value: Any) -> Any:
-    """Something that equals the value for as long as the value is unchanged. Texts are shared."""
+def _comparable_copy(value: Any) -> Any:
+    """A copy that equals the value for as long as the value is unchanged. Strings are shared."""
     kind = type(value)
     if kind in _IMMUTABLE:
         return value
     if kind is dict:
-        return {key: _likeness(item) for key, item in value.items()}
+        return {key: _comparable_copy(item) for key, item in value.items()}
     if kind is list or kind is tuple:
-        return kind(map(_likeness, value))
-    return _ObjectLikeness(value)
+        return kind(map(_comparable_copy, value))
+    return _ObjectCopy(value)
 
 
-class _ObjectLikeness:
+class _ObjectCopy:
     __slots__ = ("_kind", "_state")
 
     def __init__(self, value: Any) -> None:
         self._kind = type(value)
-        self._state = _likeness(_state(value))
+        self._state = _comparable_copy(_state(value))
 
     def __eq__(self, other: object) -> bool:
         return type(other) is self._kind and bool(self._state == _state(other))

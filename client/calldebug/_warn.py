@@ -1,4 +1,4 @@
-"""The client's only voice: one line on stderr for each distinct problem."""
+"""Report the client's problems: one line on stderr for each distinct problem."""
 
 import contextlib
 import functools
@@ -13,7 +13,7 @@ said: set[str] = set()
 
 
 def warn_once(topic: str, text: str) -> bool:
-    """Say this unless its topic has come up before. Returns whether it was said."""
+    """Print this unless its topic has come up before. Returns whether it was printed."""
     # Not `warnings`, which a filter turns into an exception, nor `logging`, which may be on stdout.
     if topic in said:
         return False
@@ -24,19 +24,19 @@ def warn_once(topic: str, text: str) -> bool:
     return True
 
 
-def never_raises(observe: Callable[_P, _R]) -> Callable[_P, _R | None]:
-    """For code that reads a framework's objects: a surprise is a warning, and the result None."""
+def never_raises(function: Callable[_P, _R]) -> Callable[_P, _R | None]:
+    """For code that reads a framework's objects: an exception becomes a warning, and None."""
 
-    @functools.wraps(observe)
-    def guarded(*args: _P.args, **kwargs: _P.kwargs) -> _R | None:
+    @functools.wraps(function)
+    def wrapper(*args: _P.args, **kwargs: _P.kwargs) -> _R | None:
         try:
-            return observe(*args, **kwargs)
+            return function(*args, **kwargs)
         except Exception as error:
             warn_once(
-                observe.__module__,
-                f"some events are missing: {observe.__module__}.{observe.__name__} met "
+                function.__module__,
+                f"some events are missing: {function.__module__}.{function.__name__} raised "
                 f"{type(error).__name__}. Upgrade calldebug and the agent's framework",
             )
             return None
 
-    return guarded
+    return wrapper

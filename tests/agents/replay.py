@@ -51,8 +51,8 @@ class Replay:
     def hook(self, payload):
         self._clock += 1
         session = Session(self.tool, payload, self._clock)
-        self.receive(json.loads(json.dumps(payload | {"calldebug": session.recall()})))
-        session.sent()
+        self.receive(json.loads(json.dumps(payload | {"calldebug": session.context()})))
+        session.mark_sent()
 
     def receive(self, body):
         self.bodies.append(body)

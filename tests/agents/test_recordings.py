@@ -230,9 +230,9 @@ def test_a_subagent_that_ends_while_the_main_agents_hook_is_posting_stays_ended(
     replay = Replay("claude-code")
     replay.play(steps[: steps.index(last)])
     slow = Session("claude-code", until_first_stop(steps)[-1]["hook"], 0)
-    slow.recall()
+    slow.context()
     replay.play([last])
-    slow.sent()
+    slow.mark_sent()
     replay.play(steps[steps.index(last) + 1 :])
     check(BY_NAME["claude-code-background"], replay.events, usages)
 

@@ -1,4 +1,4 @@
-"""What LangChain's messages and LangGraph's states say, without their wrapping."""
+"""Convert LangChain's messages and LangGraph's states to plain values."""
 
 import sys
 from collections.abc import Iterator
@@ -12,8 +12,10 @@ def question(inputs: Any) -> Any:
     if isinstance(inputs, dict) and inputs.keys() == {"messages"}:
         messages = inputs["messages"]
         if not isinstance(messages, list):
-            return _said(messages)
-        return _said(messages[0]) if len(messages) == 1 else [_turn(one) for one in messages]
+            return _content(messages)
+        return (
+            _content(messages[0]) if len(messages) == 1 else [_with_role(one) for one in messages]
+        )
     if _is_command(inputs):  # how a paused graph is resumed
         parts = {"resume": inputs.resume, "update": inputs.update, "goto": inputs.goto or None}
         return {name: part for name, part in parts.items() if part is not None}
@@ -25,8 +27,8 @@ def answer(outputs: Any) -> Any:
         if outputs.get("structured_response") is not None:
             return outputs["structured_response"]
         if (messages := outputs.get("messages")) and isinstance(messages, list):
-            return _said(messages[-1])
-    return _said(outputs) if _is_message(outputs) else outputs
+            return _content(messages[-1])
+    return _content(outputs) if _is_message(outputs) else outputs
 
 
 def tool_replies(outputs: Any) -> Iterator[Any]:
@@ -49,19 +51,19 @@ def as_message(message: Any) -> dict[str, Any]:
     blocks = message.content_blocks
     parts = [block for block in blocks if block["type"] not in ("reasoning", *_CALL_BLOCKS)]
     is_text = all(part["type"] == "text" for part in parts)
-    said = {"role": role, "content": "".join(p["text"] for p in parts) if is_text else parts}
+    converted = {"role": role, "content": "".join(p["text"] for p in parts) if is_text else parts}
     thoughts = [block.get("reasoning") for block in blocks if block["type"] == "reasoning"]
     beside = message.additional_kwargs.get("reasoning_content")
     if thought := "\n\n".join(filter(None, thoughts)) or beside:
-        said["reasoning"] = thought
+        converted["reasoning"] = thought
     if calls := requested_calls(message):
-        said["tool_calls"] = [
+        converted["tool_calls"] = [
             {"id": call.get("id"), "name": call.get("name"), "arguments": call.get("args")}
             for call in calls
         ]
     if call_id := getattr(message, "tool_call_id", None):
-        said["tool_call_id"] = call_id
-    return said
+        converted["tool_call_id"] = call_id
+    return converted
 
 
 def comparison_key(message: Any) -> Any:
@@ -106,11 +108,11 @@ def _is_message(value: Any) -> bool:
     return isinstance(value, sys.modules["langchain_core.messages.base"].BaseMessage)
 
 
-def _turn(message: Any) -> Any:
-    return {"role": message.type, "content": _said(message)} if _is_message(message) else message
+def _with_role(message: Any) -> Any:
+    return {"role": message.type, "content": _content(message)} if _is_message(message) else message
 
 
-def _said(message: Any) -> Any:
+def _content(message: Any) -> Any:
     if _is_message(message):
         return str(message.text) or getattr(message, "tool_calls", None) or message.content
     if isinstance(message, dict):

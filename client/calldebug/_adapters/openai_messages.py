@@ -1,4 +1,4 @@
-"""The items of OpenAI's Responses API, which the Agents SDK passes to any model, as messages."""
+"""Convert the items of OpenAI's Responses API, which the Agents SDK uses, to messages."""
 
 import json
 from collections.abc import Iterable
@@ -9,22 +9,22 @@ _WRAPPING: Final = ("type", "id", "call_id", "name", "status", "provider_data")
 
 
 def turns(instructions: str | None, items: Iterable[Any]) -> list[list[Any]]:
-    """The items of each message. A model's turn is several: its reasoning, its text, each call."""
+    """Group the items by message. A model's turn is several: its reasoning, its text, each call."""
     grouped = [[{"role": "system", "content": instructions}]] if instructions else []
-    was_models = False
+    was_from_model = False
     for item in items:
-        is_models = _is_models(_plain(item))
-        if is_models and was_models:
+        is_from_model = _is_from_model(_as_dict(item))
+        if is_from_model and was_from_model:
             grouped[-1].append(item)
         else:
             grouped.append([item])
-        was_models = is_models
+        was_from_model = is_from_model
     return grouped
 
 
 def as_message(items: list[Any]) -> Any:
-    item = _plain(items[0])
-    if _is_models(item):
+    item = _as_dict(items[0])
+    if _is_from_model(item):
         return reply(items)
     if "role" in item:
         return {"role": item["role"], "content": _content(item.get("content"))}
@@ -39,7 +39,7 @@ def as_message(items: list[Any]) -> Any:
 
 def reply(items: Iterable[Any]) -> dict[str, Any]:
     parts, thoughts, calls = [], [], []
-    for item in map(_plain, items):
+    for item in map(_as_dict, items):
         kind = item.get("type") or "message"
         if kind == "reasoning":
             thoughts += [part["text"] for part in item.get("content") or item.get("summary") or ()]
@@ -66,17 +66,17 @@ def decoded(arguments: str) -> Any:
         return arguments
 
 
-def _plain(item: Any) -> Any:
+def _as_dict(item: Any) -> Any:
     return item if isinstance(item, dict) else item.model_dump(exclude_none=True, warnings=False)
 
 
-def _is_models(item: dict[str, Any]) -> bool:
+def _is_from_model(item: dict[str, Any]) -> bool:
     kind = item.get("type") or ""
     return item.get("role") == "assistant" or kind == "reasoning" or kind.endswith("_call")
 
 
 def _content(parts: Any) -> Any:
-    """Text as text. With an image or a file among them, the parts stay as they are."""
+    """Join text parts into one string, unless there is an image or a file among them."""
     if isinstance(parts, list) and all(
         isinstance(part, dict) and part.get("type") in _TEXT_KEYS for part in parts
     ):

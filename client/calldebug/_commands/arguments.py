@@ -44,7 +44,7 @@ def _run(options: argparse.Namespace) -> int:
 
 
 def _proxy(server: list[str], options: argparse.Namespace) -> int:
-    from calldebug._commands.mcp.proxy import proxy_and_exit
+    from calldebug._commands.mcp_proxy import proxy_and_exit
 
     try:
         target = _target(options)

@@ -8,7 +8,7 @@ from calldebug._sending.own_bot import OWN_BOT, locate
 
 
 class CommandError(Exception):
-    """A command can't go on. The text names the cause and the cure."""
+    """A command can't go on. The text names the cause and what to do."""
 
 
 class Target:

@@ -1,4 +1,4 @@
-"""Terminal colours. Whatever takes them out must agree with the masker, which looks past them."""
+"""Remove terminal colour codes. The masker and the formatters must agree on what those are."""
 
 import re
 from typing import Final

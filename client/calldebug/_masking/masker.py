@@ -1,4 +1,4 @@
-"""Secrets are replaced by a mark before anything is stored, cut or logged."""
+"""Replace secrets with a mark, before anything is stored, spooled, cut or logged."""
 
 import json
 import re
@@ -7,11 +7,11 @@ from typing import Any, Final
 from urllib.parse import quote
 
 from calldebug._masking.colours import without_colours
-from calldebug._masking.secret_names import is_header_name, is_secret_name
-from calldebug._masking.secret_spans import (
+from calldebug._masking.heuristics import is_header_name, is_secret_name
+from calldebug._masking.search import (
     CHUNK,
     MARK,
-    Span,
+    Secret,
     chunks,
     find_secrets,
     looks_suspect,
@@ -141,17 +141,17 @@ class Masker:
 
     def _text(self, text: str) -> tuple[str, int]:
         total = 0
-        # A mark may end a word, and so bring to light a key that was glued to it.
+        # A mark may end a word, and so reveal a key that directly followed it.
         for _ in range(_MOST_PASSES):
             if not self._suspect(text, escapes=False):
                 break
-            text, count = _replace(text, self._spans(text))
+            text, count = _replace(text, self._secrets(text))
             total += count
             if not count:
                 break
         return text, total
 
-    def _spans(self, text: str) -> Iterator[Span]:
+    def _secrets(self, text: str) -> Iterator[Secret]:
         for pattern in (*self._own, *self._patterns):
             yield from scan(pattern, text, _whole_match)
         if self._enabled:
@@ -176,21 +176,23 @@ def _user_pattern(pattern: str) -> re.Pattern[str]:
         raise ValueError(f"the pattern {pattern!r} is no regular expression: {error}") from None
 
 
-def _whole_match(match: re.Match[str]) -> Span | None:
+def _whole_match(match: re.Match[str]) -> Secret | None:
     text = match.string
     if match.end() == match.endpos < len(text):  # it may go on past the chunk
         match = match.re.match(text, match.start()) or match
     start, end = match.span()
     inside_mark = text.find(MARK, max(0, end - len(MARK)), start + len(MARK)) >= 0
-    return None if inside_mark else Span(start, end)
+    return None if inside_mark else Secret(start, end)
 
 
-def _replace(text: str, spans: Iterable[Span | None]) -> tuple[str, int]:
+def _replace(text: str, secrets: Iterable[Secret | None]) -> tuple[str, int]:
     # Work goes by chunk, so that no sort or copy is long but the last join.
-    by_chunk: dict[int, list[Span]] = {}
-    for span in spans:
-        if span and not (span.end - span.start == len(MARK) and text.startswith(MARK, span.start)):
-            by_chunk.setdefault(span.start // CHUNK, []).append(span)
+    by_chunk: dict[int, list[Secret]] = {}
+    for secret in secrets:
+        if secret and not (
+            secret.end - secret.start == len(MARK) and text.startswith(MARK, secret.start)
+        ):
+            by_chunk.setdefault(secret.start // CHUNK, []).append(secret)
     if not by_chunk:
         return text, 0
     parts, position, count = [], 0, 0

@@ -1,7 +1,7 @@
 """Find the bot that this user is running on this machine.
 
 Each bot keeps a file with its address and token, and holds a lock on it. An unlocked file was
-left by a dead bot, whose port may be anyone's by now. Of the living, the first by name counts.
+left by a dead bot, whose port may be anyone's by now. Of those running, the first by name is used.
 """
 
 import re
@@ -17,7 +17,7 @@ _LARGEST_FILE = 16 * 1024
 
 
 def own_bots(warn: Callable[[str], object] | None = None) -> Iterator[tuple[str, str]]:
-    """The URL and the token of each, which may be empty. `warn` hears of untrusted files."""
+    """The URL and the token of each, which may be empty. `warn` is called for untrusted files."""
     for name in names_in(FOLDER):
         try:
             with open_private(FOLDER, name) as file:

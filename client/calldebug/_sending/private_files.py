@@ -1,4 +1,4 @@
-"""Files in the user's state folder that nobody else may have written, and locks on them."""
+"""Open and lock files in the user's state folder, refusing any that others could have written."""
 
 # A hook starts for every tool call, and pathlib is slow to import.
 # ruff: noqa: PTH103, PTH108, PTH111, PTH116, PTH117, PTH118, PTH208
@@ -10,7 +10,7 @@ import sys
 
 
 def state_path(*names: str) -> str:
-    """Outside any project, and not under ~/.config, which people keep in git too."""
+    """A path outside any project, and not under ~/.config, which people keep in git too."""
     home = os.environ.get("XDG_STATE_HOME", "")
     if not os.path.isabs(home):
         home = os.path.expanduser("~/.local/state")
@@ -20,7 +20,7 @@ def state_path(*names: str) -> str:
 
 
 def names_in(folder: str) -> list[str]:
-    """In order. A folder that can't be listed holds nothing."""
+    """The sorted names, or none if the folder can't be listed."""
     try:
         return sorted(os.listdir(state_path(folder)))
     except OSError:
@@ -47,7 +47,7 @@ def open_private(folder: str, name: str, mode: str = "rb") -> io.FileIO:
 
 
 def remove(folder: str, name: str) -> bool:
-    """Whether it was this process that removed it."""
+    """Remove a file. Returns False if it was gone, or can't be removed."""
     try:
         os.unlink(state_path(folder, name))
     except OSError:
@@ -80,7 +80,7 @@ else:
     import fcntl
 
     def try_lock(file: io.FileIO, *, shared: bool = False) -> bool:
-        """Never waits. The lock ends with its process, however that ends."""
+        """Take the lock if it is free. It ends with its process, however that ends."""
         try:
             fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
         except BlockingIOError:

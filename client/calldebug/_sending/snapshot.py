@@ -7,12 +7,13 @@ import enum
 import json
 import marshal
 import os
+import traceback
 from collections import deque
 from collections.abc import Collection, Mapping
+from pathlib import Path
 from typing import Any, Final
 
 from calldebug._event import MAX_BODY_BYTES, MAX_NESTING
-from calldebug._sending.snapshot_errors import described
 from calldebug._sending.snapshot_tables import as_plain, is_tabular
 
 EVENT_ROOM: Final = MAX_BODY_BYTES * 7 // 8
@@ -29,6 +30,11 @@ _LONGEST_INTEGER_BITS: Final = 4000  # Python refuses to print much longer ones
 _ITEM_MEMORY: Final = 136
 _USUAL_KEY: Final = 24  # characters, which that covers
 _MOST_UNPACKED_ITEMS: Final = 500
+_OUR_FRAME: Final = f'File "{Path(__file__).parents[1] / "_"}'
+_WIDEST_GROUP: Final = 100
+# The limits leave room for the frames. A traceback repeats each message, so it needs less of it.
+_LONGEST_MESSAGE: Final = 1_000_000
+_LONGEST_ENTRY: Final = 10_000
 
 
 class _NotSmallError(Exception):
@@ -82,7 +88,7 @@ def _packed(event: dict[str, Any], *, is_whole: bool) -> tuple[dict[str, Any], i
 
 
 class Snapshot:
-    """One event's copy. `room` counts down, roughly in bytes of text, and `items` counts up."""
+    """Copies one event. `room` counts down, roughly in bytes of text, and `items` counts up."""
 
     __slots__ = ("_open", "_qualifier", "items", "room")
 
@@ -249,7 +255,7 @@ def _simplified(value: Any) -> Any:
         except UnicodeDecodeError:
             return base64.b64encode(value).decode()
     if isinstance(value, BaseException):
-        return described(value)
+        return _describe_error(value)
     if hasattr(kind, "model_dump"):
         # Pydantic's JSON mode would consume a generator in a field. MCP's wire form has no nulls.
         is_mcp = kind.__module__.partition(".")[0] in ("mcp", "mcp_types")
@@ -264,3 +270,37 @@ def _simplified(value: Any) -> Any:
     if kind.__name__ in ("Decimal", "Fraction", "UUID", "AnyUrl", "HttpUrl"):
         return str(value)
     return repr(value)
+
+
+def _describe_error(error: BaseException) -> dict[str, str]:
+    """Its type, its message and a traceback with every cause."""
+    cause = error
+    while isinstance(cause, BaseExceptionGroup) and len(cause.exceptions) == 1:
+        cause = cause.exceptions[0]  # a task group's own message says nothing
+    try:
+        message = str(cause)
+    except Exception:
+        message = "<unreadable message>"
+    description = {"type": type(cause).__name__, "message": _cut(message, _LONGEST_MESSAGE)}
+    if error.__traceback__ or error.__cause__ or isinstance(error, BaseExceptionGroup):
+        whole = traceback.TracebackException.from_exception(error, max_group_width=_WIDEST_GROUP)
+        description["traceback"] = "".join(map(_traceback_entry, whole.format()))
+    return description
+
+
+def _traceback_entry(entry: str) -> str:
+    """Shorten one frame, heading or message of a traceback. Our own frames are left out."""
+    text = entry.lstrip(" |")
+    if text.startswith(_OUR_FRAME):
+        return ""
+    if text.startswith('File "'):
+        # The carets under a line of code point at nothing once a phone has wrapped it.
+        return "".join(line for line in entry.splitlines(True) if line.strip(" |~^\n"))
+    return _cut(entry, _LONGEST_ENTRY)
+
+
+def _cut(text: str, limit: int) -> str:
+    if len(text) <= limit:
+        return text
+    mark = f" ... {len(text) - limit} characters trimmed by the client ... "
+    return text[: limit // 2] + mark + text[-limit // 2 :]

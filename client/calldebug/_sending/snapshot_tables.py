@@ -1,4 +1,4 @@
-"""The values of pandas and numpy as lists and dicts. Neither library is imported."""
+"""Convert pandas and numpy values to lists and dicts, without importing either library."""
 
 import sys
 from collections.abc import Callable
@@ -23,7 +23,7 @@ def is_tabular(value: object) -> bool:
 
 
 def as_plain(value: Any, mark: _Mark) -> Any:
-    """One step towards JSON. The cells may still be any value."""
+    """Convert the outer level. The cells may still be any value."""
     numpy = sys.modules["numpy"]
     if isinstance(value, numpy.datetime64 | numpy.timedelta64):
         return None if numpy.isnat(value) else str(value)

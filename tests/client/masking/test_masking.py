@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from calldebug._masking.masker import Masker
-from calldebug._masking.secret_spans import CHUNK, OVERLAP
+from calldebug._masking.search import CHUNK, OVERLAP
 
 # Joined here, so that no scanner takes this file for a leak.
 BODY = "Zq7Lm2Xv9Rt4Bn6Kp1Wd8Hs3Jf5Gc0YaEeUu"

@@ -11,8 +11,8 @@ from functools import partial
 from typing import NoReturn
 from urllib.parse import quote, urlsplit
 
-from calldebug._commands.hooks.memory import Fields
 from calldebug._commands.hooks.session import Session
+from calldebug._commands.hooks.transcript import Fields
 from calldebug._commands.target import CommandError, Target, printable
 from calldebug._sending.spool import Outcome, Spool, outcome_of
 
@@ -48,7 +48,7 @@ def forward_and_exit(arguments: list[str]) -> NoReturn:
 
 
 def _explain(problem: object) -> None:
-    """Speak only to a person: an agent may read what its hooks print."""
+    """Print only to a terminal, as an agent may read what its hooks print."""
     if os.isatty(2):
         print(f"calldebug hook: {printable(problem)}", file=sys.stderr, flush=True)
 
@@ -68,9 +68,9 @@ def _forward(arguments: list[str]) -> None:
     session = Session(words[0], payload, now)
     route = target.path(f"/v1/hooks/{quote(words[0], safe='')}")
     try:
-        _deliver(target, route, _body(payload, session.recall()), answer_by)
+        _deliver(target, route, _body(payload, session.context()), answer_by)
     finally:
-        session.sent()
+        session.mark_sent()
 
 
 def _split(arguments: list[str]) -> tuple[dict[str, str], list[str]]:
@@ -94,16 +94,16 @@ def _read_stdin() -> bytes:
     return raw
 
 
-def _body(payload: Fields, facts: Fields) -> bytes:
-    body = json.dumps(payload | {"calldebug": facts})
+def _body(payload: Fields, context: Fields) -> bytes:
+    body = json.dumps(payload | {"calldebug": context})
     if len(body) <= _LARGEST_BODY:
         return body.encode()
     # The bot would refuse the whole, and the call would seem never to end.
-    return json.dumps(_without_bulk(payload | {"calldebug": facts})).encode()
+    return json.dumps(_without_bulk(payload | {"calldebug": context})).encode()
 
 
 def _without_bulk(value: object, depth: int = 0) -> object:
-    """A large text goes, or else a large part of what surrounds it."""
+    """Replace each large text, or each large list or deep value, with a mark."""
     if (size := len(json.dumps(value))) <= _LARGEST_BODY // 64:
         return value
     if isinstance(value, dict) and depth < 6:
@@ -114,7 +114,7 @@ def _without_bulk(value: object, depth: int = 0) -> object:
 
 
 def _deliver(target: Target, route: str, body: bytes, answer_by: float) -> None:
-    """To the bot, after all that is older, or else to the spool."""
+    """Post the spool and then this payload. If the bot doesn't take it, spool it."""
     spool, post = Spool(target.address, _explain, target.token), partial(_post, target)
     statuses, finished = [], _thread.allocate_lock()
 
@@ -139,7 +139,7 @@ def _deliver(target: Target, route: str, body: bytes, answer_by: float) -> None:
 
 
 def _post(target: Target, route: str, body: bytes) -> int:
-    """The reply's status. An HTTP library takes longer to import than all the rest takes to run."""
+    """Post on a raw socket, as an HTTP library is slow to import. Returns the status."""
     url = urlsplit(target.url + route)
     host, secure = url.hostname or "", url.scheme == "https"
     headers = {

@@ -1,6 +1,8 @@
-"""`calldebug install` and `uninstall`: our hooks in a coding agent's settings."""
+"""`calldebug install` and `uninstall`: edit our hooks in a coding agent's settings."""
 
+import codecs
 import copy
+import difflib
 import hashlib
 import json
 import os
@@ -14,7 +16,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from calldebug._commands.hooks.settings_file import SettingsFile
 from calldebug._commands.target import CommandError, Target, printable
 from calldebug._sending.own_bot import OWN_BOT
 from calldebug._sending.private_files import state_path
@@ -27,6 +28,12 @@ _SHARED_EVENTS = (
 )  # fmt: skip
 _PLUGIN = Path(__file__).with_name("opencode.js")
 _PLUGIN_COMMAND = re.compile(r"(?m)^const COMMAND = .*;$")
+_BOMS = {
+    codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+}
+_INDENT = re.compile(r"^[ \t]+(?=\S)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -73,6 +80,61 @@ _TOOLS = {
 }
 
 
+class SettingsFile:
+    """Another program's JSON file, written back with its own encoding, indent and line ends."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        try:
+            raw = path.read_bytes() if path.exists() else b""
+            self._bom = next((bom for bom in _BOMS if raw.startswith(bom)), b"")
+            self._encoding = _BOMS.get(self._bom, "utf-8")
+            self._text = raw.removeprefix(self._bom).decode(self._encoding)
+            settings = json.loads(self._text.rstrip() or "{}", object_pairs_hook=_unique)
+        except (OSError, ValueError, RecursionError) as error:
+            raise self.error(error) from error
+        if not isinstance(settings, dict):
+            raise self.error("it is not a JSON object")
+        self.settings: dict[str, Any] = settings
+
+    def error(self, problem: object) -> CommandError:
+        return CommandError(f"left {self.path} alone: {problem}. Correct it and try again")
+
+    def diff(self, settings: dict[str, Any]) -> str:
+        # Against the old values laid out afresh, so that only what changes shows, and with no
+        # context, as the lines around may hold secrets.
+        old = self._dump(self.settings).splitlines() if self.settings else []
+        new = self._dump(settings).splitlines() if settings else []
+        lines = difflib.unified_diff(old, new, str(self.path), str(self.path), n=0, lineterm="")
+        return "\n".join(printable(line.expandtabs(4)) for line in lines)
+
+    def save(self, settings: dict[str, Any]) -> None:
+        """Replace the file in one step. One with no settings left is removed."""
+        real = self.path.resolve()  # a link into a dotfiles folder stays a link
+        draft = real.with_name(f".{real.name}.{os.getpid()}")
+        text = self._dump(settings) + ("" if self._text.endswith("}") else "\n")
+        if "\r\n" in self._text:
+            text = text.replace("\n", "\r\n")
+        try:
+            if not settings and not self.path.is_symlink():
+                real.unlink()
+                return
+            real.parent.mkdir(parents=True, exist_ok=True)
+            draft.touch()
+            if real.exists():
+                shutil.copymode(real, draft)
+            draft.write_bytes(self._bom + text.encode(self._encoding, "backslashreplace"))
+            draft.replace(real)
+        except OSError as error:
+            if draft.exists():
+                draft.unlink()
+            raise CommandError(f"can't write {self.path}: {error.strerror}") from error
+
+    def _dump(self, settings: dict[str, Any]) -> str:
+        indent = _INDENT.search(self._text)
+        return json.dumps(settings, indent=indent[0] if indent else 2, ensure_ascii=False)
+
+
 def install(tool: str, target: Target, *, for_user: bool) -> None:
     path = _settings_path(tool, for_user)
     token_path = _token_path(path)
@@ -81,33 +143,33 @@ def install(tool: str, target: Target, *, for_user: bool) -> None:
         _save_token(token_path, target.given_token)
     what = "hooks" if _TOOLS[tool].events else "plugin"
     if _write(tool, path, words):
-        _say(f"Wrote the {what} to {path}. {_TOOLS[tool].last_step}")
+        _print(f"Wrote the {what} to {path}. {_TOOLS[tool].last_step}")
     else:
-        _say(f"{path} has the {what} already.")
+        _print(f"{path} has the {what} already.")
     if target.given_token:
-        _say(f"The token is in {token_path}, which only you can read.")
+        _print(f"The token is in {token_path}, which only you can read.")
     else:
         token_path.unlink(missing_ok=True)
-    _say(_probe(tool, target))
+    _print(_probe(tool, target))
 
 
 def uninstall(tool: str, *, for_user: bool) -> None:
     path = _settings_path(tool, for_user)
     if _write(tool, path, None):
-        _say(f"Took calldebug out of {path}.")
+        _print(f"Took calldebug out of {path}.")
     else:
         other = "without" if for_user else "with"
-        _say(f"There are no calldebug hooks in {path}. Were they installed {other} --user?")
+        _print(f"There are no calldebug hooks in {path}. Were they installed {other} --user?")
     _token_path(path).unlink(missing_ok=True)
 
 
 def outdated_installs() -> Iterator[tuple[Path, str]]:
-    """Each file, of this folder or this user, that installing again would add to, and how to."""
+    """Yield each settings file that lacks some of our hooks, and the command that adds them."""
     for tool in _TOOLS:
         for for_user in (False, True):
             with suppress(CommandError, RuntimeError):  # not ours to judge, or there is no home
                 if _is_outdated(tool, path := _settings_path(tool, for_user)):
-                    yield path, f"calldebug install {tool}{' --user' * for_user}"
+                    yield path, f"calldebug install {tool}" + (" --user" if for_user else "")
 
 
 def _is_outdated(tool: str, path: Path) -> bool:
@@ -172,7 +234,7 @@ def _write_plugin(path: Path, source: str | None) -> bool:
     return True
 
 
-def _say(text: str) -> None:
+def _print(text: str) -> None:
     print(printable(text))
 
 
@@ -221,7 +283,7 @@ def _for_windows(words: list[str]) -> str:
         program = name
     if is_plain(program) and not re.search(r'["$`%\\]', "".join(arguments)):
         return " ".join(word if is_plain(word) else f'"{word}"' for word in [program, *arguments])
-    _say("This command needs quotes, so it will run only if Codex's shell is PowerShell.")
+    _print("This command needs quotes, so it will run only if Codex's shell is PowerShell.")
     return "& " + " ".join("'{}'".format(word.replace("'", "''")) for word in words)
 
 
@@ -230,10 +292,10 @@ def _with_hooks(file: SettingsFile, tool: str, wanted: dict[str, dict[str, Any]]
     settings = copy.deepcopy(file.settings)
     hooks = settings.get("hooks", {})
     if not isinstance(hooks, dict):
-        raise file.refusal('"hooks" is not an object')
+        raise file.error('"hooks" is not an object')
     for event in wanted:
         if not isinstance(hooks.setdefault(event, []), list):
-            raise file.refusal(f'"hooks.{event}" is not a list')
+            raise file.error(f'"hooks.{event}" is not a list')
     emptied = False
     for event, groups in list(hooks.items()):
         if isinstance(groups, list):
@@ -287,7 +349,7 @@ def _is_ours(handler: object, tool: str) -> bool:
 
 
 def _probe(tool: str, target: Target) -> str:
-    """An empty payload makes no event, and unlike /healthz it tries the token."""
+    """Say whether the bot answers. An empty payload makes no event, and tries the token."""
     route = target.path(f"/v1/hooks/{tool}")
     status = Transport(target.url, target.token).post(route, b"{}").status
     if not status:
@@ -296,6 +358,13 @@ def _probe(tool: str, target: Target) -> str:
         return f"The bot answers at {target.url}."
     if status == 401:
         return f"The bot at {target.url} wants its token: install again with the right --token."
-    if status == 404 and tool == "opencode":
-        return f"{target.url} has no route for OpenCode: upgrade the bot, or check --url."
     return f"{target.url} answered {status}, which a working bot wouldn't: check --url."
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    for name, value in pairs:
+        if name in fields:
+            raise ValueError(f"the key {name!r} appears twice, and one value would be lost")
+        fields[name] = value
+    return fields

@@ -1,4 +1,4 @@
-"""Read what is new in a coding agent's transcript, and keep the records that the bot has use for.
+"""Read what is new in a coding agent's transcript, and keep the records that the bot uses.
 
 A mark says where to read from. It trails by a reply, which the bot needs as history. Records
 that are sent again do no harm, so hooks that run side by side need not agree.
@@ -9,8 +9,9 @@ import json
 import os
 import stat
 from collections.abc import Iterator
+from typing import Any
 
-from calldebug._commands.hooks.memory import Fields, text
+Fields = dict[str, Any]
 
 _MOST_BYTES = 16 * 1024 * 1024
 _MOST_LINES = 2000
@@ -26,8 +27,13 @@ _CODEX_BULK = ("encrypted_content", "internal_chat_message_metadata_passthrough"
 _PREAMBLES = ("api-request-shape", "session_meta")  # these hold the system prompt
 
 
+def text(fields: object, name: str) -> str:
+    value = fields.get(name) if isinstance(fields, dict) else None
+    return value if isinstance(value, str) else ""
+
+
 def first_mark(path: str, turn_id: str, earlier: Fields) -> Fields:
-    """At the first line that names the turn. If none does yet, the turn begins at the end."""
+    """A mark at the first line that names the turn, or at the end if none does yet."""
     mark = {"path": path, "offset": 0, "preamble": 0}
     is_same_file = earlier.get("path") == path
     try:
@@ -46,7 +52,9 @@ def first_mark(path: str, turn_id: str, earlier: Fields) -> Fields:
     return mark | {"offset": start + begins}
 
 
-def read_on(mark: Fields, *, until: int | None = None, with_content: bool) -> tuple[Fields, Fields]:
+def read_new(
+    mark: Fields, *, until: int | None = None, with_content: bool
+) -> tuple[Fields, Fields]:
     """The excerpt for the bot, and the mark for next time."""
     start, mark = mark["offset"], dict(mark)
     try:
@@ -105,7 +113,7 @@ def _open(path: str) -> io.BufferedReader:
 
 
 def _lines(file: io.BufferedReader, start: int, end: int) -> tuple[list[bytes], int]:
-    """The last lines that there is time for, and where they begin. A half-written one waits."""
+    """The last lines, up to a limit, and where they begin. A half-written line is left."""
     first = max(start, end - _MOST_BYTES)
     file.seek(first)
     *lines, _ = file.read(max(0, end - first)).rsplit(b"\n", _MOST_LINES + 1)

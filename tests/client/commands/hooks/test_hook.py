@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from calldebug._commands.hooks import memory as hook_memory
+from calldebug._commands.hooks import session
 from calldebug._commands.hooks.hook import _body
 from calldebug._event import MAX_BODY_BYTES
 from tests.agents.replay import Replay
@@ -230,7 +230,7 @@ def test_a_session_that_ends_with_no_run_open_cancels_nothing(before, digests):
 
 
 def test_the_memory_is_private_and_bounded(memory, monkeypatch):
-    monkeypatch.setattr(hook_memory, "MOST_FILES", 10)
+    monkeypatch.setattr(session, "MOST_FILES", 10)
     for number in range(40):
         Session().send("UserPromptSubmit", session_id=f"../{number}")
     assert 0 < len(list(memory.iterdir())) <= 10

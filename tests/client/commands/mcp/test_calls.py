@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from calldebug._commands.mcp import tap as mcp_tap
-from calldebug._commands.mcp.calls import CallTracker
-from calldebug._commands.mcp.tap import Tap
+from calldebug._commands import mcp_proxy
+from calldebug._commands.mcp_calls import CallTracker
+from calldebug._commands.mcp_proxy import TrafficParser
 from calldebug._event import parse_event
 
 SAMPLES = Path(__file__).parents[3] / "samples"
@@ -143,9 +143,9 @@ def test_a_task_ends_with_its_result_and_not_with_its_handle(handle, method, ans
     ['{"jsonrpc":"2.0","id":1,"result":"%s"}\n', '{"result":"%s","jsonrpc":"2.0","id":1}\n'],
 )
 def test_a_reply_too_long_to_copy_still_ends_its_call(reply, monkeypatch):
-    monkeypatch.setattr(mcp_tap, "LONGEST_LINE", 1000)
+    monkeypatch.setattr(mcp_proxy, "LONGEST_LINE", 1000)
     talk = Conversation()
-    tap = Tap(talk.tracker)
+    tap = TrafficParser(talk.tracker)
     tap.from_client(b'{"id": 1, "method": "tools/call"}\n')
     tap.from_server((reply % ("x" * 5000)).encode())
     tap.close(status="cancelled")

@@ -49,7 +49,7 @@ class CallTracker:
             elif method == "notifications/cancelled":
                 self._cancel(params, now)
             if call is not None:
-                _keep(self._requests, _key(message.get("id")), (method, call))
+                _put_bounded(self._requests, _key(message.get("id")), (method, call))
 
     def from_server(self, line: bytes, now: float) -> None:
         for message in _messages(line):
@@ -61,7 +61,7 @@ class CallTracker:
             if waiting := self._requests.pop(_key(message.get("id")), None):
                 self._answer(*waiting, message, now)
 
-    def unread_reply(self, head: bytes, tail: bytes, size: int, now: float) -> None:
+    def oversized_reply(self, head: bytes, tail: bytes, size: int, now: float) -> None:
         """End the call whose reply was too long to keep a copy of."""
         found = _ID_FIRST.match(head) or _ID_LAST.search(tail)
         if found and (waiting := self._requests.pop(json.loads(found[1]), None)):
@@ -75,7 +75,7 @@ class CallTracker:
     def _start(self, params: dict[str, Any], now: float) -> _Call:
         name = params.get("name") if isinstance(params.get("name"), str) else None
         call = _Call(os.urandom(8).hex(), name, params.get("arguments"), now)
-        _keep(self._open, call.call_id, call)
+        _put_bounded(self._open, call.call_id, call)
         self._report(call, now, status="running", input=call.arguments)
         return call
 
@@ -104,7 +104,7 @@ class CallTracker:
         elif method == "tasks/get":
             self._follow_task(call, result, now)
         elif result.get("resultType") == "input_required":
-            _keep(self._awaiting_input, call.call_id, call)
+            _put_bounded(self._awaiting_input, call.call_id, call)
             asked = result.get("inputRequests")
             self._report(
                 call,
@@ -115,7 +115,7 @@ class CallTracker:
                 input={"input_required": asked},
             )
         elif _key(task.get("taskId")) is not None:
-            _keep(self._tasks, task["taskId"], call)
+            _put_bounded(self._tasks, task["taskId"], call)
         else:
             self._end(call, now, output=reply.get("result"))
 
@@ -149,7 +149,7 @@ def _messages(line: bytes) -> list[dict[str, Any]]:
 
 
 def _stated_name(fields: dict[str, Any], key: str) -> str | None:
-    """From the handshake, or from 2026-07-28 on, when there is none, from `_meta`."""
+    """The name from the handshake. Protocol 2026-07-28 has none, and puts it in `_meta`."""
     info = fields.get(key) or _object(fields.get("_meta")).get(_META + key)
     name = _object(info).get("name")
     return name if isinstance(name, str) else None
@@ -161,7 +161,7 @@ def _error(error: object) -> object:
     return error
 
 
-def _keep(table: dict[Any, Any], key: object, value: object) -> None:
+def _put_bounded(table: dict[Any, Any], key: object, value: object) -> None:
     table[key] = value
     if len(table) > MOST_WAITING:
         del table[next(iter(table))]

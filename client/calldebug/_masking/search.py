@@ -1,4 +1,4 @@
-"""Where the secrets are in a piece of text.
+"""Find the secrets in a piece of text.
 
 Each search has a bounded head, and a tail that is never read twice, so the time is linear. Each
 reads one chunk at a time, as a regular expression holds the GIL until it returns.
@@ -9,14 +9,17 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Final, NamedTuple
 
-from calldebug._masking.secret_names import LONGEST_NAME, STEMS, is_header_name, is_secret_name
-from calldebug._masking.secret_values import (
+from calldebug._masking.heuristics import (
+    LONGEST_NAME,
     LONGEST_VALUE,
+    STEMS,
     is_code_or_prose,
     is_constant,
     is_expression,
+    is_header_name,
     is_placeholder,
     is_plain_words,
+    is_secret_name,
 )
 
 MARK: Final = "[masked]"
@@ -24,7 +27,7 @@ CHUNK: Final = 16 * 1024
 OVERLAP: Final = 2 * 1024  # longer than any head
 
 
-class Span(NamedTuple):
+class Secret(NamedTuple):
     start: int
     end: int
     mark: str = MARK
@@ -174,9 +177,9 @@ def _may_hold_key(data: bytes) -> bool:
 
 
 def scan(
-    pattern: re.Pattern[str], text: str, locate: Callable[[re.Match[str]], Span | None]
-) -> Iterator[Span]:
-    """The spans that `locate` makes of the pattern's matches."""
+    pattern: re.Pattern[str], text: str, locate: Callable[[re.Match[str]], Secret | None]
+) -> Iterator[Secret]:
+    """Yield the secret that `locate` finds in each match of the pattern."""
     position = 0
     while position < len(text):
         limit = position + CHUNK + OVERLAP
@@ -190,19 +193,21 @@ def scan(
             yield span
 
 
-def find_secrets(text: str) -> Iterator[Span]:
-    """Spans in no order, which may overlap."""
+def find_secrets(text: str) -> Iterator[Secret]:
+    """Yield them in no particular order. They may overlap."""
     # str.lower() may change the length, and with it every position.
     lowered = "".join(
         text[start : start + CHUNK].encode("ascii", "replace").lower().decode()
         for start in range(0, len(text), CHUNK)
     )
 
-    def following(tail: re.Pattern[str]) -> Callable[[re.Match[str]], Span | None]:
-        return lambda match: _unless_placeholder(text, match.end(), _run(tail, text, match.end()))
+    def following(tail: re.Pattern[str]) -> Callable[[re.Match[str]], Secret | None]:
+        return lambda match: _unless_placeholder(
+            text, match.end(), _end_of(tail, text, match.end())
+        )
 
-    def key(tail: re.Pattern[str], group: int) -> Callable[[re.Match[str]], Span]:
-        return lambda match: Span(match.start(group), _run(tail, text, match.end()))
+    def key(tail: re.Pattern[str], group: int) -> Callable[[re.Match[str]], Secret]:
+        return lambda match: Secret(match.start(group), _end_of(tail, text, match.end()))
 
     # These patterns have no fixed start to skip ahead to, so a quicker test goes first.
     if any(_may_hold_key(chunk.encode("ascii", "replace")) for chunk in chunks(text)):
@@ -220,12 +225,12 @@ def find_secrets(text: str) -> Iterator[Span]:
     yield from scan(_ASSIGNMENT, lowered, lambda match: _assigned_value(text, match))
 
 
-def whole_value(text: str) -> Span | None:
+def whole_value(text: str) -> Secret | None:
     """The secret part of a string that sits under a secret name."""
     return _unless_placeholder(text, 0, len(text))
 
 
-def _run(tail: re.Pattern[str], text: str, position: int) -> int:
+def _end_of(tail: re.Pattern[str], text: str, position: int) -> int:
     while True:
         limit = position + CHUNK
         match = tail.match(text, position, limit)
@@ -234,26 +239,26 @@ def _run(tail: re.Pattern[str], text: str, position: int) -> int:
             return position
 
 
-def _unless_placeholder(text: str, start: int, end: int) -> Span | None:
+def _unless_placeholder(text: str, start: int, end: int) -> Secret | None:
     if scheme := _SCHEME_WORD.match(text, start, min(end, start + 20)):
         start = scheme.end()
     if end - start < LONGEST_VALUE and is_placeholder(text[start:end]):
         return None
-    return Span(start, end)
+    return Secret(start, end)
 
 
-def _unless_words(text: str, start: int) -> Span | None:
-    end = _run(_WORD_TAIL, text, start)
+def _unless_words(text: str, start: int) -> Secret | None:
+    end = _end_of(_WORD_TAIL, text, start)
     is_words = end - start < LONGEST_VALUE and is_plain_words(text[start:end])
     return None if is_words else _unless_placeholder(text, start, end)
 
 
-def _url_password(match: re.Match[str]) -> Span | None:
+def _url_password(match: re.Match[str]) -> Secret | None:
     is_sample = _SAMPLE_LOGIN.fullmatch(match[0])
     return None if is_sample else _unless_placeholder(match.string, *match.span(1))
 
 
-def _login_password(match: re.Match[str]) -> Span | None:
+def _login_password(match: re.Match[str]) -> Secret | None:
     text, start = match.string, match.end()
     if text.startswith("$(", start):
         return None
@@ -261,22 +266,22 @@ def _login_password(match: re.Match[str]) -> Span | None:
         return _quoted_value(text, start, match["quote"])
     if is_expression(text, start):
         return None
-    return _unless_placeholder(text, start, _run(_BARE_TAIL, text, start))
+    return _unless_placeholder(text, start, _end_of(_BARE_TAIL, text, start))
 
 
-def _private_key(match: re.Match[str]) -> Span | None:
+def _private_key(match: re.Match[str]) -> Secret | None:
     text, start = match.string, match.end()
-    end = _run(_PRIVATE_KEY_TAIL, text, start)
+    end = _end_of(_PRIVATE_KEY_TAIL, text, start)
     # In code, a diff or a quoted mail, other characters stand between the key's lines.
     dashes = text.find("-----", end, end + CHUNK)
     if dashes > 0 and text.startswith("-----END", dashes) and _KEY_LINE.search(text, start, dashes):
         end = dashes
-    return Span(start, end) if end - start >= 16 else None
+    return Secret(start, end) if end - start >= 16 else None
 
 
-def _after_scheme(text: str, match: re.Match[str]) -> Span | None:
+def _after_scheme(text: str, match: re.Match[str]) -> Secret | None:
     start = match.end()
-    word = text[start : _run(_URL_TAIL, text, start)]
+    word = text[start : _end_of(_URL_TAIL, text, start)]
     if match[0].startswith("basic"):
         try:
             pair = base64.b64decode(word[:256], validate=True).decode()
@@ -286,10 +291,10 @@ def _after_scheme(text: str, match: re.Match[str]) -> Span | None:
     else:
         word = word.rstrip(".")
         is_secret = len(word) >= 20 or any(letter.isdigit() for letter in word)
-    return Span(start, start + len(word)) if is_secret else None
+    return Secret(start, start + len(word)) if is_secret else None
 
 
-def _assigned_value(text: str, match: re.Match[str]) -> Span | None:
+def _assigned_value(text: str, match: re.Match[str]) -> Secret | None:
     name_end, start, sign = match.start("after"), match.end(), match["sign"]
     before = text[max(0, name_end - LONGEST_NAME) : name_end]
     backwards = _NAME.match(before[::-1])
@@ -314,7 +319,7 @@ def _assigned_value(text: str, match: re.Match[str]) -> Span | None:
         # A bare mark would break the JSON around it.
         is_count = name.lower().endswith("token") or "," in sign
         number = None if is_count else _NUMBER.match(text, start)
-        return Span(*number.span(), match["closed"] + MARK + match["closed"]) if number else None
+        return Secret(*number.span(), match["closed"] + MARK + match["closed"]) if number else None
     return None if "," in sign else _bare_value(text, start, lead, name, sign)
 
 
@@ -340,7 +345,7 @@ def _opens_a_secret(text: str, match: re.Match[str], lead: str, name: str) -> bo
     return not _AFTER_A_STRING.match(text, start, start + 30)
 
 
-def _bare_value(text: str, start: int, lead: str, name: str, sign: str) -> Span | None:
+def _bare_value(text: str, start: int, lead: str, name: str, sign: str) -> Secret | None:
     if sign == ":" and (listed := _GO_HEADER.match(text, start)) and is_header_name(name):
         return _unless_placeholder(text, *listed.span(1))
     if scheme := _SCHEME_WORD.match(text, start, start + 20):
@@ -350,7 +355,7 @@ def _bare_value(text: str, start: int, lead: str, name: str, sign: str) -> Span 
     if name.lower().endswith("cookie") and sign.startswith(":"):
         is_header = "=" in text[start : start + LONGEST_VALUE].partition(" ")[0]
         if is_header:
-            return Span(start, _run(_LINE_TAIL, text, start))
+            return Secret(start, _end_of(_LINE_TAIL, text, start))
     # Judge by the first characters, so that a refused value is never read to its end.
     first = _BARE_TAIL.match(text, start, start + LONGEST_VALUE)
     value = _without_closers(first[0] if first else "", lead)
@@ -360,9 +365,9 @@ def _bare_value(text: str, start: int, lead: str, name: str, sign: str) -> Span 
     ):
         return None
     if first and len(first[0]) > LONGEST_VALUE - 50:
-        end = _run(_BARE_TAIL, text, start)
+        end = _end_of(_BARE_TAIL, text, start)
         end -= len(text[end - 8 : end]) - len(_without_closers(text[end - 8 : end], lead))
-    return None if end - start < LONGEST_VALUE and is_placeholder(value) else Span(start, end)
+    return None if end - start < LONGEST_VALUE and is_placeholder(value) else Secret(start, end)
 
 
 def _without_closers(value: str, lead: str) -> str:
@@ -374,9 +379,9 @@ def _without_closers(value: str, lead: str) -> str:
     return value.rstrip(")}") if in_brackets and "(" not in value and "{" not in value else value
 
 
-def _quoted_value(text: str, start: int, quote: str) -> Span | None:
+def _quoted_value(text: str, start: int, quote: str) -> Secret | None:
     slashes, mark = len(quote) - 1, quote[-1]
     # Each level of JSON in JSON doubles the backslashes. Ours is the quote with the same number.
     escape = rf"\\{{{2 * slashes + 2}}}|\\{{{2 * slashes + 1}}}{mark}|\\{{1,31}}+[^\\{mark}\r\n]"
-    end = _run(re.compile(rf"(?:[^\\{mark}\r\n]++|{escape})*+"), text, start)
+    end = _end_of(re.compile(rf"(?:[^\\{mark}\r\n]++|{escape})*+"), text, start)
     return _unless_placeholder(text, start, end)

@@ -1,4 +1,4 @@
-"""Tool calls that a local model writes into its text.
+"""Report the tool calls that a local model writes into its text.
 
     for text in calldebug.watch(chunks): ...        # `async for` with an async stream
 
@@ -20,14 +20,16 @@ Chunks are strings, so pass `chunk.choices[0].delta.content`, not `chunk`. `None
 and other objects pass through unread.
 """
 
+import ast
 import io
+import json
 import re
+import warnings
 from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator
 from functools import cache
 from typing import Any, Final, TypeVar, overload
 
 from calldebug._client import emit
-from calldebug._streams.written_calls import read_calls
 from calldebug._tool import tool_names
 
 MAX_CALL_CHARACTERS: Final = 1_000_000
@@ -45,6 +47,9 @@ _ESCAPE: Final = re.compile(r"\\.")
 _REST_OF_STRING: Final = re.compile(r'(?:[^"\\\n]++|\\.)*+')
 
 _Chunk = TypeVar("_Chunk", bound=str | None)
+_ARGUMENT_KEYS: Final = ("arguments", "parameters", "args", "input")
+_SOURCE_NAME: Final = "calldebug-written-call"
+_LONGEST_PYTHON: Final = 100_000  # a syntax tree takes far more memory than its text
 
 
 @overload
@@ -150,13 +155,13 @@ class _Call:
         if missing := self._length - len(text):
             emit("tool_call", input=f"{text}\n... {missing:,} more characters")
             return
-        for fields in read_calls(text.strip()):
+        for fields in _parse_calls(text.strip()):
             # `@tool` reports the call when it is made, so the request must not count as another.
             emit("note" if fields.get("name") in tool_names else "tool_call", **fields)
 
 
 class _Scanner:
-    """Every decision rests on the text alone, never on where a chunk ended."""
+    """Finds the tags in a stream. The result doesn't depend on how the text is split."""
 
     def __init__(self, replacements: tuple[str, str] | None) -> None:
         self._replacements = replacements
@@ -180,15 +185,15 @@ class _Scanner:
         passed = []
         position = 0
         while found := self._find(text, position):
-            passed.append(self._plain(text[position : found.start()]))
+            passed.append(self._pass_text(text[position : found.start()]))
             position, tag = found.end(), found.group()
             is_tag = self._is_tag(tag, text[position : position + MAX_LOOKAHEAD], ended)
             if is_tag is None:
                 self._held = text[found.start() :]
                 return "".join(passed)
-            passed.append(self._cross(tag) if is_tag else self._plain(tag))
+            passed.append(self._pass_tag(tag) if is_tag else self._pass_text(tag))
         self._held = ""
-        passed.append(self._plain(text[position:]))
+        passed.append(self._pass_text(text[position:]))
         return "".join(passed)
 
     def _is_tag(self, candidate: str, ahead: str, ended: bool) -> bool | None:
@@ -208,12 +213,12 @@ class _Scanner:
             return False
         return True if ended else None
 
-    def _plain(self, text: str) -> str:
+    def _pass_text(self, text: str) -> str:
         if self._call is not None:
             self._call.add(text)
         return text
 
-    def _cross(self, tag: str) -> str:
+    def _pass_tag(self, tag: str) -> str:
         self._end_call()
         if opens := tag in _ENDINGS:
             self._call = _Call()
@@ -225,3 +230,63 @@ class _Scanner:
         call, self._call = self._call, None
         if call is not None:
             call.report()
+
+
+def _parse_calls(text: str) -> list[dict[str, Any]]:
+    """The event fields of each call. Text that can't be read is one call's input, as it is."""
+    if not text:
+        return []
+    for reader in (_json_calls, _python_calls):
+        try:
+            if calls := reader(text):
+                return calls
+        except (ValueError, SyntaxError, TypeError, ArithmeticError, RecursionError, MemoryError):
+            continue
+    return [{"input": text}]
+
+
+def _json_calls(text: str) -> list[dict[str, Any]]:
+    value = json.loads(text, strict=False)  # models put real line breaks in strings
+    calls = [_json_call(item) for item in (value if isinstance(value, list) else [value])]
+    return calls if all(calls) else []
+
+
+def _json_call(value: object) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        return {}
+    fields = dict(value)
+    if isinstance(fields.get("function"), dict):
+        fields |= fields.pop("function")
+    if not isinstance(name := fields.pop("name", None), str):
+        return {}
+    for key in _ARGUMENT_KEYS:
+        if key in fields:
+            return {"name": name, "input": fields.pop(key), "extra": fields}
+    return {"name": name, "input": fields}
+
+
+def _python_calls(text: str) -> list[dict[str, Any]]:
+    if len(text) > _LONGEST_PYTHON:
+        return []
+    # The parser warns of unknown escapes and of `1if`, on the agent's stderr. This filter matches
+    # nothing of the program's, whereas `catch_warnings` would affect its other threads.
+    if not warnings.filters or _SOURCE_NAME not in str(warnings.filters[0]):
+        warnings.filterwarnings("ignore", module=_SOURCE_NAME)
+    calls: list[dict[str, Any]] = []
+    for statement in ast.parse(text, _SOURCE_NAME).body:
+        if not isinstance(statement, ast.Expr):
+            return []
+        value = statement.value
+        calls += map(_python_call, value.elts if isinstance(value, ast.List) else [value])
+    return calls
+
+
+def _python_call(node: ast.expr) -> dict[str, Any]:
+    match node:
+        case ast.Call(ast.Name("print"), [ast.Call() as inner], []):
+            return _python_call(inner)
+        case ast.Call(ast.Name() | ast.Attribute() as function, positional, keywords):
+            named = {keyword.arg or "**": ast.literal_eval(keyword.value) for keyword in keywords}
+            given = {"*": list(map(ast.literal_eval, positional))} if positional else {}
+            return {"name": ast.unparse(function), "input": given | named}
+    raise ValueError("not a call")

@@ -13,10 +13,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import calldebug
-from calldebug._streams import watch
+from calldebug import _watch as watch
 from tests.support.recorder import MODES, Recorder
 
-EXAMPLE = Path(__file__).parents[3] / "examples" / "local_model.py"
+EXAMPLE = Path(__file__).parents[2] / "examples" / "local_model.py"
 BODY = '{"name": "search", "arguments": {"q": "чай"}}'
 SEARCH = ("search", {"q": "чай"})
 FORMS = [

@@ -1,1 +1,0 @@
-"""The stdio proxy for an MCP server."""
