@@ -7,8 +7,6 @@ import weakref
 from collections.abc import Awaitable, Callable
 from typing import Any, Final
 
-from mcp import ClientSession
-
 from calldebug._client import adapters_are_on, current_scope, submit
 from calldebug._scope import Scope, SpanInfo, UseScope
 from calldebug._spans import MANUAL, Span
@@ -22,9 +20,11 @@ _tasks: Final[weakref.WeakKeyDictionary[Any, dict[str, Span]]] = weakref.WeakKey
 
 
 def install() -> None:
-    ClientSession.call_tool = _reported(ClientSession.call_tool, is_lowest=True)  # type: ignore[method-assign]
-    if send_request := getattr(ClientSession, "send_request", None):
-        ClientSession.send_request = _tracking_tasks(send_request)  # type: ignore[method-assign]
+    # Not imported at the top: the Agents SDK's adapter needs this module, with or without `mcp`.
+    session = sys.modules["mcp"].ClientSession
+    session.call_tool = _reported(session.call_tool, is_lowest=True)
+    if send_request := getattr(session, "send_request", None):
+        session.send_request = _tracking_tasks(send_request)
     # One call of Client, which came with mcp 2, can take the session several round trips.
     if client := getattr(sys.modules["mcp"], "Client", None):
         client.call_tool = _reported(client.call_tool, is_lowest=False)

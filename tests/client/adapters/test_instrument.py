@@ -38,6 +38,20 @@ asyncio.run(mcp.ClientSession().call_tool("stock"))
     assert [event.status for event in bot.events] == ["running", "ok"]
 
 
+@pytest.mark.slow
+def test_the_agents_sdks_adapter_does_not_import_mcp_and_still_hooks_it_later(bot):
+    program = """
+import sys, calldebug
+calldebug.instrument()
+import agents
+assert "mcp" not in sys.modules
+import mcp
+assert mcp.ClientSession.call_tool.__wrapped__
+calldebug.emit("note")
+"""
+    assert run_python(bot, "-c", program).stderr == ""
+
+
 def test_configure_may_come_after_instrument(bot):
     Path("mcp.py").write_text(TINY_MCP)
     program = """
