@@ -14,7 +14,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from bot.delivery.blocks import BlockRenderer
-from bot.delivery.pacer import TELEGRAM_PACE, Pace
+from bot.delivery.pacer import TELEGRAM_PACE, Clocks, GlobalPacer, Pace
 from bot.discovery import announced, collect_spooled
 from bot.leadership import Leadership
 from bot.maintenance import Maintenance
@@ -193,22 +193,27 @@ class Service:
         if not (token := self._settings.telegram_token):
             return
         # aiogram takes seconds to import, which a bot with no token is spared.
+        from bot.delivery.chat_sender import SenderContext
         from bot.delivery.composer import Composer
         from bot.delivery.dispatcher import Dispatcher
         from bot.telegram.api import Telegram
 
         settings = self._settings
         self._telegram = Telegram(token, settings.telegram_api_url, settings.telegram_proxy)
-        self.dispatcher = Dispatcher(
-            self.database,
-            self._telegram,
-            self._blocks,
-            Composer(self._renderer, self._pool, has_buttons=self._polls, debug=settings.debug),
-            self.metrics,
+        context = SenderContext(
+            database=self.database,
+            telegram=self._telegram,
+            blocks=self._blocks,
+            composer=Composer(
+                self._renderer, self._pool, has_buttons=self._polls, debug=settings.debug
+            ),
+            metrics=self.metrics,
             pace=self._pace,
-            clock=self._clock,
+            global_pacer=GlobalPacer(self._pace),
+            clocks=Clocks(self._clock),
             may_send=self._leadership.is_held,
         )
+        self.dispatcher = Dispatcher(context)
 
     async def _run_as_leader(self) -> None:
         works: dict[str, Callable[[], Awaitable[None]]] = {

@@ -4,24 +4,17 @@ import asyncio
 import contextlib
 import logging
 import math
-import time
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import replace
 
-from bot.delivery.blocks import BlockRenderer
 from bot.delivery.chat_sender import ChatSender, SenderContext
-from bot.delivery.composer import Composer
-from bot.delivery.pacer import TELEGRAM_PACE, Clocks, GlobalPacer, Pace
 from bot.delivery.requests import SendRequest
 from bot.tasks import cancel_all
-from bot.telegram.api import Telegram
 from bot.telegram.failures import BadToken
 from handlers.views.messages import Outgoing
-from handlers.webhook.metrics import Metrics
 from store.chats import outbox, states
 from store.chats.outbox import Waiting
-from store.db.database import Database, StoreUnavailable
+from store.db.database import StoreUnavailable
 from store.db.errors import is_outage
 from store.rows import Address
 
@@ -34,23 +27,9 @@ _SCAN_GAP_SECONDS = 0.02  # under a flood of events, each would otherwise cost a
 
 
 class Dispatcher:
-    def __init__(
-        self,
-        database: Database,
-        telegram: Telegram,
-        blocks: BlockRenderer,
-        composer: Composer,
-        metrics: Metrics,
-        *,
-        pace: Pace = TELEGRAM_PACE,
-        clock: Callable[[], float] = time.time,
-        may_send: Callable[[], bool] = lambda: True,
-    ) -> None:
-        pacer, clocks = GlobalPacer(pace), Clocks(clock)
-        self._context = SenderContext(
-            database, telegram, blocks, composer, metrics, pace, pacer, clocks, may_send
-        )
-        self._now = clocks.monotonic
+    def __init__(self, context: SenderContext) -> None:
+        self._context = context
+        self._now = context.clocks.monotonic
         self._senders: dict[str, ChatSender] = {}
         self._in_flight: dict[asyncio.Task[None], str] = {}  # each with its chat
         self._new_replies: list[SendRequest] = []

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import secrets
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -14,14 +15,22 @@ from aiogram.types import CallbackQuery, Chat, Message, Update
 
 from formatters.html import code, plain_text
 from formatters.telegram.renderer import Renderer
-from handlers.chat.access import Access, Origin, Refused, StrangerLimit, load_access
+from handlers.chat.access import (
+    Access,
+    Origin,
+    Refused,
+    StrangerLimit,
+    author,
+    button_data,
+    load_access,
+    origin_of,
+    read_command,
+)
 from handlers.chat.commands import invites
 from handlers.chat.commands.browsing import SEARCH_SECONDS
-from handlers.chat.confirmations import STALE_SECONDS, Confirmations
 from handlers.chat.request import Answer, Job, Request, Work
 from handlers.chat.routes import button_job, command_job
-from handlers.chat.updates import author, button_data, origin_of, read_command
-from handlers.views.messages import Action, Control, Outgoing, read_button
+from handlers.views.messages import Action, Control, Outgoing, button, read_button
 from handlers.views.render_pool import Lane, RenderPool
 from store.chats import destinations, members, states
 from store.db import state
@@ -31,6 +40,8 @@ from store.rows import Address
 
 log = logging.getLogger(__name__)
 
+STALE_SECONDS = 300
+_MOST_UNCONFIRMED = 500
 _LANES = {Work.QUICK: Lane.QUICK_COMMAND, Work.SLOW: Lane.SLOW_COMMAND}
 _MOST_JOBS_OF_A_CHAT = {Work.QUICK: 30, Work.SLOW: 6}
 
@@ -65,7 +76,8 @@ class ChatRouter:
         self._owners = owners
         self._clock = clock
         self._strangers = StrangerLimit()
-        self._confirmations = Confirmations()
+        # Anonymous changes, by chat and key. Strangers can add them, so they stay in memory.
+        self._unconfirmed: dict[tuple[str, int], tuple[Job, float]] = {}
         self._locks: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
         self._running_jobs: Counter[tuple[Work, str]] = Counter()
 
@@ -155,7 +167,15 @@ class ChatRouter:
         address, now = access.origin.address, self._clock()
         if access.is_stranger and not self._strangers.allows(address.chat, now):
             return Response()
-        question = self._confirmations.ask(address.chat, asked, job, now)
+        key = secrets.randbits(48)
+        self._unconfirmed[address.chat, key] = job, now
+        if len(self._unconfirmed) > _MOST_UNCONFIRMED:
+            del self._unconfirmed[next(iter(self._unconfirmed))]
+        question = Outgoing(
+            f"I can't see who sent {code(asked, 300)}. "
+            "An owner, or someone they invited, can confirm it.",
+            [[button("Confirm", Control.CONFIRM, key)]],
+        )
         return Response([(address, question)], to_stranger=access.is_stranger)
 
     def _refusal(self, origin: Origin, html: str, *, is_stranger: bool) -> Response:
@@ -192,12 +212,13 @@ class ChatRouter:
 
     async def _confirm(self, context: _RequestContext, key: int) -> Response:
         context.access.require_member()
-        job = self._confirmations.find(context.access.origin.address.chat, key, self._clock())
-        if job is None:
+        chat = context.access.origin.address.chat
+        job, asked_at = self._unconfirmed.get((chat, key), (None, 0))
+        if job is None or self._clock() - asked_at > STALE_SECONDS:
             raise Refused("That request has expired: send the command again.")
         in_place = replace(job, serve=lambda request: replace(job.serve(request), in_place=True))
         response = await self._run(context, in_place)
-        self._confirmations.forget(key)
+        self._unconfirmed.pop((chat, key), None)
         return response
 
     async def _run(self, context: _RequestContext, job: Job) -> Response:

@@ -8,7 +8,6 @@ from typing import NamedTuple
 from handlers.chat.commands import (
     browsing,
     calls,
-    expect,
     exports,
     finding,
     invites,
@@ -31,19 +30,9 @@ class Route(NamedTuple):
 
 def _help(request: Request, _argument: str) -> Answer:
     access = request.access
-    return say(
-        HELP
-        if access.here
-        else f"This {access.place} is not subscribed yet: send /subscribe.\n\n{HELP}"
-    )
-
-
-def _level(request: Request, argument: str) -> Answer:
-    return (
-        subscriptions.set_level(request, argument)
-        if argument
-        else subscriptions.show_level(request)
-    )
+    if access.here:
+        return say(HELP)
+    return say(f"This {access.place} is not subscribed yet: send /subscribe.\n\n{HELP}")
 
 
 def _changes_if_given(argument: str) -> Work:
@@ -62,7 +51,7 @@ _COMMANDS = {
     "start": Route(Work.QUICK, _help, reads_events=False),
     "help": Route(Work.QUICK, _help, reads_events=False),
     "status": Route(Work.QUICK, subscriptions.status, reads_events=False),
-    "level": Route(_changes_if_given, _level, reads_events=False),
+    "level": Route(_changes_if_given, subscriptions.level, reads_events=False),
     "subscribe": Route(Work.CHANGE, subscriptions.subscribe),
     "unsubscribe": Route(Work.CHANGE, subscriptions.unsubscribe),
     "mute": Route(Work.CHANGE, subscriptions.mute),
@@ -72,7 +61,7 @@ _COMMANDS = {
     "runs": Route(Work.QUICK, lambda request, name: browsing.recent_runs(request, 0, name)),
     "errors": Route(Work.QUICK, lambda request, name: browsing.recent_failures(request, 0, name)),
     "issues": Route(Work.QUICK, lambda request, _: issues.recent_issues(request, 0)),
-    "expect": Route(_changes_if_given, expect.expect),
+    "expect": Route(_changes_if_given, subscriptions.expect),
     "find": Route(Work.SLOW, finding.find),
     "diff": Route(Work.SLOW, steps.diff),
     "get": Route(_work_of_get, calls.get),
@@ -110,7 +99,7 @@ _BUTTONS: dict[str, Route] = {
     Control.NAMED_FAILURES: Route(Work.QUICK, browsing.named_failures),
     Control.FIND: Route(Work.SLOW, finding.find_further),
     Control.LEVEL: Route(Work.CHANGE, subscriptions.choose_level),
-    Action.LEVEL_RUNS: Route(Work.CHANGE, subscriptions.switch_to_runs),
+    Action.LEVEL_RUNS: Route(Work.CHANGE, lambda request: subscriptions.level(request, "runs")),
     Action.ISSUE: Route(Work.QUICK, issues.show),
     Control.ISSUE: Route(Work.QUICK, issues.show),
     Control.ISSUES: Route(Work.QUICK, issues.recent_issues),

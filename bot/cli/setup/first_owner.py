@@ -13,7 +13,7 @@ from bot.settings import Settings, SettingsError
 from bot.telegram.api import WANTED, RawUpdates, Telegram, next_offset, readable
 from bot.telegram.failures import BadToken, Failure, Kind, classify
 from formatters.text import visible_line
-from handlers.chat.updates import author, read_command
+from handlers.chat.access import author, read_command
 from handlers.chat.wording import start_link
 from handlers.views.messages import Outgoing
 from store.chats.members import new_code

@@ -50,10 +50,6 @@ _PHOTO_SIDES = 10_000
 _PHOTO_RATIO = 20
 
 
-def is_bare_number(argument: str) -> bool:
-    return re.fullmatch(r"#?[0-9]{1,15}", argument) is not None
-
-
 def has_no_path(argument: str) -> bool:
     return (found := _NUMBER.fullmatch(argument)) is not None and not found[2]
 

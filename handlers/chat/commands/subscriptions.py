@@ -1,17 +1,20 @@
-"""What a chat gets: /subscribe, /unsubscribe, /level, /mute, /unmute and /status."""
+"""What a chat gets: /subscribe, /unsubscribe, /level, /mute, /unmute, /expect and /status."""
 
+import re
+
+from domain.alerting.silence import due_after
 from domain.alerting.sounds import Sounds
 from domain.text import read_period, storable
 from formatters.html import code
-from formatters.telegram.alerts import quiet_lines
-from formatters.telegram.summaries import moment
+from formatters.telegram.alerts import expectation_facts, period_text, quiet_lines
+from formatters.telegram.summaries import INDENT, moment
 from formatters.text import plural
 from handlers.chat.access import Refused, includes
 from handlers.chat.commands.browsing import refresh_button, snapshot
 from handlers.chat.request import Answer, Request, say
 from handlers.chat.wording import LEVELS, ago, projects_text, typed_project
 from handlers.views.messages import Control, Outgoing, button
-from store.chats import destinations, outbox, states
+from store.chats import destinations, expectations, outbox, states
 from store.chats.destinations import ALL_PROJECTS, Destination
 from store.rows import Level
 
@@ -19,6 +22,10 @@ _DEFAULT_MUTE_SECONDS = 3600
 _LONGEST_DAYS = 365
 _MOST_PATTERNS = 10
 _RUN_MUTED = "Muted: only its digest will come, silently. More, under the run, can undo this."
+_MOST_EXPECTED = 25  # their list must fit one message
+_RUNS_SEARCHED = 500
+_EXPECT_USAGE = "<code>/expect NAME every 1d</code>, or <code>/expect NAME off</code>"
+_EXPECT_ARGUMENT = re.compile(r"(?P<name>.*\S)\s+(?:off|every\s+(?P<every>\S.*))", re.IGNORECASE)
 
 
 def subscribe(request: Request, argument: str) -> Answer:
@@ -70,26 +77,20 @@ def unsubscribe(request: Request, argument: str) -> Answer:
     return say(f"{outcome} This {access.place} still gets {projects_text(left[0].scope)}.")
 
 
-def show_level(request: Request) -> Answer:
-    return Answer([_level_message(request.access.require_here()[0].level)])
-
-
-def set_level(request: Request, argument: str) -> Answer:
+def level(request: Request, argument: str) -> Answer:
+    if not argument:
+        return Answer([_level_message(request.access.require_here()[0].level)])
     changeable = request.access.changeable()
-    level = next((level for level in LEVELS if level == argument.lower()), None)
-    if level is None:
+    chosen = next((one for one in LEVELS if one == argument.lower()), None)
+    if chosen is None:
         raise Refused(f"There is no level {code(argument)}: use calls, runs or errors.")
     for destination in changeable:
-        destinations.set_level(request.connection, destination.address, level)
-    return Answer([_level_message(level)], toast=f"Level: {level}", in_place=True)
+        destinations.set_level(request.connection, destination.address, chosen)
+    return Answer([_level_message(chosen)], toast=f"Level: {chosen}", in_place=True)
 
 
 def choose_level(request: Request, place: int) -> Answer:
-    return set_level(request, dict(enumerate(LEVELS)).get(place, "?"))
-
-
-def switch_to_runs(request: Request) -> Answer:
-    return set_level(request, "runs")
+    return level(request, dict(enumerate(LEVELS)).get(place, "?"))
 
 
 def _level_message(current: Level) -> Outgoing:
@@ -104,14 +105,14 @@ def _level_message(current: Level) -> Outgoing:
 def mute(request: Request, argument: str) -> Answer:
     changeable = request.access.changeable()
     until = request.now + (
-        typed_seconds(argument, "mute for") if argument else _DEFAULT_MUTE_SECONDS
+        _typed_seconds(argument, "mute for") if argument else _DEFAULT_MUTE_SECONDS
     )
     for destination in changeable:
         destinations.mute(request.connection, destination.address, until)
     return say(f"🔕 Muted until {moment(until)}. Events are still stored, and /unmute ends it.")
 
 
-def typed_seconds(argument: str, purpose: str) -> float:
+def _typed_seconds(argument: str, purpose: str) -> float:
     seconds = read_period(argument) or 0
     if not 1 <= seconds <= _LONGEST_DAYS * 86400:
         raise Refused(
@@ -177,3 +178,46 @@ def _destination_lines(request: Request, destination: Destination) -> list[str]:
     waiting, since = outbox.backlog(request.connection, destination.address)
     oldest = "" if since is None else f", the oldest from {ago(since, request.now)}"
     return [*lines, f"Backlog: {plural(waiting, 'event') if waiting else 'none'}{oldest}"]
+
+
+def expect(request: Request, argument: str) -> Answer:
+    if not argument:
+        return _list_expected(request)
+    address = request.access.changeable()[0].address
+    if not (asked := _EXPECT_ARGUMENT.fullmatch(argument)):
+        raise Refused(f"Give a run's name and how often it starts: {_EXPECT_USAGE}.")
+    name = storable(typed_project(asked["name"]))
+    if not name:
+        raise Refused(f"Give the name of a run: {_EXPECT_USAGE}.")
+    if not asked["every"]:
+        if not expectations.stop(request.connection, address, name):
+            raise Refused(f"{code(name)} is not expected here: /expect lists what is.")
+        return say(f"{code(name)} is not expected any more.")
+
+    every = _typed_seconds(re.sub(r"^(?=[a-zA-Z])", "1", asked["every"]), "expect a run every")
+    others = [one for one in expectations.of(request.connection, address) if one.name != name]
+    if len(others) >= _MOST_EXPECTED:
+        raise Refused(f"{_MOST_EXPECTED} jobs are expected here already: turn one off first.")
+    expectations.expect(request.connection, address, name, every, request.now)
+    lines = [
+        f"⏰ Expecting {code(name)} every {period_text(every)}.",
+        f"This rings if none has started by {moment(due_after(request.now, every))}.",
+    ]
+    names = list(
+        dict.fromkeys(run.name for run in request.reader.lists.recent_runs(_RUNS_SEARCHED))
+    )
+    if name not in names:
+        known = ", ".join(code(one, 32) for one in names[:5] if one)
+        latest = f" The latest: {known}." if known else ""
+        lines.append(f"No recent run has that name.{latest}")
+    return say("\n".join(lines))
+
+
+def _list_expected(request: Request) -> Answer:
+    lines = [
+        f"{'❌' if one.is_overdue else '⏰'} {code(one.name, 32)}"
+        f"{' · overdue' if one.is_overdue else ''}"
+        f"\n{INDENT}{expectation_facts(one)}"
+        for one in expectations.of(request.connection, request.access.require_here()[0].address)
+    ]
+    return say("\n".join([*(lines or ["No job is expected here."]), f"Send {_EXPECT_USAGE}."]))
