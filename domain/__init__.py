@@ -1,1 +1,1 @@
-"""What a call, a run, a failure and an alert are. Pure: no I/O, clock, SQL or markup."""
+"""Calls, runs, failures and alerts, with no I/O, clock, SQL or markup."""

@@ -1,4 +1,4 @@
-"""A call: how its start and its end make one thing, and what is kept of it for lists."""
+"""Pair a call's start and end, and keep the summary of it that lists show."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,12 +12,12 @@ PAIRED_KINDS = CALL_KINDS | {"model_call"}  # a start and an end with one id are
 
 @dataclass(slots=True)
 class Incoming:
-    """A masked event on its way in."""
+    """A masked event that is about to be stored."""
 
     event: Event
     body: str  # the event as JSON
     deliver: bool = True
-    hint: str = ""  # its telling argument
+    hint: str = ""  # its main argument
     cause: str = ""  # why it failed, in a few words
     estimated_usd: float | None = None
 
@@ -46,7 +46,7 @@ class Call:
     end_event: int | None = None
     input_hash: int | None = None
     watched_since: float | None = None  # for the stall alert, on our clock
-    place: float = 0  # the time by which its run's story is ordered
+    place: float = 0  # the time by which its run's steps are ordered
 
     @property
     def is_counted(self) -> bool:
@@ -57,17 +57,17 @@ class Call:
         """Whether an end can still come: with no id, none could be paired with it."""
         return self.status == "running" and self.call_id is not None
 
-    def is_another(self, event: Event, input_hash: int | None) -> bool:
-        """Ids get reused: by a retry, or by JSON-RPC after a reconnect. No outcome may be lost."""
+    def is_new_call(self, event: Event, input_hash: int | None) -> bool:
+        """Whether the event is a new call that reuses this id, as retries and reconnects do."""
         has_ended = self.end_event is not None
         if event.status != "running":
-            # Hooks tell of a subagent's end twice: as its own, and as the result of its tool.
+            # Hooks report a subagent's end twice: as its own, and as the result of its tool.
             return has_ended and not (event.kind == "agent_call" and event.status == self.status)
         is_other_input = None not in (input_hash, self.input_hash) and input_hash != self.input_hash
         return self.start_event is not None and (has_ended or is_other_input)
 
-    def take(self, incoming: Incoming, event: Event, event_id: int, now: float) -> None:
-        """Add its start or its end, in either order. `event` is as its run believes it."""
+    def add_event(self, incoming: Incoming, event: Event, event_id: int, now: float) -> None:
+        """Add its start or its end, in either order. `event` has had its time validated."""
         is_start = event.status == "running"
         # An end often leaves out what its start has said.
         if is_start or not self.label:
@@ -96,7 +96,7 @@ class Call:
 
 
 def is_counted(kind: str, status: str) -> bool:
-    """Whether a run's totals count it as a call. A model's turn is one only if it failed."""
+    """Whether a run's totals count it as a call. A model call counts only if it failed."""
     return kind in CALL_KINDS or (kind == "model_call" and status == "error")
 
 
@@ -107,7 +107,7 @@ def start_time(event: Event) -> float:
 
 
 def joined(events: Sequence[Event]) -> Event:
-    """A call's events as one, dated at its start. Where they differ, `extra` keeps both."""
+    """Merge a call's events into one, dated at its start. `extra` keeps any differences."""
     first, *later = sorted(events, key=lambda event: event.status != "running")
     for event in later:
         first = _joined(first, event)
@@ -119,12 +119,12 @@ def _joined(start: Event, end: Event) -> Event:
     if duration is None and end.status != "running":
         is_timed = start.status == "running" and start.time > 0
         duration = _between(start.time, end.time) if is_timed else start.duration_ms
-    told: dict[str, Any] = {}
+    merged: dict[str, Any] = {}
     restated: dict[str, Any] = {}
     for name in ("name", "server", "agent", "model", "parent_id", "input", "continues"):
         early, late = getattr(start, name), getattr(end, name)
-        told[name] = late if early is None else early
-        if late is not None and late != told[name]:
+        merged[name] = late if early is None else early
+        if late is not None and late != merged[name]:
             restated[name] = late
     extra = start.extra | end.extra
     if restated or any(extra[key] != value for key, value in start.extra.items()):
@@ -136,7 +136,7 @@ def _joined(start: Event, end: Event) -> Event:
             usage[name] += start.usage[name]
     return replace(
         end,
-        **told,
+        **merged,
         kind=start.kind,
         time=start.time,
         output=start.output if end.output is ABSENT else end.output,

@@ -45,14 +45,14 @@ class Comparison:
     models: tuple[list[str], list[str]] | None
     prompts: dict[str, list[str]]  # by agent, as the lines of a diff
     input: list[str]
-    offered: tuple[list[str], list[str]]  # tools that went, and that came
+    offered: tuple[list[str], list[str]]  # tools that were removed, and added
     called: tuple[list[str], list[str]]
     results: list[ToolChange]
     has_prompts: bool  # whether both had one to compare
 
 
 @dataclass
-class _Facts:
+class _RunContents:
     models: dict[str, None] = field(default_factory=dict)
     prompts: dict[str, str] = field(default_factory=dict)
     input: Any = None
@@ -61,7 +61,7 @@ class _Facts:
 
 
 def compare(run: Run, calls: Calls, other: Run, other_calls: Calls) -> Comparison:
-    old, new = _facts(other_calls), _facts(calls)
+    old, new = _contents(other_calls), _contents(calls)
     agents = [agent for agent in new.prompts if agent in old.prompts]
     prompts = {agent: line_diff(old.prompts[agent], new.prompts[agent]) for agent in agents}
     is_other_model = old.models and new.models and old.models.keys() != new.models.keys()
@@ -71,24 +71,26 @@ def compare(run: Run, calls: Calls, other: Run, other_calls: Calls) -> Compariso
         ([*old.models], [*new.models]) if is_other_model else None,
         {agent: lines for agent, lines in prompts.items() if lines},
         line_diff(_as_text(old.input), _as_text(new.input)),
-        _went_and_came(old.offered, new.offered) if old.offered and new.offered else ([], []),
-        _went_and_came(*({call.label for _, call in facts.calls} for facts in (old, new))),
+        _removed_and_added(old.offered, new.offered) if old.offered and new.offered else ([], []),
+        _removed_and_added(
+            *({call.label for _, call in contents.calls} for contents in (old, new))
+        ),
         list(_tool_changes(old, new)),
         bool(agents),
     )
 
 
 def line_diff(old: str, new: str) -> list[str]:
-    """Only the lines that changed, and of a long one only the part that did."""
+    """Return the lines that changed, with long ones cut to the changed part."""
     before, after = (text.split("\n", _MOST_LINES) if text else [] for text in (old, new))
     lines: list[str] = []
     for tag, i, i_end, j, j_end in difflib.SequenceMatcher(None, before, after).get_opcodes():
-        gone, come = before[i:i_end], after[j:j_end]
-        if tag == "replace" and len(gone) == len(come):
-            for pair in zip(gone, come, strict=True):
+        gone, added = before[i:i_end], after[j:j_end]
+        if tag == "replace" and len(gone) == len(added):
+            for pair in zip(gone, added, strict=True):
                 lines += map(str.__add__, "-+", _changed_parts(*pair))
         elif tag != "equal":
-            lines += [f"-{line}" for line in gone] + [f"+{line}" for line in come]
+            lines += [f"-{line}" for line in gone] + [f"+{line}" for line in added]
     return lines
 
 
@@ -96,9 +98,8 @@ def _changed_parts(old: str, new: str) -> list[str]:
     head = _shared(old, new)
     tail = _shared(old[head:][::-1], new[head:][::-1])
     start, end = (count - _CONTEXT if count > 2 * _CONTEXT else 0 for count in (head, tail))
-    return [
-        "…" * bool(start) + line[start : len(line) - end] + "…" * bool(end) for line in (old, new)
-    ]
+    before, after = "…" if start else "", "…" if end else ""
+    return [before + line[start : len(line) - end] + after for line in (old, new)]
 
 
 def _shared(old: str, new: str) -> int:
@@ -108,33 +109,33 @@ def _shared(old: str, new: str) -> int:
     return next(differences, min(len(old), len(new)))
 
 
-def _facts(calls: Calls) -> _Facts:
-    facts, first_question = _Facts(), None
+def _contents(calls: Calls) -> _RunContents:
+    contents, first_question = _RunContents(), None
     for number, events in calls:
         call = joined(events)
         if call.kind in CALL_KINDS:
-            facts.calls.append((number, call))
-        elif call.kind in ("run", "digest") and facts.input is None:
-            facts.input = call.input
+            contents.calls.append((number, call))
+        elif call.kind in ("run", "digest") and contents.input is None:
+            contents.input = call.input
         elif call.kind == "model_call":
-            facts.models |= dict.fromkeys(filter(None, [call.model]))
+            contents.models |= dict.fromkeys(filter(None, [call.model]))
             if isinstance(tools := call.extra.get("tools"), list):
-                facts.offered.update(name for name in tools if isinstance(name, str))
+                contents.offered.update(name for name in tools if isinstance(name, str))
             turn = read_turn(call)
             if turn.system:
                 prompt = "\n".join(message.text for message in turn.system)
-                facts.prompts.setdefault(call.agent or "", prompt)
+                contents.prompts.setdefault(call.agent or "", prompt)
             first_question = first_question or "\n".join(message.text for message in turn.told)
-    facts.input = first_question if facts.input is None else facts.input
-    return facts
+    contents.input = first_question if contents.input is None else contents.input
+    return contents
 
 
-def _tool_changes(old: _Facts, new: _Facts) -> Iterator[ToolChange]:
+def _tool_changes(old: _RunContents, new: _RunContents) -> Iterator[ToolChange]:
     known: dict[str, KnownShape] = {}
     for _, call in old.calls:
         if call.status in _RETURNED and call.output is not ABSENT:
             known.setdefault(call.label, KnownShape()).learn(call.output)
-    said = {(call.label, "error") for _, call in old.calls if call.status == "error"}
+    reported = {(call.label, "error") for _, call in old.calls if call.status == "error"}
     for number, call in new.calls:
         found: list[tuple[str, str]] = []
         if call.status == "error":
@@ -142,12 +143,12 @@ def _tool_changes(old: _Facts, new: _Facts) -> Iterator[ToolChange]:
         elif call.status in _RETURNED and call.output is not ABSENT and call.label in known:
             found = [(what, what) for what in known[call.label].changes(call.output)]
         for key, what in found:
-            if (call.label, key) not in said:
-                said.add((call.label, key))
+            if (call.label, key) not in reported:
+                reported.add((call.label, key))
                 yield ToolChange(call.label, number, what)
 
 
-def _went_and_came(old: set[str], new: set[str]) -> tuple[list[str], list[str]]:
+def _removed_and_added(old: set[str], new: set[str]) -> tuple[list[str], list[str]]:
     return sorted(old - new), sorted(new - old)
 
 
@@ -170,7 +171,7 @@ class KnownShape:
                 self._always[path] = self._always.get(path, keys) & keys
 
     def changes(self, result: Any) -> Iterator[str]:
-        """How this result is unlike all that were learnt."""
+        """Describe how this result differs from all those that were learnt."""
         for path, part in _parts(result):
             if (types := self._types.get(path)) is None:
                 continue
@@ -202,7 +203,7 @@ def _parts(result: Any) -> Iterator[tuple[str, Any]]:
 
 
 def unwrapped(result: Any) -> Any:
-    """What the tool returned, from inside an MCP result or a JSON text."""
+    """Return a tool's own result, from inside an MCP result or a JSON text."""
     if isinstance(result, dict) and isinstance(blocks := result.get("content"), list):
         structured = result.get("structuredContent") or result.get("structured_content")
         if structured is not None:

@@ -1,4 +1,4 @@
-"""Why an event failed: the real error, its one telling line, and where it was raised."""
+"""Find an event's root error, its main line, and where it was raised."""
 
 import re
 from collections.abc import Sequence
@@ -7,8 +7,8 @@ from typing import Any
 
 from calldebug._event import Event
 from calldebug._masking.colours import without_colours
-from domain.json_values import short_object, with_json_letters
-from domain.stacks import Frame, Raised, read_stack
+from domain.json_values import decode_unicode_escapes, short_object
+from domain.stacks import Frame, StackError, read_stack
 
 _SCANNED = 30_000  # of each end of a text
 _LONGEST_LINE = 300
@@ -29,7 +29,7 @@ _MARKED = re.compile(
     r"(?i:\b(?:error|fatal)(?:\[\w+\]| [A-Z]+\d+)?:)|\w(?:Error|Exception)\b(?: \[\w+\])?:"
     r"|^E {3}|^FAILED |^--- FAIL|^not ok \d|^\S+\.go:\d+:\d+: "
 )
-_COMPLAINS = re.compile(
+_ERROR_WORDS = re.compile(
     r"error|fail|denied|refused|invalid|not found|no such|no space|cannot|can't|unable|timed? ?out",
     re.IGNORECASE,
 )
@@ -41,7 +41,7 @@ class Failure:
     message: str  # one line
     text: str = ""  # all that the error says, without its stack
     frames: Sequence[Frame] = ()  # the innermost first
-    wrappers: Sequence[Raised] = ()  # what it was raised again as, the outermost last
+    wrappers: Sequence[StackError] = ()  # what it was raised again as, the outermost last
 
     @property
     def headline(self) -> str:
@@ -49,30 +49,30 @@ class Failure:
 
 
 def failure_of(event: Event) -> Failure:
-    if isinstance(line := event.error, str) and _PLAIN_LINE.fullmatch(line):  # spared the rest
+    if isinstance(line := event.error, str) and _PLAIN_LINE.fullmatch(line):  # a fast path
         raised = _NAMED.fullmatch(line)
         kind, message = raised.groups() if raised else ("", line)
         return Failure("" if kind in message else kind, message, line)
     named = event.error if isinstance(event.error, dict) else {}
     kind = _text(named.get("type") or named.get("code"), depth=0)[:80]
-    text = _scanned(_text(event.error, depth=6) or _text(event.output, depth=8))
+    text = _both_ends(_text(event.error, depth=6) or _text(event.output, depth=8))
     if exited := _EXIT.match(f"{text[:50]}\n"):
         kind = kind or f"Exit code {exited[1]}"
-        text = text[exited.end() :].strip() or _scanned(_text(event.output, depth=8))
-    trace = _scanned(_text(named.get("traceback") or named.get("stack"), depth=0))
+        text = text[exited.end() :].strip() or _both_ends(_text(event.output, depth=8))
+    trace = _both_ends(_text(named.get("traceback") or named.get("stack"), depth=0))
     if chain := read_stack(trace) or read_stack(text):
         real, *wrappers = chain
         frames = [frame for raised in chain for frame in raised.frames]
-        return Failure(real.type, _telling_line(real.message, True), real.message, frames, wrappers)
-    line = _telling_line(text, is_typed=bool(kind) and not exited)
+        return Failure(real.type, _main_line(real.message, True), real.message, frames, wrappers)
+    line = _main_line(text, is_typed=bool(kind) and not exited)
     if (raised := _NAMED.fullmatch(line)) and (not kind or exited or kind == raised[1]):
         kind, line = raised[1], raised[2]
     return Failure("" if kind in line else kind, line, text)
 
 
-def _telling_line(text: str, is_typed: bool) -> str:
-    """An exception's message opens with its point. A command's output has it anywhere."""
-    lines = [with_json_letters(line.strip())[:_LONGEST_LINE] for line in text.split("\n")]
+def _main_line(text: str, is_typed: bool) -> str:
+    """Pick the first line of an exception's message, or the error line of a command's output."""
+    lines = [decode_unicode_escapes(line.strip())[:_LONGEST_LINE] for line in text.split("\n")]
     lines = [line for line in lines if any(map(str.isalnum, line))] or lines
     if len(lines) == 1:
         answer = "message" in text and _API_ANSWER.match(lines[0])
@@ -84,10 +84,10 @@ def _telling_line(text: str, is_typed: bool) -> str:
         return re.sub("^E {3,}", "", marked)
     if lines[0].endswith(":"):
         return " ".join(lines[:2])[:_LONGEST_LINE]
-    return next(filter(_COMPLAINS.search, [lines[0], *lines[::-1]]), lines[-1])
+    return next(filter(_ERROR_WORDS.search, [lines[0], *lines[::-1]]), lines[-1])
 
 
-def _scanned(text: str) -> str:
+def _both_ends(text: str) -> str:
     if len(text) > 2 * _SCANNED:
         text = f"{text[:_SCANNED]}\n…\n{text[-_SCANNED:]}"
     return without_colours(text).replace("\r\n", "\n").strip("\n")

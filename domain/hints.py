@@ -1,4 +1,4 @@
-"""The few words that stand for a call in a line: its telling argument, and why it failed."""
+"""Summarise a call for one line: its main argument, and why it failed."""
 
 import re
 from collections.abc import Iterator
@@ -12,8 +12,8 @@ from domain.json_values import short_object
 
 _LENGTH = 80
 _SCANNED = 2000
-# In the order in which they tell one call from another.
-_TELLING_KEYS = (
+# Those that best distinguish one call from another come first.
+_MAIN_KEYS = (
     "command", "cmd", "query", "q", "sql", "pattern", "file_path", "path", "url", "uri",
     "description", "title", "name", "id", "input", "prompt", "message", "text",
 )  # fmt: skip
@@ -28,7 +28,7 @@ def main_argument(event: Event) -> str:
 
 
 def identifiers(value: Any) -> list[str]:
-    """The arguments that are one word, as ids, paths and names are. Those with a digit first."""
+    """Return the one-word arguments, such as ids and paths. Those with a digit come first."""
     words = [word for word in islice(_leaves(value, depth=4), 200) if _IDENTIFIER.fullmatch(word)]
     return sorted(dict.fromkeys(words), key=lambda word: not any(map(str.isdigit, word)))
 
@@ -57,14 +57,14 @@ def _argument(value: Any, depth: int) -> str:
         return ""
     if isinstance(value, list):
         return " ".join(filter(None, (_argument(item, depth - 1) for item in value[:6])))
-    for key in (*_TELLING_KEYS, *islice(value, 8)):
+    for key in (*_MAIN_KEYS, *islice(value, 8)):
         if key in value and (found := _argument(value[key], depth - 1)):
             return f"{key[:_LENGTH]}: {found}" if found.isdigit() else found
     return ""
 
 
 def _shortened(text: str, tail: int = _LENGTH // 2 - 1) -> str:
-    """A path or a command says most at its end, and a sentence at its start."""
+    """Cut the middle of a path or command, or with `tail=0` the end of a sentence."""
     text = " ".join(text.split())
     if not text.isprintable():
         text = "".join(char if char.isprintable() else " " for char in without_colours(text))

@@ -1,4 +1,4 @@
-"""A model call's input, as what it adds to an earlier call's. Messages are known by their ids."""
+"""Store a model call's input as what it adds to an earlier call's. Messages are known by id."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,13 +10,16 @@ _LISTS = ("messages", "input", "contents")  # where a whole request keeps its co
 
 @dataclass
 class InputDelta:
-    """Its input is the first `kept` messages of the turn `base`, and then those `added`."""
+    """An input: the first `kept` messages of the model call `base`, and then those `added`.
+
+    The field names are stored in the column `turns.layout`.
+    """
 
     base: int | None = None  # an event's id
     kept: int = 0
     added: list[int] = field(default_factory=list)
-    news: list[int] = field(default_factory=list)  # what the previous turn wasn't told
-    dropped: int = 0  # how many that the previous turn was told are gone
+    news: list[int] = field(default_factory=list)  # those that the previous input lacked
+    dropped: int = 0  # how many of the previous input are gone
     frame: list[int] = field(default_factory=list)  # a request's text before and after its list
     is_frame_new: bool = False
     output: int | list[int] | None = None
@@ -32,14 +35,14 @@ class InputDelta:
 
 
 def list_key(request: Any) -> str | None:
-    """The key of the conversation, if this is a whole request such as `{system, messages}`."""
+    """Return the key of the messages, if this is a whole request such as `{system, messages}`."""
     if not isinstance(request, dict):
         return None
     return next((key for key in _LISTS if isinstance(request.get(key), list)), None)
 
 
 def lineage(event: int | None, turns: Mapping[int, InputDelta]) -> Iterator[tuple[int, InputDelta]]:
-    """The turn, its base, and so on."""
+    """Yield the delta, its base, and so on."""
     while event is not None:
         yield event, turns[event]
         event = turns[event].base
@@ -47,9 +50,9 @@ def lineage(event: int | None, turns: Mapping[int, InputDelta]) -> Iterator[tupl
 
 def whole_input(event: int, turns: Mapping[int, InputDelta]) -> list[int]:
     parts, wanted = [], turns[event].length
-    for _, turn in lineage(event, turns):
-        parts.append(turn.added[: max(0, wanted - turn.kept)])
-        wanted = min(wanted, turn.kept)
+    for _, delta in lineage(event, turns):
+        parts.append(delta.added[: max(0, wanted - delta.kept)])
+        wanted = min(wanted, delta.kept)
     return [message for part in reversed(parts) for message in part]
 
 
@@ -59,7 +62,7 @@ def shared_length(earlier: Sequence[int], later: Sequence[int]) -> int:
 
 
 def unseen(messages: Sequence[int], seen: Sequence[int]) -> list[int]:
-    """A message that is said a second time is news a second time."""
+    """Return the messages that are not in `seen`. A repeated message counts each time."""
     left = Counter(seen)
     news = []
     for message in messages:
@@ -72,7 +75,7 @@ def unseen(messages: Sequence[int], seen: Sequence[int]) -> list[int]:
 def inherited(
     earlier: InputDelta, continues: Mapping[str, Any]
 ) -> tuple[int, dict[str, Any] | None]:
-    """How many of the earlier turn's messages `continues` asks for, and the gap before them."""
+    """Return how many earlier messages `continues` asks for, and the gap before them."""
     count = continues.get("messages")
     missing = earlier.gap.get("messages", 0) if earlier.gap else 0
     if count is None:

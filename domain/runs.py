@@ -1,4 +1,4 @@
-"""A run: its outcome and its totals, and how each event changes them."""
+"""A run's outcome and totals, and how each event changes them."""
 
 from dataclasses import dataclass, replace
 
@@ -10,8 +10,8 @@ from domain.usage import Usage, read_usage
 END_GRACE_SECONDS = 3  # events this close to a run's end are part of that ending
 SILENT_SECONDS = 300
 # Events with no run roll over to a new card after a pause, and daily.
-_LOOSE_IDLE_SECONDS = 3600
-_LOOSE_SECONDS = 24 * 3600
+_NO_RUN_IDLE_SECONDS = 3600
+_NO_RUN_SECONDS = 24 * 3600
 FAR_FUTURE_SECONDS = 15 * 3600  # more than any local time that was taken for UTC
 _FAR_PAST_SECONDS = 8 * 24 * 3600  # more than an event waits in a spool
 
@@ -31,7 +31,7 @@ class Run:
     first_heard: float  # these two are on ours
     last_heard: float
     name: str = ""
-    status: str = "running"  # an event's, or "lost" while its signs of life are missed
+    status: str = "running"  # an event's, or "lost" while its heartbeats are missing
     ended: float | None = None
     calls: int = 0
     failed: int = 0
@@ -55,18 +55,18 @@ class Run:
 
     @property
     def continued_after_end(self) -> bool:
-        """Whether it worked after its end, as background subagents and later turns do."""
+        """Whether it had events after its end, as background subagents and later turns do."""
         return self.ended is not None and self.latest > self.ended + END_GRACE_SECONDS
 
     def is_live(self, now: float) -> bool:
         return self.status == "running" and now - self.last_heard < SILENT_SECONDS
 
     def agent_time(self, now: float) -> float:
-        """The agent's clock: carried forward from its last event while it is live."""
+        """Return the agent's clock, carried forward from its last event while it is live."""
         return self.latest + (now - self.last_heard if self.is_live(now) else 0)
 
     def seconds(self, now: float | None = None) -> float:
-        """How long it took, or has taken by now or by its last event."""
+        """Return how long it took, or has taken by `now` or by its last event."""
         if self.ended is not None:
             return self.ended - self.started
         return (
@@ -74,11 +74,11 @@ class Run:
         ) - self.started
 
     def has_rolled_over(self, now: float) -> bool:
-        is_idle = not self.running and now - self.last_heard > _LOOSE_IDLE_SECONDS
-        return not self.run_id and (is_idle or now - self.first_heard > _LOOSE_SECONDS)
+        is_idle = not self.running and now - self.last_heard > _NO_RUN_IDLE_SECONDS
+        return not self.run_id and (is_idle or now - self.first_heard > _NO_RUN_SECONDS)
 
-    def believed(self, event: Event, now: float) -> Event:
-        """The event, dated at its arrival if its own time can't be right.
+    def with_valid_time(self, event: Event, now: float) -> Event:
+        """Date the event at its arrival if its own time can't be right.
 
         A run that is old all through is an import, and keeps its times.
         """
@@ -98,7 +98,7 @@ class Run:
         self.latest = max(self.latest, event.time)
         if event.usage:
             self.cost_is_partial |= event.usage.get("partial") is True
-            self._spend(read_usage(event.usage), estimated_usd, is_of_run)
+            self._add_usage(read_usage(event.usage), estimated_usd, is_of_run)
         if not self.run_id:
             return
         if not is_of_run:
@@ -108,14 +108,14 @@ class Run:
         name = storable(event.name or event.agent)
         self.name = (name or self.name) if event.kind == "run" else (self.name or name)
         if event.status != "running":
-            # When both a `run` event and a digest end it, the worse of the two is the truth.
+            # When both a `run` event and a digest end it, the worse status wins.
             is_same_ending = self.ended is not None and event.time < self.ended + END_GRACE_SECONDS
             self.status = self.status if is_same_ending and event.status == "ok" else event.status
             self.ended = max(event.time, self.ended or 0)
         elif event.kind == "run" and self.ended is not None and event.time > self.ended:
             self.status, self.ended = "running", None  # resumed under the same id
 
-    def _spend(self, usage: Usage, estimate: float | None, is_of_run: bool) -> None:
+    def _add_usage(self, usage: Usage, estimate: float | None, is_of_run: bool) -> None:
         if usage.tokens:
             if self.tokens is None or self.input_tokens is not None:
                 self.input_tokens = (self.input_tokens or 0) + usage.input_tokens
@@ -135,7 +135,7 @@ class Run:
 
 
 def first_time(event: Event, now: float) -> float:
-    """When a run that opens with this event is taken to begin."""
+    """Return the start time of a run that opens with this event."""
     return event.time if event.time <= now + FAR_FUTURE_SECONDS else now
 
 

@@ -1,4 +1,4 @@
-"""Python's, Node's and Go's stack traces, read down to the innermost cause."""
+"""Parse Python, Node and Go stack traces down to the innermost cause."""
 
 import functools
 import re
@@ -19,7 +19,7 @@ _GROUP_MEMBER = re.compile(r"^ +\+(?:-\+)?-{10,} \d+ -+$", re.MULTILINE)
 _GROUP_END = re.compile(r"^ +\+-{10,}$", re.MULTILINE)
 _RAISED = re.compile(r"\n(?:[\w<>]+\.)*([A-Za-z_]\w*)(?:: ?|(?![^\n]))")
 # These only say how the outer error came to be raised.
-_MECHANICS = ("CancelledError", "GeneratorExit", "StopIteration", "StopAsyncIteration")
+_CONTROL_FLOW = ("CancelledError", "GeneratorExit", "StopIteration", "StopAsyncIteration")
 _NODE_FRAME = re.compile(
     r" {2,}at (?:async )?(?:([^(]{1,200}) \()?(.{1,500}?)(?::(\d+):\d+)?\)?(?: \{)?"
 )
@@ -43,14 +43,14 @@ class Frame:
 
 
 @dataclass
-class Raised:
+class StackError:
     type: str
     message: str
     frames: list[Frame] = field(default_factory=list)  # the innermost first
 
 
-def read_stack(text: str) -> list[Raised]:
-    """The real error, then each that wraps it. Empty if the text holds no stack trace."""
+def read_stack(text: str) -> list[StackError]:
+    """Return the root error, then each that wraps it. Empty if there is no stack trace."""
     if '  File "' in text:
         return _python(text)
     if "\ngoroutine " in text:
@@ -58,11 +58,11 @@ def read_stack(text: str) -> list[Raised]:
     return _node(text) if "  at " in text else []
 
 
-def _python(text: str) -> list[Raised]:
-    """Of a group, the first member stands for all."""
+def _python(text: str) -> list[StackError]:
+    """Read only the first member of an exception group."""
     if "  +" not in text and "  | " not in text:
         return _python_chain(text)
-    chain: list[Raised] = []
+    chain: list[StackError] = []
     for part in _GROUP_MEMBER.split(_GROUP_END.sub("", text)):
         is_group = "\n  | " in part or "\n    | " in part
         chain = _python_chain(_GROUP_MARGIN.sub("", part) if is_group else part) + chain
@@ -71,27 +71,29 @@ def _python(text: str) -> list[Raised]:
     return chain
 
 
-def _python_chain(text: str) -> list[Raised]:
+def _python_chain(text: str) -> list[StackError]:
     sections = _PYTHON_LINK.split(text)
-    chain: list[Raised] = []
+    chain: list[StackError] = []
     link = ""
     while sections and (raised := _python_section(sections.pop())):
         # An error during the handling of another wraps it only if it repeats its words.
         is_unrelated = link.startswith("During") and not (
             raised.message and raised.message in chain[0].message
         )
-        if chain and (is_unrelated or raised.type in _MECHANICS):
+        if chain and (is_unrelated or raised.type in _CONTROL_FLOW):
             break
         chain.insert(0, raised)
         link = sections.pop() if sections else ""
     return chain
 
 
-def _python_section(text: str) -> Raised | None:
+def _python_section(text: str) -> StackError | None:
     text = "\n" + text.rpartition("Traceback (most recent call last):")[2]
     if (named := _RAISED.search(text)) is None:
         return None
-    return Raised(named[1], text[named.end() :].strip(), [*_python_frames(text[: named.start()])])
+    return StackError(
+        named[1], text[named.end() :].strip(), [*_python_frames(text[: named.start()])]
+    )
 
 
 @functools.lru_cache(256)  # a failure that repeats has the same frames, whatever its message
@@ -100,8 +102,8 @@ def _python_frames(text: str) -> tuple[Frame, ...]:
     return tuple(Frame(file, line, function, code.strip()) for file, line, function, code in found)
 
 
-def _node(text: str) -> list[Raised]:
-    chain: list[Raised] = []
+def _node(text: str) -> list[StackError]:
+    chain: list[StackError] = []
     raised = None
     for line in text.split("\n"):
         if raised and (frame := _NODE_FRAME.fullmatch(line)):
@@ -112,13 +114,13 @@ def _node(text: str) -> list[Raised]:
         elif named := _NODE_RAISED.fullmatch(line):
             if chain and "ause" not in line[: named.start(1)]:
                 break  # another error, as in a test run
-            raised = Raised(named[1], named[2] or "")
+            raised = StackError(named[1], named[2] or "")
         elif raised and not raised.frames and len(raised.message) < 2000:
             raised.message += f"\n{line}"
     return chain
 
 
-def _go(text: str) -> list[Raised]:
+def _go(text: str) -> list[StackError]:
     if (panic := _GO_PANIC.search(text)) is None:
         return []
     # The first goroutine is the one that panicked.
@@ -127,4 +129,4 @@ def _go(text: str) -> list[Raised]:
         Frame(file, line, function.rpartition("/")[2])
         for function, file, line in _GO_FRAME.findall(stack)
     ]
-    return [Raised(panic[1], panic[2], frames)]
+    return [StackError(panic[1], panic[2], frames)]

@@ -1,4 +1,4 @@
-"""A run as a story: its steps in order, and which model turn asked for a call."""
+"""A run's steps in order, and which model turn asked for each call."""
 
 import json
 from dataclasses import dataclass
@@ -37,12 +37,12 @@ class Step:
 
     @property
     def large_prompt(self) -> float:
-        """Its tokens, if they are enough to be worth a word."""
+        """The input tokens if there are enough to warn about, else 0."""
         tokens = read_usage(self.event.usage).input_tokens if self.event and self.turn else 0
         return tokens if tokens >= _LARGE_PROMPT else 0
 
     def is_redundant(self, later: "list[Step]") -> bool:
-        """Whether it is a turn with nothing to tell but calls that these steps show anyway."""
+        """Whether it is a turn that only asks for calls, all of which `later` shows."""
         turn = self.turn
         if turn is None or self.call.status != "ok" or (turn.said + turn.reasoning).strip():
             return False
@@ -53,7 +53,7 @@ class Step:
 
     @property
     def dropped(self) -> int:
-        """How much history was trimmed. An edited message is lacking too, but comes back as new."""
+        """How many messages of history were trimmed, not counting those that were edited."""
         roles = [message.role for message in self.turn.input or []] if self.turn else []
         edited = roles.index("assistant") if "assistant" in roles else roles.count("system")
         is_fresh_start = self.messages <= 2 and self.lacking <= 2
@@ -61,7 +61,7 @@ class Step:
 
     @property
     def was_cut_off(self) -> bool:
-        """Whether a model stopped because it had no tokens left, wherever the sender says so."""
+        """Whether the model's reply was cut off by the token limit."""
         if self.event is None or self.call.kind != "model_call":
             return False
         output = self.event.output
@@ -77,7 +77,7 @@ class Step:
         return storable(original) if isinstance(original, str) else self.call.call_id or ""
 
     def asks_for(self, step: "Step", *, by_name: bool = False) -> bool:
-        """A model knows an MCP tool by its name alone, or as `mcp__server__name`."""
+        """Whether this turn asked for that call. An MCP tool may be named `mcp__server__name`."""
         asked = self.turn.tool_calls if self.turn else []
         if by_name:
             name = step.call.label.rpartition(":")[2]
@@ -87,14 +87,14 @@ class Step:
 
 @dataclass(frozen=True)
 class StepPage:
-    """A stretch of a run's steps, with the step on each side of it."""
+    """Some consecutive steps of a run, with the call on each side of them."""
 
     steps: list[Step]
     earlier: Call | None
     later: Call | None
 
     def shortened(self, count: int, *, back: bool) -> "StepPage":
-        """To so many steps that have something to tell, from its end or its start."""
+        """Keep `count` steps that are not redundant, from the end or the start."""
         steps = self.steps
         if sum(not one.is_redundant(steps[at:]) for at, one in enumerate(steps)) <= count:
             return self

@@ -14,7 +14,7 @@ _AMOUNT = re.compile(
 
 
 def storable(text: str | None) -> str:
-    """Short text that both databases take. Different texts stay different, so ids can use it."""
+    """Return a short key that both databases accept. Different texts get different keys."""
     if not text:
         return ""
     if len(text) <= _LONGEST_KEY and (text.isprintable() or not _UNSTORABLE.search(text)):
@@ -24,8 +24,9 @@ def storable(text: str | None) -> str:
 
 
 def read_period(typed: str) -> float | None:
-    """The seconds of `30m`, `2 hours` or `1d 12h`. A bare number is minutes."""
+    """Return the seconds in `30m`, `2 hours` or `1d 12h`. A bare number is minutes."""
     text = " ".join(typed.lower().replace(",", ".").split())
-    text += "m" * text[-1:].isdigit()
+    if text[-1:].isdigit():
+        text += "m"
     seconds = sum(float(amount) * _UNIT_SECONDS[unit[0]] for amount, unit in _AMOUNT.findall(text))
     return None if _AMOUNT.sub("", text) else seconds or None

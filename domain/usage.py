@@ -29,11 +29,11 @@ _REASONING = ("reasoning_tokens", "completion_tokens_details.reasoning_tokens",
               "output_tokens_details.reasoning_tokens", "output_token_details.reasoning",
               "output_tokens_details.thinking_tokens", "reasoning_output_tokens",
               "reasoningTokens")  # fmt: skip
-# ...and these Anthropic, Bedrock and Gemini count beside them.
-_CACHED_BESIDE = ("cache_read_input_tokens", "cacheReadInputTokens")
-_WRITTEN_BESIDE = ("cache_creation_input_tokens", "cacheWriteInputTokens")
-_TOOL_PROMPT_BESIDE = ("toolUsePromptTokenCount", "tool_use_prompt_token_count")
-_THOUGHTS_BESIDE = ("thoughtsTokenCount", "thoughts_token_count")
+# ...and these Anthropic, Bedrock and Gemini count separately.
+_CACHED_SEPARATE = ("cache_read_input_tokens", "cacheReadInputTokens")
+_WRITTEN_SEPARATE = ("cache_creation_input_tokens", "cacheWriteInputTokens")
+_TOOL_PROMPT_SEPARATE = ("toolUsePromptTokenCount", "tool_use_prompt_token_count")
+_THOUGHTS_SEPARATE = ("thoughtsTokenCount", "thoughts_token_count")
 _LARGEST = 1e15  # sums of many must still fit a 64-bit column
 
 _LONGEST_NAME = 200
@@ -61,13 +61,13 @@ def read_usage(stated: Mapping[str, Any]) -> Usage:
     def amount(names: tuple[str, ...]) -> float:
         return _first(stated, names) or 0
 
-    cached, written = amount(_CACHED_BESIDE), amount(_WRITTEN_BESIDE)
-    thoughts = amount(_THOUGHTS_BESIDE)
+    cached, written = amount(_CACHED_SEPARATE), amount(_WRITTEN_SEPARATE)
+    thoughts = amount(_THOUGHTS_SEPARATE)
     # In OpenAI's shape, xAI and Gemini count reasoning in the total alone.
     if {"prompt_tokens", "completion_tokens"} <= stated.keys() and not cached + written + thoughts:
         thoughts = max(amount(("total_tokens",)) - amount(_INPUT) - amount(_OUTPUT), 0)
     # LiteLLM repeats Anthropic's fields beside a `prompt_tokens` that already holds them.
-    beside = 0 if "prompt_tokens" in stated else cached + written + amount(_TOOL_PROMPT_BESIDE)
+    beside = 0 if "prompt_tokens" in stated else cached + written + amount(_TOOL_PROMPT_SEPARATE)
     return Usage(
         amount(_INPUT) + beside,
         amount(_OUTPUT) + thoughts,
@@ -95,13 +95,13 @@ def wants_price(event: Event) -> bool:
 
 
 def add_estimates(batch: Iterable[Incoming]) -> None:
-    """The first price takes about a second, to load the list."""
+    """Set each event's estimated cost. The first takes a second, to load the prices."""
     for incoming in batch:
         incoming.estimated_usd = estimate(incoming.event)
 
 
 def estimate(event: Event) -> float | None:
-    """None for a model that the list lacks, or for counts that contradict each other."""
+    """Return dollars, or None for an unlisted model or counts that contradict each other."""
     usage = read_usage(event.usage)
     if not (usage.tokens and event.model and len(event.model) <= _LONGEST_NAME):
         return None

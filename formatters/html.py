@@ -1,4 +1,4 @@
-"""Telegram's HTML: making an agent's text safe in it, and measuring a finished message."""
+"""Escape an agent's text for Telegram's HTML, and measure a finished message."""
 
 import re
 import unicodedata
@@ -63,7 +63,7 @@ def _stand_in(match: re.Match[str]) -> str:
 
 
 def escape(text: str) -> str:
-    """Text that stays text between tags. It is no longer after parsing than before."""
+    """Escape text for use between tags. It is no longer after parsing than before."""
     text = _DELETED_MARK.sub(_composed, text)
     return visible(text).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
@@ -91,7 +91,7 @@ def pre(text: str, language: str | None = None) -> str:
 
 
 def plain_text(html: str) -> str:
-    """What a reader sees of this HTML."""
+    """Return the text that a reader sees of this HTML."""
     return unescape(_TAG.sub("", html))
 
 

@@ -23,16 +23,16 @@ from formatters.text import visible_line
 _LONGEST_PATH: Final = 500
 _KEYS_SHOWN: Final = 20
 _QUOTED: Final = r"""(?:"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')"""
-_STEP: Final = re.compile(
+_PATH_PART: Final = re.compile(
     rf"(?P<dots>\.{{0,2}})(?:(?P<quoted>{_QUOTED})|(?P<bracket>\[)|(?P<name>[^\s.\[\]\"'|]+))"
 )
 _BRACKET_PART: Final = re.compile(rf"{_QUOTED}|[\[\]]")
 _EXAMPLES: Final = 'Write a path as .a.b[0], .a[].b or ."odd key", or as JSONPath: $..name'
 
-# A step is about one node visited, so this is a second or so.
-_MOST_STEPS: Final = 200_000
-_CHARACTERS_A_STEP: Final = 100
-_ITEMS_A_STEP: Final = 8
+# A unit of work is about one node visited, so this is a second or so.
+_MOST_WORK: Final = 200_000
+_CHARACTERS_A_UNIT: Final = 100
+_ITEMS_A_UNIT: Final = 8
 _NODE_SIZE: Final = 16
 _JSON_START: Final = re.compile(r"\s{0,100}[\[{]")
 
@@ -42,7 +42,7 @@ class PathError(ValueError):
 
 
 class TooCostlyError(Exception):
-    """A bounded query has used up its steps, or its result is too large."""
+    """A bounded query has done too much work, or its result is too large."""
 
 
 class Engine(JSONPathEnvironment):
@@ -55,7 +55,7 @@ class Engine(JSONPathEnvironment):
         # Its cache would copy a filter for every node, which is work that we couldn't count.
         super().__init__(strict=True, filter_caching=False)
         self._bounded = bounded
-        self._steps_left = _MOST_STEPS if bounded else math.inf
+        self._work_left = _MOST_WORK if bounded else math.inf
         self._decoded: dict[str, Any] = {}
         if bounded:
             del self.function_extensions["match"], self.function_extensions["search"]
@@ -70,7 +70,7 @@ class Engine(JSONPathEnvironment):
     def root(self, value: Any) -> "Node":
         return Node(self, value, root=self.opened(value))
 
-    def step(self, segment: JSONPathSegment, nodes: list["Node"]) -> list["Node"]:
+    def apply(self, segment: JSONPathSegment, nodes: list["Node"]) -> list["Node"]:
         found = _Counted(self, segment, outermost=True).resolve(nodes)
         return [node for node in found if isinstance(node, Node)]
 
@@ -78,9 +78,9 @@ class Engine(JSONPathEnvironment):
         """The structure in a string that is wholly JSON, else the value itself."""
         if not isinstance(value, str) or not _JSON_START.match(value):
             return value
-        self.spend(len(value) // (_CHARACTERS_A_STEP * 100))
+        self.spend(len(value) // (_CHARACTERS_A_UNIT * 100))
         if value not in self._decoded:
-            self.spend(1 + len(value) // _CHARACTERS_A_STEP)
+            self.spend(1 + len(value) // _CHARACTERS_A_UNIT)
             if self._bounded and has_too_many_values(value):
                 raise TooCostlyError
             try:
@@ -89,9 +89,9 @@ class Engine(JSONPathEnvironment):
                 self._decoded[value] = value
         return self._decoded[value]
 
-    def spend(self, steps: int) -> None:
-        self._steps_left -= steps
-        if self._steps_left < 0:
+    def spend(self, cost: int) -> None:
+        self._work_left -= cost
+        if self._work_left < 0:
             raise TooCostlyError
 
     def check_size(self, values: list[Any]) -> None:
@@ -107,7 +107,7 @@ class Engine(JSONPathEnvironment):
         self.spend(1)
         if self._bounded and type(left) is type(right) and isinstance(left, str | dict | list):
             pair: list[Any] = [left, right]
-            self.spend(_size(min(pair, key=len)) // _CHARACTERS_A_STEP)
+            self.spend(_size(min(pair, key=len)) // _CHARACTERS_A_UNIT)
         return super().compare(left, operator, right)
 
     def _count_inside_filters(self, query: JSONPath) -> None:
@@ -127,35 +127,35 @@ class Engine(JSONPathEnvironment):
 class Node(JSONPathMatch):
     """A match that keeps no path and no children. `raw` is its value, with strings left closed."""
 
-    __slots__ = ("_engine", "_opens_strings", "_steps", "raw")
+    __slots__ = ("_cost", "_engine", "_opens_strings", "raw")
 
     def __init__(self, engine: Engine, raw: Any, root: Any) -> None:
         super().__init__(filter_context={}, obj=raw, parent=None, path="", parts=(), root=root)
         self.raw = raw
         self._engine = engine
         self._opens_strings = False
-        self._steps = 0  # what a descent pays for each node; 0 outside of one
+        self._cost = 0  # what a descent pays for each node; 0 outside of one
 
     def opened(self) -> Any:
         return self._engine.opened(self.raw)
 
-    def descend(self, steps: int, opens_strings: bool) -> None:
-        """A descent looks at every item, and tries each selector on every node."""
-        self._steps, self._opens_strings = steps, opens_strings
+    def descend(self, cost: int, opens_strings: bool) -> None:
+        """Mark it as part of a recursive descent, and count the work of visiting its items."""
+        self._cost, self._opens_strings = cost, opens_strings
         if opens_strings and isinstance(self.obj, str):
             inside = self.opened()
             self.obj = None if isinstance(inside, str) else inside
         if isinstance(self.obj, dict | list):
-            self._engine.spend(len(self.obj) // _ITEMS_A_STEP)
+            self._engine.spend(len(self.obj) // _ITEMS_A_UNIT)
 
     def add_child(self, *children: JSONPathMatch) -> None:
         pass
 
     def new_child(self, obj: object, key: int | str) -> "Node":
-        self._engine.spend(self._steps or 1)
+        self._engine.spend(self._cost or 1)
         child = Node(self._engine, obj, self.root)
-        if self._steps:
-            child.descend(self._steps, self._opens_strings)
+        if self._cost:
+            child.descend(self._cost, self._opens_strings)
         return child
 
 
@@ -223,13 +223,13 @@ def _follow(engine: Engine, value: Any, path: str) -> Any:
         names = [str(segment) for segment in query.segments]
         shown, single = "$", query.singular_query()
     else:
-        steps = list(_yq_steps(path))
-        query = engine.prepare("$" + "".join(segment for _, segment, _ in steps))
-        names = [name for name, _, _ in steps]
-        shown, single = "", all(one for _, _, one in steps)
+        parts = list(_yq_parts(path))
+        query = engine.prepare("$" + "".join(segment for _, segment, _ in parts))
+        names = [name for name, _, _ in parts]
+        shown, single = "", all(one for _, _, one in parts)
     nodes = [engine.root(value)]
     for index, name in enumerate(names):
-        found = engine.step(query.segments[index], nodes)
+        found = engine.apply(query.segments[index], nodes)
         if not found:
             if _may_be_empty(query, index, nodes):
                 return []
@@ -250,47 +250,47 @@ def _straight_quotes(path: str) -> str:
     return re.sub("[‘’‚]", "'", path) if first[0] in "‘’‚" else re.sub("[“”„«»]", '"', path)
 
 
-def _yq_steps(path: str) -> Iterator[tuple[str, str, bool]]:
-    """Each step as it was typed, as JSONPath, and whether it gives at most one value."""
+def _yq_parts(path: str) -> Iterator[tuple[str, str, bool]]:
+    """Each part as it was typed, as JSONPath, and whether it gives at most one value."""
     position = 1 if path == "." else 0
     while position < len(path):
-        step = _STEP.match(path, position)
-        if step is None or (position and not step["dots"] and not step["bracket"]):
+        part = _PATH_PART.match(path, position)
+        if part is None or (position and not part["dots"] and not part["bracket"]):
             raise _unreadable(f"it makes no sense from {path[position:]!r}")
-        end, name = step.end(), step["name"]
-        if step["bracket"]:
+        end, name = part.end(), part["name"]
+        if part["bracket"]:
             end = _bracket_end(path, end - 1)
-            selector = path[step.end() : end - 1].strip() or "*"
+            selector = path[part.end() : end - 1].strip() or "*"
             single = bool(re.fullmatch(rf"-?\d+|{_QUOTED}", selector))
         elif name is None:
-            selector, single = step["quoted"], True
+            selector, single = part["quoted"], True
         elif re.fullmatch("0|[1-9][0-9]{0,14}", name):  # .items.0 is an index, .codes.404 a key
             selector, single = f'"{name}",{name}', True
         else:
             selector = name if name == "*" else json.dumps(name, ensure_ascii=False)
             single = name != "*"
-        descends = step["dots"] == ".."
-        yield path[position:end], f"{'..' * descends}[{selector}]", single and not descends
+        descent = ".." if part["dots"] == ".." else ""
+        yield path[position:end], f"{descent}[{selector}]", single and not descent
         position = end
 
 
 def _bracket_end(path: str, start: int) -> int:
     depth = 0
     for part in _BRACKET_PART.finditer(path, start):
-        depth += (part[0] == "[") - (part[0] == "]")
+        depth += {"[": 1, "]": -1}.get(part[0], 0)
         if depth == 0:
             return part.end()
     raise _unreadable("a [ is never closed")
 
 
 def _may_be_empty(query: JSONPath, index: int, nodes: list[Node]) -> bool:
-    """A filter that keeps nothing, or every item of an empty list, is an answer and no mistake."""
+    """Whether no match is a valid answer, as for a filter or the items of an empty list."""
     selectors = query.segments[index].selectors
     exact = all(isinstance(selector, NameSelector | IndexSelector) for selector in selectors)
     return not exact and any(isinstance(node.opened(), dict | list) for node in nodes)
 
 
-def _miss(place: str, step: str, nodes: list[Node]) -> str:
+def _miss(place: str, part: str, nodes: list[Node]) -> str:
     values = [node.opened() for node in nodes[:100]]
     keys = {key: None for value in values if isinstance(value, dict) for key in value}
     value = values[0]
@@ -307,7 +307,7 @@ def _miss(place: str, step: str, nodes: list[Node]) -> str:
             "text" if isinstance(value, str) else visible_line(json.dumps(value, default=str), 40)
         )
         there = f"It is {kind}, with nothing inside"
-    return f"Nothing matches {visible_line(step, 80)} at {visible_line(place, 200)}\n{there}."
+    return f"Nothing matches {visible_line(part, 80)} at {visible_line(place, 200)}\n{there}."
 
 
 def _key_text(key: object) -> str:

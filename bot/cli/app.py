@@ -4,9 +4,17 @@ from typing import Annotated
 
 import typer
 
-from bot.cli.desk.format import format_command
-from bot.cli.desk.lists import errors_command, find_command, issues_command, runs_command
-from bot.cli.desk.stored import diff_command, export_command, mcp_command, show_command
+from bot.cli.inspect.format import format_command
+from bot.cli.inspect.queries import (
+    diff_command,
+    errors_command,
+    export_command,
+    find_command,
+    issues_command,
+    mcp_command,
+    runs_command,
+    show_command,
+)
 from bot.cli.serve import recorder_command, run_command, serve_command
 from bot.cli.setup.doctor import doctor_command
 from bot.cli.setup.init import init_command

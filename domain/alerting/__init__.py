@@ -1,1 +1,1 @@
-"""What is worth telling a person: issues, alerts, silence, and what may ring."""
+"""Issues, alerts, timeouts, and the rules for which notifications make a sound."""

@@ -35,7 +35,7 @@ class Alert:
 
     @property
     def subject(self) -> str:
-        """What makes it the same alert as that of another run of the name."""
+        """The text by which alerts of different runs are grouped into one issue."""
         return self.name
 
     def is_news(self, run: Run) -> bool:
@@ -83,7 +83,7 @@ class NoProgress(CallAlert):
     times: int
 
     def is_news(self, run: Run) -> bool:
-        """A run can come whole, as a trace does, and then its end says more."""
+        """Not for a run that has ended already, as a whole trace has: its end says more."""
         return run.ended is None or run.continued_after_end
 
 
@@ -127,7 +127,7 @@ def read_alert(event: Event) -> Alert:
 
 
 def raised_by(run: Run, call: Call, repeats: int, limits: Thresholds) -> list[Alert]:
-    """The alerts that the event just counted sets off. Marks the run, so each comes once."""
+    """Return the alerts that the latest event triggers, and mark the run so each comes once."""
     raised: list[Alert] = []
     if not run.run_id:
         return raised
@@ -143,7 +143,10 @@ def raised_by(run: Run, call: Call, repeats: int, limits: Thresholds) -> list[Al
 
 
 class Progress:
-    """The latest calls of a run: for each a hash of it and its result, and its issue or zero."""
+    """Detects a run that repeats itself. It keeps each recent call's result hash and issue.
+
+    A miss is better than a false alarm.
+    """
 
     def __init__(self, stored: bytes | None = b"") -> None:
         self.has_alerted = stored is None
@@ -154,8 +157,8 @@ class Progress:
     def to_bytes(self) -> bytes | None:
         return None if self.has_alerted else array("q", self._results + self._issues).tobytes()
 
-    def take(self, result: int, issue: int) -> tuple[Reason, int] | None:
-        """Add a call that has ended. Once, it returns what is wrong and how many times.
+    def add_call(self, result: int, issue: int) -> tuple[Reason, int] | None:
+        """Add a finished call. Return the reason and the count, the first time there is one.
 
         `result` is zero for a call that repeats the one before: polling has its own alert.
         """

@@ -1,4 +1,4 @@
-"""An issue: one kind of failure, however its ids, numbers and paths vary."""
+"""Group failures into issues, ignoring the ids, numbers and paths that vary between them."""
 
 import re
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ State = Literal["open", "resolved", "ignored"]
 Kind = Literal["run", "call", "alert"]
 
 # A little under a day, or a nightly job that fails each night would ring only when it ran late.
-_FORGOTTEN_SECONDS = 23.5 * 3600
+_ABSENT_SECONDS = 23.5 * 3600
 _RINGS_AGAIN_AT = (10, 100, 1000)
 _EXAMPLES = 5
 FIRST_KEY = 2**48
@@ -73,13 +73,14 @@ class Issue:
         """Newest first."""
         return list(dict.fromkeys(map(int, self.latest.split())))
 
-    def take(self, number: int, headline: str, at: float, *, is_new_run: bool) -> bool:
-        """Count one more. Returns whether the issue had been resolved or forgotten."""
-        is_back = self.state == "resolved" or at - self.last >= _FORGOTTEN_SECONDS
+    def add_occurrence(self, number: int, headline: str, at: float, *, is_new_run: bool) -> bool:
+        """Count an occurrence. Return whether the issue had been resolved or long absent."""
+        is_back = self.state == "resolved" or at - self.last >= _ABSENT_SECONDS
         if self.state == "resolved":
             self.state = "open"
         self.count += 1
-        self.runs += is_new_run
+        if is_new_run:
+            self.runs += 1
         if at > self.last:
             self.last = at
         elif at < self.first:
@@ -90,7 +91,7 @@ class Issue:
         return is_back
 
     def tone(self, *, is_back: bool) -> Tone:
-        """Of the one just counted."""
+        """Return the tone of the occurrence that was just counted."""
         is_news = is_back or self.count == 1 or self.count in _RINGS_AGAIN_AT
         return Tone.NEWS if is_news or (self.kind == "alert" and self.runs == 1) else Tone.REPEAT
 
@@ -109,14 +110,14 @@ def workload_id(project: str, name: str) -> int:
 
 @lru_cache(maxsize=4096)
 def key_of(*parts: str) -> int:
-    """A number that fits a button, and lies above that of any run."""
+    """Hash to a number that fits a button's data and is above any run's number."""
     digest = blake2b("\0".join(parts).encode("utf-8", "replace"), digest_size=6).digest()
     return FIRST_KEY + int.from_bytes(digest)
 
 
 @lru_cache(maxsize=4096)
 def _pattern(shape: bytes) -> tuple[str, list[tuple[int, int, bool]]]:
-    """The headline without what varies, and where it may have an exit code or a status."""
+    """Return the headline without its varying parts, and the places of possible status codes."""
     text = shape.decode()
     named = _TYPE.match(text)
     error_type = named[0] if named else ""
@@ -132,4 +133,4 @@ def occurrence_text(nth: int, *, is_back: bool) -> str:
     if nth == 1:
         return "new"
     ending = "th" if nth % 100 in (11, 12, 13) else {1: "st", 2: "nd", 3: "rd"}.get(nth % 10, "th")
-    return f"{'back, ' * is_back}{nth:,}{ending} time"
+    return f"{'back, ' if is_back else ''}{nth:,}{ending} time"

@@ -1,30 +1,30 @@
-"""Silence counts only while the bot could have heard: of a run, a call, or an expected job."""
+"""Exclude the bot's downtime from the timeouts of runs, calls and expected jobs."""
 
 from collections import deque
 from dataclasses import dataclass
 
 LOST_SECONDS = 60
-_NAPS_KEPT = 100
+_DOWNTIMES_KEPT = 100
 
 
 class Uptime:
-    """Since when this bot has been listening, and when it was asleep."""
+    """When this bot started, and the periods for which it was suspended."""
 
     def __init__(self, since: float) -> None:
         self.since = since
-        self._naps: deque[tuple[float, float]] = deque(maxlen=_NAPS_KEPT)
+        self._downtimes: deque[tuple[float, float]] = deque(maxlen=_DOWNTIMES_KEPT)
 
     def add_downtime(self, start: float, end: float) -> None:
-        self._naps.append((start, end))
+        self._downtimes.append((start, end))
 
     def awake_seconds(self, start: float, now: float) -> float:
-        asleep = sum(max(0, end - max(begin, start)) for begin, end in self._naps)
-        return now - start - asleep
+        down = sum(max(0, end - max(begin, start)) for begin, end in self._downtimes)
+        return now - start - down
 
     def before(self, seconds: float, now: float) -> float:
-        """The moment since which the bot has been awake for so long."""
+        """Return the time at which the last `seconds` of uptime began."""
         moment = now - seconds
-        for start, end in reversed(self._naps):
+        for start, end in reversed(self._downtimes):
             if end > moment:
                 moment -= end - start
         return moment
@@ -33,8 +33,8 @@ class Uptime:
         return self.since <= self.before(seconds, now)
 
     def has_caught_up(self, now: float) -> bool:
-        """Whether what was spooled or put off while the bot was away has had time to come."""
-        return now - max([self.since, *(end for _, end in self._naps)]) >= LOST_SECONDS
+        """Whether events that were spooled during the downtime have had time to arrive."""
+        return now - max([self.since, *(end for _, end in self._downtimes)]) >= LOST_SECONDS
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""A sound means news: what may ring, how often, and when a name is too busy for it."""
+"""Decide which notifications make a sound, and when a run name is too busy for one."""
 
 import enum
 import json
@@ -17,7 +17,7 @@ _HOUR, _DAY = 3600, 86400
 
 
 class Tone(enum.StrEnum):
-    """What a run's end or an alert is to a person. The first three may ring, in this order."""
+    """The kind of a notification. Only the first three may make a sound. Values are stored."""
 
     NEWS = "news"
     ATTENTION = "call"  # an agent waits for a person
@@ -30,7 +30,7 @@ class Tone(enum.StrEnum):
 
 @dataclass
 class Sounds:
-    """What has lately rung in one place, and what was kept quiet there."""
+    """The recent sounds of one destination, and counts of what was sent silently."""
 
     good: list[float] = field(default_factory=list)
     news: list[tuple[float, str]] = field(default_factory=list)
@@ -46,7 +46,7 @@ class Sounds:
         return json.dumps(vars(self))
 
     def ring(self, tone: Tone, name: str, now: float, *, is_late: bool) -> bool:
-        """Whether this rings. Either way it is counted."""
+        """Return whether this notification makes a sound, and count it either way."""
         if tone not in (Tone.NEWS, Tone.ATTENTION, Tone.GOOD):
             return self._keep_quiet(tone, now)
         if is_late:
@@ -94,10 +94,10 @@ class Workload:
     def is_busy(self, now: float) -> bool:
         return len(self.recent) == _BUSY_RUNS and now - self.recent[0][1] <= _BUSY_SECONDS
 
-    def take(self, run: Run, number: int, at: float, *, has_failed: bool) -> bool:
-        """Count an end. Returns whether the totals began afresh: after an idle hour, or daily."""
-        is_afresh = at - self.last > _HOUR or at - self.since > _DAY
-        if is_afresh:
+    def add_run(self, run: Run, number: int, at: float, *, has_failed: bool) -> bool:
+        """Count a run's end. Return whether the totals restarted: after an idle hour, or daily."""
+        is_restart = at - self.last > _HOUR or at - self.since > _DAY
+        if is_restart:
             self.since, self.runs, self.failed, self.last_failure = at, 0, 0, None
         # A run may end twice, or once for each turn of a conversation.
         own = run.number if run.run_id else number
@@ -105,11 +105,13 @@ class Workload:
         if before:
             self.recent.remove(before)
         had_failed = before is not None and before[2]
-        self.runs += is_afresh or not before
-        self.failed += has_failed and (is_afresh or not had_failed)
+        if is_restart or not before:
+            self.runs += 1
+        if has_failed and (is_restart or not had_failed):
+            self.failed += 1
         self.recent.append((own, at, has_failed or had_failed))
         self.recent = sorted(self.recent, key=lambda one: one[1])[-_BUSY_RUNS:]
         self.since, self.last, self.last_run = min(self.since, at), max(self.last, at), own
         if has_failed:
             self.last_failure = number
-        return is_afresh
+        return is_restart

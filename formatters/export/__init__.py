@@ -1,1 +1,1 @@
-"""Calls and runs as files and pictures."""
+"""Write calls and runs as files and pictures."""

@@ -1,4 +1,4 @@
-"""A call or a run as one plain value: what paths step into and files hold."""
+"""Turn a call or a run into one JSON value, for paths to select from and files to hold."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
@@ -28,7 +28,7 @@ def call_document(events: Sequence[Event]) -> dict[str, Any]:
 def calls_document(
     calls: Iterable[tuple[int, Sequence[Event]]], runs: Mapping[int, Run]
 ) -> dict[str, Any]:
-    """Each call under its number, in the order given. What all of them share is said once."""
+    """List each call under its number, in the order given. Shared fields appear once."""
     documents = [{"number": number, **call_document(events)} for number, events in calls if events]
     for document in documents:
         if run := runs.get(document["number"]):  # a run's own event, whose end may be a digest
@@ -72,7 +72,7 @@ def _gap_text(continues: Mapping[str, Any]) -> str:
 
 def _payloads(run: Run, calls: Sequence[tuple[int, Sequence[Event]]]) -> dict[str, Any]:
     own = [event for _, events in calls for event in events if event.kind in ("run", "digest")]
-    # One that is dated past its run's own clock is not the last word.
+    # One that is dated past its run's own clock doesn't decide the outcome.
     own.sort(key=lambda event: (event.time <= run.latest, event.time, event.status != "running"))
     # A run that starts again under the same id leaves its earlier ends behind.
     starts = [index for index, event in enumerate(own) if event.status == "running"]

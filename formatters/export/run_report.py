@@ -1,4 +1,4 @@
-"""A run as Markdown within a size budget, failures first: the thing to paste to a model."""
+"""Write a run as Markdown for pasting to a model: within a size, with failures first."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any, Final
@@ -49,18 +49,18 @@ def run_markdown(
 
 
 def conversation_markdown(messages: Iterable[Message], cap: int | None = None) -> str:
-    """Each text within `cap`, or whole."""
+    """Write messages as Markdown, with each text cut to `cap` if it is given."""
     text = ""
     for message in messages:
         if message.reasoning:
             text += _block("Reasoning", message.reasoning, cap)
         if message.content != "" or not message.tool_calls:
-            of = f" of {_plain(message.tool_call_id)}" * bool(message.tool_call_id)
+            of = f" of {_plain(message.tool_call_id)}" if message.tool_call_id else ""
             # Where an instruction was changed, its start and end seldom show it.
             room = cap and cap * (_SYSTEM_SHARE if message.role == "system" else 1)
             text += _block(SPEAKERS[message.role] + of, message.content, room)
         for call in message.tool_calls:
-            known_as = f" as {_plain(call.id)}" * bool(call.id)
+            known_as = f" as {_plain(call.id)}" if call.id else ""
             text += _block(f"Calls {_plain(call.name)}{known_as}", call.arguments, cap)
     return text
 
@@ -107,22 +107,23 @@ def _summary(run: Run) -> str:
         )
     if run.tokens:
         parts = f" ({run.input_tokens or 0:,.0f} in, {run.output_tokens or 0:,.0f} out)"
-        facts.append(f"{run.tokens:,.0f} tokens" + parts * (run.input_tokens is not None))
+        facts.append(f"{run.tokens:,.0f} tokens" + ("" if run.input_tokens is None else parts))
     if run.cost_usd:
-        facts.append(f"{'≈' * run.cost_is_estimate}${run.cost_usd:,.4f}{'+' * run.cost_is_partial}")
+        about, more = "≈" if run.cost_is_estimate else "", "+" if run.cost_is_partial else ""
+        facts.append(f"{about}${run.cost_usd:,.4f}{more}")
     return " · ".join([*facts, f"started {iso_time(run.started)}"])
 
 
 def _section(documents: list[_Document], room: int) -> str:
-    """The fullest form in which all fit, or else the last ones: they led to the run's end."""
+    """Write the fullest form in which all fit, or else the last ones, which led to the end."""
     for cap in _CAPS:
         entries = _fitting((_entry(document, cap) for document in documents), room)
         if len(entries) == len(documents):
             return "".join(entries)
-    is_talk = documents[0]["turn"] is not None and documents[0]["status"] != "error"
-    detailed = is_talk or documents[0]["status"] == "error"
+    is_conversation = documents[0]["turn"] is not None and documents[0]["status"] != "error"
+    detailed = is_conversation or documents[0]["status"] == "error"
     # A conversation's first turn has the system prompt and the task.
-    first = _fitting((_entry(one, _CAPS[1]) for one in documents[:is_talk]), room // 3)
+    first = _fitting([_entry(documents[0], _CAPS[1])], room // 3) if is_conversation else []
     rest = documents[len(first) :]
     backwards = (_entry(each, _CAPS[-2]) if detailed else _line(each) for each in rest[::-1])
     entries = _fitting(backwards, room - sum(map(len, first)))
@@ -162,7 +163,7 @@ def _entry(document: _Document, cap: int) -> str:
         if messages is not None:
             # The reply before it is in the entry before it.
             is_echo = part == "input" and bool(messages) and messages[0].role == "assistant"
-            text += conversation_markdown(messages[is_echo:], cap)
+            text += conversation_markdown(messages[1:] if is_echo else messages, cap)
         elif part in document:
             text += _block(part.title(), document[part], cap)
     return text

@@ -1,4 +1,4 @@
-"""A run as a picture for a phone: a bar per call on a time axis, grouped by agent."""
+"""Draw a run as a picture for a phone: a bar for each call on a time axis, grouped by agent."""
 
 import io
 import math
@@ -59,7 +59,7 @@ class Bar:
 
 def draw_timeline(title: str, bars: Sequence[Bar], now: float) -> bytes:
     """A PNG. A short run names every call; a long one packs them into lanes."""
-    bars = sorted((_tidied(bar, now) for bar in bars), key=lambda bar: (bar.started, bar.number))
+    bars = sorted((_validated(bar, now) for bar in bars), key=lambda bar: (bar.started, bar.number))
     picture = _Picture(bars)
     picture.heading(title)
     if bars:
@@ -68,8 +68,8 @@ def draw_timeline(title: str, bars: Sequence[Bar], now: float) -> bytes:
     return picture.png()
 
 
-def _tidied(bar: Bar, now: float) -> Bar:
-    """With finite times, an end that is not before the start, and a known status."""
+def _validated(bar: Bar, now: float) -> Bar:
+    """Give it finite times, an end that is not before its start, and a known status."""
 
     def finite(seconds: float, default: float) -> float:
         return seconds if abs(seconds) <= _LATEST else default  # false for NaN too
@@ -86,11 +86,12 @@ def _end(bar: Bar) -> float:
 
 
 def _took(bar: Bar) -> str:
-    return duration_text((_end(bar) - bar.started) * 1000) + "…" * (bar.status == "running")
+    text = duration_text((_end(bar) - bar.started) * 1000)
+    return f"{text}…" if bar.status == "running" else text
 
 
 def _time_range(bars: list[Bar]) -> tuple[float, float]:
-    """Neither a wrong clock nor a call that was left open may squeeze the rest into a corner."""
+    """Choose the axis, ignoring wrong clocks and limiting calls that were left open."""
     if not bars:
         return 0, 1
     middle = statistics.median_high(bar.started for bar in bars)
@@ -103,7 +104,7 @@ def _time_range(bars: list[Bar]) -> tuple[float, float]:
 
 
 def _groups(bars: list[Bar]) -> list[tuple[str, list[Bar]]]:
-    """In order of appearance. Of too many, those with failures and the busiest keep their name."""
+    """Group by agent. Past the limit, the failing and the busiest agents keep their names."""
     groups: dict[str, list[Bar]] = {}
     for bar in bars:
         groups.setdefault(bar.agent, []).append(bar)
@@ -161,7 +162,7 @@ class _Picture:
         self._y = _MARGIN
         self._groups = _groups(bars)
         self._named = len(bars) + len(self._groups) <= _MOST_NAMED_ROWS
-        self._left = _MARGIN + _NAME_COLUMN * self._named
+        self._left = _MARGIN + _NAME_COLUMN if self._named else _MARGIN
         self._right = _WIDTH - _MARGIN
         self._first, self._last = _time_range(bars)
         # An agent is always slower than its own calls, and so says nothing.
@@ -219,7 +220,7 @@ class _Picture:
             if ranked:
                 self._badge(_MARGIN + 17, rank)
             start = self._text(self._right, _took(bar), anchor="rm")
-            self._label(bar, _MARGIN + 46 * ranked, until=start - 20)
+            self._label(bar, _MARGIN + 46 if ranked else _MARGIN, until=start - 20)
             self._y += _ROW
 
     def _label(self, bar: Bar, x: float, until: float) -> None:
@@ -227,9 +228,11 @@ class _Picture:
         self._text(x, f"#{bar.number} {bar.label}", ink, until=until)
 
     def _ticks(self) -> list[tuple[float, str]]:
-        span, most = self._last - self._first, 4 if self._named else 6
-        step = next((step for step in _TICK_SECONDS if span / step <= most), span)
-        offsets = [round(step * index, 3) for index in range(math.floor(span / step) + 1)]
+        length, most = self._last - self._first, 4 if self._named else 6
+        interval = next(
+            (interval for interval in _TICK_SECONDS if length / interval <= most), length
+        )
+        offsets = [round(interval * index, 3) for index in range(math.floor(length / interval) + 1)]
         return [(self._x(self._first + offset), _tick_text(offset)) for offset in offsets]
 
     def _group_heading(self, name: str, bars: list[Bar]) -> None:

@@ -1,1 +1,1 @@
-"""A value as YAML: exact for files, readable and cut to size for a screen."""
+"""Write a JSON value as YAML: exact for files, or readable and cut to size for a screen."""

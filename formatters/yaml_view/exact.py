@@ -6,9 +6,8 @@ from typing import Any, Final
 
 import yaml
 
-from domain.json_values import CYCLE, plain
 from formatters.text import safe_repr
-from formatters.yaml_view.scalars import double_quoted, key_label, scalar, text_scalar
+from formatters.yaml_view.scalars import double_quoted, key_label, scalar
 
 # Deeper than any stored event, and well within Python's stack.
 MAX_DEPTH: Final = 256
@@ -21,7 +20,7 @@ _LONGEST_KEY: Final = 1000  # a YAML scanner looks no further for its colon
 
 
 def exact_yaml(value: object) -> str:
-    """One YAML document, ending in a newline. It raises only for want of memory."""
+    """Return one YAML document, ending in a newline. Only MemoryError is raised."""
     try:
         return _document(value)
     except MemoryError:  # the fallback would need more
@@ -30,49 +29,46 @@ def exact_yaml(value: object) -> str:
         return fallback_text(value)[0].removesuffix("\n") + "\n"
 
 
-def _document(value: object) -> str:
-    data = plain(value)
-    if isinstance(data, dict | list) and data:
-        writer = _Writer({id(value)})
-        writer.block(data, 0, "")
+def _document(value: Any) -> str:
+    if _is_branch(value):
+        writer = _Writer()
+        writer.block(value, 0, "", depth=1)
         return writer.text.getvalue()
-    written = scalar(data, 2)
+    written = scalar(value, 2)
     # Loaders disagree on what a block's indentation indicator counts from at the top level.
-    return double_quoted(data) + "\n" if written.startswith("|2") else written
+    return double_quoted(value) + "\n" if written.startswith("|2") else written
+
+
+def _is_branch(value: object) -> bool:
+    return isinstance(value, dict | list) and bool(value)
 
 
 class _Writer:
-    def __init__(self, ancestors: set[int]) -> None:
+    def __init__(self) -> None:
         self.text = io.StringIO()
-        self._ancestors = ancestors
         self._room = _MOST_INDENTATION
 
-    def block(self, data: Any, indent: int, dashes: str) -> None:
+    def block(self, data: Any, indent: int, dashes: str, depth: int) -> None:
         """`dashes` are those of the lists that begin on its first line."""
         write, is_mapping = self.text.write, type(data) is dict
         dash = " " * indent + "-"
-        for key, member in data.items() if is_mapping else enumerate(data):
+        for key, child in data.items() if is_mapping else enumerate(data):
             label = key_label(key, indent) if is_mapping else dash
             if dashes:
                 label, dashes = dashes + label[len(dashes) :], ""
-            child = member if type(member) is str else plain(member)
             if indent > _MARGIN and not self._can_indent(child, indent):
                 write(label + " ")
-                self._flow(member)
+                self._flow(child, depth)
                 write("\n")
-            elif type(child) is str:
-                write(f"{label} {text_scalar(child, indent + 2)}")
-            elif not child or type(child) not in (dict, list):
+            elif not _is_branch(child):
                 write(f"{label} {scalar(child, indent + 2)}")
-            elif marker := self._enter(member):
-                write(f"{label} {marker}\n")
+            elif depth >= MAX_DEPTH:
+                write(f"{label} {TOO_DEEP}\n")
+            elif is_mapping:
+                write(label + "\n")
+                self.block(child, indent + 2 if type(child) is dict else indent, "", depth + 1)
             else:
-                if is_mapping:
-                    write(label + "\n")
-                    self.block(child, indent + 2 if type(child) is dict else indent, "")
-                else:
-                    self.block(child, indent + 2, label)
-                self._ancestors.remove(id(member))
+                self.block(child, indent + 2, label, depth + 1)
 
     def _can_indent(self, child: Any, indent: int) -> bool:
         kind = type(child)
@@ -82,38 +78,27 @@ class _Writer:
         self._room -= lines * indent
         return True
 
-    def _flow(self, member: object) -> None:
-        write, child = self.text.write, plain(member)
-        if type(child) is str:
-            write(double_quoted(child))
-        elif not child or type(child) not in (dict, list):
-            write(scalar(child, 0).rstrip())
-        elif marker := self._enter(member):
-            write(marker)
+    def _flow(self, value: Any, depth: int) -> None:
+        write, is_mapping = self.text.write, type(value) is dict
+        if type(value) is str:
+            write(double_quoted(value))
+        elif not _is_branch(value):
+            write(scalar(value, 0).rstrip())
+        elif depth >= MAX_DEPTH:
+            write(TOO_DEEP)
         else:
-            is_mapping = type(child) is dict
             write("{" if is_mapping else "[")
-            for place, item in enumerate(child):
+            for place, item in enumerate(value):
                 write(", " if place else "")
                 if is_mapping:
                     key = double_quoted(item) if type(item) is str else key_label(item, 0)[:-1]
                     write(f"{key}: " if len(key) <= _LONGEST_KEY else f"? {key} : ")
-                self._flow(child[item] if is_mapping else item)
+                self._flow(value[item] if is_mapping else item, depth + 1)
             write("}" if is_mapping else "]")
-            self._ancestors.remove(id(member))
-
-    def _enter(self, container: object) -> str | None:
-        """What to write in its place, if it can't be entered."""
-        if id(container) in self._ancestors:
-            return CYCLE
-        if len(self._ancestors) >= MAX_DEPTH:
-            return TOO_DEEP
-        self._ancestors.add(id(container))
-        return None
 
 
 def fallback_text(value: object) -> tuple[str, str | None]:
-    """The value as stock YAML, else as JSON, else as its repr; and which language that is."""
+    """Return the value as stock YAML, else as JSON, else as its repr, and that language."""
     try:
         return yaml.safe_dump(value, allow_unicode=True, sort_keys=False, width=2**30), "yaml"
     except Exception:

@@ -1,4 +1,4 @@
-"""Base64 in payloads: describing it in a few words, and taking out the pictures."""
+"""Summarise base64 in payloads, and extract the images."""
 
 import base64
 import re
@@ -48,7 +48,7 @@ def base64_summary(text: str, declared_type: str | None = None) -> str | None:
 
 
 def _looks_random(text: str) -> bool:
-    """Hex, DNA, long paths and a held-down key use the same alphabet, but not this mixture."""
+    """Whether it mixes cases as base64 does. Hex, DNA and long paths share its alphabet."""
     upper, lower = sum(map(str.isupper, text)), sum(map(str.islower, text))
     return min(upper, lower) > len(text) / 5 and len(set(text)) > 30
 
@@ -73,7 +73,7 @@ def declared_base64(block: dict[Any, Any]) -> tuple[str, str] | None:
 
 
 def has_image(value: object) -> bool:
-    """Whether an MCP image block is in sight. The search is bounded, and decodes nothing."""
+    """Whether it holds an MCP image block. The search is bounded, and decodes nothing."""
     return next(_image_blocks(value), None) is not None
 
 

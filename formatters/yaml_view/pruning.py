@@ -56,7 +56,7 @@ class Pruner:
     removed_blank_lines: bool = False
 
     def whole(self, node: Node, indent: int, room: float) -> str | None:
-        """All of a branch, or None as soon as it is known not to fit."""
+        """Write all of a branch, or return None as soon as it is known not to fit."""
         if node.depth >= self.max_depth:
             return None
         in_mapping = type(node.data) is dict
@@ -97,7 +97,7 @@ class Pruner:
         return collapsed
 
     def pruned(self, node: Node, indent: int, room: int) -> str | None:
-        """The best part of a branch, or None if there is no room for even one of its entries."""
+        """Write the most useful part of a branch, or return None if not even one entry fits."""
         if node.depth >= self.max_depth:
             return None
         in_mapping = type(node.data) is dict
@@ -113,7 +113,7 @@ class Pruner:
         return "".join(pieces)
 
     def _chosen_items(self, node: Node, indent: int, room: int) -> list[_Entry]:
-        """An unbroken head and tail. A few items that can be read beat many stumps."""
+        """Choose items from both ends, preferring a few readable ones to many cut ones."""
         count = len(node.data)
         label = " " * indent + "-"
         least = len(label) + _SUMMARY_ROOM
@@ -131,27 +131,27 @@ class Pruner:
         return entries
 
     def _chosen_keys(self, node: Node, indent: int, room: int) -> list[_Entry]:
-        """Every key if possible. Else the small entries first, from both ends."""
+        """Choose every key if possible, or else the small entries first, from both ends."""
         candidates = self._candidates(node, indent, room)
         if len(candidates) == len(node.data):
             if sum(entry.cost for entry in candidates) <= room:
                 return candidates
-            # Naming a bulky value's key and size is better than leaving the key out.
+            # Naming a large value's key and size is better than leaving the key out.
             for entry in candidates:
                 entry.floor -= _SMALL_VALUE - _SUMMARY_ROOM
             if sum(entry.cost for entry in candidates) <= room:
                 return candidates
         left = room - len(_marker(node, indent, len(node.data)))
-        bulky = [entry for entry in candidates if entry.text is None]
-        kept_for_bulky = min(sum(entry.floor for entry in bulky), left // 3)
+        large = [entry for entry in candidates if entry.text is None]
+        kept_for_large = min(sum(entry.floor for entry in large), left // 3)
         entries = []
         for entry in candidates:
-            if entry.text is not None and entry.cost <= left - kept_for_bulky:
+            if entry.text is not None and entry.cost <= left - kept_for_large:
                 left -= entry.cost
                 entries.append(entry)
             elif entry.text is not None and len(entries) > len(_OUTCOME_KEYS):
                 break
-        for entry in bulky:
+        for entry in large:
             entry.floor = max(entry.floor, min(room // 8, left))
             if entry.floor <= left:
                 left -= entry.floor
@@ -159,7 +159,7 @@ class Pruner:
         return entries
 
     def _candidates(self, node: Node, indent: int, room: int) -> list[_Entry]:
-        """As many of a mapping's entries as could be shown, the most wanted first."""
+        """Return as many of a mapping's entries as could be shown, the most wanted first."""
         keys = node.end_keys(room // 6 + 3)
         outcome_keys = [key for key in _OUTCOME_KEYS if key in node.data]
         if len(keys) < len(node.data):
@@ -169,7 +169,7 @@ class Pruner:
         else:
             middle = len(keys)
         order = [keys.index(key) for key in outcome_keys]
-        order += (_outside_in(turn, len(keys)) for turn in range(len(keys)))
+        order += (_outside_in(nth, len(keys)) for nth in range(len(keys)))
         entries: dict[str, _Entry] = {}
         for index in dict.fromkeys(order):
             label = key_label(_short_key(keys[index], room), indent)
@@ -180,21 +180,21 @@ class Pruner:
         return list(entries.values())
 
     def _share_out(self, entries: list[_Entry], indent: int, room: int) -> None:
-        """Gives the bulky entries equal shares, and what one doesn't need to the others."""
-        bulky = [entry for entry in entries if entry.text is None]
+        """Gives the large entries equal shares, and what one doesn't need to the others."""
+        large = [entry for entry in entries if entry.text is None]
         spare = room - sum(entry.cost for entry in entries)
         for _ in range(_SHARING_ROUNDS):
-            share = spare // max(len(bulky), 1)
-            for entry in bulky:
+            share = spare // max(len(large), 1)
+            for entry in large:
                 entry.text = self._whole_entry(
                     entry.label, entry.node, entry.in_mapping, indent, entry.floor + share
                 )
                 spare += entry.floor - entry.cost
-            if all(entry.text is None for entry in bulky):
+            if all(entry.text is None for entry in large):
                 break
-            bulky = [entry for entry in bulky if entry.text is None]
-        for done, entry in enumerate(bulky):
-            own_room = entry.floor + spare // (len(bulky) - done)
+            large = [entry for entry in large if entry.text is None]
+        for done, entry in enumerate(large):
+            own_room = entry.floor + spare // (len(large) - done)
             entry.text = self._whole_entry(
                 entry.label, entry.node, entry.in_mapping, indent, own_room
             ) or self._pruned_entry(entry, indent, own_room)
@@ -221,10 +221,10 @@ class Pruner:
         return f"{label} {shown}"
 
 
-def _outside_in(turn: int, count: int) -> int:
-    """The position to take on this turn: the first, the last, then two from the head for one."""
-    rounds, step = divmod(turn, 3)
-    return count - 1 - rounds if step == 1 else rounds * 2 + step // 2
+def _outside_in(nth: int, count: int) -> int:
+    """Return the nth position in this order: first, last, then two from the head for each one."""
+    rounds, phase = divmod(nth, 3)
+    return count - 1 - rounds if phase == 1 else rounds * 2 + phase // 2
 
 
 def _inner_indent(node: Node, in_mapping: bool, indent: int) -> int:
@@ -258,7 +258,7 @@ def _marker(node: Node, indent: int, missing: int) -> str:
 def cut_text(
     text: Text, room: int, write: Callable[[str], str], head_share: float = HEAD_SHARE
 ) -> str:
-    """As much of `text` as takes at most `room` units once `write` has quoted and indented it."""
+    """Keep the head and tail that fit `room` units once `write` has quoted and indented them."""
     length = len(text.head) + text.skipped + len(text.tail)
     ending = text.tail if text.skipped else text.head
     gap = "\n" if room >= _ROOM_FOR_OWN_LINE else " "

@@ -35,8 +35,8 @@ _SHAPING_NOTES: Final = (
     PROTOCOL_NOTE,
 )
 
-_LENGTH = 160  # more than any line has room for
-_GLIMPSED_KEYS = 30
+_ONE_LINE_LENGTH = 160  # more than any line has room for
+_ONE_LINE_KEYS = 30
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,7 +74,7 @@ def readable_view(value: object, cap: int | None, *, head_share: float = HEAD_SH
 
 
 def text_view(text: str, cap: int | None, language: str | None = None) -> View:
-    """Text as it is, with nothing unpacked or decoded."""
+    """Show text as it is, with nothing unpacked or decoded."""
     return replace(_text_view(Shaper(cap).text(text), cap, HEAD_SHARE), language=language)
 
 
@@ -124,14 +124,14 @@ def _text_view(text: Text, cap: int | None, head_share: float) -> View:
 
 
 def one_line_view(value: Any) -> str:
-    """An error or an empty list in it comes first."""
-    node = Shaper(_LENGTH // 2).root(value)
+    """Return the start of the readable view on one line, errors and empty lists first."""
+    node = Shaper(_ONE_LINE_LENGTH // 2).root(value)
     for key in ("structuredContent", "structured_content"):
         if type(node.data) is dict and node.data.get(key) is not None:
             node = node.child(key)
     text = ""
     for piece in _pieces(node, is_root=True):
-        if len(text := text + piece) > _LENGTH:
+        if len(text := text + piece) > _ONE_LINE_LENGTH:
             break
     return f"empty: {text}" if text in ("[]", "{}", '""', "null") else text
 
@@ -146,25 +146,27 @@ def _pieces(node: Node, is_root: bool = False) -> Iterator[str]:
             yield {"None": "null", "True": "true", "False": "false"}.get(text, text)
         return
     is_list = type(data) is list
-    keys = list(islice(range(len(data)) if is_list else data, _GLIMPSED_KEYS))
+    keys = list(islice(range(len(data)) if is_list else data, _ONE_LINE_KEYS))
     if is_root and is_list:
         yield f"{plural(len(data), 'item')}: "
     elif not is_list:
-        keys.sort(key=lambda key: not _is_telling(data, key))
+        keys.sort(key=lambda key: not _is_notable(data, key))
     yield "" if is_root else "[" if is_list else "{"
     for place, key in enumerate(keys):
-        yield ", " * bool(place) + ("" if is_list else f"{key}: ")
+        yield (", " if place else "") + ("" if is_list else f"{key}: ")
         yield from _pieces(node.child(key))
-    yield ", …" * (len(data) > len(keys)) + ("" if is_root else "]" if is_list else "}")
+    if len(data) > len(keys):
+        yield ", …"
+    yield "" if is_root else "]" if is_list else "}"
 
 
-def _is_telling(record: dict[Any, Any], key: Any, depth: int = 2) -> bool:
-    """An error, or an empty list with no full one beside it, as a search that found nothing has."""
+def _is_notable(record: dict[Any, Any], key: Any, depth: int = 2) -> bool:
+    """Whether it is an error, or an empty list with no full one beside it."""
     member = record[key]
     if key in ("error", "errors", "warnings"):
         return bool(member) and key != "warnings"
-    if any(one and type(one) is list for one in islice(record.values(), _GLIMPSED_KEYS)):
+    if any(one and type(one) is list for one in islice(record.values(), _ONE_LINE_KEYS)):
         return False
     if type(member) is dict and depth:
-        return any(_is_telling(member, one, depth - 1) for one in islice(member, _GLIMPSED_KEYS))
+        return any(_is_notable(member, one, depth - 1) for one in islice(member, _ONE_LINE_KEYS))
     return type(member) is list

@@ -7,13 +7,14 @@ is written, which a cap needs. Its tables of types and escapes are used.
 
 import math
 import re
+from datetime import date, time
 from functools import lru_cache
 from typing import Final
 
 from yaml.emitter import Emitter
 from yaml.resolver import Resolver
 
-from domain.json_values import Number, plain, safe_repr
+from domain.json_values import Number
 from formatters.text import UNSHOWABLE
 
 LONGEST_INLINE_TEXT: Final = 100
@@ -34,6 +35,8 @@ def scalar(value: object, indent: int) -> str:
     """What follows `key: ` or `- `, to the end of its last line. A block goes at `indent`."""
     if isinstance(value, str):
         return text_scalar(value, indent)
+    if isinstance(value, date | time):  # from a TOML file
+        return text_scalar(value.isoformat(), indent)
     return _not_text(value) + "\n"
 
 
@@ -59,9 +62,6 @@ def text_scalar(text: str, indent: int) -> str:
 def key_label(key: object, indent: int) -> str:
     """A mapping's key with its indentation and its colon."""
     pad = " " * indent
-    if type(key) is not str:
-        simple = plain(key)
-        key = safe_repr(key) if isinstance(simple, dict | list) else simple
     if not isinstance(key, str):
         written = _not_text(key)
     elif "\n" in key or "\t" in key:

@@ -10,7 +10,7 @@ from itertools import islice
 from typing import Any, Final
 
 from calldebug._masking.colours import without_colours
-from domain.json_values import CYCLE, json_structure, plain, with_json_letters
+from domain.json_values import decode_unicode_escapes, json_structure
 from formatters.html import TAB_WIDTH
 from formatters.yaml_view.exact import MAX_DEPTH, TOO_DEEP
 from formatters.yaml_view.images import base64_summary, declared_base64
@@ -22,11 +22,11 @@ REPEAT_NOTE: Final = "duplicate content left out"
 BASE64_NOTE: Final = "base64 left out"
 PROTOCOL_NOTE: Final = "protocol fields left out"
 
-# Reading JSON is the one step whose cost follows a string's size, so a capped view rations it.
+# Reading JSON is the one step whose cost follows a string's size, so a capped view limits it.
 _MOST_JSON_CHARACTERS: Final = 2_000_000
-# Once this much text has been looked at, so little of the next can be shown that a glance will do.
+# Once this much text has been looked at, little more can be shown, so less is read.
 _MOST_TEXT_CHARACTERS: Final = 200_000
-_GLANCE: Final = 256
+_SHORT_REACH: Final = 256
 _MOST_CONTENT_BLOCKS: Final = 1000
 _LONGEST_COMPARED: Final = 20_000
 _SERVER_INFO: Final = "io.modelcontextprotocol/serverInfo"
@@ -84,8 +84,7 @@ class Shaper:
                 return inner
         return node
 
-    def shape(self, value: object, declared_type: str | None = None) -> Any:
-        data = plain(value)
+    def shape(self, data: Any, declared_type: str | None = None) -> Any:
         if type(data) is str:
             data = self._string(data, declared_type)
         if type(data) is dict and "content" in data:
@@ -104,7 +103,7 @@ class Shaper:
         """How much of each end of a text is read. Colours and blank lines take no room."""
         if self.cap is None:
             return len(text)
-        return self.cap * 4 if self.text_read < _MOST_TEXT_CHARACTERS else _GLANCE
+        return self.cap * 4 if self.text_read < _MOST_TEXT_CHARACTERS else _SHORT_REACH
 
     def _cleaned(self, text: str, decode: bool) -> str:
         if decode:
@@ -120,7 +119,7 @@ class Shaper:
             return structure
         reach = min(self._reach(text) * 2, _LONGEST_COMPARED)
         sample = text if len(text) <= reach else text[:reach].rstrip("\\")
-        if len(text) <= reach and (unescaped := with_json_letters(text)) != text:
+        if len(text) <= reach and (unescaped := decode_unicode_escapes(text)) != text:
             self.notes.add(ESCAPES_NOTE)
             return self.text(unescaped)
         if not escaped_twice(sample) or "\n" in text:
@@ -140,7 +139,7 @@ class Shaper:
         return structure
 
     def _without_protocol_fields(self, result: dict[Any, Any]) -> dict[Any, Any]:
-        """Every MCP result repeats these two, and they push what it says off a phone's screen."""
+        """Drop two fields that every MCP result has, and that fill a phone's screen."""
         if type(result["content"]) is not list:
             return result
         for key in _META_KEYS:
@@ -165,7 +164,7 @@ class Shaper:
         if self.cap is not None and len(blocks) > _MOST_CONTENT_BLOCKS:
             blocks = blocks[: _MOST_CONTENT_BLOCKS // 2] + blocks[-_MOST_CONTENT_BLOCKS // 2 :]
         texts, kept = [], []
-        for block in map(plain, blocks):
+        for block in blocks:
             if type(block) is not dict:
                 texts.append(block)
             elif block.get("type", "text") == "text":
@@ -181,7 +180,7 @@ class Shaper:
 
 
 def lone_text(result: object) -> str | None:
-    """The text of an MCP result that says nothing but one block of it."""
+    """Return the text of an MCP result that holds only one text block."""
     if type(result) is not dict or type(blocks := result.get("content")) is not list:
         return None
     if len(blocks) != 1 or type(block := blocks[0]) is not dict or block.get("type") != "text":
@@ -223,7 +222,7 @@ def _json_or_text(text: str) -> object:
 class Node:
     """One value of the view. `data` is a dict, a list, a `Text` or another scalar."""
 
-    __slots__ = ("_children", "_lineage", "_shaper", "data", "depth", "is_branch")
+    __slots__ = ("_children", "_shaper", "data", "depth", "is_branch")
 
     def __init__(
         self, shaper: Shaper, value: object, parent: "Node | None", declared_type: str | None = None
@@ -232,13 +231,9 @@ class Node:
         self._children: dict[object, Node] = {}
         self.data: Any = shaper.shape(value, declared_type)
         self.is_branch: bool = type(self.data) in (dict, list) and bool(self.data)
-        self._lineage: tuple[int, ...] = parent._lineage if parent else ()
-        self.depth: int = len(self._lineage)
-        if self.is_branch and (id(value) in self._lineage or self.depth >= MAX_DEPTH):
-            self.data = Text(CYCLE if id(value) in self._lineage else TOO_DEEP)
-            self.is_branch = False
-        elif self.is_branch:
-            self._lineage += (id(value),)
+        self.depth: int = parent.depth + 1 if parent else 0
+        if self.is_branch and self.depth >= MAX_DEPTH:
+            self.data, self.is_branch = Text(TOO_DEEP), False
 
     def child(self, key: Any) -> "Node":
         if (node := self._children.get(key)) is None:

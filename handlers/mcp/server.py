@@ -1,4 +1,4 @@
-"""The five tools, on the official MCP server."""
+"""Register the tools with the official MCP server."""
 
 import functools
 import inspect
@@ -11,8 +11,7 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
 from formatters.paths import PathError
-from handlers.mcp.answers import answer
-from handlers.mcp.tools import Tools
+from handlers.mcp.tools import Tools, answer
 from handlers.views.runs import NothingToCompare
 from store.db.database import StoreUnavailable
 from store.read.lists import NoNumber
@@ -32,7 +31,7 @@ def build_server(reading: Callable[[], AbstractContextManager[Reader]], version:
     tools = Tools(reading)
     for tool in (tools.list_runs, tools.list_issues, tools.get, tools.find, tools.diff):
         server.add_tool(
-            _explaining(tool),
+            _with_tool_errors(tool),
             description=inspect.getdoc(tool),
             annotations=_READ_ONLY,
             structured_output=False,
@@ -40,7 +39,7 @@ def build_server(reading: Callable[[], AbstractContextManager[Reader]], version:
     return server
 
 
-def _explaining(tool: Callable[..., str]) -> Callable[..., str]:
+def _with_tool_errors(tool: Callable[..., str]) -> Callable[..., str]:
     @functools.wraps(tool)
     def call(**arguments: Any) -> str:
         try:

@@ -24,7 +24,7 @@ from store.db.tables import branches, calls, progress, runs, signs
 from store.read.reader import Reader
 from store.write.issues import Occurrence
 
-_A_ROUND = 500
+_MOST_AT_ONCE = 500
 
 EndedCall = tuple[Run, Call, int, Occurrence | None]
 """An ended call, a hash of its name, input and result (zero in a streak), and its failure."""
@@ -50,7 +50,7 @@ def overdue_calls(
 def find_stalls(
     connection: Connection, limits: Thresholds, uptime: Uptime, now: float
 ) -> Iterator[tuple[Run, Stall]]:
-    """Look at each call that has been open too long, and stop or put off watching it."""
+    """Yield an alert for each run with stalled calls, and update which calls are watched."""
     by_run: dict[int, list[Call]] = {}
     for call in overdue_calls(connection, limits, uptime, now):
         by_run.setdefault(call.run, []).append(call)
@@ -75,14 +75,14 @@ def find_stalls(
 
 
 def _busy_at(connection: Connection, call: Call, now: float) -> float | None:
-    """When something last happened under this call. An open child answers for itself."""
+    """Return when something last happened under this call, or `now` if a child is open."""
     query = select(branches).where(branches.c.run == call.run, branches.c.parent_id == call.call_id)
     row = connection.execute(query).first()
     if row is None:
         return None
     branch = Branch(*row)
-    is_own_parent = call.parent_id == call.call_id
-    return now if branch.running > is_own_parent else branch.last_heard
+    open_children = branch.running - 1 if call.parent_id == call.call_id else branch.running
+    return now if open_children > 0 else branch.last_heard
 
 
 def _watch(connection: Connection, call: Call, since: float | None) -> None:
@@ -92,7 +92,7 @@ def _watch(connection: Connection, call: Call, since: float | None) -> None:
 
 
 def record_heartbeats(connection: Connection, named: Sequence[tuple[str, str]], now: float) -> None:
-    """`named` holds projects and run ids. A run that is unknown or over is passed over."""
+    """Record the time for each project and run id, unless the run is unknown or has ended."""
     keys = {(storable(project), storable(run_id)) for project, run_id in named if run_id}
     columns = "project", "run_id", "number", "ended"
     found = rows_by_pair(connection, runs, ("project", "run_id"), keys, columns)
@@ -103,7 +103,7 @@ def record_heartbeats(connection: Connection, named: Sequence[tuple[str, str]], 
 def changed_heartbeats(
     connection: Connection, uptime: Uptime, now: float
 ) -> Sequence[Row[Any, Any, Any]]:
-    """The signs of runs that are over, have gone silent, or were heard after they were lost."""
+    """Select the heartbeats of runs that have ended, gone silent, or come back."""
     wanted = [
         runs.c.number.is_(None),
         runs.c.ended.is_not(None),
@@ -114,7 +114,9 @@ def changed_heartbeats(
         limit = uptime.before(LOST_SECONDS, now)
         is_silent = (signs.c.at <= limit) & (runs.c.last_heard <= limit)
         wanted.append(signs.c.lost_at.is_(None) & is_silent)
-    query = select(signs.c.run, signs.c.at, signs.c.lost_at).where(or_(*wanted)).limit(_A_ROUND)
+    query = (
+        select(signs.c.run, signs.c.at, signs.c.lost_at).where(or_(*wanted)).limit(_MOST_AT_ONCE)
+    )
     return connection.execute(query.outerjoin(runs, runs.c.number == signs.c.run)).all()
 
 
@@ -133,7 +135,7 @@ def find_contact_changes(
             connection.execute(own.values(lost_at=now))
             run.status = "lost"
             yield run, LostContact(round(now - heard))
-        elif at <= lost_at and run.ended is None and _is_old_news(reader, run):
+        elif at <= lost_at and run.ended is None and _came_from_spool(reader, run):
             connection.execute(own.values(lost_at=heard))
         else:
             connection.execute(own.values(lost_at=None))
@@ -142,8 +144,8 @@ def find_contact_changes(
                 yield run, ContactRegained()
 
 
-def _is_old_news(reader: Reader, run: Run) -> bool:
-    """A dead process's spool can be sent by another."""
+def _came_from_spool(reader: Reader, run: Run) -> bool:
+    """Whether its last event came late: another process can send a dead one's spool."""
     return any(event.late for event in reader.events.by_id([run.last_event]).values())
 
 
@@ -158,9 +160,11 @@ def find_no_progress(
             own = runs[run.number] = Progress()
         if own.has_alerted:
             continue
-        # Subagents that each read the same file are not going round in circles.
+        # Subagents that each read the same file are not repeating themselves.
         result = signature and zlib.crc32(call.parent_id.encode(), signature)
-        if found := own.take(result, failure.issue if failure and not failure.is_ignored else 0):
+        if found := own.add_call(
+            result, failure.issue if failure and not failure.is_ignored else 0
+        ):
             yield run, NoProgress(call.number, call.label, call.cause or call.hint, *found)
         if found or run.ended is None or run.continued_after_end:
             changed[run.number] = own

@@ -23,10 +23,10 @@ log = logging.getLogger(__name__)
 
 _GROUP_EVENTS = 2000
 _WORTH_A_COMMIT = 64
-_IDLE_TURNS = 4  # a request takes about three turns from its socket to here
+_IDLE_ITERATIONS = 4  # a request takes about three loop iterations from its socket to here
 
 Reject = Callable[[list[int]], None]
-"""Is told the places in a batch of the events that can't be stored, though others can."""
+"""Called with the places in a batch of the events that could not be stored."""
 _Request = tuple[list[Incoming], Reject | None, "asyncio.Future[int]"]
 _Outcome = Stored | Exception | None  # None for an event that was stored before
 
@@ -54,7 +54,7 @@ class BatchWriter:
             await self._committer
 
     def add(self, batch: list[Incoming], reject: Reject | None = None) -> "asyncio.Future[int]":
-        """Resolves, once committed, to how many of the events were new."""
+        """Return a future for the number of new events, which is set once they are committed."""
         committed: asyncio.Future[int] = asyncio.get_running_loop().create_future()
         self._waiting.append((batch, reject, committed))
         if self._committer is None or self._committer.done():
@@ -72,14 +72,14 @@ class BatchWriter:
 
     async def healthy(self) -> bool:
         try:
-            await self.database.write(_write_something)
+            await self.database.write(_test_write)
         except StoreUnavailable:
             return False
         return True
 
     async def _commit_all(self) -> None:
         while self._waiting:
-            await self._let_others_join()
+            await self._wait_for_more()
             group = [self._waiting.popleft()]
             events = len(group[0][0])
             while self._waiting and events < _GROUP_EVENTS:
@@ -87,14 +87,14 @@ class BatchWriter:
                 events += len(group[-1][0])
             await self._commit(group)
 
-    async def _let_others_join(self) -> None:
-        """While each turn of the loop brings more events, one larger commit is the cheaper."""
-        seen, idle_turns = 0, 0
-        while idle_turns < _IDLE_TURNS:
+    async def _wait_for_more(self) -> None:
+        """Wait while each loop iteration brings more events, as one large commit is cheaper."""
+        seen, idle = 0, 0
+        while idle < _IDLE_ITERATIONS:
             waiting = sum(len(batch) for batch, _, _ in self._waiting)
             if waiting >= _WORTH_A_COMMIT:
                 return
-            seen, idle_turns = waiting, 0 if waiting > seen else idle_turns + 1
+            seen, idle = waiting, 0 if waiting > seen else idle + 1
             await asyncio.sleep(0)
 
     async def _commit(self, group: list[_Request]) -> None:
@@ -126,7 +126,7 @@ class BatchWriter:
         except Exception as error:
             if is_outage(error):
                 raise
-            outcomes = await self.database.write(write, _record_what_can_be)
+            outcomes = await self.database.write(write, _record_one_by_one)
             self._report(events, outcomes)
         pairs = zip(events, outcomes, strict=True)
         self._on_stored([(one, new) for one, new in pairs if isinstance(new, Stored)])
@@ -148,7 +148,7 @@ def _count_new(outcomes: Sequence[_Outcome], reject: Reject | None) -> int:
     return len(outcomes) - len(places) - outcomes.count(None)
 
 
-def _record_what_can_be(
+def _record_one_by_one(
     connection: Connection, batch: list[Incoming], rules: Rules, now: float
 ) -> list[_Outcome]:
     """Halve the batch until each event that raises is alone."""
@@ -172,12 +172,12 @@ def _record_what_can_be(
 
 
 async def _estimate_costs(batch: list[Incoming]) -> None:
-    """Off the loop and outside the write lock, since the first has to load the prices."""
+    """Estimate in a thread and outside the write lock, since loading the prices is slow."""
     if unpriced := [incoming for incoming in batch if wants_price(incoming.event)]:
         await asyncio.to_thread(add_estimates, unpriced)
 
 
-def _write_something(connection: Connection) -> None:
+def _test_write(connection: Connection) -> None:
     # A changed value, since SQLite skips a write that changes nothing, even on a full disk.
     sequence = tables.sequence
     connection.execute(update(sequence).values(last_event=sequence.c.last_event + 1))

@@ -18,7 +18,7 @@ _IDLE_WORKLOAD_SECONDS = 2 * 3600
 
 @dataclass(slots=True)
 class Occurrence:
-    """A failure or an alert. Counting it fills in the rest."""
+    """A failure or an alert. `count` fills in the fields that have defaults."""
 
     event: int
     number: int
@@ -32,27 +32,27 @@ class Occurrence:
     is_ignored: bool = False
 
 
-def count(connection: Connection, sightings: Sequence[Occurrence], now: float) -> None:
-    for one in sightings:
+def count(connection: Connection, batch: Sequence[Occurrence], now: float) -> None:
+    for one in batch:
         one.issue = issue_id(one.run.project, one.kind, one.source, one.headline)
-    ids = {one.issue for one in sightings}
+    ids = {one.issue for one in batch}
     known = {row.id: Issue(*row) for row in rows_by_key(connection, issues, ids)}
-    pairs = {(one.issue, one.run.number) for one in sightings if one.issue in known}
+    pairs = {(one.issue, one.run.number) for one in batch if one.issue in known}
     hit = {
         (run, issue): {"run": run, "issue": issue, "event": event, "number": number, "at": at}
         for run, issue, event, number, at in rows_by_pair(connection, hits, ("issue", "run"), pairs)
     }
     rows = []
-    for one in sightings:
+    for one in batch:
         run, key = one.run.number, one.issue
         if (issue := known.get(key)) is None:
             issue = Issue(key, one.run.project, one.kind, one.source, "", one.at, one.at)
             known[key] = issue
         earlier, is_back = hit.get((run, key)), False
-        if earlier and _is_told_twice(one, earlier, now):
+        if earlier and _is_reported_twice(one, earlier, now):
             one.tone = Tone.FOLLOW_UP if issue.count == 1 else Tone.REPEAT
         else:
-            is_back = issue.take(one.number, one.headline, one.at, is_new_run=not earlier)
+            is_back = issue.add_occurrence(one.number, one.headline, one.at, is_new_run=not earlier)
             if one.kind != "call":  # which never rings
                 one.tone = issue.tone(is_back=is_back)
         one.is_ignored = issue.state == "ignored"
@@ -66,8 +66,8 @@ def count(connection: Connection, sightings: Sequence[Occurrence], now: float) -
     put_rows(connection, occurrences, rows)
 
 
-def _is_told_twice(one: Occurrence, earlier: dict[str, Any], now: float) -> bool:
-    """A subagent's end can come twice, and a run's both as a `run` event and as a digest."""
+def _is_reported_twice(one: Occurrence, earlier: dict[str, Any], now: float) -> bool:
+    """A subagent's end can come twice, and a run's as both a `run` event and a digest."""
     numbers = one.number, earlier["number"]
     is_same = numbers[0] == numbers[1] or one.run.number in numbers
     return is_same and now - earlier["at"] < END_GRACE_SECONDS
@@ -78,7 +78,7 @@ def set_state(connection: Connection, issue: int, state: State) -> None:
 
 
 def expire(connection: Connection, last_event: int) -> None:
-    """Retention has deleted the events up to this one. An issue goes with its last example."""
+    """Delete what refers only to the events up to this one, which retention has deleted."""
     is_old = occurrences.c.event <= last_event
     were_hit = select(occurrences.c.run, occurrences.c.issue).where(is_old)
     these = tuple_(hits.c.run, hits.c.issue).in_(were_hit)
@@ -88,12 +88,12 @@ def expire(connection: Connection, last_event: int) -> None:
 
 
 def trim(connection: Connection, now: float) -> None:
-    """Past the limit, the oldest of those seen once go first, and those that were judged last."""
+    """Delete issues past the limit: those seen once first, and resolved or ignored ones last."""
     excess = (connection.scalar(select(func.count()).select_from(issues)) or 0) - MOST_ISSUES
     if excess > 0:
         order = issues.c.state != "open", issues.c.count > 1, issues.c.last_event
-        doomed = select(issues.c.id).order_by(*order).limit(excess)
-        connection.execute(delete(issues).where(issues.c.id.in_(doomed)))
+        expired = select(issues.c.id).order_by(*order).limit(excess)
+        connection.execute(delete(issues).where(issues.c.id.in_(expired)))
     # A card that is still due, as in a muted chat, needs its totals.
     is_awaited = workloads.c.id.in_(select(cards.c.run).where(cards.c.due_at.is_not(None)))
     is_idle = workloads.c.last < now - _IDLE_WORKLOAD_SECONDS

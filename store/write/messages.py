@@ -47,8 +47,8 @@ _KNOWN = select(*_NAMES).where(messages.c.digest.in_(bindparam("digests")))
 _ADD = insert(messages).returning(*_NAMES)
 
 
-class Splitting:
-    """Takes one model call apart."""
+class MessageSplitter:
+    """Moves one model call's messages out of its event."""
 
     def __init__(self, connection: Connection, run: Run, event_id: int) -> None:
         self._connection = connection
@@ -59,60 +59,62 @@ class Splitting:
 
     def split(self, event: Event, continued: Run | None) -> str | None:
         """Store its messages and return the rest as JSON, or None if it has no list of them."""
-        said, frame = _input_parts(event)
-        if said is None or len(said) > _MOST_ITEMS:
+        inputs, frame = _input_parts(event)
+        if inputs is None or len(inputs) > _MOST_ITEMS:
             return None
         is_list = isinstance(event.output, list) and len(event.output) <= _MOST_ITEMS
-        replies = event.output if is_list else [event.output] * isinstance(event.output, dict)
-        ids = self._ids_of([*map(_to_json, said), *frame, *map(_to_json, replies)])
-        own, rest = ids[: len(said)], ids[len(said) :]
-        turn = InputDelta(added=own, news=own, frame=rest[: len(frame)], is_frame_new=bool(frame))
+        replies = event.output if is_list else []
+        if isinstance(event.output, dict):
+            replies = [event.output]
+        ids = self._ids_of([*map(_to_json, inputs), *frame, *map(_to_json, replies)])
+        own, rest = ids[: len(inputs)], ids[len(inputs) :]
+        delta = InputDelta(added=own, news=own, frame=rest[: len(frame)], is_frame_new=bool(frame))
         if replies:
-            turn.output = rest[len(frame) :] if is_list else rest[-1]
+            delta.output = rest[len(frame) :] if is_list else rest[-1]
 
         agent = f"{storable(event.agent)}\n{storable(event.parent_id)}"
         size = self._size(own)
         if not event.continues or event.continues.get("messages") == 0:
-            self._follow(turn, agent, storable(event.call_id))
+            self._follow(delta, agent, storable(event.call_id))
         else:
             room = MAX_BODY_BYTES - self._size(ids)
-            size += self._continue(turn, event.continues, continued or self._run, room)
-        layout = {name: value for name, value in vars(turn).items() if value and name != "base"}
+            size += self._continue(delta, event.continues, continued or self._run, room)
+        layout = {name: value for name, value in vars(delta).items() if value and name != "base"}
         row: dict[str, Any] = {
             "event": self._event_id,
             "run": self._run.number,
             "call_id": storable(event.call_id),
             "agent": agent,
-            "base": turn.base,
+            "base": delta.base,
             "input_size": size,
-            "news_size": self._size(turn.news),
+            "news_size": self._size(delta.news),
             "other_size": self._size(rest),
             "layout": _to_json(layout),
         }
         put_rows(self._connection, turns, [row])
-        _keep(self._connection, [*turn.added, *turn.news, *rest], self._event_id)
+        _keep(self._connection, [*delta.added, *delta.news, *rest], self._event_id)
         self.stored_bytes += _turn_size(row["layout"])
         output = ABSENT if replies else event.output
-        return _to_json(replace(event, input=None, output=output, continues=turn.gap).to_wire())
+        return _to_json(replace(event, input=None, output=output, continues=delta.gap).to_wire())
 
-    def _follow(self, turn: InputDelta, agent: str, call_id: str) -> None:
-        """The sender has repeated the history: find how much of it the last turn holds."""
+    def _follow(self, delta: InputDelta, agent: str, call_id: str) -> None:
+        """Find how much of a repeated history the agent's previous input holds."""
         row = self._latest(_BY_AGENT, self._run, agent) or self._latest(_BY_RUN, self._run, "")
         if row is None:
             return
         known = lineages(self._connection, [row.event])
         before = whole_input(row.event, known)
-        kept = shared_length(before, turn.added)
-        if row.agent != agent and not len(turn.added) > kept == len(before):
+        kept = shared_length(before, delta.added)
+        if row.agent != agent and not len(delta.added) > kept == len(before):
             return  # another agent's conversation, which this one hasn't taken over
-        turn.added = turn.added[kept:]
-        _build_on(turn, row.event, kept, known, dropped=before[kept:])
-        if call_id and call_id == row.call_id and not turn.added and kept == len(before):
-            turn.news = known[row.event].news  # an end that repeats its start
+        delta.added = delta.added[kept:]
+        _build_on(delta, row.event, kept, known, dropped=before[kept:])
+        if call_id and call_id == row.call_id and not delta.added and kept == len(before):
+            delta.news = known[row.event].news  # an end that repeats its start
 
-    def _continue(self, turn: InputDelta, continues: dict[str, Any], run: Run, room: int) -> int:
-        """Returns the size of what it takes over, which leaves it an event that could be sent."""
-        turn.gap = continues
+    def _continue(self, delta: InputDelta, continues: dict[str, Any], run: Run, room: int) -> int:
+        """Build on the call that `continues` names, if it fits. Return the size that is reused."""
+        delta.gap = continues
         row = self._latest(_BY_CALL, run, storable(continues["call_id"]))
         if row is None:
             return 0
@@ -125,10 +127,10 @@ class Splitting:
             size, dropped = self._size(before[:kept]), before[kept:]
         if size > room:
             return 0
-        turn.gap = gap
-        _build_on(turn, row.event, kept, known, dropped)
-        if run is not self._run and kept:  # a run's first turn shows its system prompt
-            turn.news = [*self._connection.scalars(_IF_SYSTEM, {"ids": before[:1]}), *turn.news]
+        delta.gap = gap
+        _build_on(delta, row.event, kept, known, dropped)
+        if run is not self._run and kept:  # a run's first delta shows its system prompt
+            delta.news = [*self._connection.scalars(_IF_SYSTEM, {"ids": before[:1]}), *delta.news]
         return size
 
     def _latest(self, query: Any, run: Run, key: str) -> Row[*tuple[Any, ...]] | None:
@@ -162,7 +164,7 @@ class Splitting:
 
 
 def sizes_by_last_event(connection: Connection, last: int) -> dict[int, int]:
-    """The most that can go with each event up to this one."""
+    """Return the bytes of the messages last used by each event, up to this one."""
     query = select(messages.c.last_event, func.sum(messages.c.size + _ROW_OVERHEAD))
     query = query.where(messages.c.last_event <= last).group_by(messages.c.last_event)
     return {event: int(size) for event, size in connection.execute(query)}
@@ -175,7 +177,7 @@ def prune(connection: Connection, last: int, damaged: Collection[int]) -> int:
     expiring = select(turns.c.event, turns.c.layout, needed_by.scalar_subquery().label("until"))
     rows = connection.execute(expiring.where(turns.c.event <= last)).all()
     freed = sum(_turn_size(row.layout) for row in rows)
-    # A turn that a later one builds on stays, as the plain list of its input.
+    # An input that a later one builds on stays, as a plain list.
     held = {row.event: row.until for row in rows if (row.until or 0) > last}
     known = lineages(connection, held) if held else {}
     for event, until in held.items():
@@ -193,7 +195,7 @@ def prune(connection: Connection, last: int, damaged: Collection[int]) -> int:
 
 
 def _input_parts(event: Event) -> tuple[list[Any] | None, list[str]]:
-    """Its messages and, if they lie in a whole request, that request's JSON on either side."""
+    """Return its messages and, if they are in a whole request, the JSON on either side."""
     request = event.input
     if isinstance(request, list):
         return request, []
@@ -202,18 +204,20 @@ def _input_parts(event: Event) -> tuple[list[Any] | None, list[str]]:
         before = _to_json(dict([*items[:place], (key, 0)])).removesuffix("0}")
         after = _to_json(dict(items[place + 1 :]))[1:]
         return request[key], [before, after if after == "}" else f",{after}"]
-    return ([request] * (request is not None) if event.continues else None), []
+    if not event.continues:
+        return None, []
+    return ([] if request is None else [request]), []
 
 
 def _build_on(
-    turn: InputDelta, base: int, kept: int, known: dict[int, InputDelta], dropped: list[int]
+    delta: InputDelta, base: int, kept: int, known: dict[int, InputDelta], dropped: list[int]
 ) -> None:
-    turn.news = unseen(turn.added, dropped)
-    turn.dropped = len(unseen(dropped, turn.added))
-    turn.is_frame_new = bool(turn.frame) and turn.frame != known[base].frame
-    turn.kept = kept
-    # The oldest turn that has all of those, or many short conversations would make one long chain.
-    turn.base = next((event for event, one in lineage(base, known) if one.kept < kept), None)
+    delta.news = unseen(delta.added, dropped)
+    delta.dropped = len(unseen(dropped, delta.added))
+    delta.is_frame_new = bool(delta.frame) and delta.frame != known[base].frame
+    delta.kept = kept
+    # The oldest delta that has all of those, or many short conversations would make one long chain.
+    delta.base = next((event for event, one in lineage(base, known) if one.kept < kept), None)
 
 
 def _keep(connection: Connection, ids: list[int], until: int) -> None:

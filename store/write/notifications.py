@@ -1,4 +1,4 @@
-"""What a batch means to a person: its failures, its runs' ends and its alerts."""
+"""Group a batch's failures into issues and choose its notifications."""
 
 import json
 
@@ -18,48 +18,48 @@ from store.db.statements import put_rows, rows_by_key
 from store.read.issues import workload_of
 from store.write import issues
 from store.write.issues import Occurrence
-from store.write.routing import Item, Routing
+from store.write.routing import Notification, Routing
 
 
-class News:
-    """Gathers what needs the store to be judged, so that a batch asks it only once."""
+class NotificationBatch:
+    """Collects a batch's failures, run ends and alerts, to look them up in one query."""
 
     def __init__(self, connection: Connection, routing: Routing, now: float) -> None:
         self._connection = connection
         self._routing = routing
         self._now = now
-        self._items: list[tuple[Item, Occurrence | None]] = []
+        self._items: list[tuple[Notification, Occurrence | None]] = []
         self._failed_calls: list[tuple[Event, Occurrence]] = []
         self._uncounted: list[Occurrence] = []
 
     def add(self, incoming: Incoming, event_id: int, call: Call, run: Run) -> Occurrence | None:
-        """A failure, a run's end or a call for a person."""
+        """Add a failure, a run's end or a request for attention."""
         event = incoming.event
         is_end = event.kind in ("run", "digest")
         name = (run.name or storable(event.name or event.agent)) if is_end else call.label
-        sighting = None
+        occurrence = None
         if event.status == "error":
             kind: Kind = "run" if is_end else "call"
             at = min(event.time, self._now)
-            sighting = Occurrence(event_id, call.number, run, kind, name, _headline(incoming), at)
-            self._uncounted.append(sighting)
+            occurrence = Occurrence(event_id, call.number, run, kind, name, _headline(incoming), at)
+            self._uncounted.append(occurrence)
         if not incoming.deliver:
-            return sighting
-        if sighting and not is_end and event.kind != "attention":
-            self._failed_calls.append((event, sighting))
+            return occurrence
+        if occurrence and not is_end and event.kind != "attention":
+            self._failed_calls.append((event, occurrence))
         else:
             tone = Tone.ATTENTION if event.kind == "attention" else Tone.GOOD
-            item = Item(event, event_id, call.number, run, tone, name, event.late)
-            self._items.append((item, sighting))
-        return sighting
+            item = Notification(event, event_id, call.number, run, tone, name, event.late)
+            self._items.append((item, occurrence))
+        return occurrence
 
-    def add_alert(self, alert: Alert, item: Item) -> None:
+    def add_alert(self, alert: Alert, item: Notification) -> None:
         # One that can't ring is counted apart, or it would use up the sound of one that can.
-        subject = alert.subject + ", silent" * (item.tone is Tone.FOLLOW_UP)
+        subject = f"{alert.subject}, silent" if item.tone is Tone.FOLLOW_UP else alert.subject
         what = item.event_id, item.number, item.run
-        sighting = Occurrence(*what, "alert", item.name, subject, self._now)
-        self._uncounted.append(sighting)
-        self._items.append((item, sighting))
+        occurrence = Occurrence(*what, "alert", item.name, subject, self._now)
+        self._uncounted.append(occurrence)
+        self._items.append((item, occurrence))
 
     def count(self) -> None:
         if self._uncounted:
@@ -71,44 +71,44 @@ class News:
         for event, one in self._failed_calls:
             self._routing.add(event, one.event, one.number, one.run, is_ignored=one.is_ignored)
         items = [item for item, _ in self._items]
-        for item, sighting in self._items:
-            if sighting and item.tone is not Tone.ATTENTION:
-                if sighting.is_ignored:
+        for item, occurrence in self._items:
+            if occurrence and item.tone is not Tone.ATTENTION:
+                if occurrence.is_ignored:
                     item.tone = Tone.IGNORED
-                elif not (item.tone is Tone.FOLLOW_UP and sighting.tone is Tone.NEWS):
-                    item.tone = sighting.tone
-                item.issue = sighting.issue
-        self._weigh([item for item in items if item.event.kind in ("run", "digest")])
-        # Bad news first, as a backlog of late events has only one sound.
+                elif not (item.tone is Tone.FOLLOW_UP and occurrence.tone is Tone.NEWS):
+                    item.tone = occurrence.tone
+                item.issue = occurrence.issue
+        self._count_ends([item for item in items if item.event.kind in ("run", "digest")])
+        # Failures first, as a backlog of late events has only one sound.
         for item in sorted(items, key=lambda item: item.tone is not Tone.NEWS):
             self._routing.add(item.event, item.event_id, item.number, item.run, item)
 
-    def _weigh(self, ends: list[Item]) -> None:
-        """Count each end under its name, which may be busy."""
+    def _count_ends(self, ends: list[Notification]) -> None:
+        """Count each run's end under its name, and silence those of a busy name."""
         keys = [workload_id(end.run.project, end.name) for end in ends]
         rows = rows_by_key(self._connection, tables.workloads, set(keys))
-        known, afresh = {row.id: workload_of(row) for row in rows}, []
+        known, restarted = {row.id: workload_of(row) for row in rows}, []
         for key, end in zip(keys, ends, strict=True):
             if (workload := known.get(key)) is None:
                 workload = known[key] = Workload(key, end.run.project, end.name)
             at = min(end.event.time, self._now) if end.is_late else self._now
             has_failed, was_known = end.event.status == "error", workload.runs > 0
-            if workload.take(end.run, end.number, at, has_failed=has_failed) and was_known:
-                afresh.append(key)
+            if workload.add_run(end.run, end.number, at, has_failed=has_failed) and was_known:
+                restarted.append(key)
             if workload.is_busy(self._now):
                 end.busy = key
             if end.tone is Tone.GOOD and end.busy:
                 end.tone = Tone.BUSY
             elif end.tone is Tone.GOOD and end.run.status == "error":
                 end.tone = Tone.FOLLOW_UP
-        if afresh:
-            cards.forget(self._connection, afresh)
+        if restarted:
+            cards.forget(self._connection, restarted)
         changed = [vars(one) | {"recent": json.dumps(one.recent)} for one in known.values()]
         put_rows(self._connection, tables.workloads, changed)
 
 
 def _headline(incoming: Incoming) -> str:
-    """A cause that was shortened is cut at a place that varies with its ids."""
+    """Use the whole headline, as a shortened one is cut at a place that varies with its ids."""
     cause = incoming.cause
     if not cause or "…" in cause:
         cause = " ".join(failure_of(incoming.event).headline.split())

@@ -19,9 +19,9 @@ from store.chats import expectations
 from store.db import tables
 from store.db.statements import put_rows, rows_by_pair
 from store.write import alerts
-from store.write.messages import Splitting
-from store.write.notifications import News
-from store.write.routing import Item, Routing
+from store.write.messages import MessageSplitter
+from store.write.notifications import NotificationBatch
+from store.write.routing import Notification, Routing
 from store.write.totals import Totals
 
 _LARGE_EVENT = 16 * 1024
@@ -43,7 +43,7 @@ def record(
     connection: Connection, batch: Sequence[Incoming], rules: Rules, now: float
 ) -> list[Stored | None]:
     """Store the batch. An event that was stored before gives None."""
-    is_new = first_sightings(connection, batch)
+    is_new = which_are_new(connection, batch)
     fresh = [incoming.event for incoming, new in zip(batch, is_new, strict=True) if new]
     recording = _Recording(connection, fresh, rules, now)
     results = [
@@ -55,12 +55,12 @@ def record(
 
 
 def record_timeouts(connection: Connection, rules: Rules, uptime: Uptime, now: float) -> None:
-    """Raise the alerts that no event sets off."""
+    """Raise the alerts that depend on time passing rather than on an event."""
     recording = _Recording(connection, [], rules, now)
     for run, alert in alerts.find_contact_changes(connection, uptime, now):
         recording.add_alert(run, alert)
     recording.save()
-    # Afresh, as a run may have been lost just now.
+    # Loaded again, as a run may have been lost just now.
     recording = _Recording(connection, [], rules, now)
     for run, stall in alerts.find_stalls(connection, rules.thresholds, uptime, now):
         recording.add_alert(run, stall)
@@ -77,7 +77,7 @@ class _Recording:
         self._totals = Totals(connection, events, now)
         self._routing = Routing(connection, now, terminal_only=rules.terminal_only)
         self._rows = EventRows(connection, self._totals, now)
-        self._news = News(connection, self._routing, now)
+        self._notifications = NotificationBatch(connection, self._routing, now)
         self._ended: list[alerts.EndedCall] = []
         self._starts: dict[tuple[str, str], float] = {}
         self._late_runs: set[int] = set()
@@ -87,7 +87,7 @@ class _Recording:
         run = self._totals.run_of(event)
         name = run.name
         row = self._rows.add(run, incoming)
-        call, repeats = self._totals.enter(incoming, run, row["id"])
+        call, repeats = self._totals.count_event(incoming, run, row["id"])
         row["number"] = call.number
         if event.late:
             call.watched_since = None  # its sender may be long gone
@@ -95,11 +95,11 @@ class _Recording:
         is_of_run = event.kind in ("run", "digest")
         is_end = is_of_run and event.status != "running"
         if run.name != name or (is_of_run and not (is_end and run.run_id)):
-            self._note_start(incoming, run)
+            self._record_start(incoming, run)
 
         failure = None
         if is_end or event.status == "error" or event.kind == "attention":
-            failure = self._news.add(incoming, row["id"], call, run)
+            failure = self._notifications.add(incoming, row["id"], call, run)
         elif incoming.deliver:
             self._routing.add(event, row["id"], call.number, run)
         raised = raised_by(run, call, repeats, self._thresholds)
@@ -115,26 +115,28 @@ class _Recording:
         alert = raised.to_event(run, self._now)
         row = self._rows.append(run, json.dumps(alert.to_wire()), None)
         row["is_alert"] = True
-        row["number"] = number = self._totals.enter_alert(run, alert, row["id"]).number
+        row["number"] = number = self._totals.count_alert(run, alert, row["id"]).number
         tone = Tone.NEWS if raised.is_news(run) else Tone.FOLLOW_UP
         is_late = run.number in self._late_runs
-        self._news.add_alert(raised, Item(alert, row["id"], number, run, tone, run.name, is_late))
+        self._notifications.add_alert(
+            raised, Notification(alert, row["id"], number, run, tone, run.name, is_late)
+        )
 
     def save(self) -> None:
         if not self._rows:
             return
-        self._news.count()
+        self._notifications.count()
         for run, alert in alerts.find_no_progress(self._connection, self._ended):
             self.add_alert(run, alert)
-        self._news.route()
+        self._notifications.route()
         if self._starts:
             expectations.note_starts(self._connection, self._starts, self._now)
         self._rows.save()
         self._totals.save()
         self._routing.save()
 
-    def _note_start(self, incoming: Incoming, run: Run) -> None:
-        """A run is known by its name. A digest with no run is the whole of one."""
+    def _record_start(self, incoming: Incoming, run: Run) -> None:
+        """Note a start for `/expect`. A digest with no run counts as a whole run."""
         event = incoming.event
         key = run.project, run.name or storable(event.name or event.agent)
         is_live = incoming.deliver and not event.late
@@ -155,9 +157,9 @@ class EventRows:
     def add(self, run: Run, incoming: Incoming) -> dict[str, Any]:
         event, body, row_id = incoming.event, incoming.body, self._totals.next_event(run)
         if event.kind == "model_call":
-            splitting = Splitting(self._connection, run, row_id)
-            body = splitting.split(event, self._totals.continued_run(event)) or body
-            self._totals.stored_bytes += splitting.stored_bytes
+            splitter = MessageSplitter(self._connection, run, row_id)
+            body = splitter.split(event, self._totals.continued_run(event)) or body
+            self._totals.stored_bytes += splitter.stored_bytes
         return self._row(row_id, run, body, storable(event.event_id) or None)
 
     def append(self, run: Run, body: str, event_id: str | None) -> dict[str, Any]:
@@ -194,7 +196,7 @@ class EventRows:
                 put_rows(self._connection, tables.events, some)
 
 
-def first_sightings(connection: Connection, batch: Sequence[Incoming]) -> list[bool]:
+def which_are_new(connection: Connection, batch: Sequence[Incoming]) -> list[bool]:
     keys = [(storable(item.event.project), storable(item.event.event_id)) for item in batch]
     columns = ("project", "event_id")
     stored = rows_by_pair(connection, tables.events, columns, (k for k in keys if k[1]), columns)

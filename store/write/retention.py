@@ -40,7 +40,7 @@ class Retention:
 
 
 class EventPruner:
-    """SQLite can't delete a row whose pages are damaged, so those are found and stepped over."""
+    """Prunes in batches, skipping rows on damaged pages, which SQLite can't delete."""
 
     def __init__(self, database: Database, retention: Retention) -> None:
         self._database = database
@@ -73,34 +73,36 @@ def prune(
     connection.execute(delete(invites).where(invites.c.expires_at < now))
     too_old = now - retention.days * 86400
     excess = _used_bytes(connection) - retention.megabytes * 1024 * 1024
-    heads = _heads(damaged)
-    if doomed := _oldest(connection, heads, too_old, excess):
-        last = doomed[-1].id
-        _tell_of_undelivered(connection, last, now)
+    heads = _without_bodies(damaged)
+    if expired := _oldest(connection, heads, too_old, excess):
+        last = expired[-1].id
+        _report_undelivered(connection, last, now)
         connection.execute(
             delete(events).where(events.c.id <= last, events.c.id.not_in(damaged.events))
         )
-        freed = sum(row.size for row in doomed) + messages.prune(connection, last, damaged.messages)
+        freed = sum(row.size for row in expired) + messages.prune(
+            connection, last, damaged.messages
+        )
         connection.execute(update(sequence).values(stored_bytes=sequence.c.stored_bytes - freed))
         issues.expire(connection, last)
-        _prune_calls(connection, {row.number for row in doomed} - {None})
-    touched = {row.run for row in doomed}
+        _prune_calls(connection, {row.number for row in expired} - {None})
+    touched = {row.run for row in expired}
     first = connection.execute(heads.limit(1)).first()
     silent_since = min(too_old, now - _LIVE_SECONDS)
-    for gone in pages(_forgotten_runs(connection, first, touched, silent_since)):
+    for gone in pages(_empty_runs(connection, first, touched, silent_since)):
         connection.execute(delete(runs).where(runs.c.number.in_(gone)))
         for table in (calls, branches, cards, progress):
             connection.execute(delete(table).where(table.c.run.in_(gone)))
-    return len(doomed)
+    return len(expired)
 
 
-def _heads(damaged: _Damaged) -> Select[*tuple[Any, ...]]:
+def _without_bodies(damaged: _Damaged) -> Select[*tuple[Any, ...]]:
     heads = select(events.c.id, events.c.number, events.c.run, events.c.at, events.c.size)
     return heads.where(events.c.id.not_in(damaged.events)).order_by(events.c.id)
 
 
 def _find_damaged(connection: Connection, known: _Damaged) -> _Damaged:
-    """Among the rows that are the next to go."""
+    """Find the unreadable rows among those that are next to be deleted."""
 
     def unreadable(table: Table, ids: Sequence[int]) -> Iterator[int]:
         for one in ids:
@@ -111,11 +113,13 @@ def _find_damaged(connection: Connection, known: _Damaged) -> _Damaged:
                     raise
                 yield one
 
-    ids = connection.scalars(_heads(known).limit(_BATCH_EVENTS)).all()
-    said = select(tables.messages.c.id).where(tables.messages.c.last_event <= max(ids, default=0))
+    ids = connection.scalars(_without_bodies(known).limit(_BATCH_EVENTS)).all()
+    message_ids = select(tables.messages.c.id).where(
+        tables.messages.c.last_event <= max(ids, default=0)
+    )
     return _Damaged(
         [*known.events, *unreadable(events, ids)],
-        list(unreadable(tables.messages, connection.scalars(said).all())),
+        list(unreadable(tables.messages, connection.scalars(message_ids).all())),
     )
 
 
@@ -126,18 +130,18 @@ def _oldest(
     if first is None or (first.at >= too_old and excess <= 0):
         return []
     rows = connection.execute(heads.limit(_BATCH_EVENTS)).all()
-    said = messages.sizes_by_last_event(connection, rows[-1].id)
-    doomed, size = [], 0
+    message_sizes = messages.sizes_by_last_event(connection, rows[-1].id)
+    expired, size = [], 0
     for row in rows:
         if size >= _BATCH_BYTES or (row.at >= too_old and size >= excess):
             break
-        doomed.append(row)
-        size += row.size + said.get(row.id, 0)
-    return doomed
+        expired.append(row)
+        size += row.size + message_sizes.get(row.id, 0)
+    return expired
 
 
 def _prune_calls(connection: Connection, numbers: set[int]) -> None:
-    """Those with no event left, and the branches that only they were in or above."""
+    """Delete the calls with no event left, and the branches that only they used."""
     # An open call stays while its run does, so that its end is still counted as the same call.
     can_end = calls.c.call_id.is_not(None) | (calls.c.kind == "run")
     is_open = (calls.c.status == "running") & can_end
@@ -154,10 +158,10 @@ def _prune_calls(connection: Connection, numbers: set[int]) -> None:
         connection.execute(one, [{"of": run, "under": name} for run, name in unused])
 
 
-def _forgotten_runs(
+def _empty_runs(
     connection: Connection, first: Any, touched: set[int], silent_since: float
 ) -> list[int]:
-    """Runs with no event left. One that may yet go on keeps its number and totals."""
+    """Return the runs with no event left, except those that may still continue."""
     emptied = select(runs.c.number, runs.c.ended, runs.c.last_heard)
     if first is not None:
         # Those kept earlier began before the oldest event: the key finds them without a scan.
@@ -185,7 +189,7 @@ def _used_bytes(connection: Connection) -> int:
     return int((pages - free) * page_size)
 
 
-def _tell_of_undelivered(connection: Connection, last: int, now: float) -> None:
+def _report_undelivered(connection: Connection, last: int, now: float) -> None:
     place = outbox.c.chat, outbox.c.thread
     lost = select(*place, func.count()).where(
         outbox.c.event <= last, outbox.c.rank != int(Rank.FILE)

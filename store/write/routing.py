@@ -1,4 +1,4 @@
-"""Which destinations hear of an event, and how: an outbox row, a card to redraw, or a count."""
+"""Route an event to its destinations, as an outbox row, a card to redraw, or a count."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -15,11 +15,11 @@ from store.db import tables
 from store.db.statements import put_rows
 from store.rows import TERMINAL, Address, Level, Rank
 
-_THE_TERMINAL = Destination(TERMINAL, is_configured=True)
+_TERMINAL_DESTINATION = Destination(TERMINAL, is_configured=True)
 
 
 @dataclass(slots=True)
-class Item:
+class Notification:
     """A run's end or an alert, with what decides its sound."""
 
     event: Event
@@ -38,7 +38,7 @@ class Routing:
         self._connection = connection
         self._now = now
         active = [] if terminal_only else destinations.active(connection)
-        self._destinations = active or [_THE_TERMINAL]
+        self._destinations = active or [_TERMINAL_DESTINATION]
         self._rows: list[dict[str, Any]] = []
         self._cards: set[tuple[Address, int, cards.Kind]] = set()
         self._missed: Counter[tuple[Address, float]] = Counter()
@@ -50,7 +50,7 @@ class Routing:
         event_id: int,
         number: int,
         run: Run,
-        item: Item | None = None,
+        item: Notification | None = None,
         *,
         is_ignored: bool = False,
     ) -> None:
@@ -71,8 +71,8 @@ class Routing:
                 continue
             if run.number in destination.muted_runs:
                 rank = Rank.QUIET_DIGEST if event.kind == "digest" else None
-            elif item and destination is not _THE_TERMINAL:
-                rank = self._tuned(destination, item, rank)
+            elif item and destination is not _TERMINAL_DESTINATION:
+                rank = self._adjusted_rank(destination, item, rank)
             if rank is not None:
                 self._rows.append(
                     {
@@ -94,8 +94,10 @@ class Routing:
         for address, sounds in self._sounds.items():
             destinations.set_sounds(self._connection, address, sounds)
 
-    def _tuned(self, destination: Destination, item: Item, rank: Rank) -> Rank | None:
-        """The rank of a message that may be no news, or None if a count stands for it."""
+    def _adjusted_rank(
+        self, destination: Destination, item: Notification, rank: Rank
+    ) -> Rank | None:
+        """Lower the rank of a message that makes no sound. None if only a count shows it."""
         address, tone, keeps_blocks = destination.address, item.tone, destination.level == "calls"
         if rank is Rank.URGENT:
             if address not in self._sounds:
@@ -114,7 +116,7 @@ class Routing:
 
 
 def rank_at(level: Level, event: Event) -> Rank | None:
-    """The rank of the event's message at this level, or None if it gets none."""
+    """Return the rank of the event's message at this level, or None if it gets none."""
     has_failed = event.status == "error"
     if event.kind == "model_call" and not has_failed:
         return None

@@ -79,17 +79,17 @@ class Totals:
             self._runs[key] = run
         return run
 
-    def enter(self, incoming: Incoming, run: Run, event_id: int) -> tuple[Call, int]:
-        """Count the event. Returns its call, and how many times running that has now repeated."""
-        event = run.believed(incoming.event, self._now)
+    def count_event(self, incoming: Incoming, run: Run, event_id: int) -> tuple[Call, int]:
+        """Count the event. Return its call, and how many times in a row that has repeated."""
+        event = run.with_valid_time(incoming.event, self._now)
         run.add_event(event, self._now, incoming.estimated_usd)
         call = self._call_of(event, run)
         has_ended = call.end_event is not None
         if has_ended or call.start_event is not None:
             self._count(run, call, -1)
-        call.take(incoming, event, event_id, self._now)
+        call.add_event(incoming, event, event_id, self._now)
         if event.kind == "model_call":
-            self._take_turn(run, call, event)
+            self._place_model_call(run, call, event)
         self._count(run, call, +1)
         self._changed_calls[call.number] = call
         if event.kind in CALL_KINDS and run.run_id and call.end_event and not has_ended:
@@ -97,10 +97,10 @@ class Totals:
         return call, 0
 
     def signature(self, call: Call) -> int:
-        """Of the name, input and outcome of the call that has just ended."""
+        """Return the hash of the name, input and outcome of the call that has just ended."""
         return self._branches[call.run, call.parent_id].repeat_hash
 
-    def enter_alert(self, run: Run, alert: Event, event_id: int) -> Call:
+    def count_alert(self, run: Run, alert: Event, event_id: int) -> Call:
         call = Call(self._next_number(), run.number, run.project, "alert", "ok", alert.time)
         call.label, call.end_event, call.place = alert.label, event_id, alert.time
         self._changed_calls[call.number] = call
@@ -135,7 +135,7 @@ class Totals:
             call = self._changed_calls.get(run.number) or self._stored_call(run.number)
         elif call_id:
             call = self._calls.get(_key(run.number, event.kind, call_id))
-            if call is not None and call.is_another(event, input_hash):
+            if call is not None and call.is_new_call(event, input_hash):
                 call = None
         if call is None:
             number = run.number if event.kind == "run" and run.run_id else self._next_number()
@@ -151,23 +151,23 @@ class Totals:
         rows = rows_by_key(self._connection, tables.calls, [number])
         return Call(*rows[0]) if rows else None
 
-    def _take_turn(self, run: Run, call: Call, event: Event) -> None:
+    def _place_model_call(self, run: Run, call: Call, event: Event) -> None:
         branch = self._branch(run, call.parent_id)
         # Posted with a duration but no time, it seems to begin before the last turn has ended.
         if call.start_event is None and call.started < branch.turn_ended <= event.time:
             call.place = event.time
         branch.turn_ended = max(branch.turn_ended, event.time)
 
-    def _count(self, run: Run, call: Call, step: int) -> None:
+    def _count(self, run: Run, call: Call, change: int) -> None:
         if not call.is_counted:
             return
         for totals in (run, self._branch(run, call.parent_id)):
-            totals.calls += step
+            totals.calls += change
             if call.status == "error":
-                totals.failed += step
+                totals.failed += change
             elif call.is_open:
-                totals.running += step
-        if call.status == "error" and step > 0:
+                totals.running += change
+        if call.status == "error" and change > 0:
             run.last_failure = call.number
 
     def _repeats(self, event: Event, run: Run, call: Call) -> int:
@@ -184,7 +184,7 @@ def _continued_key(event: Event) -> tuple[str, str]:
 
 
 def _key(run: int, kind: str, call_id: str) -> tuple[int, bool, str]:
-    """A sender may count its model's turns and its tool calls from the same 1."""
+    """Model calls have their own ids, as a sender may number them and its tool calls from 1."""
     return run, kind == "model_call", call_id
 
 

@@ -1,14 +1,10 @@
 """The exact view, and the ways in which a naive YAML dump changes data."""
 
-import dataclasses
 import datetime
 import decimal
-import enum
 import json
 import math
-import uuid
 
-import pydantic
 import pytest
 
 from formatters.yaml_view import exact
@@ -75,54 +71,6 @@ def write(request):
 def test_a_shared_value_is_repeated_without_anchors(write):
     shared, day = {"a": 1}, datetime.date(2026, 1, 2)
     assert write([shared, shared, day, day]) == "- a: 1\n- a: 1\n- '2026-01-02'\n- '2026-01-02'\n"
-
-
-def test_a_foreign_leaf_becomes_text_and_the_rest_stays_yaml(write):
-    class Colour(enum.Enum):
-        RED = "red"
-
-    class Broken:
-        def __repr__(self):
-            raise RuntimeError
-
-    @dataclasses.dataclass
-    class Point:
-        x: int
-
-    class Page(pydantic.BaseModel):
-        url: pydantic.AnyUrl
-        at: Point
-
-    value = {
-        "price": decimal.Decimal("1.10"),
-        "id": uuid.UUID(int=1),
-        "page": Page(url="https://example.com/", at=Point(1)),
-        "set": {2, 1},
-        "tuple": (Colour.RED, b"text"),
-        "broken": Broken(),
-    }
-    assert write(value) == (
-        "price: 1.10\nid: 00000000-0000-0000-0000-000000000001\n"
-        "page:\n  url: https://example.com/\n  at:\n    x: 1\n"
-        "set:\n- 1\n- 2\ntuple:\n- red\n- text\nbroken: <unprintable Broken>\n"
-    )
-
-
-def test_binary_bytes_are_base64_in_a_file_and_a_size_in_a_chat():
-    assert exact_yaml([b"\xff\x00"]) == "- data:application/octet-stream;base64,/wA=\n"
-    assert readable_view([b"\xff\x00"], 200).text == "- <base64 application/octet-stream, 2 B>\n"
-
-
-def test_a_generator_is_not_consumed(write):
-    numbers = (number for number in range(3))
-    assert "generator" in write({"numbers": numbers})
-    assert list(numbers) == [0, 1, 2]
-
-
-def test_a_cycle_and_a_huge_integer_get_a_marker_at_that_spot(write):
-    value = {"big": 10**5000, "ok": True}
-    value["self"] = value
-    assert write(value) == "big: <integer of about 5,000 digits>\nok: true\nself: <cycle>\n"
 
 
 def nested(depth):

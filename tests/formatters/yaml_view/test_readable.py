@@ -241,7 +241,7 @@ def test_the_work_done_follows_the_cap_and_not_the_payload():
     visits = []
 
     class Leaf:
-        def __str__(self):
+        def __repr__(self):
             visits.append(self)
             return "leaf"
 

@@ -8,7 +8,7 @@ import re
 import pytest
 from mcp import Client, StdioServerParameters
 
-from bot.cli.desk.opening import open_reader
+from bot.cli.inspect.queries import open_reader
 from handlers.mcp.server import build_server
 from tests.support.bot_process import COMMAND
 from tests.support.chatting import call, turn

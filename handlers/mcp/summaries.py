@@ -1,4 +1,4 @@
-"""A run and an error in words for a coding agent, which needs whole paths to fix anything."""
+"""Summarise a run and an error for a coding agent, with the whole paths that it needs."""
 
 import json
 from collections.abc import Iterator
@@ -23,7 +23,7 @@ _STEPS = 60
 _LARGE_PROMPT = 50_000
 
 
-def account_of_run(reader: Reader, run: Run) -> str:
+def run_summary(reader: Reader, run: Run) -> str:
     parts = [f"{visible_line(run.title, 80)} · in all: {plain_text(run_figures(run))}"]
     ends = [
         call
@@ -37,7 +37,7 @@ def account_of_run(reader: Reader, run: Run) -> str:
     if own:
         whole = joined(own)
         if run.status == "error":
-            parts.append(error_account(next((e for e in own[::-1] if e.status == "error"), whole)))
+            parts.append(error_summary(next((e for e in own[::-1] if e.status == "error"), whole)))
         stated = whole.to_wire()
         for name in ("input", "output"):
             if stated.get(name) is not None:
@@ -51,7 +51,7 @@ def account_of_run(reader: Reader, run: Run) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def error_account(event: Event) -> str:
+def error_summary(event: Event) -> str:
     if event.status != "error":
         return ""
     failure = failure_of(event)
@@ -61,20 +61,20 @@ def error_account(event: Event) -> str:
     own = list(dict.fromkeys(frame for frame in failure.frames if not frame.is_library))
     for frame in own[:_FRAMES] or failure.frames[:1]:
         place = f"  at {frame.file[-120:]}:{frame.line} in {frame.function[:40]}"
-        lines.append(place + f"\n    {frame.code[:100]}" * bool(frame.code))
+        lines.append(f"{place}\n    {frame.code[:100]}" if frame.code else place)
     lines += [f"  raised again as {outer.type[:60]}" for outer in failure.wrappers[-1:]]
     return "\n".join(lines)
 
 
 def steps_page(reader: Reader, run: Run, before: int, room: int) -> tuple[str, int | None]:
-    """The steps before a number, or the last ones. Also the number that earlier ones are before."""
-    story = reader.steps.story(run, reader.calls.find(before), _STEPS, back=True)
+    """Write the steps before a number, or the last ones. Also return the next page's `before`."""
+    step_page = reader.steps.story(run, reader.calls.find(before), _STEPS, back=True)
     lines: list[str] = []
-    first = story.steps[0].call.number if story.earlier else None
-    for place, step in enumerate(reversed(story.steps)):
+    first = step_page.steps[0].call.number if step_page.earlier else None
+    for place, step in enumerate(reversed(step_page.steps)):
         own = list(_step_lines(step))
         if (room := room - sum(len(line) + 1 for line in own)) < 0 < place:
-            first = story.steps[-place].call.number
+            first = step_page.steps[-place].call.number
             break
         lines[:0] = own
     title = (
@@ -86,30 +86,32 @@ def steps_page(reader: Reader, run: Run, before: int, room: int) -> tuple[str, i
 
 
 def _step_lines(step: Step) -> Iterator[str]:
-    """With more of each payload than a phone has room for."""
+    """Write a step, with more of each payload than a chat shows."""
     call, turn = step.call, step.turn
     stated = step.event.to_wire() if step.event else {}
-    within = f"(in {step.subagent[:30]}) " * bool(step.subagent)
+    within = f"(in {step.subagent[:30]}) " if step.subagent else ""
     head = f"/{call.number} {within}"
     outcome = ""
     if call.status == "error":  # a digest's error opens the answer
         outcome = " FAILED" if call.kind == "digest" else f" FAILED: {call.cause}"
     if turn is None:
-        given = f"({_glimpse(stated['input'], 90)})" if "input" in stated else ""
+        given = f"({_short_json(stated['input'], 90)})" if "input" in stated else ""
         result = (
-            f" -> {_glimpse(stated['output'], 150)}" if "output" in stated else f" {call.status}"
+            f" -> {_short_json(stated['output'], 150)}" if "output" in stated else f" {call.status}"
         )
         yield f"{head}{call.label[:40] or call.kind}{given}{outcome or result}"
         return
     for message in [message for message in turn.told if message.role == "user"][-1:]:
         yield f"{within}user: {visible_line(message.text, 110)}"
     tokens = read_usage(stated.get("usage", {})).input_tokens
-    said = f": {visible_line(turn.said, 150)}" * bool(turn.said)
+    said = f": {visible_line(turn.said, 150)}" if turn.said else ""
     # A turn that only asks for calls says no more than they do, unless its prompt is large.
     if outcome or said or tokens > _LARGE_PROMPT:
-        yield f"{head}model" + f", {tokens:,.0f} tokens in" * bool(tokens) + (outcome or said)
+        size = f", {tokens:,.0f} tokens in" if tokens else ""
+        yield f"{head}model{size}{outcome or said}"
 
 
-def _glimpse(value: object, limit: int) -> str:
+def _short_json(value: object, limit: int) -> str:
     text = json.dumps(unwrapped(value), ensure_ascii=False)
-    return visible_line(text, limit) + f" [{len(text):,} characters]" * (len(text) > 10 * limit)
+    size = f" [{len(text):,} characters]" if len(text) > 10 * limit else ""
+    return visible_line(text, limit) + size

@@ -14,7 +14,7 @@ _LONGEST_COLOURED: Final = 200_000  # colouring more would take seconds
 _WRAPPED: Final = ("name", "project", "title", "error", "text", "where")
 _WIDEST: Final = 24  # a longer cell wraps
 # In the order in which a narrow terminal loses them.
-_DISPENSABLE: Final = (
+_OPTIONAL_COLUMNS: Final = (
     "project", "tokens", "cost", "runs", "started", "last", "run", "state", "calls", "failed",
     "where", "example",
 )  # fmt: skip
@@ -82,7 +82,7 @@ def _print_table(rows: list[dict[str, Any]]) -> None:
     }
     console = Console(markup=False, emoji=False, highlight=False)
     widths = {key: min(max(map(len, [key, *cells])), _WIDEST) + 2 for key, cells in columns.items()}
-    for key in filter(columns.__contains__, _DISPENSABLE):
+    for key in filter(columns.__contains__, _OPTIONAL_COLUMNS):
         is_alike = key == "project" and len(set(columns[key])) == 1
         if is_alike or sum(widths.values()) > console.width + 2:
             del columns[key], widths[key]

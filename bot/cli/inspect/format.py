@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from bot.cli.desk.output import FormatOption, LinesOption, print_text, print_value, selected
 from bot.cli.errors import fail, warn
+from bot.cli.inspect.output import FormatOption, LinesOption, print_text, print_value, selected
 
 
 def format_command(
@@ -25,7 +25,7 @@ def format_command(
     lines: LinesOption = 100,
 ) -> None:
     """Convert JSON, JSON Lines, YAML or TOML. The output is YAML, or TOML for TOML input."""
-    from bot.cli.desk.reading import ReadError, read_value
+    from bot.cli.inspect.parsing import ReadError, read_value
 
     if cap is not None and format is not None:
         fail("--cap previews a chat's block, which has a format of its own: leave out --as.")
@@ -34,19 +34,19 @@ def format_command(
         fail("There is nothing to read: name a file, or pipe one in.")
     try:
         data = source.read_bytes() if source else sys.stdin.buffer.read()
-        reading = read_value(data, source.suffix if source else "")
+        parsed = read_value(data, source.suffix if source else "")
     except OSError as error:
         fail(f"Can't read {source or 'stdin'}: {error.strerror}.")
     except ReadError as error:
         fail(f"Can't read {source or 'stdin'}: {error}.")
-    if reading.repeated_keys:
-        keys = ", ".join(repr(key[:40]) for key in [*dict.fromkeys(reading.repeated_keys)][:5])
+    if parsed.repeated_keys:
+        keys = ", ".join(repr(key[:40]) for key in [*dict.fromkeys(parsed.repeated_keys)][:5])
         warn(f"Only the last value is kept of each repeated key: {keys}.")
     if cap is not None:
-        _preview(selected(reading.value, path), cap)
+        _preview(selected(parsed.value, path), cap)
     else:
-        default = "toml" if reading.syntax == "TOML" else "yaml"
-        print_value(reading.value, path=path, format=format, lines=lines, default=default)
+        default = "toml" if parsed.syntax == "TOML" else "yaml"
+        print_value(parsed.value, path=path, format=format, lines=lines, default=default)
 
 
 def _preview(value: Any, cap: int) -> None:

@@ -1,4 +1,4 @@
-"""YAML as JSON-like values, by the 1.2 core schema, with limits on depth and on aliases.
+"""Parse YAML by the 1.2 core schema, with limits on depth and on aliases.
 
 PyYAML parses. Its loaders follow 1.1, where `no` is false and `12:30` is 750, and the fast one
 overflows the C stack on deep nesting, so the values are built here from the parser's events.
@@ -33,7 +33,7 @@ _OTHER_TAGS: Final = tuple(_TAG + name for name in ("null", "bool", "int", "floa
 
 
 def read_yaml(text: str, repeated_keys: list[str]) -> list[Any]:
-    """The text's documents. Raises ValueError, naming the line."""
+    """Return the text's documents. Raises ValueError, naming the line."""
     try:
         try:
             return _Builder(

@@ -1,4 +1,4 @@
-"""Reads JSON, JSON Lines, YAML or TOML, and works out which it is."""
+"""Parse JSON, JSON Lines, YAML or TOML, and work out which it is."""
 
 import json
 import re
@@ -37,13 +37,13 @@ class ReadError(ValueError):
 
 
 @dataclass(frozen=True)
-class Reading:
+class Parsed:
     value: Any
     syntax: str
     repeated_keys: list[str]  # of each, only the last value is kept
 
 
-def read_value(data: bytes, suffix: str = "") -> Reading:
+def read_value(data: bytes, suffix: str = "") -> Parsed:
     """Several JSON values or YAML documents become a list. A known `suffix` settles the syntax."""
     text = _unfenced(_decoded(data))
     if not text.strip():
@@ -61,22 +61,22 @@ def read_value(data: bytes, suffix: str = "") -> Reading:
         else:
             if is_deeper_than(value, MAX_NESTING):
                 raise ReadError(_TOO_DEEP)
-            return Reading(value, syntax, repeated_keys)
+            return Parsed(value, syntax, repeated_keys)
     syntax = "JSON" if "JSON" in problems and text.lstrip()[0] in "{[" else [*problems][-1]
     syntax = "TOML" if "TOML" in problems else syntax
-    raise ReadError(f"as {syntax}, {problems[syntax]}{_unseen_cause(text, problems[syntax])}")
+    raise ReadError(f"as {syntax}, {problems[syntax]}{_whitespace_hint(text, problems[syntax])}")
 
 
 def _unfenced(text: str) -> str:
-    """Text copied from a chat with a model comes in a fence. Line numbers stay as they were."""
+    """Remove the code fence around text copied from a model, keeping the line numbers."""
     opening = _FENCE.match(text)
     if opening is None or not text.rstrip().endswith("\n" + opening[1]):
         return text
     return "\n" * opening[0].count("\n") + text.rstrip()[opening.end() : -len(opening[1])]
 
 
-def _unseen_cause(text: str, problem: str) -> str:
-    """Parsers don't name the characters that look like a space."""
+def _whitespace_hint(text: str, problem: str) -> str:
+    """Name a tab or a no-break space on the bad line, as the parsers don't."""
     number = re.match(r".*line (\d+)", problem)
     line = "".join(text.split("\n")[int(number[1]) - 1 :][:1]) if number else ""
     if "\xa0" in line:
@@ -96,7 +96,7 @@ def _decoded(data: bytes) -> str:
 
 
 def _candidates(text: str) -> list[str]:
-    """YAML reads nearly anything, so it is never asked about broken JSON or TOML."""
+    """Return the syntaxes to try. YAML is left out for broken JSON or TOML, as it accepts them."""
     if _TOML_START.match(text):
         return ["JSON", "TOML"]
     return ["JSON"] if re.match(r'[\s\[]*+\{\s*+"', text) else ["JSON", "YAML"]
@@ -111,7 +111,7 @@ def _parse(syntax: str, text: str, repeated_keys: list[str]) -> Any:
             raise RecursionError
         return tomllib.loads(text)
     if syntax == "YAML":
-        from bot.cli.desk.yaml_reading import read_yaml
+        from bot.cli.inspect.yaml_parsing import read_yaml
 
         values = read_yaml(text, repeated_keys)
     else:
@@ -128,7 +128,7 @@ def _parse(syntax: str, text: str, repeated_keys: list[str]) -> Any:
 
 
 def _strict_json(text: str) -> str:
-    """With spaces in place of the comments and trailing commas that settings files have."""
+    """Blank out the comments and trailing commas that settings files have."""
     for extra in (_COMMENT, _TRAILING_COMMA):
         text = extra.sub(lambda match: match[1] or re.sub(".", " ", match[0]), text)
     return text
