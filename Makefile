@@ -17,7 +17,7 @@ help:
 	@echo "make run     start the bot"
 	@echo "make test    run the quick tests; test-slow and test-agents run the others"
 	@echo "make check   check style, types and imports"
-	@echo "make bench   run the benchmarks, or the long ones with NAMES='million soak'"
+	@echo "make bench   run the benchmarks, or some with NAMES='webhook limits'"
 
 # In a project of its own, so that its failures stay apart from yours.
 demo: $(VENV)/.demo

@@ -1,4 +1,7 @@
-"""A SQLite file of a million events, made once and kept in the user's cache folder."""
+"""A SQLite file of a million events, made once and kept in the user's cache folder.
+
+`python -m benchmarks.stores` prints its path.
+"""
 
 import json
 import time
@@ -44,3 +47,7 @@ def fill(file: Path, events: int) -> None:
                 batch.append(Incoming(event, json.dumps(event.to_wire()), False, cause=cause))
             with database.writing() as connection:
                 record(connection, batch, Rules(), now)
+
+
+if __name__ == "__main__":
+    print(million_event_store())

@@ -16,8 +16,7 @@ from bot.cli.inspect.queries import (
     show_command,
 )
 from bot.cli.serve import recorder_command, run_command, serve_command
-from bot.cli.setup.doctor import doctor_command
-from bot.cli.setup.init import init_command
+from bot.cli.setup.commands import doctor_command, init_command
 
 app = typer.Typer(
     help="Your AI agent's calls, as YAML in Telegram.",

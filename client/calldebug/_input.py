@@ -79,7 +79,7 @@ class JsonSplitter:
                 if is_last or self._text.find("\n", error.pos) >= 0:
                     yield self._skip(self._describe(error), error.pos)
                 elif len(self._text) - self._at > MAX_BODY_BYTES:
-                    yield self._skip("over 16 MiB: shorten its input or output")
+                    yield self._skip("the event is over 16 MiB: shorten its input or output")
                 else:
                     return
             except RecursionError:

@@ -11,12 +11,14 @@ from pathlib import Path
 
 from sqlalchemy import Connection, make_url
 
-from bot.cli.setup.agents_way import agents_way
 from bot.cli.setup.findings import Finding, StoreFacts
 from bot.cli.setup.probes import ask_webhook, running_bot_health
 from bot.settings import FOLDER_FILE, Settings, SettingsError, load_settings, user_file
 from calldebug._commands.hooks.install import outdated_installs
+from calldebug._commands.target import CommandError, Target
 from calldebug._masking.masker import Masker
+from calldebug._sending.own_bot import OWN_BOT, own_bots
+from calldebug._sending.transport import Transport
 from handlers.chat.wording import ago
 from store.chats import destinations, members, states
 from store.db import state
@@ -40,11 +42,11 @@ async def _findings(settings: Settings) -> AsyncIterator[Finding]:
     yield _settings(settings)
     health = running_bot_health(settings)
     yield _free_port(settings) if health is None else _running_bot(settings, health)
-    yield agents_way(settings, is_running=health is not None)
+    yield _client_check(settings, is_running=health is not None)
     for path, command in outdated_installs():
         text = f"those in {path} are from an older calldebug, and miss some failures"
-        cure = f"run `{command}` again, with the flags that you gave it"
-        yield Finding("hooks", text, cure, is_warning=True)
+        hint = f"run `{command}` again, with the flags that you gave it"
+        yield Finding("hooks", text, hint, is_warning=True)
     facts = StoreFacts()
     try:
         place = _writable_place(settings.database_url)
@@ -55,8 +57,8 @@ async def _findings(settings: Settings) -> AsyncIterator[Finding]:
         ):
             facts = await database.read(_store_facts, settings)
     except (StoreUnavailable, OSError) as error:
-        cure = "check CALL_DATABASE_URL, and that its server runs or its folder can be written to"
-        yield Finding("database", str(error), cure)
+        hint = "check CALL_DATABASE_URL, and that its server runs or its folder can be written to"
+        yield Finding("database", str(error), hint)
     else:
         yield Finding("database", place)
         for trouble in facts.troubles:
@@ -88,8 +90,8 @@ def _settings(settings: Settings) -> Finding:
 
 
 def _from_error(subject: str, error: SettingsError) -> Finding:
-    cause, _, cure = str(error).partition(": ")
-    return Finding(subject, cause, cure or "correct it")
+    cause, _, hint = str(error).partition(": ")
+    return Finding(subject, cause, hint or "correct it")
 
 
 def _running_bot(settings: Settings, is_healthy: bool) -> Finding:
@@ -130,8 +132,8 @@ def _writable_place(url: str) -> str:
 def _events(facts: StoreFacts) -> Finding:
     if facts.last_event_at is not None:
         return Finding("events", f"the last came {ago(facts.last_event_at, time.time())}")
-    cure = "while `calldebug-bot serve` runs, start your agent with CALL_DEBUG=1"
-    return Finding("events", "none is stored", cure)
+    hint = "while `calldebug-bot serve` runs, start your agent with CALL_DEBUG=1"
+    return Finding("events", "none is stored", hint)
 
 
 def _store_facts(connection: Connection, settings: Settings) -> StoreFacts:
@@ -145,3 +147,38 @@ def _store_facts(connection: Connection, settings: Settings) -> StoreFacts:
         has_leader=state.get(connection, state.LEASE, now) is not None,
         conflict=state.get(connection, state.POLLING_CONFLICT, now),
     )
+
+
+def _client_check(settings: Settings, *, is_running: bool) -> Finding:
+    """Check that an agent started from this shell would reach the bot, with the client's code."""
+    try:
+        target = Target()
+    except CommandError as error:
+        return Finding("agents", str(error), "correct CALL_URL or CALL_WEBHOOK_TOKEN")
+    setting = "CALL_DEBUG=1" if target.address == OWN_BOT else "CALL_URL"
+    hint = f"give them CALL_URL={settings.local_url} and the bot's CALL_WEBHOOK_TOKEN"
+    if target.address == OWN_BOT:
+        untrusted: list[str] = []
+        is_found = next(own_bots(untrusted.append), None) is not None
+        if untrusted and not is_found:
+            problem, _, hint = untrusted[0].rpartition(". ")
+            return Finding("agents", problem, hint)
+        if not is_running and not is_found:
+            return Finding(
+                "agents", f"{setting} will reach the bot once `calldebug-bot serve` runs"
+            )
+        if target.url != settings.local_url:
+            where = f"another bot, at {target.url}" if is_found else f"{target.url}, not to the bot"
+            return Finding("agents", f"{setting} leads to {where}", hint)
+    else:
+        hint = f"unset CALL_URL, or {hint}"
+    # An empty batch stores nothing, and unlike /healthz it tries the token.
+    reply = Transport(target.url, target.token).post(target.path("/v1/events"), b"[]", timeout=5)
+    if not (status := reply.status):
+        text = f"{setting} leads to {target.url}, which is away ({reply.error})"
+        return Finding("agents", text, reply.hint)
+    if status != 202:
+        return Finding(
+            "agents", f"{setting} leads to {target.url}, which refuses them ({status})", hint
+        )
+    return Finding("agents", f"{setting} reaches the bot at {target.url}")

@@ -1,4 +1,4 @@
-"""What `doctor` learns, and what its checks of Telegram need from the database."""
+"""The result of one of `doctor`'s checks, and what its checks need from the database."""
 
 from dataclasses import dataclass, field
 
@@ -10,8 +10,8 @@ from store.rows import Address
 class Finding:
     subject: str
     text: str
-    cure: str = ""  # a failure has one
-    is_warning: bool = False  # it has a cure, but events still arrive
+    hint: str = ""  # a failure has one
+    is_warning: bool = False  # it has a hint, but events still arrive
 
 
 @dataclass

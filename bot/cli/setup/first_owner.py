@@ -19,7 +19,7 @@ from handlers.views.messages import Outgoing
 from store.chats.members import new_code
 from store.rows import Address
 
-PATIENCE_SECONDS = 900.0
+TIMEOUT_SECONDS = 900.0
 _RETRY_SECONDS = 1
 _WELCOME = (
     "👋 You are this bot's owner, and your agents' calls will come to this chat.\n\n"
@@ -35,8 +35,8 @@ async def wait_for_owner(token: str, settings: Settings, on_paired: Callable[[in
         username, secret = await _username(telegram), new_code()
         print_link(start_link(username, secret), sys.stdout)
         try:
-            async with asyncio.timeout(PATIENCE_SECONDS):
-                user = await _whoever_sends(telegram, username, secret)
+            async with asyncio.timeout(TIMEOUT_SECONDS):
+                user = await _wait_for_code(telegram, username, secret)
         except TimeoutError:
             raise SettingsError("Nobody opened the link in time: run init again.") from None
         print(f"The owner is {visible_line(user.full_name, 64)}, with the id {user.id}.")
@@ -58,7 +58,7 @@ async def _username(telegram: Telegram) -> str:
         webhook = await telegram.bot.get_webhook_info(request_timeout=15)
     except Exception as error:
         failure = classify(error)
-        _stop_if_lasting(failure)
+        _raise_if_permanent(failure)
         raise SettingsError(
             f"Can't reach Telegram ({failure.detail}): check the network, or set TELEGRAM_PROXY."
         ) from None
@@ -69,7 +69,7 @@ async def _username(telegram: Telegram) -> str:
     return me.username or ""
 
 
-async def _whoever_sends(telegram: Telegram, username: str, secret: str) -> User:
+async def _wait_for_code(telegram: Telegram, username: str, secret: str) -> User:
     offset = None
     while True:
         try:
@@ -77,7 +77,7 @@ async def _whoever_sends(telegram: Telegram, username: str, secret: str) -> User
                 RawUpdates(offset=offset, timeout=30, allowed_updates=WANTED)
             )
         except Exception as error:
-            _stop_if_lasting(failure := classify(error))
+            _raise_if_permanent(failure := classify(error))
             await asyncio.sleep(max(_RETRY_SECONDS, failure.retry_after))
             continue
         offset = next_offset(batch)
@@ -93,7 +93,7 @@ async def _whoever_sends(telegram: Telegram, username: str, secret: str) -> User
                 return user
 
 
-def _stop_if_lasting(failure: Failure) -> None:
+def _raise_if_permanent(failure: Failure) -> None:
     if failure.kind is Kind.BAD_TOKEN:
         raise BadToken from None
     if failure.kind is Kind.CONFLICT:

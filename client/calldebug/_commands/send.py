@@ -1,20 +1,25 @@
 """`calldebug send`: post every event of a file, or say which ones the bot doesn't have."""
 
 import io
+import json
 import os
+import select
 import sys
 import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
-from calldebug._commands.event_reader import EventReader, Found
 from calldebug._commands.target import CommandError, Target, printable
 from calldebug._event import MAX_BATCH_EVENTS, MAX_BODY_BYTES
+from calldebug._input import BrokenValue, JsonSplitter, Value, decode_chunks
 from calldebug._sending.spool import EVENTS_ROUTE, Outcome
 from calldebug._sending.transport import Reply, Transport
 
 RETRY_PAUSES = (0.2, 1, 2, 4, 8, 15)
 _BATCH_BYTES = 4 * 1024 * 1024
+_CHUNK_BYTES = 512 * 1024
+_PAUSE_SECONDS = 0.1
 
 
 class _Line(NamedTuple):
@@ -26,11 +31,14 @@ def send(file: str, target: Target, *, store_only: bool) -> int:
     route = target.path(EVENTS_ROUTE, **({"deliver": "0"} if store_only else {}))
     with _open(file) as stream:
         upload = _Upload(target, route, "stdin" if file == "-" else file)
-        for item in EventReader(stream, on_pause=upload.flush):
-            if isinstance(item, Found):
+        for item in read_values(stream, on_pause=upload.flush):
+            if isinstance(item, BrokenValue):
+                rest = "; the rest of this array was not read" if item.in_array else ""
+                upload.reject(item.line, item.problem + rest)
+            elif isinstance(item.data, dict):
                 upload.add(item)
             else:
-                upload.reject(item.line, item.problem)
+                upload.reject(item.line, 'not an event: use an object such as {"kind": "note"}')
         upload.flush()
     print(f"{upload.accepted} accepted, {upload.duplicates} duplicate, {upload.rejected} rejected")
     return 1 if upload.rejected else 0
@@ -47,6 +55,43 @@ def _open(file: str) -> io.BufferedReader:
         raise CommandError(f"can't read {file}: {error.strerror}") from error
 
 
+def read_values(
+    stream: io.BufferedReader, on_pause: Callable[[], None]
+) -> Iterator[Value | BrokenValue]:
+    """Read without holding the whole file. `on_pause` is called when a pipe has no more for now."""
+    splitter, line = JsonSplitter(json.JSONDecoder()), 1
+    try:
+        # Bytes that aren't UTF-8 become lone surrogates, which spoil only their own event.
+        for text in decode_chunks(_read_chunks(stream, on_pause), "surrogateescape"):
+            yield from splitter.split(text, is_last=False)
+            line += text.count("\n")
+    except UnicodeDecodeError as error:
+        on_pause()
+        problem = f"stopped at line {line}, as what follows is not {error.encoding}"
+        raise CommandError(f"{problem}: save the file as UTF-8") from None
+    yield from splitter.split("")
+
+
+def _read_chunks(stream: io.BufferedReader, on_pause: Callable[[], None]) -> Iterator[bytes]:
+    data = b""
+    while chunk := stream.read1(_CHUNK_BYTES):
+        data += chunk
+        has_paused = not _has_more(stream)
+        if has_paused or len(data) >= _CHUNK_BYTES:
+            yield data
+            data = b""
+        if has_paused:
+            on_pause()
+    yield data
+
+
+def _has_more(stream: io.BufferedReader) -> bool:
+    try:
+        return bool(select.select([stream], [], [], _PAUSE_SECONDS)[0])
+    except (OSError, ValueError):
+        return True  # Windows can't tell, and sends when a batch is full
+
+
 class _Upload:
     def __init__(self, target: Target, route: str, source: str) -> None:
         self.accepted = self.duplicates = self.rejected = 0
@@ -58,7 +103,7 @@ class _Upload:
         self._batch_bytes = 0
         self._bot_has_answered = False
 
-    def add(self, event: Found) -> None:
+    def add(self, event: Value) -> None:
         try:
             body = _as_line(event)
         except UnicodeEncodeError:
@@ -128,10 +173,11 @@ class _Upload:
         )
 
 
-def _as_line(event: Found) -> bytes:
+def _as_line(event: Value) -> bytes:
     # In JSON a raw line break is never inside a string.
     text = event.text.replace("\r", "").replace("\n", "")
-    if not event.has_id and (members := text[1:-1].strip()):
+    has_id = event.data.get("event_id") not in (None, "")
+    if not has_id and (members := text[1:-1].strip()):
         # With an id, a retry can't store the event twice. As the last key, it beats a null one.
         text = f'{{{members},"event_id":"{os.urandom(12).hex()}"}}'
     return f"{text}\n".encode()

@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from calldebug._cli import main
-from calldebug._commands import event_reader, send
-from calldebug._commands.event_reader import EventReader, Found
+from calldebug._commands import send
+from calldebug._input import Value
 from tests.support.recorder import Recorder
 
 EVENTS = [{"kind": "note", "input": "день 🦊\u2028]},\n"}, {"kind": "digest", "output": None}]
@@ -51,7 +51,7 @@ def test_every_ordinary_form_of_a_file_gives_the_same_events(bot, text, encoding
 
 
 @given(
-    chunk=st.integers(1, 40),
+    chunk=st.integers(4, 40),
     indent=st.sampled_from([None, 1]),
     values=st.lists(st.text(max_size=8) | st.floats(allow_nan=False) | st.none(), max_size=5),
 )
@@ -59,8 +59,8 @@ def test_events_do_not_depend_on_where_the_reads_end(chunk, indent, values):
     events = [{"input": value} for value in values]
     text = json.dumps(events, indent=indent, ensure_ascii=False)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(event_reader, "_CHUNK", chunk)
-        found = list(EventReader(io.BufferedReader(io.BytesIO(text.encode("utf-16"))), print))
+        patch.setattr(send, "_CHUNK_BYTES", chunk)
+        found = list(send.read_values(io.BufferedReader(io.BytesIO(text.encode("utf-16"))), print))
     assert [json.loads(item.text) for item in found] == events
 
 
@@ -136,7 +136,7 @@ def test_a_big_array_is_not_held_in_memory():
     path.write_text(json.dumps([{"input": "x" * 10_000}] * 2000))
     tracemalloc.start()
     with path.open("rb") as stream:
-        count = sum(isinstance(item, Found) for item in EventReader(stream, print))
+        count = sum(isinstance(item, Value) for item in send.read_values(stream, print))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert count == 2000

@@ -9,6 +9,7 @@ import pytest
 
 from formatters.html import utf16_length
 from formatters.yaml_view.readable import readable_view
+from formatters.yaml_view.shaping import Shaper
 from tests.formatters.awkward import load_11
 
 NOISE = base64.b64encode(Random(1).randbytes(3072)).decode()
@@ -237,18 +238,18 @@ def test_deep_nesting_does_not_fill_the_message_with_spaces():
     assert len(view.text) < 600
 
 
-def test_the_work_done_follows_the_cap_and_not_the_payload():
-    visits = []
+def test_the_work_done_follows_the_cap_and_not_the_payload(monkeypatch):
+    visits, read_text = [], Shaper.text
 
-    class Leaf:
-        def __repr__(self):
-            visits.append(self)
-            return "leaf"
+    def counted(shaper, text):
+        visits.append(text)
+        return read_text(shaper, text)
 
-    doubling = [Leaf()]
+    monkeypatch.setattr(Shaper, "text", counted)
+    doubling = ["leaf"]
     for _ in range(15):
         doubling = [doubling, doubling]
-    for value in (doubling, [Leaf()] * 100_000, dict.fromkeys(range(100_000), Leaf())):
+    for value in (doubling, ["leaf"] * 100_000, dict.fromkeys(range(100_000), "leaf")):
         visits.clear()
         assert readable_view(value, 4000).cut
         assert 0 < len(visits) < 1500

@@ -9,7 +9,7 @@ import typer
 from typer.testing import CliRunner
 
 from bot.cli.setup import telegram_checks
-from bot.cli.setup.doctor import doctor_command
+from bot.cli.setup.commands import doctor_command
 from calldebug._sending import own_bot
 from store.db import state
 from tests.support.chatting import GROUP, OWNER, call, chatting
@@ -26,7 +26,7 @@ async def telegram(monkeypatch):
 
 
 async def doctor(telegram, **stated):
-    """Its output. Every failure must be followed by a cure."""
+    """Its output. Every failure must be followed by a hint."""
     app = typer.Typer()
     app.command()(doctor_command)
     settings = environment(telegram, **{"TELEGRAM_DEBUG_CHAT_ID": OWNER, **stated})
@@ -80,8 +80,8 @@ async def test_each_bad_chat_is_named_with_its_cure(telegram):
     telegram.add_chat(-1009)
     output = await doctor(telegram, TELEGRAM_DEBUG_CHAT_ID="5,-6,-7,-1008:3,-1009:3,-1008:2")
     assert output.count("FAIL chat") == 5
-    for cure in ("press Start", "add the bot", "now -1007", "reopen the topic", "turn topics on"):
-        assert cure in output
+    for hint in ("press Start", "add the bot", "now -1007", "reopen the topic", "turn topics on"):
+        assert hint in output
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import typer
 from typer.testing import CliRunner
 
 from bot.cli.setup import first_owner
-from bot.cli.setup.init import init_command
+from bot.cli.setup.commands import init_command
 from bot.polling import print_link
 from bot.settings import load_settings, user_file
 from tests.support.chatting import chatting
@@ -133,7 +133,7 @@ async def test_init_fails_with_the_cure_and_writes_nothing(telegram, token, trou
 
 async def test_init_gives_up_on_a_link_that_nobody_opens(telegram, monkeypatch):
     monkeypatch.setattr(first_owner, "print_link", print_link)
-    monkeypatch.setattr(first_owner, "PATIENCE_SECONDS", 0.05)
+    monkeypatch.setattr(first_owner, "TIMEOUT_SECONDS", 0.05)
     assert "Nobody opened" in (await init("--token", TOKEN)).output
 
 
