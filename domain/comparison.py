@@ -214,7 +214,7 @@ def unwrapped(result: Any) -> Any:
 
 
 def _key(key: str) -> str:
-    """Keys that are ids or dates are data, not shape."""
+    """Replace a key that looks like an id or a date with `*`, as it is data."""
     return "*" if sum(map(str.isdigit, key[:100])) > 2 or key.isdigit() else key[:60]
 
 

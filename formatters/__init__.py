@@ -1,1 +1,1 @@
-"""Pure functions: a value or an event in, text out."""
+"""Pure functions that turn a value or an event into text."""

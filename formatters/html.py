@@ -53,7 +53,7 @@ def clip(text: str, units: int) -> str:
 
 
 def visible(text: str) -> str:
-    """`text` with a visible stand-in, of the same length, for each control character."""
+    """Replace each control character with a visible one of the same length."""
     return _UNSHOWABLE.sub(_stand_in, text)
 
 
@@ -74,7 +74,7 @@ def _composed(match: re.Match[str]) -> str:
 
 
 def code(text: str, limit: int = 64) -> str:
-    """An agent's string as one line of at most `limit` units, which can't become a link."""
+    """Write an agent's string as one line of at most `limit` units, which can't become a link."""
     window = limit * 8
     line = " ".join(text[:window].split())
     if len(text) > window or utf16_length(line) > limit:
@@ -83,7 +83,7 @@ def code(text: str, limit: int = 64) -> str:
 
 
 def pre(text: str, language: str | None = None) -> str:
-    """A block. It is not cut here, and its tabs are expanded, as Telegram would lose them."""
+    """Write a code block, uncut. Tabs are expanded, as Telegram would lose them."""
     body = escape(text.rstrip("\n").expandtabs(TAB_WIDTH))
     if language and _LANGUAGE.fullmatch(language):
         return f'<pre><code class="language-{language}">{body}</code></pre>'

@@ -75,7 +75,7 @@ class Engine(JSONPathEnvironment):
         return [node for node in found if isinstance(node, Node)]
 
     def opened(self, value: Any) -> Any:
-        """The structure in a string that is wholly JSON, else the value itself."""
+        """Decode a string that is wholly JSON. Return any other value as it is."""
         if not isinstance(value, str) or not _JSON_START.match(value):
             return value
         self.spend(len(value) // (_CHARACTERS_A_UNIT * 100))
@@ -95,7 +95,7 @@ class Engine(JSONPathEnvironment):
             raise TooCostlyError
 
     def check_size(self, values: list[Any]) -> None:
-        """`[0,0,0]` and `..*` repeat values, so a result can be far larger than its source."""
+        """Refuse a result that is too large: `[0,0,0]` and `..*` repeat values."""
         if self._bounded and _size(values) > MAX_BODY_BYTES:
             raise TooCostlyError
 
@@ -125,7 +125,7 @@ class Engine(JSONPathEnvironment):
 
 
 class Node(JSONPathMatch):
-    """A match that keeps no path and no children. `raw` is its value, with strings left closed."""
+    """A match that keeps no path and no children. `raw` is its value, not yet decoded."""
 
     __slots__ = ("_cost", "_engine", "_opens_strings", "raw")
 
@@ -160,7 +160,7 @@ class Node(JSONPathMatch):
 
 
 class _Counted(JSONPathSegment):
-    """Hands a segment our own nodes, opened, in place of the library's."""
+    """Wraps a segment to count its work and to let it step into JSON strings."""
 
     def __init__(self, engine: Engine, segment: JSONPathSegment, outermost: bool = False) -> None:
         super().__init__(env=engine, token=segment.token, selectors=segment.selectors)
@@ -243,7 +243,7 @@ def _follow(engine: Engine, value: Any, path: str) -> Any:
 
 
 def _straight_quotes(path: str) -> str:
-    """Only the outer kind of quote is changed: a key may well hold a curly apostrophe."""
+    """Straighten only the outer kind of quote, as a key may hold a curly apostrophe."""
     first = re.search("[\"'“”„«‘’‚]", path)
     if first is None or first[0] in "\"'":
         return path

@@ -16,7 +16,7 @@ def visible_text(text: str) -> str:
 
 
 def visible_line(text: str, limit: int) -> str:
-    """One line, cut to `limit` characters with an ellipsis."""
+    """Return one line with controls escaped, cut to `limit` characters with an ellipsis."""
     line = _IN_A_LINE.sub(_escape, text[: limit + 1])
     return line if len(line) <= limit else line[: limit - 1] + "…"
 
@@ -30,7 +30,7 @@ def plural(count: int, noun: str) -> str:
 
 
 def duration_text(ms: float) -> str:
-    """`340ms`, `1.2s`, `47s`, `6m12s` or `2h03m`."""
+    """Write a duration as `340ms`, `1.2s`, `47s`, `6m12s` or `2h03m`."""
     if round(ms) < 1000:
         return f"{max(round(ms), 0)}ms"
     if round(ms / 100) < 100:

@@ -18,7 +18,7 @@ _FAILURES_RUNNING = 5
 
 @dataclass(frozen=True)
 class Thresholds:
-    """Zero turns an alert off."""
+    """The limits at which alerts are raised. Zero turns one off."""
 
     stall_seconds: float = 600
     repeats: int = 10
@@ -29,7 +29,7 @@ class Thresholds:
 
 @dataclass(frozen=True)
 class Alert:
-    """The name and the fields of each kind are stored, so they never change."""
+    """The base of all alerts. Each kind's name and fields are stored, so they never change."""
 
     name: ClassVar[str]
 

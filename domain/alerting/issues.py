@@ -49,7 +49,7 @@ _NO_DIGITS = bytes.maketrans(b"123456789", b"000000000")
 
 @dataclass
 class Issue:
-    """Field order is column order. The same alert from many runs is counted as one too."""
+    """A group of similar failures, or one alert from many runs. Field order is column order."""
 
     id: int
     project: str
@@ -70,7 +70,7 @@ class Issue:
 
     @property
     def examples(self) -> list[int]:
-        """Newest first."""
+        """The numbers of the latest examples, newest first."""
         return list(dict.fromkeys(map(int, self.latest.split())))
 
     def add_occurrence(self, number: int, headline: str, at: float, *, is_new_run: bool) -> bool:

@@ -17,7 +17,7 @@ _FIELDS = (
 
 
 def call_document(events: Sequence[Event]) -> dict[str, Any]:
-    """A call's start and end, in either order, or a lone event. Absent fields are left out."""
+    """Merge a call's events into one JSON object, leaving out absent fields."""
     call = joined(events)
     fields = call.to_wire() | {"time": iso_time(call.time)}
     if call.continues:
@@ -44,7 +44,7 @@ def calls_document(
 
 
 def run_document(run: Run, calls: Sequence[tuple[int, Sequence[Event]]]) -> dict[str, Any]:
-    """The run's outcome and totals, its input and result, and then its calls."""
+    """Return the run's outcome and totals, its input and result, and then its calls."""
     document = calls_document(calls, {run.number: run})
     listed = document.pop("calls")
     if run.number < 0:

@@ -1,4 +1,4 @@
-"""A value as text in one of the formats that a user can name."""
+"""Convert a value to YAML, JSON, TOML, Markdown or a table."""
 
 import io
 import json
@@ -26,7 +26,7 @@ class FormatError(ValueError):
 
 
 def format_name(name: str) -> str:
-    """The member of FORMATS that a user means, in any letter case."""
+    """Return the member of FORMATS that a user means, in any letter case."""
     wanted = name.strip().lower()
     wanted = _ALIASES.get(wanted, wanted)
     if wanted not in FORMATS:
@@ -36,7 +36,7 @@ def format_name(name: str) -> str:
 
 
 def convert(value: Any, format: str, *, max_lines: int = DEFAULT_MAX_LINES) -> str:
-    """Text that ends in a newline.
+    """Write the value in that format, ending in a newline.
 
     yaml, json and toml hold the whole value or fail. markdown and table keep `max_lines` lines of
     a text and as many rows of a list (0 for all), and say what they left out.
@@ -106,7 +106,7 @@ def _table(value: Any, max_rows: int) -> str:
 
 
 def _escaped(text: str) -> str:
-    """Both writers leave some controls raw. They can only be in strings, where an escape works."""
+    """Escape the control characters that the JSON and TOML writers leave raw in strings."""
     return _ACTIVE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 

@@ -81,7 +81,7 @@ def _fits_a_line(value: Any) -> bool:
 
 
 def _not_a_block(text: str) -> str:
-    """At the start of a bullet, `# a`, `> a`, `- a` and `1. a` would be markup."""
+    """Escape a leading `#`, `>`, `-` or `1.`, which would be markup in a bullet."""
     return re.sub(r"^(?:\d+(?=[.)](?: |$))|(?=[#>+]|-(?!\d)))", r"\g<0>\\", text.lstrip() or '""')
 
 
@@ -113,13 +113,13 @@ def is_records(rows: list[Any]) -> bool:
 
 
 def cell(value: Any, *, markdown: bool, limit: int = LONGEST_CELL) -> str:
-    """A value on one line, where it can neither end a cell nor become markup."""
+    """Write a value on one line, escaped so that it can't end a cell or become markup."""
     line = visible_line(value if isinstance(value, str) else _json_start(value, limit), limit)
     return _MARKUP.sub(r"\\\g<0>", line) if markdown else line.replace("|", r"\|")
 
 
 def _json_start(value: Any, limit: int) -> str:
-    """Just over `limit` characters of the value's JSON, however large it is."""
+    """Write just over `limit` characters of the value's JSON, however large it is."""
     if type(value) is int:
         return str(value)
     if not isinstance(value, dict | list):

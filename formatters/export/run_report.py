@@ -29,7 +29,7 @@ _STATUS_WORDS: Final = {
 def run_markdown(
     run: Run, calls: Iterable[tuple[int, Sequence[Event]]], budget: int = 60_000
 ) -> str:
-    """At most `budget` characters, if that is 1,000 or more. What is cut or left out is said."""
+    """Write at most `budget` characters, which must be 1,000 or more, and mark each cut."""
     documents = _documents(run, calls)
     sections: dict[str, list[_Document]] = {
         "Failures": [],
@@ -66,7 +66,7 @@ def conversation_markdown(messages: Iterable[Message], cap: int | None = None) -
 
 
 def _documents(run: Run, calls: Iterable[tuple[int, Sequence[Event]]]) -> list[_Document]:
-    """Only a call that can still end keeps the status `running`."""
+    """Return each call's document. Only a call that can still end stays `running`."""
     documents = [
         {"number": number, "turn": _turn(events), **call_document(events)}
         for number, events in calls

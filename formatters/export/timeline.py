@@ -58,7 +58,7 @@ class Bar:
 
 
 def draw_timeline(title: str, bars: Sequence[Bar], now: float) -> bytes:
-    """A PNG. A short run names every call; a long one packs them into lanes."""
+    """Return a PNG. A short run names every call; a long one packs them into lanes."""
     bars = sorted((_validated(bar, now) for bar in bars), key=lambda bar: (bar.started, bar.number))
     picture = _Picture(bars)
     picture.heading(title)
@@ -125,7 +125,7 @@ def _calls_text(bars: list[Bar]) -> str:
 
 
 def _lanes(bars: list[Bar], most: int) -> list[list[Bar]]:
-    """Calls that overlap get a lane each, while there are lanes."""
+    """Put overlapping calls in separate lanes, up to `most` lanes."""
     lanes: list[list[Bar]] = []
     busy_until: list[float] = []
     for bar in bars:

@@ -56,7 +56,7 @@ class View:
 
 
 def readable_view(value: object, cap: int | None, *, head_share: float = HEAD_SHARE) -> View:
-    """At most `cap` UTF-16 units of `value`, or all of it if `cap` is None. It never raises.
+    """Show at most `cap` UTF-16 units of `value`, or all if `cap` is None. It never raises.
 
     `head_share` is how much of a cut text comes from its start rather than its end.
     """

@@ -1,4 +1,4 @@
-"""How one value or key is written in YAML, so that YAML 1.1 and 1.2 both read it back.
+"""Write one value or key in YAML, so that YAML 1.1 and 1.2 both read it back.
 
 PyYAML's emitter is not used, for three reasons: it refuses a block to any text with a tab or a
 trailing space, it leaves `1e3` and `0o17` bare, and it can't say what a line will cost before it
@@ -32,7 +32,7 @@ _CHUNK: Final = 65_536
 
 
 def scalar(value: object, indent: int) -> str:
-    """What follows `key: ` or `- `, to the end of its last line. A block goes at `indent`."""
+    """Write what follows `key: ` or `- `, with its last newline. A block goes at `indent`."""
     if isinstance(value, str):
         return text_scalar(value, indent)
     if isinstance(value, date | time):  # from a TOML file

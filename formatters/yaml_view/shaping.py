@@ -200,7 +200,7 @@ def _without(mapping: dict[Any, Any], unwanted: str) -> dict[Any, Any]:
 
 
 def _repeats(texts: list[Any], structured: object) -> bool:
-    """Whether these text blocks are known to say nothing that the structured content doesn't."""
+    """Whether these text blocks only repeat the structured content."""
     if not all(type(text) is str for text in texts) or sum(map(len, texts)) > _LONGEST_COMPARED:
         return False
     wanted = [structured]
@@ -255,7 +255,7 @@ class Node:
 
 
 def escaped_twice(text: str) -> bool:
-    """Whether `text` is plainly the inside of a string literal. In doubt it is not."""
+    """Whether `text` is clearly the inside of a string literal, not a path, pattern or code."""
     if "\\" not in text or "\n" in text:
         return False
     bare = _ESCAPE.sub("", text)

@@ -210,7 +210,7 @@ def _listing(noun: str, found: list[records.Record], page: int, hint: str) -> st
 
 
 def _lines(found: list[records.Record]) -> str:
-    """One line each, short enough that a full page always fits."""
+    """Write each record on a line, short enough that a full page always fits."""
     keys = [key for key in found[0] if key not in _LEFT_OUT]
     cells = [
         [

@@ -15,7 +15,7 @@ from aiohttp import hdrs, web
 from aiohttp.typedefs import Handler
 
 from calldebug._masking.masker import Masker
-from handlers.translators.hooks.payloads import HOOK_TOOLS, translate_hook
+from handlers.translators.hooks import HOOK_TOOLS, translate_hook
 from handlers.translators.recorded.events import translate_record
 from handlers.webhook.batches import Batch
 from handlers.webhook.ingest import IngestService, Translator

@@ -126,7 +126,7 @@ class BatchWriter:
         except Exception as error:
             if is_outage(error):
                 raise
-            outcomes = await self.database.write(write, _record_one_by_one)
+            outcomes = await self.database.write(write, _record_isolating_failures)
             self._report(events, outcomes)
         pairs = zip(events, outcomes, strict=True)
         self._on_stored([(one, new) for one, new in pairs if isinstance(new, Stored)])
@@ -148,7 +148,7 @@ def _count_new(outcomes: Sequence[_Outcome], reject: Reject | None) -> int:
     return len(outcomes) - len(places) - outcomes.count(None)
 
 
-def _record_one_by_one(
+def _record_isolating_failures(
     connection: Connection, batch: list[Incoming], rules: Rules, now: float
 ) -> list[_Outcome]:
     """Halve the batch until each event that raises is alone."""

@@ -7,7 +7,7 @@ from pathlib import Path
 from calldebug._commands.hooks import install
 from calldebug._commands.hooks.session import Session
 from calldebug._event import parse_event
-from handlers.translators.hooks.payloads import translate_hook
+from handlers.translators.hooks import translate_hook
 from tests.agents.record import RECORDINGS, ROOT
 
 _DRIVER = """

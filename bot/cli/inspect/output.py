@@ -1,4 +1,4 @@
-"""Writes a value to stdout: coloured on a terminal, plain in a pipe."""
+"""Write a value to stdout: coloured on a terminal, plain in a pipe."""
 
 import sys
 from collections.abc import Callable
@@ -59,7 +59,7 @@ def print_records(
     noun: str,
     row_of: Callable[[dict[str, Any]], dict[str, Any]],
 ) -> None:
-    """With no `format`, a table that fits the terminal, or in a pipe values between tabs."""
+    """Print records in `format`, or else as a table on a terminal and tab-separated in a pipe."""
     rows = [row_of(record) for record in records]
     if format is not None:
         print_value(records, path=None, format=format, lines=0)

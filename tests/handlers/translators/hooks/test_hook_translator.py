@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from calldebug._event import ABSENT, parse_event
-from handlers.translators.hooks.payloads import HOOK_TOOLS, translate_hook
+from handlers.translators.hooks import HOOK_TOOLS, translate_hook
 
 SAMPLES = Path(__file__).parents[3] / "samples"
 SUBAGENT = "a1b2c3d4e5f60718"
