@@ -8,8 +8,6 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import Any, Final, Self
 
-from pydantic_core import to_jsonable_python
-
 from calldebug._event import ABSENT, Event
 from domain.calls import joined
 from domain.failures import Failure, failure_of
@@ -246,13 +244,9 @@ class Renderer:
         return self._block(title, cap, custom_view)
 
     def _formatted(self, value: object, custom: Registration) -> object:
-        def as_json(payload: Any) -> object:
-            result = custom.function(payload)
-            return to_jsonable_python(result, fallback=safe_repr, inf_nan_mode="constants")
-
         try:
             # A formatter that changes its argument must not change the default view or the file.
-            return self._run_formatter(as_json, pickle.loads(pickle.dumps(value)))
+            return self._run_formatter(custom.function, pickle.loads(pickle.dumps(value)))
         except (Exception, SystemExit) as error:
             self.on_fallback(
                 f"the {custom.side} formatter for {custom.pattern!r} raised "

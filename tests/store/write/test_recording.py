@@ -137,18 +137,18 @@ def test_a_mute_counts_what_was_waiting_and_what_came(add, database):
         assert (destinations.unmute(connection, CHAT), outbox.backlog(connection)[0]) == (3, 1)
 
 
-def test_a_summary_counts_every_call_of_its_span_and_removes_no_later_one(add, database):
+def test_a_summary_counts_every_call_of_its_range_and_removes_no_later_one(add, database):
     with database.writing() as connection:
         destinations.configure(connection, [CHAT], "calls")
     add(*calls(50), *calls(6, first=50, name="write", error="no"), *calls(2, run="quiet"))
     with database.reading() as connection:
-        span = outbox.span(connection, CHAT, (Rank.FAILED, Rank.ROUTINE))
+        part = outbox.row_range(connection, CHAT, (Rank.FAILED, Rank.ROUTINE))
     add(note("later"))
     with database.writing() as connection:
-        quiet, noisy = outbox.summarise(connection, span, lines=10, sections=5)
-        assert outbox.file_sized(connection, span, rows=10, size=10**6)[1] == [2, 3, 4, 5, 6]
-        outbox.remove_span(connection, span)
-        [left] = outbox.oldest(connection, CHAT, dict.fromkeys(span.ranks, 10))
+        quiet, noisy = outbox.summarise(connection, part, lines=10, sections=5)
+        assert outbox.limit_range(connection, part, rows=10, size=10**6)[1] == [2, 3, 4, 5, 6]
+        outbox.remove_range(connection, part)
+        [left] = outbox.oldest(connection, CHAT, dict.fromkeys(part.ranks, 10))
     assert (len(quiet.listed), left.kind) == (2, "note")
     assert [(one.label, one.calls, one.failed) for one in noisy.tools] == [
         ("fs:read", 50, 0),
