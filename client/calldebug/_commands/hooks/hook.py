@@ -19,6 +19,7 @@ from calldebug._sending.spool import Outcome, Spool, outcome_of
 _DEADLINE_SECONDS = 0.7  # with the interpreter's start, under a second
 _ANSWER_SECONDS = 0.5  # the rest is for the spool
 _DRAIN_SECONDS = 0.15
+_SPOOL_SECONDS = 30  # masking a large payload can outlast the deadline
 _LARGEST_BODY = 15 * 1024 * 1024  # under the webhook's limit, whose import would load dataclasses
 _LARGEST_INPUT = 64 * 1024 * 1024
 _FLAGS = {"--url": "url", "--token": "token", "--token-file": "token_file", "--project": "project"}
@@ -33,18 +34,33 @@ def forward_and_exit(arguments: list[str]) -> NoReturn:
             threading.Timer(_DEADLINE_SECONDS, os._exit, [0]).start()
             _forward(arguments)
         elif worker := os.fork():
+            signal.signal(signal.SIGALRM, lambda *details: os._exit(0))  # the worker is spooling
+            _set_alarm(_DEADLINE_SECONDS + 0.1)
             if os.waitpid(worker, 0)[1]:
                 _explain("gave up waiting for stdin or the bot")
         else:
             # The kernel ends the worker. A thread could not, while a long parse holds the GIL.
             signal.signal(signal.SIGALRM, signal.SIG_DFL)
-            signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGALRM])
-            signal.setitimer(signal.ITIMER_REAL, _DEADLINE_SECONDS)
+            _set_alarm(_DEADLINE_SECONDS)
             _forward(arguments)
     except Exception as error:
         _explain(error)
     finally:
         os._exit(0)
+
+
+def _set_alarm(seconds: float) -> None:
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGALRM])
+    signal.setitimer(signal.ITIMER_REAL, seconds)
+
+
+def _detach() -> None:
+    """Let the worker go on after the hook has exited, without holding the agent's pipes open."""
+    if sys.platform != "win32":
+        _set_alarm(_SPOOL_SECONDS)
+        for descriptor in (1, 2):
+            if not os.isatty(descriptor):
+                os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
 
 
 def _explain(problem: object) -> None:
@@ -67,10 +83,15 @@ def _forward(arguments: list[str]) -> None:
         raise CommandError("the payload is not a hook's JSON object")
     session = Session(words[0], payload, now)
     route = target.path(f"/v1/hooks/{quote(words[0], safe='')}")
-    try:
-        _deliver(target, route, _body(payload, session.context()), answer_by)
-    finally:
-        session.mark_sent()
+    body, spool = _body(payload, session.context()), Spool(target.address, _explain, target.token)
+    status = _deliver(target, spool, route, body, answer_by)
+    _detach()
+    session.mark_sent()  # before the spool, or a slow write could undo the next hook's progress
+    if outcome_of(status) is Outcome.RETRY:
+        spool.keep(route, body)
+        _explain("kept it in the spool, for when the bot takes it")
+    elif status >= 300:
+        raise CommandError(f"the bot answered {status}")
 
 
 def _split(arguments: list[str]) -> tuple[dict[str, str], list[str]]:
@@ -113,9 +134,9 @@ def _without_bulk(value: object, depth: int = 0) -> object:
     return f"... {size:,} bytes of JSON left out: too large to send"
 
 
-def _deliver(target: Target, route: str, body: bytes, answer_by: float) -> None:
-    """Post the spool and then this payload. If the bot doesn't take it, spool it."""
-    spool, post = Spool(target.address, _explain, target.token), partial(_post, target)
+def _deliver(target: Target, spool: Spool, route: str, body: bytes, answer_by: float) -> int:
+    """Post the spool and then this payload. Returns its status, or 0 if none came in time."""
+    post = partial(_post, target)
     statuses, finished = [], _thread.allocate_lock()
 
     def send() -> None:
@@ -131,11 +152,7 @@ def _deliver(target: Target, route: str, body: bytes, answer_by: float) -> None:
     finished.acquire()
     _thread.start_new_thread(send, ())
     finished.acquire(timeout=max(0.05, answer_by - time.monotonic()))
-    if not statuses or outcome_of(statuses[0]) is Outcome.RETRY:
-        spool.keep(route, body)
-        _explain("kept it in the spool, for when the bot takes it")
-    elif statuses[0] >= 300:
-        raise CommandError(f"the bot answered {statuses[0]}")
+    return statuses[0] if statuses else 0
 
 
 def _post(target: Target, route: str, body: bytes) -> int:

@@ -243,3 +243,18 @@ def test_a_payload_is_still_reported_when_nothing_can_be_remembered(memory):
     session = Session()
     session.send("UserPromptSubmit", prompt_id="p")
     assert [event["kind"] for event in session.events] == ["run"]
+
+
+@pytest.mark.parametrize(
+    ("lines", "token"), [(1, "wrong"), pytest.param(200_000, None, marks=pytest.mark.slow)]
+)
+def test_a_payload_that_the_bot_does_not_take_is_spooled_whole_and_masked(lines, token):
+    key = "sk-ant-api03-" + "a1B2" * 12
+    payload = {"tool_response": "token = next(tokens)\n" * lines + key}
+    with Recorder("up" if token else "down", token="right") as bot:
+        command = [sys.executable, "-m", "calldebug", "hook", "claude-code", "--url", bot.url]
+        given = {"input": json.dumps(payload), "text": True, "capture_output": True}
+        done = subprocess.run([*command, "--token", token or "right"], **given)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+    [file] = wait_for(lambda: list(Path("state/calldebug/spool").glob("*.request")))
+    assert (key in file.read_text(), file.read_text().count("next(tokens)")) == (False, lines)
