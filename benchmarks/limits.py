@@ -68,8 +68,8 @@ def _figure(costly: _Input, folder: str) -> Figure:
     database = Database.open(url)
     with database.writing() as connection:
         for chat in chats:
-            destinations.subscribe(connection, Address(str(chat)), "costly", 1)
-        destinations.subscribe(connection, Address("2"), "default", 1)
+            destinations.subscribe(connection, Address(str(chat)), "costly", None)
+        destinations.subscribe(connection, Address("2"), "default", None)
 
     def backlog() -> int:
         if costly.commands:

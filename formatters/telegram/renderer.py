@@ -4,9 +4,11 @@ import inspect
 import pickle
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from typing import Any, Final, Self
+
+from pydantic_core import to_jsonable_python
 
 from calldebug._event import ABSENT, Event
 from domain.calls import joined
@@ -57,6 +59,41 @@ class Registration:
     language: str | None
 
 
+@dataclass(slots=True)
+class Registry:
+    _registrations: list[Registration] = field(default_factory=list)
+
+    def add(self, pattern: str, function: ToolFormatter, side: str, language: str | None) -> None:
+        if not isinstance(pattern, str) or not pattern:
+            raise TypeError(f"a formatter's pattern is {pattern!r}: use a string like 'fs:read_*'")
+        if not callable(function):
+            raise TypeError(
+                f"the formatter for {pattern!r} is a {type(function).__name__}, which is not "
+                "callable: pass the function itself"
+            )
+        if inspect.iscoroutinefunction(function):
+            raise TypeError(f"the formatter for {pattern!r} is async: use a plain function")
+        if side not in ("input", "output"):
+            raise ValueError(f"the formatter for {pattern!r} has on={side!r}: use input or output")
+        if not isinstance(language, str | None):
+            raise TypeError(f"the language for {pattern!r} is {language!r}: use a name like 'diff'")
+        self._registrations.append(Registration(pattern, function, side, language))
+
+    def matches(self, event: Event) -> dict[str, Registration]:
+        """Return the last registration that matches this event's tool, for each side."""
+        found = {}
+        names = [name for name in (event.label, event.name) if name]
+        for registration in self._registrations:
+            if any(fnmatchcase(name, registration.pattern) for name in names):
+                found[registration.side] = registration
+        return found
+
+    def unmatched_patterns(self, labels: Iterable[str]) -> list[str]:
+        names = {name for label in labels for name in (label, label.partition(":")[2]) if name}
+        patterns = dict.fromkeys(registration.pattern for registration in self._registrations)
+        return [pattern for pattern in patterns if not any(fnmatchcase(n, pattern) for n in names)]
+
+
 @dataclass(frozen=True, slots=True)
 class Rendered:
     """A finished message. `cut` says that the event holds something that it doesn't show."""
@@ -89,7 +126,7 @@ class Renderer:
         self._output_cap = output_cap
         self.on_fallback = on_fallback or (lambda reason: None)
         self._run_formatter = run_formatter
-        self._registrations: list[Registration] = []
+        self._registry = Registry()
 
     def register(
         self, pattern: str, fn: ToolFormatter, on: str = "output", language: str | None = None
@@ -99,36 +136,12 @@ class Renderer:
         `fn(payload)` returns a string (shown as text in `language`), another value (shown as
         YAML) or None (the default view). Of several that match, the last registered wins.
         """
-        if not isinstance(pattern, str) or not pattern:
-            raise TypeError(f"a formatter's pattern is {pattern!r}: use a string like 'fs:read_*'")
-        if not callable(fn):
-            raise TypeError(
-                f"the formatter for {pattern!r} is a {type(fn).__name__}, which is not "
-                "callable: pass the function itself"
-            )
-        if inspect.iscoroutinefunction(fn):
-            raise TypeError(f"the formatter for {pattern!r} is async: use a plain function")
-        if on not in ("input", "output"):
-            raise ValueError(f"the formatter for {pattern!r} has on={on!r}: use input or output")
-        if not isinstance(language, str | None):
-            raise TypeError(f"the language for {pattern!r} is {language!r}: use a name like 'diff'")
-        self._registrations.append(Registration(pattern, fn, on, language))
+        self._registry.add(pattern, fn, on, language)
         return self
 
     def unmatched_patterns(self, labels: Iterable[str]) -> list[str]:
         """Return the patterns that match none of these tools, which are probably typos."""
-        names = {name for label in labels for name in (label, label.partition(":")[2]) if name}
-        patterns = dict.fromkeys(registration.pattern for registration in self._registrations)
-        return [pattern for pattern in patterns if not any(fnmatchcase(n, pattern) for n in names)]
-
-    def _formatters_for(self, event: Event) -> dict[str, Registration]:
-        """Return the last registration that matches this event's tool, for each side."""
-        found = {}
-        names = [name for name in (event.label, event.name) if name]
-        for registration in self._registrations:
-            if any(fnmatchcase(name, registration.pattern) for name in names):
-                found[registration.side] = registration
-        return found
+        return self._registry.unmatched_patterns(labels)
 
     def render(self, number: int, event: Event, context: EventContext = _ALONE) -> Rendered:
         """Render one event as one message."""
@@ -165,7 +178,7 @@ class Renderer:
         """Render as much as fits one screen. The error is the last part to be cut."""
         failure = failure_of(event)
         top = failure_header(number, event, failure, context)
-        others = self._sections(_without_error(event, self._formatters_for(event)))
+        others = self._sections(_without_error(event, self._registry.matches(event)))
         others = [replace(section, titled=True) for section in others]
         if event.error is None:  # then the result is the error
             others.sort(key=lambda section: section.title != "output")
@@ -189,7 +202,7 @@ class Renderer:
         return Rendered(html, cut=not (is_whole and cap) or _has_more(event, failure))
 
     def _sections(self, event: Event) -> list[_Section]:
-        custom = self._formatters_for(event)
+        custom = self._registry.matches(event)
         sections = []
         if event.input is not None:
             # A note's input is all that it has to say, so it gets the larger cap.
@@ -244,9 +257,13 @@ class Renderer:
         return self._block(title, cap, custom_view)
 
     def _formatted(self, value: object, custom: Registration) -> object:
+        def as_json(payload: Any) -> object:
+            result = custom.function(payload)
+            return to_jsonable_python(result, fallback=safe_repr, inf_nan_mode="constants")
+
         try:
             # A formatter that changes its argument must not change the default view or the file.
-            return self._run_formatter(custom.function, pickle.loads(pickle.dumps(value)))
+            return self._run_formatter(as_json, pickle.loads(pickle.dumps(value)))
         except (Exception, SystemExit) as error:
             self.on_fallback(
                 f"the {custom.side} formatter for {custom.pattern!r} raised "

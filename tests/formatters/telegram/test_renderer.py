@@ -1,5 +1,7 @@
 """Whole messages, as Telegram's parser reads them."""
 
+import dataclasses
+import decimal
 import json
 import runpy
 from pathlib import Path
@@ -206,6 +208,24 @@ def test_a_formatter_may_return_a_value_or_decline():
     assert "- a: 1\n- a: 1" in text_of(doubled.render(1, READ))
     declining = Renderer().register("*", lambda payload: None)
     assert declining.render(1, READ) == Renderer().render(1, READ)
+
+
+def test_a_formatters_result_becomes_json_and_a_foreign_object_its_repr():
+    @dataclasses.dataclass
+    class Point:
+        x: int
+
+    value = {"price": decimal.Decimal("1.10"), "at": Point(1), "pair": ("\ud83d", b"a"), "of": int}
+    shown = text_of(Renderer().register("*", lambda payload: value).render(1, READ))
+    assert """price: '1.10'\nat:\n  x: 1\npair:\n- "\\uD83D"\n- a\nof: <class 'int'>""" in shown
+
+
+def test_a_formatters_result_with_a_cycle_gives_the_default_view_and_a_reason():
+    cycle, reasons = [], []
+    cycle.append(cycle)
+    renderer = Renderer(on_fallback=reasons.append).register("*", lambda payload: cycle)
+    assert text_of(renderer.render(1, READ)).endswith("\n\na: 1")
+    assert "Circular reference" in reasons[0]
 
 
 def test_a_formatters_output_is_capped_and_its_language_is_checked():
