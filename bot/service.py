@@ -29,6 +29,7 @@ from handlers.views.render_pool import RenderPool
 from handlers.webhook.metrics import Metrics
 from handlers.webhook.routes import build_webhook, start_webhook
 from store.chats import destinations, members, outbox
+from store.db import state
 from store.db.database import Database, StoreUnavailable
 from store.db.lease import sole_use
 from store.rows import TERMINAL, Address
@@ -115,7 +116,8 @@ async def open_service(
             ) from None
         stack.push_async_callback(runner.cleanup)
         stack.enter_context(announced(settings, is_lasting=is_lasting))
-        stack.push_async_callback(cancel_all, [asyncio.create_task(collect_spooled(settings))])
+        background = collect_spooled(settings), service.save_wrong_tokens()
+        stack.push_async_callback(cancel_all, [asyncio.create_task(work) for work in background])
         yield service
 
 
@@ -163,6 +165,16 @@ class Service:
             count, since = await self.database.read(outbox.backlog)
             self.metrics.backlog.set(count)
             self.metrics.backlog_age.set(0 if since is None else max(0, self._clock() - since))
+
+    async def save_wrong_tokens(self) -> None:
+        """Count refusals for `/status` and `doctor`. On a timer, to bound the writes."""
+        saved = 0
+        while True:
+            await asyncio.sleep(1)
+            with contextlib.suppress(StoreUnavailable):
+                if (total := self.metrics.wrong_tokens()) > saved:
+                    await self.database.write(state.add_wrong_tokens, total - saved, self._clock())
+                    saved = total
 
     async def drain(self, seconds: float) -> None:
         """Wait for as long as `run` can still deliver something in time."""

@@ -42,7 +42,7 @@ ABSENT: Final = _Absent.ABSENT
 
 
 class EventError(ValueError):
-    """An event that can't be accepted. The text names the cause and the cure."""
+    """An event that can't be accepted. The text names the cause and what to do."""
 
 
 @dataclass(slots=True)
@@ -147,7 +147,7 @@ def parse_event(raw: object, *, now: float, project: str = DEFAULT_PROJECT) -> E
 
 
 def _newer_fields(raw: dict[str, Any]) -> dict[str, Any]:
-    """Only in these forms. In any other they are a sender's own words, and go to `extra`."""
+    """Read `late` and `continues`. In any other form they are unknown fields, for `extra`."""
     fields: dict[str, Any] = {"late": True} if raw.get("late") is True else {}
     earlier = raw.get("continues")
     if raw["kind"] == "model_call" and isinstance(earlier, dict) and "call_id" in earlier:
@@ -182,12 +182,12 @@ def _implied_status(event: Event) -> Status:
 
 
 def _is_blank(value: object) -> bool:
-    """How a shell script and a dataframe say that a field has no value."""
+    """An empty string or NaN, which shell scripts and dataframes use for no value."""
     return value == "" or (isinstance(value, float) and math.isnan(value))
 
 
 def _shown(value: object) -> str:
-    """A bad value, for an error. Long text is not quoted: half a secret would escape masking."""
+    """Describe a bad value for an error. Long text is left out, as it may hold a secret."""
     if isinstance(value, dict | list):
         return "an object" if isinstance(value, dict) else "a list"
     text = ascii(value)
@@ -233,7 +233,7 @@ def _amount(name: str, value: object) -> float | None:
 
 
 def _duration(value: object) -> float | None:
-    """Below zero it is unknown: the sender's clock has stepped back."""
+    """A negative duration counts as unknown: the sender's clock has stepped back."""
     return None if value is None or (_number(value) or 0) < 0 else _amount("duration_ms", value)
 
 

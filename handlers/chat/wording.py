@@ -1,6 +1,7 @@
 """The command menu, the help, and phrases that several replies share."""
 
 from formatters.html import code
+from formatters.text import plural
 from store.rows import Level, Scope
 
 MENU = (
@@ -61,3 +62,7 @@ def typed_project(argument: str) -> str:
     """Read a typed project: strip its quotes, and turn `*` into the empty name that means all."""
     is_quoted = len(argument) > 1 and argument[0] in "\"'“‘«" and argument[-1] in "\"'”’»"
     return argument[1:-1] if is_quoted else "" if argument == "*" else argument
+
+
+def wrong_tokens_text(count: int, last: float, now: float) -> str:
+    return f"{plural(count, 'request')} refused for a wrong token, the last {ago(last, now)}"

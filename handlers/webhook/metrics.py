@@ -21,6 +21,12 @@ class Metrics:
         self.backlog = self._gauge("backlog", "Deliveries that are waiting")
         self.backlog_age = self._gauge("backlog_age_seconds", "Age of the oldest waiting delivery")
 
+    def wrong_tokens(self) -> int:
+        """How many requests with events this process has refused for their token."""
+        samples = (sample for family in self.refused.collect() for sample in family.samples)
+        totals = (one for one in samples if one.name.endswith("_total"))
+        return sum(int(one.value) for one in totals if one.labels["reason"] == "unauthorized")
+
     def render(self) -> bytes:
         """Prometheus's text format."""
         return generate_latest(self.registry)

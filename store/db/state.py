@@ -12,6 +12,7 @@ from store.rows import Scope
 LEASE = "lease"
 POLLING_CONFLICT = "polling conflict"
 _ERROR_LOG = "troubles"
+_WRONG_TOKENS = "wrong tokens"
 _ERROR_SECONDS = 24 * 3600
 _MOST_ERRORS = 20
 
@@ -30,6 +31,18 @@ def put(connection: Connection, name: str, value: str, now: float, seconds: floa
 
 def forget(connection: Connection, name: str) -> None:
     connection.execute(delete(state).where(state.c.name == name))
+
+
+def add_wrong_tokens(connection: Connection, count: int, now: float) -> None:
+    """Count requests that were refused for their token. The count ends a day after the last."""
+    before, _ = wrong_tokens(connection, now) or (0, now)
+    put(connection, _WRONG_TOKENS, json.dumps([before + count, now]), now, _ERROR_SECONDS)
+
+
+def wrong_tokens(connection: Connection, now: float) -> tuple[int, float] | None:
+    """Return that count and the time of the last one, if there is any."""
+    saved = get(connection, _WRONG_TOKENS, now)
+    return None if saved is None else tuple(json.loads(saved))
 
 
 class LoggedError(NamedTuple):

@@ -19,7 +19,7 @@ from calldebug._commands.target import CommandError, Target
 from calldebug._masking.masker import Masker
 from calldebug._sending.own_bot import OWN_BOT, own_bots
 from calldebug._sending.transport import Transport
-from handlers.chat.wording import ago
+from handlers.chat.wording import ago, wrong_tokens_text
 from store.chats import destinations, members, states
 from store.db import state
 from store.db.database import Database
@@ -64,6 +64,10 @@ async def _findings(settings: Settings) -> AsyncIterator[Finding]:
         for trouble in facts.troubles:
             text = f"{ago(trouble.at, time.time())}: {trouble.text}"
             yield Finding("database", text, "see the bot's log, and docs/storage.md")
+        if facts.wrong_tokens:
+            text = wrong_tokens_text(*facts.wrong_tokens, time.time())
+            hint = "give the agent the bot's CALL_WEBHOOK_TOKEN: it then sends what it has spooled"
+            yield Finding("agents", text, hint, is_warning=True)
         yield _events(facts)
     if settings.telegram_token is None:
         text = "none is set, so messages are drawn in the terminal"
@@ -98,8 +102,7 @@ def _running_bot(settings: Settings, is_healthy: bool) -> Finding:
     running = f"the bot is running at {settings.local_url}"
     if not is_healthy:
         return Finding("port", f"{running}, but can't store events", "see its log for the cause")
-    response = ask_webhook(settings, "/metrics")
-    if response is not None and response.status_code == 401:
+    if ask_webhook(settings, "/metrics").status == 401:
         text = f"{running}, but with another CALL_WEBHOOK_TOKEN"
         return Finding("port", text, "restart it, so that it reads these settings")
     return Finding("port", running)
@@ -143,6 +146,7 @@ def _store_facts(connection: Connection, settings: Settings) -> StoreFacts:
         moved={chat: states.current_id(connection, chat) for chat, _ in settings.chats},
         subscribed=[one.address for one in destinations.active(connection) if one.projects],
         troubles=Reader(connection, None).recent_errors(now),
+        wrong_tokens=state.wrong_tokens(connection, now),
         has_owner=any(member.is_owner for member in members.everyone(connection)),
         has_leader=state.get(connection, state.LEASE, now) is not None,
         conflict=state.get(connection, state.POLLING_CONFLICT, now),

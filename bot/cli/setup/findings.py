@@ -20,6 +20,7 @@ class StoreFacts:
     moved: dict[str, str] = field(default_factory=dict)  # today's id of each configured chat
     subscribed: list[Address] = field(default_factory=list)
     troubles: list[LoggedError] = field(default_factory=list)
+    wrong_tokens: tuple[int, float] | None = None  # how many, and when the last came
     has_owner: bool = False
     has_leader: bool = False  # a replica holds the lease
     conflict: str | None = None

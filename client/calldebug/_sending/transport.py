@@ -66,12 +66,12 @@ class Transport:
 
     def post(self, route: str, body: bytes, timeout: float = REQUEST_SECONDS) -> Reply:
         """`route` is a path with its query. Never raises."""
-        return self._request("POST", route, body, timeout)
+        return self._request(route, body, timeout)
 
     def get(self, route: str, timeout: float = REQUEST_SECONDS) -> Reply:
-        return self._request("GET", route, None, timeout)
+        return self._request(route, None, timeout)
 
-    def _request(self, method: str, route: str, body: bytes | None, timeout: float) -> Reply:
+    def _request(self, route: str, body: bytes | None, timeout: float) -> Reply:
         through, hint = "", _START_THE_BOT
         try:
             if self._is_own_bot and not self._find_own_bot():
@@ -83,7 +83,7 @@ class Transport:
                 hint = "Check that http:// proxy, or add the bot's host to NO_PROXY"
                 if proxy.scheme != "http":
                     return Reply(0, f"{proxy.scheme}:// is not supported{through}", hint)
-            return self._exchange(method, url, proxy, body, timeout)
+            return self._exchange(url, proxy, body, timeout)
         except ssl.SSLCertVerificationError as error:
             hint = "Set SSL_CERT_FILE to a file of the certificates to trust"
             return Reply(0, f"{error.verify_message}{through}", hint)
@@ -92,12 +92,7 @@ class Transport:
             return Reply(0, type(error).__name__ + through, hint)
 
     def _exchange(
-        self,
-        method: str,
-        url: SplitResult,
-        proxy: SplitResult | None,
-        body: bytes | None,
-        timeout: float,
+        self, url: SplitResult, proxy: SplitResult | None, body: bytes | None, timeout: float
     ) -> Reply:
         headers = {"Content-Type": "application/json", "Connection": "close"}
         if self._token:
@@ -111,7 +106,7 @@ class Transport:
             connection.sock.settimeout(timeout)
             # A server may refuse a large body, and answer, before it has read it all.
             with contextlib.suppress(ConnectionError, ssl.SSLEOFError):
-                connection.request(method, target, body, headers)
+                connection.request("GET" if body is None else "POST", target, body, headers)
             with connection.getresponse() as response:
                 return _reply(response)
 
@@ -155,16 +150,16 @@ def _open_socket(address: tuple[str, int], timeout: float, source: None) -> Any:
     """Like `socket.create_connection`, which under gevent would start a loop on our thread."""
     error = OSError("the name has no address")
     for family, kind, protocol, _, place in _getaddrinfo(*address, 0, socket.SOCK_STREAM):
-        with contextlib.ExitStack() as unless_connected:
-            try:
-                opened = unless_connected.enter_context(_Socket(family, kind, protocol))
-                opened.settimeout(timeout)
-                opened.connect(place)
-            except OSError as failure:
-                error = failure
-            else:
-                unless_connected.pop_all()
-                return opened
+        opened = None
+        try:
+            opened = _Socket(family, kind, protocol)
+            opened.settimeout(timeout)
+            opened.connect(place)
+            return opened
+        except OSError as failure:
+            error = failure
+            if opened is not None:
+                opened.close()
     raise error
 
 

@@ -12,10 +12,11 @@ from formatters.text import plural
 from handlers.chat.access import Refused, includes
 from handlers.chat.commands.browsing import refresh_button, snapshot
 from handlers.chat.request import Answer, Request, say
-from handlers.chat.wording import LEVELS, ago, projects_text, typed_project
+from handlers.chat.wording import LEVELS, ago, projects_text, typed_project, wrong_tokens_text
 from handlers.views.messages import Control, Outgoing, button
 from store.chats import destinations, expectations, outbox, states
 from store.chats.destinations import ALL_PROJECTS, Destination
+from store.db import state
 from store.rows import Level
 
 _DEFAULT_MUTE_SECONDS = 3600
@@ -159,6 +160,9 @@ def status(request: Request, _argument: str) -> Answer:
     if errors := request.reader.recent_errors(now):
         lines.append(f"⚠️ {plural(len(errors), 'problem')} with the store in the last day:")
         lines += [f"{ago(one.at, now)}, {code(one.text, 200)}" for one in errors[:3]]
+    # A refused request has no project, so only those who see every project are told.
+    if request.reader.scope is None and (refused := state.wrong_tokens(connection, now)):
+        lines.append(f"⚠️ {wrong_tokens_text(*refused, now)}")
     # The patterns name the tools of every project.
     tools = request.reader.lists.recent_labels() if request.reader.scope is None else None
     if tools is not None and (patterns := request.renderer.unmatched_patterns(tools)):

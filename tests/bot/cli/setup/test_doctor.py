@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 from bot.cli.setup import telegram_checks
 from bot.cli.setup.commands import doctor_command
 from calldebug._sending import own_bot
+from calldebug._sending.transport import Transport
 from store.db import state
 from tests.support.chatting import GROUP, OWNER, call, chatting
 from tests.support.proxy import Proxy
@@ -185,3 +186,18 @@ async def test_the_proxy_is_used_and_a_dead_one_is_named_without_its_password(te
 async def test_an_unreachable_telegram_suggests_a_proxy(telegram):
     telegram.fail(502, "Bad Gateway", raw_body=f"<html>/bot{TOKEN}")
     assert "set TELEGRAM_PROXY" in await doctor(telegram)
+
+
+async def test_requests_with_a_wrong_token_are_counted_here_and_in_the_status(telegram):
+    settings = {"CALL_PORT": free_port(), "CALL_WEBHOOK_TOKEN": "the-right-token"}
+    url = f"http://127.0.0.1:{settings['CALL_PORT']}"
+    counted = "2 requests refused for a wrong token"
+    async with chatting(telegram, ALLOWED_USERS=OWNER, **settings) as chat:
+        await chat.ask("/subscribe")
+        assert "wrong token" not in (await chat.ask("/status")).text
+        for token in ("wrong", "the-right-token", "wrong"):
+            await asyncio.to_thread(Transport(url, token).post, "/v1/events", b'{"kind": "note"}')
+        async with asyncio.timeout(30):
+            while counted not in await doctor(telegram, **settings):
+                await asyncio.sleep(0.2)
+        assert counted in (await chat.ask("/status")).text
