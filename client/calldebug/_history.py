@@ -12,7 +12,7 @@ _IMMUTABLE: Final = frozenset({str, int, float, bool, bytes, type(None)})
 
 
 class History:
-    """Threads share it without a lock: a remembered list is never changed."""
+    """One run's conversations. Threads share it without a lock, as a saved list never changes."""
 
     __slots__ = ("_conversations", "_delivery", "_ids")
 

@@ -80,7 +80,7 @@ def _run_within(within: Scope, function: Callable[..., Any], /, *args: Any, **kw
 
 
 def flush_if_pool_worker() -> None:
-    """`multiprocessing.Pool` terminates its workers, which then run no exit handler."""
+    """Send the events now in a `multiprocessing.Pool`, which terminates its workers."""
     global _next_wait, _spool_writes_left
     processes, worker = sys.modules.get("multiprocessing.process"), state.worker
     # Not any child process: a web server's workers must never wait.

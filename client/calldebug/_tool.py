@@ -186,12 +186,12 @@ def _async_generator(
 
 
 def _has_begun(generator: Any) -> bool:
-    """Then others are reading it too, and it isn't this call's to follow or to close."""
+    """Whether the generator has started. Then others read it too, so it is left alone."""
     return getattr(generator, "gi_suspended", False) or getattr(generator, "ag_suspended", False)
 
 
 def _first_step(inner: AsyncGenerator[Any, Any]) -> Any:
-    """Start it unknown to the event loop, which would close it while its wrapper does."""
+    """Start it without registering it with the event loop, as its wrapper will close it."""
     hooks = sys.get_asyncgen_hooks()
     sys.set_asyncgen_hooks(None, hooks.finalizer and (lambda generator: None))
     try:

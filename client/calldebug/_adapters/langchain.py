@@ -150,7 +150,7 @@ def _finish(run_id: UUID) -> _Runnable | None:
 
 
 def _claim_request(step: _Runnable, call_id: str | None) -> str | None:
-    """A node of the program's own may pass a tool its arguments alone, with no id."""
+    """Find the id of the model's request for this tool, as a custom node may not pass it on."""
     requests = step.root().requests
     named = [key for key, request in requests.copy().items() if request.get("name") == step.name]
     exact = [key for key in named if requests.get(key, {}).get("args") == step.payload]
@@ -161,7 +161,7 @@ def _claim_request(step: _Runnable, call_id: str | None) -> str | None:
 
 @never_raises
 def _report_refused_calls(step: _Runnable, outputs: Any) -> None:
-    """A call of an unknown tool, or one that middleware stops, shows only in the model's reply."""
+    """Report calls of unknown tools, and those that middleware stops. Neither has a callback."""
     if not (requests := step.root().requests):
         return
     for reply in tool_replies(outputs):

@@ -173,7 +173,7 @@ class Spool:
             raise
 
     def _prune(self, room: int) -> None:
-        """The oldest go first, whatever their address. A note to each bot says how many."""
+        """Delete the oldest files past the limits, and leave each bot a note of how many."""
         pattern = re.compile(_NAME)
         files = [found for name in names_in(_FOLDER) if (found := pattern.fullmatch(name))]
         sizes = [-(-int(file[3]) // _BLOCK) * _BLOCK for file in files]

@@ -78,7 +78,8 @@ def read_new(
             records.append(record)
             if (reply := _reply_of(record, usages)) is not None:
                 replies.setdefault(reply, offset)
-            usages += record["type"] == "token_usage_record"
+            if record["type"] == "token_usage_record":
+                usages += 1
             if record["type"] in _PREAMBLES:
                 mark["preamble"] = offset
             if _is_unattended(record.get("payload", {})):
