@@ -31,7 +31,7 @@ def python_packages(names):
         python = folder / "bin/python"
         if is_new:
             subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
-            install = ["pip", "--python", python, "install", "--quiet", "--no-compile"]
+            install = ["pip", "--python", python, "install", "--quiet"]
             subprocess.run([sys.executable, "-m", *install, *names.split()], check=True)
     return python
 

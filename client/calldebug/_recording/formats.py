@@ -29,7 +29,7 @@ _CONTAINERS: Final = (
 # What a response keeps when prompts and replies are not to leave the process.
 _NOT_CONTENT: Final = (
     "id", "call_id", "type", "index", "output_index", "name", "model", "modelVersion", "status",
-    "usage", "usageMetadata", "service_tier", "error", "finish_reason", "finishReason",
+    "role", "usage", "usageMetadata", "service_tier", "error", "finish_reason", "finishReason",
     "stop_reason", "incomplete_details", "promptFeedback",
     "arguments", "input", "partial_json", "functionCall", "function_call",
 )  # fmt: skip
@@ -175,7 +175,7 @@ def without_content(body: bytes) -> str:
 
 def _kept(value: Any) -> Any:
     if isinstance(value, list):
-        return [_kept(item) for item in value if isinstance(item, dict)]
+        return [kept for item in value if isinstance(item, dict) and (kept := _kept(item))]
     return {
         key: item if key in _NOT_CONTENT else _kept(item)
         for key, item in value.items()

@@ -29,7 +29,7 @@ const CONTAINERS = /^(choices|candidates|message|delta|tool_calls|function|conte
 // What a response keeps when prompts and replies are not to leave the process.
 const NOT_CONTENT = new Set(
   `id call_id type index output_index name model modelVersion status usage usageMetadata service_tier
-  error finish_reason finishReason stop_reason incomplete_details promptFeedback arguments input
+  role error finish_reason finishReason stop_reason incomplete_details promptFeedback arguments input
   partial_json functionCall function_call`.split(/\s+/),
 );
 const STREAM_END = /"(finish_reason|finishReason|stop_reason|blockReason)": ?"(?!error)|"response\.(completed|incomplete)"|^data: \[DONE\]/m;
@@ -127,7 +127,7 @@ function onlyResults(messages) {
 }
 
 function withoutContent(value) {
-  if (Array.isArray(value)) return value.filter((item) => typeof item === "object").map(withoutContent);
+  if (Array.isArray(value)) return value.map(withoutContent).filter((item) => Object.keys(item).length);
   const kept = {};
   for (const [key, item] of Object.entries(value ?? {})) {
     if (NOT_CONTENT.has(key)) kept[key] = item;
