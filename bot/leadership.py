@@ -68,6 +68,6 @@ class Leadership:
         with contextlib.suppress(StoreUnavailable):
             # One statement that needs no write lock, so a flood of events can't delay it.
             is_ours = await self._database.read(lease.claim, self._name)
-            # After a lapse another may have sent, so the work must start afresh.
+            # After a lapse another may have sent, so the work must start again.
             has_lapsed = is_renewal and not self.is_held()
             self._claimed_at = asked_at if is_ours and not has_lapsed else None

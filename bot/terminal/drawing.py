@@ -47,7 +47,7 @@ def dump_event(number: int | None, event: Event, stream: TextIO) -> None:
 
 
 def _payloads(number: int | None, event: Event) -> list[tuple[str, object]]:
-    """Each title that is printed for this event, with the value that goes under it."""
+    """Return each title to print for this event, with the value that goes under it."""
     facts = [
         f"#{number}" if number is not None else "",
         f"from {event.agent}" if event.agent else "",

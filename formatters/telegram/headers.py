@@ -1,4 +1,4 @@
-"""The lines that open a message: what happened, to what, and for whom."""
+"""Render a message's first lines: the outcome, the name, the number and the caller."""
 
 from typing import Final
 
@@ -20,7 +20,7 @@ _RUN_VERBS: Final = {
 
 
 def header(number: int, event: Event, figures: str = "") -> str:
-    """One to three lines of HTML. `figures` replaces the event's own duration and usage."""
+    """Return one to three lines of HTML. `figures` replaces the event's duration and usage."""
     first = _first_line(number, event)
     if event.duration_ms is not None and not figures:
         first += f" · {duration_text(event.duration_ms)}"

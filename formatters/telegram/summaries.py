@@ -1,4 +1,4 @@
-"""Calls and runs in a line each, for folded messages, lists and cards."""
+"""Render calls and runs in a line each, for folds, lists and cards."""
 
 from datetime import UTC, datetime
 
@@ -32,7 +32,7 @@ def call_icon(call: Call) -> str:
 
 
 def call_line(call: Call, when: str = "") -> str:
-    """Number, name, outcome, duration, and the cause of a failure or else the telling argument."""
+    """Render a call's number, name, outcome and duration, then its error or main argument."""
     parts = [call_icon(call), f"/{call.number}"]
     parts.append(code(call.label, 32) if call.label else call.kind.replace("_", " "))
     if call.duration_ms is not None:
@@ -71,7 +71,7 @@ def spending(run: Run) -> list[str]:
 
 
 def cost_text(run: Run) -> str:
-    """`≈` marks an estimate, and `+` that some tokens had no price."""
+    """Render a run's cost. `≈` marks an estimate, and `+` that some tokens had no price."""
     text = ("≈" if run.cost_is_estimate else "") + dollars_text(run.cost_usd or 0)
     return f"{text}+" if run.cost_is_partial else text
 
@@ -83,7 +83,7 @@ def run_figures(run: Run, now: float | None = None) -> str:
 
 
 def digest_figures(run: Run) -> str:
-    """What goes under a digest's outcome. The run's number is the one that opens all of it."""
+    """Render the line under a digest's outcome: its run's number and totals."""
     name = f"run /{run.number}" if run.calls else ""
     if run.status == "error":  # by an event of its own, whatever the digest says
         name = f"❌ run /{run.number} failed"
@@ -106,6 +106,6 @@ def dollars_text(dollars: float) -> str:
 
 
 def moment(epoch: float) -> str:
-    """Drawn in the reader's time zone; the text is for clients that can't."""
+    """Render a time in the reader's time zone, with UTC for clients that can't."""
     text = datetime.fromtimestamp(epoch, UTC).strftime("%b %d %H:%M UTC")
     return f'<tg-time unix="{int(epoch)}" format="dt">{text}</tg-time>'

@@ -150,11 +150,11 @@ def _add_input(page: _Page, event: Event, turn: Turn) -> None:
         return
     if turn.system:
         page.parts += ["", message_line(turn.system[0], LINE * 2)]
-    news = [message for message in turn.input if message.role != "system"]
-    if news and news[0].role == "assistant":  # its own last reply, which is a step of its own
-        del news[0]
-    page.leave_out(len(news) - _MOST_MESSAGES, "earlier message")
-    for message in news[-_MOST_MESSAGES:]:
+    added = [message for message in turn.input if message.role != "system"]
+    if added and added[0].role == "assistant":  # its own last reply, which is a step of its own
+        del added[0]
+    page.leave_out(len(added) - _MOST_MESSAGES, "earlier message")
+    for message in added[-_MOST_MESSAGES:]:
         page.message(message, page.cap // (4 if message.role == "tool" else 2))
 
 

@@ -27,7 +27,7 @@ def run_summary(reader: Reader, run: Run) -> str:
     parts = [f"{visible_line(run.title, 80)} · in all: {plain_text(run_figures(run))}"]
     ends = [
         call
-        for call in reader.steps.beside(run.number, None, 5, back=True)
+        for call in reader.steps.adjacent(run.number, None, 5, back=True)
         if call.kind == "digest"
     ]
     own = [

@@ -20,7 +20,7 @@ _LAST_STEPS = 5
 
 
 def last_steps(reader: Reader, run: Run, count: int, before: int | None = None) -> list[str]:
-    """What led up to the run's end, or to the call of that number: a line of a phone each."""
+    """Return a line for each step before the run's end, or before the call `before`."""
     call = reader.calls.find(before) if before and before != run.number else None
     lines: list[str] = []
     for step in reader.steps.story(run, call, count * 2 + 2, back=True).steps:
@@ -33,7 +33,7 @@ def last_steps(reader: Reader, run: Run, count: int, before: int | None = None) 
 
 
 def with_outline(card: str, reader: Reader, run: Run) -> str:
-    """A run's card, with what it was asked, its last steps and how it ended."""
+    """Add a run's input, last steps and outcome to its card."""
     page = reader.steps.story(run, None, 3, back=True)
     opening, ending = run_ends(reader, run, StepPage([], None, None))
     digests = [step for step in page.steps if step.call.kind == "digest"]
@@ -47,13 +47,13 @@ def with_outline(card: str, reader: Reader, run: Run) -> str:
 
 
 def run_ends(reader: Reader, run: Run, page: StepPage) -> tuple[list[str], list[str]]:
-    """The run's own input and outcome, for a page that has its first or last step."""
+    """Return lines for the run's input and outcome, if the page has its first or last step."""
     own = reader.calls.find(run.number) if not (page.earlier and page.later) else None
     if own is None or (event := reader.steps.of_calls(run, [own])[0].event) is None:
         return [], []
-    told = [one.text for step in page.steps[:1] if step.turn for one in step.turn.told]
+    texts = [one.text for step in page.steps[:1] if step.turn for one in step.turn.told]
     opening, ending = [], []
-    if event.input is not None and not page.earlier and event.input not in told:
+    if event.input is not None and not page.earlier and event.input not in texts:
         opening.append(f"▶️ {words(one_line_view(event.input), LINE * 2 - 8)}")
     has_digest = any(step.call.kind == "digest" for step in page.steps[-2:])
     if own.end_event and run.ended is not None and not page.later and not has_digest:
@@ -66,7 +66,7 @@ def run_ends(reader: Reader, run: Run, page: StepPage) -> tuple[list[str], list[
 
 
 def _gets_a_line(step: Step) -> bool:
-    """A turn that only asks for calls says no more than they do."""
+    """Whether a step gets a line. A turn that only asks for calls doesn't."""
     if step.call.kind == "model_call" and step.call.status == "ok":
         return bool(step.turn and step.turn.said.strip())
     return step.call.kind not in ("digest", "alert")
@@ -75,7 +75,7 @@ def _gets_a_line(step: Step) -> bool:
 def event_context(
     reader: Reader, number: int, run: Run | None, *, has_failed: bool
 ) -> EventContext:
-    """`run` is the one that this number ends, if it ends one."""
+    """Load what an event's message adds to it. `run` is the run that it ends, if any."""
     if not has_failed:
         if run is None:
             return EventContext()

@@ -103,7 +103,7 @@ class Search:
         last = CallQueries(self._db).find(after)
         for event in self._events.of_call(run)[:1] if last is None else []:
             findings.look_in(run, replace(event, output=ABSENT, error=None), needle)
-        while page := self._steps.beside(run, last, _PAGE_STEPS, back=False):
+        while page := self._steps.adjacent(run, last, _PAGE_STEPS, back=False):
             by_number = {call.number: call for call in page}
             for number, parts in self._events.of_calls(list(by_number), history=False):
                 if findings.resume and (len(findings.excerpts) >= limit or clock() >= deadline):
@@ -134,12 +134,12 @@ class Search:
             bodies = self._events.raw_by_id(wanted)
             turns = (row.number for row in page if _MODEL_CALL.match(bodies.get(row.id, "")))
             # Taken one by one, so that the caller can watch the time.
-            told = self._events.of_calls(list(dict.fromkeys(turns)), history=False)
-            number, parts = next(told, (0, []))
+            decoded = self._events.of_calls(list(dict.fromkeys(turns)), history=False)
+            number, parts = next(decoded, (0, []))
             for row in page:
                 if row.number == number:
                     yield row, joined(parts)
-                    number, parts = next(told, (0, []))
+                    number, parts = next(decoded, (0, []))
                 else:
                     yield row, bodies.get(row.id)
 

@@ -27,7 +27,7 @@ class StepQueries:
         self._db = db
         self._events = events
 
-    def beside(
+    def adjacent(
         self, run: int, call: Call | None, count: int, *, back: bool, turns: bool = False
     ) -> list[Call]:
         """Return the steps after or before a call, nearest first, or from an end of the run."""
@@ -40,13 +40,13 @@ class StepQueries:
         return self._db.load_calls(query.where(_IS_TURN) if turns else query)
 
     def story(self, run: Run, call: Call | None, count: int, *, back: bool) -> StepPage:
-        found = self.beside(run.number, call, count + 1, back=back)
+        found = self.adjacent(run.number, call, count + 1, back=back)
         beyond = found.pop() if len(found) > count else None
         if back:
             return StepPage(self.of_calls(run, found[::-1]), beyond, call)
         return StepPage(self.of_calls(run, found), call, beyond)
 
-    def landmarks(self, run: Run, count: int) -> list[Call]:
+    def jump_targets(self, run: Run, count: int) -> list[Call]:
         """Return steps that are spread evenly over the run's time."""
         order = calls.c.place, calls.c.number
         query = select(calls).where(calls.c.run == run.number).order_by(*order).limit(1)
@@ -90,13 +90,13 @@ class StepQueries:
 
     def requesting_turn(self, call: Call) -> tuple[Call, bool] | None:
         """Return the turn that asked for a call and True, or else the last turn and False."""
-        before = self.beside(call.run, call, _TURNS_BEFORE, back=True, turns=True)
+        before = self.adjacent(call.run, call, _TURNS_BEFORE, back=True, turns=True)
         before.sort(key=lambda turn: (turn.parent_id != call.parent_id, turn.agent != call.agent))
         step, nearest = self._step(call), self._step(before[0]) if before else None
         if nearest and nearest.asks_for(step):
             return nearest.call, True
         # A turn may be timed after its call, and so be nearer than an older one with the same id.
-        after = self.beside(call.run, call, _TURNS_AFTER, back=False, turns=True)
+        after = self.adjacent(call.run, call, _TURNS_AFTER, back=False, turns=True)
         for turn in [*after[:1], *before[1:], *after[1:]] if step.model_id else []:
             if self._step(turn).asks_for(step):
                 return turn, True
@@ -116,7 +116,7 @@ class StepQueries:
     def calls_around(self, run: Run, turn: Call, *, back: bool) -> dict[str, Call]:
         """Return the calls between a turn and its agent's next or previous one, by model's id."""
         own = turn.kind, turn.parent_id, turn.agent
-        near = self.beside(run.number, turn, _CALLS_AROUND, back=back)
+        near = self.adjacent(run.number, turn, _CALLS_AROUND, back=back)
         between = takewhile(lambda call: (call.kind, call.parent_id, call.agent) != own, near)
         steps = self.of_calls(run, [call for call in between if call.kind in CALL_KINDS])
         return {step.model_id: step.call for step in reversed(steps) if step.model_id}

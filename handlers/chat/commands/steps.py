@@ -42,14 +42,14 @@ def of_run(request: Request, number: int, offset: int) -> Answer:
     """Show a good run's first steps, or another's last. Only old buttons have an offset."""
     run = request.run(number)
     if offset > 0:
-        passed = request.reader.steps.beside(number, None, min(offset, _LAST_OFFSET), back=False)
+        passed = request.reader.steps.adjacent(number, None, min(offset, _LAST_OFFSET), back=False)
         return _page(request, run, passed[-1] if passed else None, back=False)
     return _page(request, run, None, back=run.status != "ok")
 
 
 def around(request: Request, number: int) -> Answer:
     call = request.call(number)
-    later = request.reader.steps.beside(call.run, call, _AFTER + 1, back=False)
+    later = request.reader.steps.adjacent(call.run, call, _AFTER + 1, back=False)
     return _page(request, request.run(call.run), next(iter(later[_AFTER:]), None), back=True)
 
 
@@ -100,21 +100,21 @@ def _steps_html(request: Request, run: Run, shown: StepPage) -> str:
         notes.append("<i>What the model was told and said was not sent, or was kept out.</i>")
     elif not turns and run.number > 0 and not has_turns(request, run):
         notes.append(f"<i>{_NO_TURNS}.</i>")
-    if run.calls > _LONG_RUN and (landmarks := request.reader.steps.landmarks(run, 3)):
-        notes.append("Along the run: " + " ".join(f"/{call.number}" for call in landmarks))
+    if run.calls > _LONG_RUN and (jump_targets := request.reader.steps.jump_targets(run, 3)):
+        notes.append("Along the run: " + " ".join(f"/{call.number}" for call in jump_targets))
     parts = [f"<b>Steps</b> · {run_title(run)}", "\n".join(lines), "\n".join(notes)]
     return "\n\n".join(filter(None, parts))
 
 
 def has_turns(request: Request, run: Run) -> bool:
-    return bool(request.reader.steps.beside(run.number, None, 1, back=False, turns=True))
+    return bool(request.reader.steps.adjacent(run.number, None, 1, back=False, turns=True))
 
 
 def neighbours(request: Request, call: Call) -> list[Button]:
     return [
         button(label, Control.GET, other.number)
         for label, back in (("‹ Previous", True), ("Next ›", False))
-        for other in request.reader.steps.beside(call.run, call, 1, back=back)
+        for other in request.reader.steps.adjacent(call.run, call, 1, back=back)
     ]
 
 

@@ -106,7 +106,7 @@ def test_no_step_or_list_costs_more_as_the_store_grows(add, reader):
         works = {
             "the end": lambda: reader.steps.story(run, None, 10, back=True),
             "the start": lambda: reader.steps.story(run, call, 10, back=False),
-            "landmarks": lambda: reader.steps.landmarks(run, 3),
+            "jump_targets": lambda: reader.steps.jump_targets(run, 3),
             "why": lambda: reader.steps.requesting_turn(call),
             "runs of a name": lambda: reader.lists.recent_runs(10, name="none"),
             "failed runs": lambda: reader.lists.recent_runs(10, name="busy", failed=True),
