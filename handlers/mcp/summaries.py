@@ -68,7 +68,7 @@ def error_summary(event: Event) -> str:
 
 def steps_page(reader: Reader, run: Run, before: int, room: int) -> tuple[str, int | None]:
     """Write the steps before a number, or the last ones. Also return the next page's `before`."""
-    step_page = reader.steps.story(run, reader.calls.find(before), _STEPS, back=True)
+    step_page = reader.steps.page(run, reader.calls.find(before), _STEPS, back=True)
     lines: list[str] = []
     first = step_page.steps[0].call.number if step_page.earlier else None
     for place, step in enumerate(reversed(step_page.steps)):

@@ -23,7 +23,7 @@ def last_steps(reader: Reader, run: Run, count: int, before: int | None = None) 
     """Return a line for each step before the run's end, or before the call `before`."""
     call = reader.calls.find(before) if before and before != run.number else None
     lines: list[str] = []
-    for step in reader.steps.story(run, call, count * 2 + 2, back=True).steps:
+    for step in reader.steps.page(run, call, count * 2 + 2, back=True).steps:
         if step.turn and not step.subagent:
             asked = [message for message in step.turn.told if message.role == "user"]
             lines += [message_line(message, LINE - 3) for message in asked[-1:]]
@@ -34,7 +34,7 @@ def last_steps(reader: Reader, run: Run, count: int, before: int | None = None) 
 
 def with_outline(card: str, reader: Reader, run: Run) -> str:
     """Add a run's input, last steps and outcome to its card."""
-    page = reader.steps.story(run, None, 3, back=True)
+    page = reader.steps.page(run, None, 3, back=True)
     opening, ending = run_ends(reader, run, StepPage([], None, None))
     digests = [step for step in page.steps if step.call.kind == "digest"]
     ending = step_lines(digests[-1:]) or ending

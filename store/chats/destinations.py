@@ -38,7 +38,7 @@ class Destination:
         everything = self.is_configured or ALL_PROJECTS in self.projects
         return None if everything else frozenset(self.projects)
 
-    def hears(self, project: str) -> bool:
+    def gets_project(self, project: str) -> bool:
         return self.is_configured or ALL_PROJECTS in self.projects or project in self.projects
 
 

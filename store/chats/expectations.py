@@ -37,7 +37,7 @@ def note_starts(
         named = [(project, at) for (project, name), at in starts.items() if name == one.name]
         address = Address(one.chat, one.thread)
         destination = destinations.find(connection, address) if named else None
-        heard = [at for project, at in named if destination and destination.hears(project)]
+        heard = [at for project, at in named if destination and destination.gets_project(project)]
         if not heard:
             continue
         one.last_started = max([*heard, one.last_started or 0])

@@ -39,7 +39,7 @@ class StepQueries:
             query = query.where(place < here if back else place > here)
         return self._db.load_calls(query.where(_IS_TURN) if turns else query)
 
-    def story(self, run: Run, call: Call | None, count: int, *, back: bool) -> StepPage:
+    def page(self, run: Run, call: Call | None, count: int, *, back: bool) -> StepPage:
         found = self.adjacent(run.number, call, count + 1, back=back)
         beyond = found.pop() if len(found) > count else None
         if back:

@@ -55,7 +55,7 @@ class Routing:
         is_ignored: bool = False,
     ) -> None:
         for destination in self._destinations:
-            if not destination.hears(run.project):
+            if not destination.gets_project(run.project):
                 continue
             address = destination.address
             rank = rank_at(destination.level, event)

@@ -66,7 +66,7 @@ async def test_what_is_stored_and_shown_is_what_the_script_did(scenario):
         with bot.database.reading() as connection:
             reader = Reader(connection, None)
             [run] = (run for run in reader.lists.recent_runs(5) if run.run_id)
-            assert_each_call_follows_its_turn(reader.steps.story(run, None, 200, back=False).steps)
+            assert_each_call_follows_its_turn(reader.steps.page(run, None, 200, back=False).steps)
     statuses = [call[1] for call in scenario.calls.values()]
     assert (run.calls, run.failed, run.running) == (len(statuses), statuses.count("error"), 0)
     assert (run.status, run.tokens) == (scenario.end[0], sum(map(sum, model.usages)))

@@ -60,10 +60,10 @@ def page(request: Request, number: int, step: int, back: int) -> Answer:
 
 def _page(request: Request, run: Run, call: Call | None, *, back: bool) -> Answer:
     # Twice a page, as turns that only ask for calls take no line.
-    shown = request.reader.steps.story(run, call, _PAGE * 2, back=back)
+    shown = request.reader.steps.page(run, call, _PAGE * 2, back=back)
     if call is not None and len(shown.steps) < _PAGE:  # a whole page at either end
         back = not back
-        shown = request.reader.steps.story(run, None, _PAGE * 2, back=back)
+        shown = request.reader.steps.page(run, None, _PAGE * 2, back=back)
     for count in (_PAGE, _PAGE // 2, 1):
         shown = shown.shortened(count, back=back)
         if fits(html := _steps_html(request, run, shown)):

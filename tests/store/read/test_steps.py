@@ -23,9 +23,9 @@ def behind(reader, number):
 def test_a_story_pages_both_ways_through_steps_of_one_instant(add, reader):
     numbers = add(*(tool(f"c{place}") for place in range(7)))
     run = reader.runs.find(1)
-    last = reader.steps.story(run, None, 3, back=True)
-    middle = reader.steps.story(run, last.steps[0].call, 3, back=True)
-    again = reader.steps.story(run, middle.steps[-1].call, 3, back=False)
+    last = reader.steps.page(run, None, 3, back=True)
+    middle = reader.steps.page(run, last.steps[0].call, 3, back=True)
+    again = reader.steps.page(run, middle.steps[-1].call, 3, back=False)
     assert [step.call.number for step in middle.steps + again.steps] == numbers[1:]
     assert (middle.earlier.number, again.later) == (numbers[0], None)
 
@@ -34,7 +34,7 @@ def test_a_turn_reported_after_its_call_comes_first_and_is_found(add, reader):
     _, call, asking = add(
         turn("m0", time=1), tool("c1", time=5), turn("m1", asks=["c1"], time=4, duration_ms=900)
     )
-    story = reader.steps.story(reader.runs.find(1), None, 2, back=True)
+    story = reader.steps.page(reader.runs.find(1), None, 2, back=True)
     assert [step.call.number for step in story.steps] == [asking, call]
     assert behind(reader, call) == (asking, True)
 
@@ -104,8 +104,8 @@ def test_no_step_or_list_costs_more_as_the_store_grows(add, reader):
             )
         run, call = reader.runs.find(1), reader.calls.find(60)
         works = {
-            "the end": lambda: reader.steps.story(run, None, 10, back=True),
-            "the start": lambda: reader.steps.story(run, call, 10, back=False),
+            "the end": lambda: reader.steps.page(run, None, 10, back=True),
+            "the start": lambda: reader.steps.page(run, call, 10, back=False),
             "jump_targets": lambda: reader.steps.jump_targets(run, 3),
             "why": lambda: reader.steps.requesting_turn(call),
             "runs of a name": lambda: reader.lists.recent_runs(10, name="none"),
