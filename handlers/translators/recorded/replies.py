@@ -109,7 +109,7 @@ def _responses(chunks: list[Json], reply: Reply) -> list[Json]:
             items[chunk.get("output_index", len(items))] = chunk["item"]
         elif kind in _RESPONSES_DELTAS and (item := items.get(chunk.get("output_index", 0))):
             name = _RESPONSES_DELTAS[kind]
-            _append(item, {name: chunk["delta"]}, name)
+            _append(item, {name: chunk.get("delta")}, name)
         elif "response" in chunk or "output" in chunk:
             response = chunk.get("response", chunk)
     _add_usage(reply, response)
