@@ -21,7 +21,11 @@ _ON_THE_WIRE = {
     "duration_ms": {"type": ["number", "null"], "maximum": 1e15},
     "continues": {
         "type": ["object", "null"],
-        "properties": {"call_id": _TEXT, "messages": {"type": "integer", "minimum": 0}},
+        "properties": {
+            "call_id": _TEXT,
+            "run_id": _TEXT,
+            "messages": {"type": "integer", "minimum": 0},
+        },
     },
     "error": {
         "type": ["string", "object", "null"],
