@@ -114,13 +114,16 @@ class Worker:
         """The process is about to end: send what time allows, and spool or drop the rest."""
         started = time.monotonic()
         end = started + min(timeout, self._exit_seconds_left)
+        # A slow bot gets its full time once. Exit handlers call this more than once.
+        has_waited = self.state is State.SPOOLING or self._exit_seconds_left < _EXIT_SECONDS
+        not_before = -math.inf if has_waited else started
 
         def deadline() -> float:
             if self._last_error and self._last_error.retry_after:
                 return min(end, self._failing_since + AWAY_SECONDS)
             if self._last_error and self._step_started > started:
                 return started
-            return min(end, self._silent_since + AWAY_SECONDS)
+            return min(end, max(self._silent_since, not_before) + AWAY_SECONDS)
 
         try:
             self._wait(lambda: self._is_delivered() and not self._has_backlog, deadline, _sleep)
