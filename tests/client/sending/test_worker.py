@@ -11,6 +11,7 @@ import pytest
 import calldebug
 from calldebug import _client
 from calldebug._sending import event_queue, worker
+from calldebug._sending.spool import Spool
 from tests.support.bot_process import wait_for
 from tests.support.recorder import Recorder
 
@@ -95,8 +96,9 @@ def test_events_with_a_wrong_token_are_spooled_and_arrive_once_it_is_right(capsy
             assert [event.input for event in bot.wait_for(3)] == [0, 1, 2]
 
 
-def spooled():
-    files = sorted(Path("state/calldebug/spool").glob("*.request"))
+def spooled(bot):
+    """Only for this address, as an earlier test's worker may still be spooling."""
+    files = [Path("state/calldebug/spool", name) for name in Spool(bot.url, print)._waiting()]
     return [json.loads(line) for file in files for line in file.read_bytes().splitlines()[1:]]
 
 
@@ -104,7 +106,7 @@ def test_when_flush_returns_the_events_outlive_the_process(bot):
     bot.set_mode("hanging")
     program = "import os; calldebug.emit('note', input=1); calldebug.flush(0.2); os._exit(0)"
     assert run_program(program, bot).returncode == 0
-    assert [event["input"] for event in spooled()] == [1]
+    assert [event["input"] for event in spooled(bot)] == [1]
 
 
 @pytest.mark.parametrize("mode", ["down", "hanging"])
@@ -116,7 +118,7 @@ def test_once_events_are_spooled_flush_does_not_wait_for_its_timeout(bot, monkey
     for number in (1, 2, 3):
         emit_notes([number])
         assert not calldebug.flush(timeout=math.inf)
-    assert [event["input"] for event in spooled()] == [0, 1, 2, 3]
+    assert [event["input"] for event in spooled(bot)] == [0, 1, 2, 3]
     bot.set_mode("up")
     assert [event.input for event in bot.wait_for(4)] == [0, 1, 2, 3]
 
@@ -127,7 +129,7 @@ def test_secrets_are_masked_in_the_spool_and_the_rest_is_unchanged():
         for value in ({"command": f"use {key}", "password": "hunter2"}, "the-webhook-token", plain):
             calldebug.emit("tool_call", input=value)
         assert not calldebug.flush(timeout=0)
-        events = spooled()
+        events = spooled(bot)
     assert not any(secret in str(events) for secret in (key, "hunter2", "the-webhook-token"))
     assert events[0]["input"]["command"].startswith("use ")
     assert events[2]["input"] == plain
@@ -155,7 +157,7 @@ def test_the_workers_thread_imports_nothing(bot, mode):
     bot.set_mode(mode)
     bot.url = bot.url.replace("127.0.0.1", "localhost")
     assert run_program(IMPORTS, bot).stdout == "[]\n"
-    assert len(bot.events if mode == "up" else spooled()) == (3 if mode == "up" else 4)
+    assert len(bot.events if mode == "up" else spooled(bot)) == (3 if mode == "up" else 4)
 
 
 def test_a_rejected_event_is_reported_and_its_neighbours_arrive(bot, capsys):
@@ -219,7 +221,7 @@ def test_a_long_absence_moves_events_to_disk_and_they_come_back_late_and_in_orde
         patch.setattr(worker, "AWAY_SECONDS", 0)
         for count in (1, 2):
             emit_notes([count])
-            wait_for(lambda count=count: len(spooled()) == count)
+            wait_for(lambda count=count: len(spooled(bot)) == count)
     bot.set_mode("up")
     assert [event.input for event in bot.flushed()] == [1, 2]
     emit_notes([3])
