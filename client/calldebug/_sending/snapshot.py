@@ -10,7 +10,6 @@ import os
 import traceback
 from collections import deque
 from collections.abc import Collection, Mapping
-from pathlib import Path
 from typing import Any, Final
 
 from calldebug._event import MAX_BODY_BYTES, MAX_NESTING
@@ -30,7 +29,7 @@ _LONGEST_INTEGER_BITS: Final = 4000  # Python refuses to print much longer ones
 _ITEM_MEMORY: Final = 136
 _USUAL_KEY: Final = 24  # characters, which that covers
 _MOST_UNPACKED_ITEMS: Final = 500
-_OUR_FRAME: Final = f'File "{Path(__file__).parents[1] / "_"}'
+_OUR_FRAME: Final = f'File "{__file__.rpartition("_sending")[0]}_'  # pathlib is slow to import
 _WIDEST_GROUP: Final = 100
 # The limits leave room for the frames. A traceback repeats each message, so it needs less of it.
 _LONGEST_MESSAGE: Final = 1_000_000
