@@ -16,7 +16,7 @@ from pathlib import Path
 from benchmarks.figure import Figure
 
 _FOLDER = Path(__file__).parent
-_ONLY_BY_NAME = ("beside",)  # it needs a second checkout
+_ONLY_BY_NAME = ("beside",)  # it repeats `webhook`, in turns with the last release
 _HEADINGS = ("Benchmark", "Figure", "Measured", "Target", "Met")
 _VERDICTS = {True: "yes", False: "NO", None: ""}
 
