@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from calldebug._event import Event
+from calldebug._event import RUN_TAGS, Event
 from domain.calls import Call, start_time
 from domain.text import storable
 from domain.usage import Usage, read_usage
@@ -48,6 +48,9 @@ class Run:
     estimated_usd: float | None = None  # the part of `cost_usd` that comes from a price list
     cost_is_estimate: bool = False
     cost_is_partial: bool = False  # some tokens have no price, so the run cost more
+    session_id: str | None = None
+    user_id: str | None = None
+    release: str | None = None
 
     @property
     def title(self) -> str:
@@ -101,6 +104,9 @@ class Run:
             self._add_usage(read_usage(event.usage), estimated_usd, is_of_run)
         if not self.run_id:
             return
+        for tag in RUN_TAGS:
+            if (value := getattr(event, tag)) and getattr(self, tag) is None:
+                setattr(self, tag, storable(value))
         if not is_of_run:
             if not self.name and not event.parent_id:
                 self.name = storable(event.agent)

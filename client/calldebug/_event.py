@@ -22,6 +22,8 @@ MAX_BODY_BYTES: Final = 16 * 1024 * 1024
 MAX_BATCH_EVENTS: Final = 1000
 MAX_NESTING: Final = 200
 
+# Any event of a run may carry these. The run keeps the first value of each.
+RUN_TAGS: Final = ("session_id", "user_id", "release")
 _TEXT_FIELDS: Final = (
     "event_id", "run_id", "call_id", "parent_id", "name", "agent", "server", "model",
 )  # fmt: skip
@@ -70,6 +72,9 @@ class Event:
     extra: dict[str, Any] = field(default_factory=dict)
     continues: dict[str, Any] | None = None  # call_id, messages: the history before `input`
     late: bool = False  # it waited in a spool
+    session_id: str | None = None
+    user_id: str | None = None
+    release: str | None = None
 
     @property
     def label(self) -> str:
@@ -84,7 +89,7 @@ class Event:
             "time": self.time,
             "project": self.project,
         }
-        for name in (*_TEXT_FIELDS, "duration_ms", "input", "error"):
+        for name in (*_TEXT_FIELDS, *RUN_TAGS, "duration_ms", "input", "error"):
             if (value := getattr(self, name)) is not None:
                 wire[name] = value
         if self.output is not ABSENT:
@@ -95,7 +100,8 @@ class Event:
         return wire
 
 
-_FIELDS: Final = frozenset(Event.__dataclass_fields__) - {"continues", "late"}
+_NEWER_FIELDS: Final = frozenset({"continues", "late", *RUN_TAGS})
+_FIELDS: Final = frozenset(Event.__dataclass_fields__) - _NEWER_FIELDS
 _OPENS_AS_ERROR: Final = re.compile(
     r"""\s*(?:
         (?i:error|exception|fatal(?:\ error)?)(?:\[\w+\]|\ [45]\d\d)?\ ?:
@@ -115,7 +121,7 @@ def parse_event(raw: object, *, now: float, project: str = DEFAULT_PROJECT) -> E
         raise EventError(f'an event is an object such as {{"kind": "note"}}, not {_shown(raw)}')
     if raw.get("kind") is None:
         raise EventError(f"kind is missing: set it to one of {', '.join(KINDS)}")
-    if newer := ("continues" in raw or "late" in raw) and _newer_fields(raw):
+    if newer := not _NEWER_FIELDS.isdisjoint(raw) and _newer_fields(raw):
         raw = {name: value for name, value in raw.items() if name not in newer}
     event = Event(
         kind=_choice("kind", raw["kind"], KINDS),
@@ -147,8 +153,11 @@ def parse_event(raw: object, *, now: float, project: str = DEFAULT_PROJECT) -> E
 
 
 def _newer_fields(raw: dict[str, Any]) -> dict[str, Any]:
-    """Read `late` and `continues`. In any other form they are unknown fields, for `extra`."""
+    """Read the fields that earlier releases kept in `extra`. In another form they stay there."""
     fields: dict[str, Any] = {"late": True} if raw.get("late") is True else {}
+    for name in RUN_TAGS:
+        if name in raw and not isinstance(raw[name], bool | dict | list):
+            fields[name] = _text(name, raw[name])
     earlier = raw.get("continues")
     if raw["kind"] == "model_call" and isinstance(earlier, dict) and "call_id" in earlier:
         fields["continues"] = {"call_id": _text("continues.call_id", earlier["call_id"])}

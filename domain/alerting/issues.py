@@ -63,6 +63,7 @@ class Issue:
     runs: int = 0
     last_event: int = 0
     latest: str = ""  # the numbers of the latest examples, with spaces between
+    first_release: str | None = None
 
     @property
     def title(self) -> str:

@@ -9,7 +9,15 @@ from typing import Any, Final
 
 from pydantic_core import PydanticSerializationError, to_json
 
-from calldebug._event import ABSENT, DEFAULT_PROJECT, MAX_NESTING, Event, EventError, parse_event
+from calldebug._event import (
+    ABSENT,
+    DEFAULT_PROJECT,
+    MAX_NESTING,
+    RUN_TAGS,
+    Event,
+    EventError,
+    parse_event,
+)
 from calldebug._masking.masker import Masker
 from domain.calls import Incoming
 from domain.hints import failure_cause, main_argument
@@ -18,7 +26,7 @@ from handlers.webhook.refusals import Refusal, too_deep
 
 log = logging.getLogger(__name__)
 
-_IDS: Final = ("event_id", "run_id", "call_id", "parent_id")
+_IDS: Final = ("event_id", "run_id", "call_id", "parent_id", *RUN_TAGS)
 _MASKED_FIELDS: Final = (
     *_IDS, "project", "name", "agent", "server", "model",
     "input", "output", "error", "usage", "links", "extra",

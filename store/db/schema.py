@@ -14,7 +14,7 @@ from store.db.errors import StoreUnavailable
 log = logging.getLogger(__name__)
 
 # Oldest first. Listed here so that an up-to-date database opens without importing Alembic.
-REVISIONS = ("0001", "0002", "0003", "0004")
+REVISIONS = ("0001", "0002", "0003", "0004", "0005")
 _CORE_TABLES = {"alembic_version", "sequence", "events", "calls", "runs", "outbox"}
 _PROGRESS_SECONDS = 5
 

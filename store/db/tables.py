@@ -82,6 +82,7 @@ issues = Table(
     Column("runs", BigInteger),
     Column("last_event", BigInteger),
     Column("latest", Text),
+    Column("first_release", Text),
 )
 
 # One for each failed event and each alert.
@@ -228,6 +229,7 @@ members = Table(
     Column("is_owner", Boolean),
     Column("name", Text),
     Column("added_at", Double),
+    Column("invited_by", BigInteger),
 )
 
 invites = Table(
@@ -238,6 +240,14 @@ invites = Table(
     Column("makes_owner", Boolean),
     Column("created_by", BigInteger),
     Column("expires_at", Double),
+)
+
+project_tokens = Table(
+    "project_tokens",
+    metadata,
+    Column("token_hash", Text, primary_key=True),
+    Column("project", Text),
+    Column("created_at", Double),
 )
 
 
@@ -299,6 +309,9 @@ runs = Table(
     Column("estimated_usd", Double),
     Column("cost_is_estimate", Boolean, server_default=false()),
     Column("cost_is_partial", Boolean, server_default=false()),
+    Column("session_id", Text),
+    Column("user_id", Text),
+    Column("release", Text),
 )
 
 branches = Table(

@@ -47,6 +47,7 @@ def count(connection: Connection, batch: Sequence[Occurrence], now: float) -> No
         run, key = one.run.number, one.issue
         if (issue := known.get(key)) is None:
             issue = Issue(key, one.run.project, one.kind, one.source, "", one.at, one.at)
+            issue.first_release = one.run.release
             known[key] = issue
         earlier, is_back = hit.get((run, key)), False
         if earlier and _is_reported_twice(one, earlier, now):

@@ -189,6 +189,12 @@ def test_a_result_that_only_mentions_errors_is_none(text):
     assert parse(output=text).status == "ok"
 
 
+def test_a_session_user_and_release_are_text_and_any_other_form_stays_in_extra():
+    event = parse(session_id="s", user_id=42, release={"major": 1})
+    assert (event.session_id, event.user_id, event.release) == ("s", "42", None)
+    assert event.extra == {"release": {"major": 1}}
+
+
 def test_a_history_to_continue_and_lateness_are_fields_only_in_their_own_form():
     turn = parse("model_call", continues={"call_id": 7, "messages": "3"}, late=True)
     assert (turn.continues, turn.late, turn.extra) == ({"call_id": "7", "messages": 3}, True, {})

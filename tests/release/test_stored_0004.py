@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.handlers.translators.otlp.feed import WEB, request, span
-from tests.release.databases import FILES
+from tests.release.databases import FILES, rows
 from tests.support.bot_process import run_bot_command
 from tests.support.chatting import GROUP, GUEST, OWNER, STRANGER, chatting
 from tests.support.reading import exported
@@ -60,6 +60,13 @@ async def test_the_backlog_invitations_expectations_and_conversations_carry_on(c
     assert "Looking." in steps and "shipped" in steps
     ending = {"kind": "mcp_call", "run_id": "live", "call_id": "open", "output": "at last"}
     assert "fs:read" in (await chat.delivered(OWNER, ending)).text
+
+
+async def test_a_run_that_was_open_takes_a_user_and_the_others_have_none(chat, old):
+    await chat.bot.post({"kind": "note", "run_id": "live", "user_id": "ann", "release": "v2"})
+    tags = 'SELECT run_id, user_id, "release" FROM runs WHERE user_id IS NOT NULL'
+    assert rows(old["url"], tags) == [("live", "ann", "v2")]
+    assert set(rows(old["url"], "SELECT first_release FROM issues")) == {(None,)}
 
 
 async def test_an_unfinished_trace_is_finished(chat):
