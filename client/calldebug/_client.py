@@ -41,6 +41,7 @@ class _State:
         self.worker: Worker | None = None  # None while reporting is off
         self.variables_when_off = -1  # the size of the environment that had no URL
         self.project = ""
+        self.release = ""
         self.model_content = True
         self.overrides: dict[str, str | None] = {}
         # For a framework whose callbacks can't set `scope`.
@@ -148,6 +149,7 @@ def _apply_settings(url: str = "") -> None:
     url = url or _url()
     token = _setting("token", "CALL_WEBHOOK_TOKEN")
     state.project = _setting("project", "CALL_PROJECT")
+    state.release = _setting("release", "CALL_RELEASE")
     state.model_content = not _is_off("CALL_MODEL_CONTENT")
     state.variables_when_off = -1
     if url:  # on the caller's thread, and only now, as it loads http.client and ssl
@@ -188,6 +190,10 @@ def submit(fields: dict[str, Any], within: Scope) -> dict[str, Any] | None:
         if event.setdefault("run_id", within.run_id) == within.run_id:
             event.setdefault("parent_id", within.parent_id)
             event.setdefault("agent", within.agent)
+            if within.history is not None and within.history.user_id:
+                event.setdefault("user_id", within.history.user_id)
+        if state.release and event["run_id"] and not event.get("release"):
+            event["release"] = state.release
         event["project"] = event.get("project") or within.project or state.project or None
         event["event_id"] = event.get("event_id") or new_id()
         if event.get("time") is None:

@@ -164,7 +164,10 @@ class Span(SpanInfo):
 
 
 def run(name: str, **fields: Any) -> Span:
-    """Report an agent's run, whose `output` is the digest. Inside a run, it is an agent call."""
+    """Report an agent's run, whose `output` is the digest. Inside a run, it is an agent call.
+
+    `session_id`, `user_id` and `release` say which conversation, whose and which version it is.
+    """
     return Span("run", name, fields)
 
 

@@ -59,6 +59,7 @@ def prepare_batch(
     *,
     now: float,
     project: str = DEFAULT_PROJECT,
+    release: str | None = None,
     deliver: bool = True,
     late: bool = False,
     model_content: bool = True,
@@ -72,6 +73,8 @@ def prepare_batch(
         try:
             event = parse_event(value, now=now, project=project)
             event.late |= late
+            if event.run_id and not event.release:
+                event.release = release
             if event.kind == "model_call" and not model_content:
                 event.input, event.output, event.continues = None, ABSENT, None
             body = _body(event)

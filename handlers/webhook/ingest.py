@@ -81,6 +81,7 @@ class IngestService:
                     traces = await _in_thread_if_large(read, body)
                 for op in (op for ops in traces.values() for op in ops):
                     op.event.late = options.get("late", False)
+                    op.event.release = op.event.release or options.get("release")
                 with _refusing_unstored():
                     return await self._receiver.store(traces, options.get("deliver", True))
         except Refusal as refusal:
@@ -160,8 +161,7 @@ def _options(request: web.Request) -> dict[str, Any]:
     options: dict[str, Any] = {}
     if "?" not in request.raw_path:
         return options
-    if project := request.query.get("project"):
-        options["project"] = project
+    options |= {name: text for name in ("project", "release") if (text := request.query.get(name))}
     for name in request.query.keys() & {"deliver", "late"}:
         options[name] = _SWITCHES.get(request.query[name].lower())
         if options[name] is None:

@@ -39,6 +39,30 @@ async def test_a_later_turn_is_a_new_run_with_the_whole_history(recording, both)
     assert second.of("model_call")[-1].input == json.loads(recording.model.requests[-1])["messages"]
 
 
+async def test_a_chats_runs_share_a_session_and_have_its_user_and_the_release(recording, both):
+    await both(
+        """
+plain, request = request, lambda messages: plain(messages, user="ann")
+history = [SYSTEM]; ask("Q one?", history); ask("Q two?", history)
+plain([user("Q rounds=0?")])
+""",
+        """
+const plain = request;
+request = (messages) => plain(messages, { safety_identifier: "ann" });
+const history = [SYSTEM];
+for (const q of ["Q one?", "Q two?"]) await ask(q, { history });
+await plain([user("Q rounds=0?")]);
+""",
+        CALL_RELEASE="v2",
+    )
+    runs = [run.totals for run in recording.runs()]
+    assert [(run.session_id, run.user_id, run.release) for run in runs] == [
+        (runs[0].run_id, "ann", "v2"),
+        (runs[0].run_id, "ann", "v2"),
+        (runs[2].run_id, None, "v2"),
+    ]
+
+
 async def test_a_trimmed_history_is_still_one_run(recording, both):
     await both(
         "ask('Q rounds=5?', edit=lambda all: [SYSTEM, *all[1:][-3:]])",

@@ -33,6 +33,25 @@ async def test_a_program_that_reports_its_model_calls_keeps_its_totals(recording
     assert (counts(run), run.totals.cost_usd) == ((2, 0, 240, 1), 2)
 
 
+async def test_a_request_gives_its_user_to_the_run_around_it_unless_that_has_one(recording):
+    program = """
+import calldebug
+with calldebug.run("Recorded"):
+    request([user("Q rounds=0?")], user="ann")
+with calldebug.run("Named", user_id=7, session_id="s", release="v3"):
+    request([user("Q rounds=0?")], user="ann")
+with calldebug.run("By hand"), calldebug.call("chat", kind="model_call"):
+    request([user("Q rounds=0?")], user="bob")
+"""
+    await recording.python(program, CALL_RELEASE="v2")
+    runs = [run.totals for run in recording.runs()]
+    assert [(run.session_id, run.user_id, run.release) for run in runs] == [
+        (None, "ann", "v2"),
+        ("s", "7", "v3"),
+        (None, "bob", "v2"),
+    ]
+
+
 async def test_a_request_that_the_program_does_not_report_is_still_recorded(recording):
     await recording.python(f"""{BY_HAND}
 own = {{}}

@@ -16,11 +16,11 @@ from tests.support.running_bot import environment
 pytestmark = pytest.mark.slow
 
 
-def run(source, language="py"):
+def run(source, language="py", **variables):
     Path(f"agent.{language}").write_text((PROGRAMS / f"plain.{language}").read_text() + source)
     program = sys.executable if language == "py" else "node"
     with scripted_model() as model:
-        env = environment(MODEL_URL=model.url)
+        env = environment(MODEL_URL=model.url, **variables)
         return run_bot_command("run", "--", program, f"agent.{language}", env=env)
 
 
@@ -43,6 +43,16 @@ def test_a_bad_end_fails_the_open_conversation_once(language, ending, code, caus
     result = run(python if language == "py" else node, language)
     assert (result.returncode, result.stderr.count("❌")) == (code, 1), result.stderr
     assert cause in result.stderr.partition(f"❌ agent.{language}")[2]
+
+
+def test_the_release_is_the_git_commit_unless_it_is_set(monkeypatch):
+    monkeypatch.setenv("GIT_CEILING_DIRECTORIES", str(Path.cwd().parent))
+    program = "print(os.environ.get('CALL_RELEASE'))"
+    assert run(program).stdout == "None\n"
+    commit = "git -c user.name=a -c user.email=a@a.test commit -q --allow-empty -m a"
+    head = subprocess.getoutput(f"git init -q && {commit} && git rev-parse HEAD")
+    assert run(program).stdout == f"{head[:8]}\n"
+    assert run(program, CALL_RELEASE="v2").stdout == "v2\n"
 
 
 def test_a_good_exit_ends_a_conversation_that_was_left_open():

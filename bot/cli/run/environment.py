@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -9,6 +10,19 @@ import calldebug
 
 _RECORDING = Path(calldebug.__file__).resolve().with_name("_recording")
 NODE_RECORDER = _RECORDING / "recorder.cjs"
+
+
+def current_release() -> str:
+    """CALL_RELEASE if it is set, or else the git commit of the working folder, if there is one."""
+    if "CALL_RELEASE" in os.environ:
+        return os.environ["CALL_RELEASE"].strip()
+    command = ["git", "rev-parse", "--short=8", "--verify", "HEAD"]
+    try:
+        return (
+            subprocess.check_output(command, stderr=subprocess.DEVNULL, timeout=2).decode().strip()
+        )
+    except (OSError, subprocess.SubprocessError):
+        return ""
 
 
 def recording_variables(environment: Mapping[str, str]) -> dict[str, str]:

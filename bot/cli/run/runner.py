@@ -16,7 +16,7 @@ from typing import Any
 
 import aiohttp
 
-from bot.cli.run.environment import recording_variables
+from bot.cli.run.environment import current_release, recording_variables
 from bot.cli.run.exit_report import CANT_RUN, Exit, exit_events
 from bot.cli.run.stderr_relay import StderrRelay
 from bot.discovery import drain_spool
@@ -137,6 +137,8 @@ async def _run(
 ) -> int:
     command_id, started, relay = secrets.token_hex(4), time.time(), StderrRelay()
     env = {**os.environ, "CALL_COMMAND_ID": command_id}
+    if release := current_release():
+        env["CALL_RELEASE"] = release
     if bot is not None:
         env |= {"CALL_URL": bot.url} | ({"CALL_WEBHOOK_TOKEN": bot.token} if bot.token else {})
         env |= recording_variables(env)
@@ -164,6 +166,7 @@ async def _run(
     if bot is not None and (code or not relay.is_alive()):
         url = settings.database_url
         digests = await asyncio.to_thread(exit_events, ended, url, is_own_bot=bot.is_own)
+        digests = [digest | {"release": release} for digest in digests]
         for first in range(0, len(digests), MAX_BATCH_EVENTS):
             await _post(digests[first : first + MAX_BATCH_EVENTS], bot)
     if not code and accepted_before is not None and await _accepted_events(bot) == accepted_before:

@@ -46,7 +46,7 @@ class _Runnable:
 
     __slots__ = (
         "children", "interrupt", "model_call", "name", "origin", "parent", "payload",
-        "requests", "scope_at_start", "span", "started",
+        "requests", "scope_at_start", "span", "started", "tags",
     )  # fmt: skip
 
     def __init__(self, parent: "_Runnable | None", name: str, payload: Any) -> None:
@@ -60,6 +60,7 @@ class _Runnable:
         self.model_call: dict[str, Any] | None = None
         self.children: set[UUID] = set()
         self.interrupt: Any = None
+        self.tags: dict[str, Any] = {}  # the session and the user
         # On a root: the tool calls that a model has asked for and no tool has started on, by id.
         self.requests: dict[str, dict[str, Any]] = {}
 
@@ -87,7 +88,7 @@ class _Runnable:
 
     def report_as_agent(self) -> None:
         if self.span is None:
-            fields = {"input": question(self.payload)}
+            fields = {"input": question(self.payload), **self.tags}
             self.span = Span("run", self.name, fields, _LAYER).start(self.outer())
 
 
@@ -125,6 +126,9 @@ def _begin(serialized: Any, payload: Any, details: dict[str, Any]) -> _Runnable:
     step = _runnables[details["run_id"]] = _Runnable(parent, name, payload)
     if parent is not None:
         parent.children.add(details["run_id"])
+    elif metadata := details.get("metadata"):
+        session = metadata.get("session_id") or metadata.get("thread_id")
+        step.tags = {"session_id": session, "user_id": metadata.get("user_id")}
     return step
 
 

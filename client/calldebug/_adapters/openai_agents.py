@@ -102,6 +102,7 @@ class _Run(RunHooksBase[Any, Any]):
         if above is None or (above.layer, above.kind) != (_LAYER, "agent_call"):
             resumed = isinstance(run_input, RunState)
             fields = {"extra": {"resumed": True}} if resumed else {"input": run_input}
+            fields["session_id"] = _session_id(options)
             self._span = Span("run", agent.name, fields, _LAYER).start(outer)
             outer = self._span.inner
         self.scope = outer.without_call()
@@ -230,6 +231,18 @@ class _Run(RunHooksBase[Any, Any]):
             self.end_request(error=raised)
         # A tripped guardrail cancels the loop, and keeps its exception for the stream's reader.
         self.finish(result, getattr(result, "_stored_exception", None) or raised)
+
+
+def _session_id(options: dict[str, Any]) -> Any:
+    """The `group_id` of the run or of the trace around it, or else the id of its memory."""
+    config = options.get("run_config")
+    own = config.get("group_id") if isinstance(config, dict) else getattr(config, "group_id", None)
+    return (
+        own
+        or getattr(agents.get_current_trace(), "group_id", None)
+        or getattr(options.get("session"), "session_id", None)
+        or options.get("conversation_id")
+    )
 
 
 def _includes_sensitive_data(config: Any) -> bool:

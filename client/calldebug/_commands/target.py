@@ -41,6 +41,8 @@ class Target:
     def path(self, path: str, **query: str) -> str:
         if self.project:
             query["project"] = self.project
+        if release := _setting(None, "CALL_RELEASE"):
+            query["release"] = release
         return path + (f"?{urlencode(query)}" if query else "")
 
 

@@ -46,6 +46,7 @@ _STREAM_END: Final = re.compile(
 )
 _STREAM_ERROR: Final = re.compile(rb'^data: ?\{"error"|^event: ?error|"response\.failed"', re.M)
 _GOES_ON: Final = re.compile(rb'"stop_reason": ?"pause_turn"')
+NAMES_A_USER: Final = re.compile(rb'"(?:user|user_id|safety_identifier)": ?"')
 _RESPONSE_ID: Final = re.compile(rb'"id": ?"([^"]+)"')
 _LAST_BYTES: Final = 16 * 1024  # of a stream, in which its end is looked for
 

@@ -195,6 +195,8 @@ function begin(request, size) {
   const name = require("node:path").basename(process.argv[1] ?? "node");
   const project = setting("CALL_PROJECT") || undefined;
   const event = { project, name, call_id: newId(), run_id: isOpen ? earlier.run_id : newId() };
+  const session_id = earlier?.session_id ?? event.run_id;
+  Object.assign(event, { session_id, user_id: request.user, release: setting("CALL_RELEASE") });
   const isPrivate = isOff("CALL_MODEL_CONTENT");
   const record = { messages: request.messages, tools: request.tools, private: isPrivate };
   if (isOpen) Object.assign(record, { pending: conversation.pending, answers: conversation.askedBy });

@@ -74,6 +74,7 @@ class Recorder:
     def begin(self, api: str, path: str, body: bytes) -> Exchange | None:
         """Start recording a model request, unless another source reports it."""
         within = current_scope()
+        _note_user(within, api, path, body)
         # In a private run even tools' data stays out, and its adapter reports the model calls.
         if within.is_private or (within.call and within.call.kind == "model_call"):
             return None
@@ -101,11 +102,14 @@ class Recorder:
 
     def _event_fields(self, conversation: Conversation, within: Scope) -> Json:
         fields = {"project": within.project or state.project or None, "call_id": new_id()}
+        fields["user_id"] = conversation.user
         if conversation.is_in_block:
             own = {"run_id": within.run_id, "parent_id": within.parent_id, "agent": within.agent}
             return fields | own
         is_open = conversation.state != "answered"
         run_id = conversation.event["run_id"] if is_open else new_id()
+        fields["session_id"] = conversation.event.get("session_id", run_id)
+        fields["release"] = state.release
         return fields | {"run_id": run_id, "name": self._program_name}
 
     @never_raises
@@ -293,6 +297,14 @@ class Recorder:
                 if is_error and conversation.thread == threading.get_ident():
                     self._end(conversation, "", failure.exc_value)
         self._thread_hook(failure)
+
+
+def _note_user(within: Scope, api: str, path: str, body: bytes) -> None:
+    """Give the request's user to the run around it, whoever reports the request."""
+    history = None if within.is_private else within.history
+    if history and not history.user_id and formats.NAMES_A_USER.search(body):
+        request = formats.read_request(api, path, body)
+        history.user_id = request and request.user
 
 
 def _scope_of(conversation: Conversation, within: Scope) -> Scope:

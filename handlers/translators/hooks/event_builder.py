@@ -66,6 +66,7 @@ class EventBuilder:
             "kind": kind,
             "event_id": f"{run_id}:{subject}:{phase}" if subject else None,
             "run_id": run_id,
+            "session_id": self.session,
             "time": self.time,
             "agent": self.name,
             "parent_id": text(self.subagent.get("call_id")),

@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 from typing import Any, Final
 
-from calldebug._event import ABSENT, Event
+from calldebug._event import ABSENT, RUN_TAGS, Event
 from handlers.translators.otlp.operation import Operation
 from handlers.translators.otlp.tree import Node, build_tree
 
@@ -206,10 +206,21 @@ class Assembler:
 
     def _emit(self, op: Operation, event: Event, order: int, suffix: str = "") -> None:
         event.event_id = f"otlp:{self._trace_id}:{op.id}{suffix}"
+        if event.kind == "run":
+            self._inherit_tags(op, event)
         is_timed = event.status != "running" and event.kind != "attention"
         if is_timed and 0 < op.start <= op.end:
             event.duration_ms = (op.end - op.start) / 1e6
         self._emitted.append((order, op.start if event.status == "running" else op.end, event))
+
+    def _inherit_tags(self, op: Operation, event: Event) -> None:
+        """Take the session, user and release from its span, or from the nearest one around it."""
+        span_id, seen = op.id, set()
+        while span_id not in seen and (above := self._ops.get(span_id)):  # parents may form a loop
+            seen.add(span_id)
+            for tag in RUN_TAGS:
+                setattr(event, tag, getattr(event, tag) or getattr(above.event, tag))
+            span_id = above.parent
 
     def _drop_unneeded(self) -> None:
         responders: dict[Node | str, list[Operation]] = defaultdict(list)

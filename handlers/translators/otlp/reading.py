@@ -36,6 +36,18 @@ _AMOUNTS: Final[tuple[Field, ...]] = (
     "input_tokens", "output_tokens", "cached_input_tokens", "cache_write_tokens",
     "reasoning_tokens", "cost_usd",
 )  # fmt: skip
+# Attributes of a span or of its resource. The earlier wins.
+_RUN_TAGS: Final = {
+    "session_id": (
+        "session.id", "ai.telemetry.metadata.sessionId", "pydantic_ai.root_conversation_id",
+        "gen_ai.conversation.id", "traceloop.association.properties.session_id",
+    ),
+    "user_id": (
+        "user.id", "enduser.id", "ai.telemetry.metadata.userId",
+        "traceloop.association.properties.user_id",
+    ),
+    "release": ("service.version", "vcs.ref.head.revision"),
+}  # fmt: skip
 _CANCELLATIONS: Final = ("CancelledError", "KeyboardInterrupt", "RunCancelled", "AbortError")
 _LARGEST_AMOUNT: Final = 1e15
 
@@ -65,6 +77,9 @@ def _read_operation(span: Span) -> Operation:
     op = Operation(span.span_id, span.parent_id, span.start_ns, span.end_ns, role, event)
     op.parent_is_remote = span.parent_is_remote
     _read_outcome(span, event)
+    for tag, keys in _RUN_TAGS.items():
+        values = (span.attributes.get(key, span.resource.get(key)) for key in keys)
+        setattr(event, tag, next((str(one) for one in values if type(one) in (str, int)), None))
     fields = _read_fields(span, conventions) if role or "mcp.method.name" in span.attributes else {}
     for convention in reversed(conventions):
         if convention.amend:

@@ -41,7 +41,7 @@ class Span:
     is_server: bool
     name: str
     scope: str
-    service: str
+    resource: dict[str, Any]
     start_ns: int
     end_ns: int
     attributes: dict[str, Any]
@@ -50,6 +50,10 @@ class Span:
     status_message: str
     events: list[tuple[str, dict[str, Any]]]  # each a name and attributes
     values_left: int = 0  # how many more values `decode` may make
+
+    @property
+    def service(self) -> str:
+        return _text(self.resource.get("service.name"))
 
     @property
     def exception(self) -> dict[str, Any]:
@@ -103,7 +107,7 @@ def _protobuf_spans(body: bytes) -> Iterator[Span]:
             "if it is JSON, send Content-Type: application/json"
         ) from None
     for resource in request.resource_spans:
-        service = _text(_protobuf_attributes(resource.resource.attributes).get("service.name"))
+        shared = _protobuf_attributes(resource.resource.attributes)
         for scope in resource.scope_spans:
             for span in scope.spans:
                 yield Span(
@@ -114,7 +118,7 @@ def _protobuf_spans(body: bytes) -> Iterator[Span]:
                     is_server=span.kind == _KIND_SERVER,
                     name=span.name,
                     scope=scope.scope.name,
-                    service=service,
+                    resource=shared,
                     start_ns=span.start_time_unix_nano,
                     end_ns=span.end_time_unix_nano,
                     attributes=_protobuf_attributes(span.attributes),
@@ -162,13 +166,13 @@ def _json_spans(body: bytes) -> Iterator[Span]:
     if not isinstance(request, dict) or (request and "resourceSpans" not in request):
         raise OtlpError("the body has no resourceSpans: send OTLP traces here, not logs or events")
     for resource in _objects(request, "resourceSpans"):
-        service = _text(_json_attributes(_object(resource, "resource")).get("service.name"))
+        shared = _json_attributes(_object(resource, "resource"))
         for scope in _objects(resource, "scopeSpans"):
             for span in _objects(scope, "spans"):
-                yield _json_span(span, _text(_object(scope, "scope").get("name")), service)
+                yield _json_span(span, _text(_object(scope, "scope").get("name")), shared)
 
 
-def _json_span(span: dict[str, Any], scope: str, service: str) -> Span:
+def _json_span(span: dict[str, Any], scope: str, resource: dict[str, Any]) -> Span:
     status = _object(span, "status")
     return Span(
         trace_id=identifier(span.get("traceId")),
@@ -178,7 +182,7 @@ def _json_span(span: dict[str, Any], scope: str, service: str) -> Span:
         is_server=span.get("kind") in (_KIND_SERVER, "SPAN_KIND_SERVER"),
         name=_text(span.get("name")),
         scope=scope,
-        service=service,
+        resource=resource,
         start_ns=_unsigned(span.get("startTimeUnixNano")),
         end_ns=_unsigned(span.get("endTimeUnixNano")),
         attributes=_json_attributes(span),

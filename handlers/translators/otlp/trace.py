@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, Final
 
-from calldebug._event import ABSENT
+from calldebug._event import ABSENT, RUN_TAGS
 from calldebug._masking.masker import Masker
 from handlers.translators.otlp.assembler import Assembler, Wire
 from handlers.translators.otlp.operation import Operation
@@ -16,6 +16,7 @@ _HELD_PAYLOAD_BYTES: Final = 1024 * 1024
 _OPERATION_TEXTS: Final = ("requested_calls", "question", "answer", "pause")
 _EVENT_TEXTS: Final = (
     "name", "agent", "server", "model", "call_id", "parent_id", "input", "output", "error", "extra",
+    *RUN_TAGS,
 )  # fmt: skip
 
 _SHORTEST_CUT: Final = 1024

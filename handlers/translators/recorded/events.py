@@ -55,6 +55,7 @@ def _request_events(event: Json, record: Json) -> dict[str, Json]:
         named = {"event_id": f"{record['answers']}-result-{call['id']}"}
         events[f"result-{place}"] = _tool_end(call, news, record["pending"]) | named
     request = {"kind": "model_call", "status": "running", "call_id": event["call_id"]}
+    request |= _present(event, "user_id")
     request |= {"model": event.get("model"), "extra": _present(record, "tools", "trimmed")}
     if not record.get("private"):
         request |= {"input": record["messages"]} | _present(record, "continues")

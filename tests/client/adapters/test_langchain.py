@@ -403,3 +403,9 @@ async def test_a_decorated_tool_of_another_name_is_reported_once_and_its_helper_
     assert await renamed.ainvoke({"text": "cup"}) == 3
     started = [event.name for event in bot.flushed() if event.status == "running"]
     assert started == ["renamed", "helper"]
+
+
+def test_the_thread_is_the_session(bot):
+    config = THREAD | {"metadata": {"user_id": "ann"}}
+    create_agent(scripted("done"), []).invoke({"messages": "go"}, config)
+    assert (bot.flushed()[0].session_id, bot.flushed()[0].user_id) == ("1", "ann")

@@ -440,3 +440,9 @@ async def test_content_can_be_kept_out(bot, fresh_client):
     await Runner.run(clerk(), "help")
     kept = [(call.input, call.output, call.usage["input_tokens"]) for call in model_calls(bot)]
     assert kept == [(None, ABSENT, 100)] * 2
+
+
+async def test_the_group_is_the_session(bot):
+    await Runner.run(agent("A", "done"), "go", run_config=RunConfig(group_id="chat 1"))
+    await Runner.run(agent("A", "done"), "go")
+    assert [event.session_id for event in bot.flushed() if event.kind == "run"] == ["chat 1", None]
