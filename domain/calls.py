@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from calldebug._event import ABSENT, CALL_KINDS, Event
+from domain.failures import Failure
 from domain.text import storable
 
 PAIRED_KINDS = CALL_KINDS | {"model_call"}  # a start and an end with one id are one call
@@ -19,6 +20,7 @@ class Incoming:
     deliver: bool = True
     hint: str = ""  # its main argument
     cause: str = ""  # why it failed, in a few words
+    failure: Failure | None = None
     estimated_usd: float | None = None
 
 

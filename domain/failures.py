@@ -2,17 +2,18 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from calldebug._event import Event
 from calldebug._masking.colours import without_colours
 from domain.json_values import decode_unicode_escapes, short_object
-from domain.stacks import Frame, StackError, read_stack
+from domain.stacks import Chain, Frame, StackError, is_cancellation, read_stack
 
 _SCANNED = 30_000  # of each end of a text
 _LONGEST_LINE = 300
 _LONGEST_JSON = 4000
+_MOST_MEMBERS = 20
 # An API's "errors" say more than the "message" above them.
 _CAUSE_KEYS = (
     "errors", "message", "error", "stderr", "detail", "content", "text", "result", "output",
@@ -42,10 +43,23 @@ class Failure:
     text: str = ""  # all that the error says, without its stack
     frames: Sequence[Frame] = ()  # the innermost first
     wrappers: Sequence[StackError] = ()  # what it was raised again as, the outermost last
+    others: Sequence["Failure"] = ()  # the other root errors of its group
+
+    @property
+    def own_headline(self) -> str:
+        return (
+            f"{self.type}: {self.message}"
+            if self.type and self.message
+            else self.type or self.message
+        )
 
     @property
     def headline(self) -> str:
-        return ": ".join(filter(None, (self.type, self.message)))
+        """Its own, and one for each other type of error in its group."""
+        if not self.others:
+            return self.own_headline
+        others = {one.type: one.headline for one in self.others if one.type != self.type}
+        return "; ".join([self.own_headline, *others.values()])[:_LONGEST_LINE]
 
 
 def failure_of(event: Event) -> Failure:
@@ -53,21 +67,62 @@ def failure_of(event: Event) -> Failure:
         raised = _NAMED.fullmatch(line)
         kind, message = raised.groups() if raised else ("", line)
         return Failure("" if kind in message else kind, message, line)
-    named = event.error if isinstance(event.error, dict) else {}
+    return _read(event.error, event.output, depth=6)
+
+
+def _read(error: Any, output: Any, depth: int) -> Failure:
+    named = error if isinstance(error, dict) else {}
     kind = _text(named.get("type") or named.get("code"), depth=0)[:80]
-    text = _both_ends(_text(event.error, depth=6) or _text(event.output, depth=8))
+    text = _both_ends(_text(error, depth=6) or _text(output, depth=8))
     if exited := _EXIT.match(f"{text[:50]}\n"):
         kind = kind or f"Exit code {exited[1]}"
-        text = text[exited.end() :].strip() or _both_ends(_text(event.output, depth=8))
+        text = text[exited.end() :].strip() or _both_ends(_text(output, depth=8))
     trace = _both_ends(_text(named.get("traceback") or named.get("stack"), depth=0))
-    if chain := read_stack(trace) or read_stack(text):
-        real, *wrappers = chain
-        frames = [frame for raised in chain for frame in raised.frames]
-        return Failure(real.type, _main_line(real.message, True), real.message, frames, wrappers)
+    chains = read_stack(trace) or read_stack(text)
+    if depth and (causes := _causes(named)):
+        outer = (
+            chains[0] if chains else [StackError(kind or "Error", _text(named.get("message"), 0))]
+        )
+        roots = [_read(cause, None, depth - 1) for cause in causes]
+        return _group([_wrapped(one, outer) for root in roots for one in (root, *root.others)])
+    if chains:
+        return _group([_root(chain) for chain in chains])
     line = _main_line(text, is_typed=bool(kind) and not exited)
     if (raised := _NAMED.fullmatch(line)) and (not kind or exited or kind == raised[1]):
         kind, line = raised[1], raised[2]
     return Failure("" if kind in line else kind, line, text)
+
+
+def one_line(text: str) -> str:
+    text = " ".join(text.split())
+    return text if text.isprintable() else "".join(filter(str.isprintable, text))
+
+
+def _causes(error: dict[str, Any]) -> list[Any]:
+    """Return what a JavaScript error wraps, when it was sent as JSON."""
+    members = error.get("errors")
+    if isinstance(members, list) and "AggregateError" in (error.get("name"), error.get("type")):
+        return members[:_MOST_MEMBERS]
+    cause = error.get("cause")
+    return [cause] if isinstance(cause, dict) and (cause.get("message") or _causes(cause)) else []
+
+
+def _root(chain: Chain) -> Failure:
+    real, *wrappers = chain
+    frames = [frame for raised in chain for frame in raised.frames]
+    return Failure(real.type, _main_line(real.message, True), real.message, frames, wrappers)
+
+
+def _wrapped(root: Failure, outer: Chain) -> Failure:
+    frames = [*root.frames, *(frame for raised in outer for frame in raised.frames)]
+    return replace(root, frames=frames, wrappers=[*root.wrappers, *outer], others=())
+
+
+def _group(roots: list[Failure]) -> Failure:
+    """Join errors that were raised together, without those that the others only cancelled."""
+    if len(roots) > 1:
+        roots = [root for root in roots if not is_cancellation(root.type)] or roots
+    return replace(roots[0], others=roots[1:]) if len(roots) > 1 else roots[0]
 
 
 def _main_line(text: str, is_typed: bool) -> str:

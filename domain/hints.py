@@ -7,7 +7,7 @@ from typing import Any
 
 from calldebug._event import Event
 from calldebug._masking.colours import without_colours
-from domain.failures import failure_of
+from domain.failures import Failure
 from domain.json_values import short_object
 
 _LENGTH = 80
@@ -42,8 +42,8 @@ def _leaves(value: Any, depth: int) -> Iterator[str]:
         yield str(value)
 
 
-def failure_cause(event: Event) -> str:
-    return _shortened(failure_of(event).headline, tail=0) if event.status == "error" else ""
+def failure_cause(failure: Failure | None) -> str:
+    return _shortened(failure.headline, tail=0) if failure else ""
 
 
 def _argument(value: Any, depth: int) -> str:

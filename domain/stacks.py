@@ -14,18 +14,22 @@ _PYTHON_FRAME = re.compile(r'(?m)^  File "(.{1,500})", line (\d+)(?:, in (.*))?$
 _PYTHON_LINK = re.compile(
     r"\n(The above exception was the direct cause|During handling of the above exception).*\n"
 )
-_GROUP_MARGIN = re.compile(r"^ +[|+](?: |$)", re.MULTILINE)
-_GROUP_MEMBER = re.compile(r"^ +\+(?:-\+)?-{10,} \d+ -+$", re.MULTILINE)
-_GROUP_END = re.compile(r"^ +\+-{10,}$", re.MULTILINE)
+_GROUP_LINE = re.compile(r"( +)(?:[|+](?: |$)|(\+(?:-\+)?-{10,}(?: \S+ -+)?$))")
+_GROUP_SIZE = re.compile(r"\(\d+ sub-exceptions?\)$", re.MULTILINE)
+_DEEPEST_GROUP = 12  # Python prints no more than ten levels
 _RAISED = re.compile(r"\n(?:[\w<>]+\.)*([A-Za-z_]\w*)(?:: ?|(?![^\n]))")
+_CANCELLED = re.compile(r"\b(?:Cancelled|CancelledError|GeneratorExit|AbortError)\b")
 # These only say how the outer error came to be raised.
 _CONTROL_FLOW = ("CancelledError", "GeneratorExit", "StopIteration", "StopAsyncIteration")
 _NODE_FRAME = re.compile(
-    r" {2,}at (?:async )?(?:([^(]{1,200}) \()?(.{1,500}?)(?::(\d+):\d+)?\)?(?: \{)?"
+    r" {2,}at (?:async )?(?:([^(]{1,200}) \()?(.{1,500}?)(?::(\d+):\d+)?\)?(?: \{|,)?"
 )
 _NODE_RAISED = re.compile(
-    r" *(?:\[cause\]: |Caused by: |Uncaught )?((?:\w*(?:Error|Exception))(?: \[\w+\])?)(?:: (.*))?"
+    r"(?P<indent> *)(?P<cause>\[?cause\]?: |Caused by: )?(?:Uncaught |<ref \*\d+> )?(?P<bare>\[)?"
+    r"(?P<type>\w*(?:Error|Exception)(?: \[\w+\])?)(?::(?: (?P<message>.*))?)?"
+    r"(?(bare)\](?: \{.*|,)?)"  # an error with no frames is printed in brackets
 )
+_MOST_NODE_ERRORS = 100
 _GO_PANIC = re.compile(r"^(panic|fatal error): (.*?)(?: \[recovered.*\])?$", re.MULTILINE)
 _GO_FRAME = re.compile(r"^(\S.{0,300}?)(?:\([^()\n]*\))?\n\t(.{1,500}\.\w+):(\d+)", re.MULTILINE)
 
@@ -49,26 +53,45 @@ class StackError:
     frames: list[Frame] = field(default_factory=list)  # the innermost first
 
 
-def read_stack(text: str) -> list[StackError]:
-    """Return the root error, then each that wraps it. Empty if there is no stack trace."""
-    if '  File "' in text:
-        return _python(text)
-    if "\ngoroutine " in text:
-        return _go(text)
-    return _node(text) if "  at " in text else []
+Chain = list[StackError]  # the root error, then each that wraps it
 
 
-def _python(text: str) -> list[StackError]:
-    """Read only the first member of an exception group."""
-    if "  +" not in text and "  | " not in text:
-        return _python_chain(text)
-    chain: list[StackError] = []
-    for part in _GROUP_MEMBER.split(_GROUP_END.sub("", text)):
-        is_group = "\n  | " in part or "\n    | " in part
-        chain = _python_chain(_GROUP_MARGIN.sub("", part) if is_group else part) + chain
-        if not (chain and chain[0].type.endswith("ExceptionGroup")):
-            break
-    return chain
+def read_stack(text: str) -> list[Chain]:
+    """Return a chain for each root error: a group has several. Empty if there is no stack trace."""
+    if '  File "' in text or " sub-exception" in text:
+        chains = _python(text, depth=1)
+    elif "\ngoroutine " in text:
+        chains = [_go(text)]
+    else:
+        chains = _node(text) if "  at " in text or "[errors]: " in text else []
+    return [chain for chain in chains if chain]
+
+
+def is_cancellation(error_type: str) -> bool:
+    return _CANCELLED.search(error_type) is not None
+
+
+def _python(text: str, depth: int) -> list[Chain]:
+    if " sub-exception" not in text and depth == 1:
+        return [_python_chain(text)]
+    own: list[str] = []
+    members: list[list[str]] = []  # of the last group, whose margin is further right than ours
+    for line in text.split("\n"):
+        margin = _GROUP_LINE.match(line)
+        level = len(margin[1]) // 2 if margin else 0
+        if not (margin and margin[2]) and level <= depth:
+            own.append(line[margin.end() :] if margin else line)
+        elif level == depth and "+-+" in line:
+            members = [[]]
+        elif margin and margin[2] and level == depth + 1 and "+-+" not in line:
+            members.append([])
+        elif members:
+            members[-1].append(line)
+    chain = _python_chain("\n".join(own))
+    if not (chain and _GROUP_SIZE.search(chain[0].message)) or depth > _DEEPEST_GROUP:
+        return [chain]
+    roots = [root for lines in members for root in _python("\n".join(lines), depth + 1)]
+    return [root + chain for root in roots if root] or [chain]
 
 
 def _python_chain(text: str) -> list[StackError]:
@@ -83,6 +106,8 @@ def _python_chain(text: str) -> list[StackError]:
         if chain and (is_unrelated or raised.type in _CONTROL_FLOW):
             break
         chain.insert(0, raised)
+        if _GROUP_SIZE.search(raised.message):
+            break  # its members say more than its cause
         link = sections.pop() if sections else ""
     return chain
 
@@ -102,22 +127,35 @@ def _python_frames(text: str) -> tuple[Frame, ...]:
     return tuple(Frame(file, line, function, code.strip()) for file, line, function, code in found)
 
 
-def _node(text: str) -> list[StackError]:
-    chain: list[StackError] = []
-    raised = None
+def _node(text: str) -> list[Chain]:
+    """Read what `util.inspect` prints: a cause, or an `AggregateError`'s member, is indented."""
+    chains: list[Chain] = []
+    parents: list[tuple[int, Chain]] = []
+    raised, has_members = None, False
     for line in text.split("\n"):
         if raised and (frame := _NODE_FRAME.fullmatch(line)):
-            if not raised.frames:
-                chain.insert(0, raised)
             file = frame[2].removeprefix("file://")
             raised.frames.append(Frame(file, frame[3] or "", frame[1] or ""))
         elif named := _NODE_RAISED.fullmatch(line):
-            if chain and "ause" not in line[: named.start(1)]:
-                break  # another error, as in a test run
-            raised = StackError(named[1], named[2] or "")
-        elif raised and not raised.frames and len(raised.message) < 2000:
+            indent = len(named["indent"])
+            if not (named["cause"] or (has_members and indent)):
+                if any(error.frames for chain in chains for error in chain):
+                    break  # another error, as in a test run
+                chains, parents = [], []
+            while len(parents) > 1 and parents[-1][0] >= indent and "Caused" not in line:
+                parents.pop()
+            wrappers = parents[-1][1] if parents else []
+            raised = StackError(named["type"], named["message"] or "")
+            chains = [*(chain for chain in chains if chain is not wrappers), [raised, *wrappers]]
+            parents.append((indent, chains[-1]))
+            if len(chains) + len(parents) > _MOST_NODE_ERRORS:
+                break
+        elif line.lstrip().startswith("[errors]: "):
+            has_members = True
+        elif raised and not (raised.frames or has_members) and len(raised.message) < 2000:
             raised.message += f"\n{line}"
-    return chain
+    is_stack = has_members or any(error.frames for chain in chains for error in chain)
+    return chains if is_stack else []
 
 
 def _go(text: str) -> list[StackError]:

@@ -8,6 +8,7 @@ from http import HTTPStatus
 from typing import Literal
 
 from domain.alerting.sounds import Tone
+from domain.failures import Failure, one_line
 
 State = Literal["open", "resolved", "ignored"]
 Kind = Literal["run", "call", "alert"]
@@ -31,6 +32,21 @@ _VARYING = re.compile(
     """,
     re.VERBOSE | re.ASCII,
 )
+# In these errors a quoted word is a name in the program, and no value, unless it has a digit.
+_CODE_NAME = re.compile(
+    r"(?:attribute|[ :]name|variable|arguments?:?|reading|setting|export named)"
+    r""" ['"]([A-Za-z_$]+)['"]"""
+    r"|(?:No module named|Cannot find (?:module|package)) '(?:/[^']*/)?([^']+)'"
+    r"|([A-Za-z_$.]+)(?:\(\) (?:got|missing|takes)| is not a (?:function|constructor))"
+)
+_CODE_ERRORS = ("NameError", "UnboundLocalError", "AttributeError", "TypeError", "SyntaxError",
+                "ImportError", "No module named", "Cannot find ")  # fmt: skip
+_KEY = re.compile(r"KeyError: '([A-Za-z_ -]+)'")
+_CODE_STYLE = re.compile(r"""[\s'"]|#.*|(?<=[\w-])\d+""")
+# A file's folder differs between machines, so it counts only where the file's name says nothing.
+_FILE = re.compile(r"(?:[^/\\]+[/\\](?=(?:__init__|__main__|index|route)\.))?[^/\\]*$")
+# Notebook cells, temporary files and bundles get a new name each time.
+_GENERATED = re.compile(r"tmp\w{8}|(?<=[-.])(?=[A-Za-z_]*\d)\w+|\d{3,}|\?.*")
 _GAPS = re.compile(r"#(?:\W*#)*(?:( [a-z]+?)s\b)?")
 _REASONS = "|".join(re.escape(status.phrase) for status in HTTPStatus if status >= 300)
 # For text whose digits are all zeros. The first group is an exit code; the others may be statuses.
@@ -97,12 +113,39 @@ class Issue:
         return Tone.NEWS if is_news or (self.kind == "alert" and self.runs == 1) else Tone.REPEAT
 
 
-def issue_id(project: str, kind: Kind, source: str, headline: str) -> int:
+def issue_id(project: str, kind: Kind, source: str, fingerprint: str) -> int:
+    return key_of(project, kind, source, fingerprint)
+
+
+def fingerprint_of(failure: Failure) -> str:
+    """Return what all the failures of one issue share. A group's order and size don't count."""
+    if not failure.others:
+        return _fingerprint(failure)
+    return "\n".join(sorted({_fingerprint(one) for one in (failure, *failure.others)}))
+
+
+def _fingerprint(failure: Failure) -> str:
+    headline = one_line(failure.own_headline)
     # Headlines that differ only in their digits share the slow part of the work.
-    shape = headline.encode("utf-8", "replace").translate(_NO_DIGITS)
-    pattern, places = _pattern(shape)
-    codes = [headline[a:b] for a, b, is_exit in places if is_exit or headline[a] in "345"]
-    return key_of(project, kind, source, pattern, *codes)
+    pattern, places, names = _pattern(headline.encode("utf-8", "replace").translate(_NO_DIGITS))
+    parts = [pattern, *names]
+    parts += [headline[a:b] for a, b, is_exit in places if is_exit or headline[a] in "345"]
+    frame = next((frame for frame in failure.frames if not frame.is_library), None)
+    if frame:
+        parts += [_file_name(frame.file), frame.function]
+    if frame and (frame.code or frame.function != "<module>"):
+        # Only the code tells `order["total"]` from `orders[id]`, or one assert from another.
+        if failure.type == "KeyError" or not failure.message:
+            parts.append(_CODE_STYLE.sub("", frame.code))
+    elif key := _KEY.fullmatch(headline):
+        parts.append(key[1])
+    return "\0".join(parts)
+
+
+@lru_cache(maxsize=1024)
+def _file_name(path: str) -> str:
+    name = _FILE.search(path[-200:])
+    return _GENERATED.sub("#", name[0].replace("\\", "/")) if name else ""
 
 
 def workload_id(project: str, name: str) -> int:
@@ -117,8 +160,8 @@ def key_of(*parts: str) -> int:
 
 
 @lru_cache(maxsize=4096)
-def _pattern(shape: bytes) -> tuple[str, list[tuple[int, int, bool]]]:
-    """Return the headline without its varying parts, and the places of possible status codes."""
+def _pattern(shape: bytes) -> tuple[str, list[tuple[int, int, bool]], list[str]]:
+    """Return the headline less what varies, the places of possible status codes, and its names."""
     text = shape.decode()
     named = _TYPE.match(text)
     error_type = named[0] if named else ""
@@ -127,7 +170,9 @@ def _pattern(shape: bytes) -> tuple[str, list[tuple[int, int, bool]]]:
     places = [
         (*code.span(code.lastindex or 0), code.lastindex == 1) for code in _CODES.finditer(text)
     ]
-    return error_type + _GAPS.sub(r"#\1", message), places
+    is_about_code = any(word in text for word in _CODE_ERRORS)
+    names = ["".join(found) for found in _CODE_NAME.findall(text)] if is_about_code else []
+    return error_type + _GAPS.sub(r"#\1", message), places, names
 
 
 def occurrence_text(nth: int, *, is_back: bool) -> str:

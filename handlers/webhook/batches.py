@@ -20,6 +20,7 @@ from calldebug._event import (
 )
 from calldebug._masking.masker import Masker
 from domain.calls import Incoming
+from domain.failures import failure_of
 from domain.hints import failure_cause, main_argument
 from domain.json_values import is_deeper_than
 from handlers.webhook.refusals import Refusal, too_deep
@@ -81,8 +82,9 @@ def prepare_batch(
             if masker.may_hold_secret(body) and (masked := _masked(event, masker)):
                 event, body = masked, _serialise(masked.to_wire())
                 batch.masked += 1
-            hint, cause = main_argument(event), failure_cause(event)
-            batch.events.append(Incoming(event, body, deliver, hint, cause))
+            failure = failure_of(event) if event.status == "error" else None
+            hint, cause = main_argument(event), failure_cause(failure)
+            batch.events.append(Incoming(event, body, deliver, hint, cause, failure))
         except EventError as error:
             batch.rejections.append((index, Refusal("invalid_event", str(error))))
         except RecursionError:

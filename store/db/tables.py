@@ -85,6 +85,14 @@ issues = Table(
     Column("first_release", Text),
 )
 
+# Where an issue's id comes from an earlier rule of grouping: the ids that its failures have now.
+issue_aliases = Table(
+    "issue_aliases",
+    metadata,
+    Column("id", BigInteger, primary_key=True),
+    Column("issue", BigInteger),
+)
+
 # One for each failed event and each alert.
 occurrences = Table(
     "occurrences",

@@ -10,7 +10,7 @@ from domain.alerting.issues import FIRST_KEY, Issue, Kind, State, issue_id
 from domain.alerting.sounds import Tone
 from domain.runs import END_GRACE_SECONDS, Run
 from store.db.statements import put_rows, rows_by_key, rows_by_pair
-from store.db.tables import cards, hits, issues, occurrences, workloads
+from store.db.tables import cards, hits, issue_aliases, issues, occurrences, workloads
 
 MOST_ISSUES = 2000
 _IDLE_WORKLOAD_SECONDS = 2 * 3600
@@ -26,6 +26,7 @@ class Occurrence:
     kind: Kind
     source: str
     headline: str
+    fingerprint: str
     at: float
     issue: int = 0
     tone: Tone = Tone.NEWS
@@ -34,7 +35,10 @@ class Occurrence:
 
 def count(connection: Connection, batch: Sequence[Occurrence], now: float) -> None:
     for one in batch:
-        one.issue = issue_id(one.run.project, one.kind, one.source, one.headline)
+        one.issue = issue_id(one.run.project, one.kind, one.source, one.fingerprint)
+    aliases = dict(rows_by_key(connection, issue_aliases, {one.issue for one in batch}))
+    for one in batch if aliases else ():
+        one.issue = aliases.get(one.issue, one.issue)
     ids = {one.issue for one in batch}
     known = {row.id: Issue(*row) for row in rows_by_key(connection, issues, ids)}
     pairs = {(one.issue, one.run.number) for one in batch if one.issue in known}

@@ -6,10 +6,10 @@ from sqlalchemy import Connection
 
 from calldebug._event import Event
 from domain.alerting.alerts import Alert
-from domain.alerting.issues import Kind, workload_id
+from domain.alerting.issues import Kind, fingerprint_of, workload_id
 from domain.alerting.sounds import Tone, Workload
 from domain.calls import Call, Incoming
-from domain.failures import failure_of
+from domain.failures import Failure, failure_of, one_line
 from domain.runs import Run
 from domain.text import storable
 from store.chats import cards
@@ -41,7 +41,9 @@ class NotificationBatch:
         if event.status == "error":
             kind: Kind = "run" if is_end else "call"
             at = min(event.time, self._now)
-            occurrence = Occurrence(event_id, call.number, run, kind, name, _headline(incoming), at)
+            failure = incoming.failure or failure_of(event)
+            what = one_line(failure.headline), fingerprint_of(failure)
+            occurrence = Occurrence(event_id, call.number, run, kind, name, *what, at)
             self._uncounted.append(occurrence)
         if not incoming.deliver:
             return occurrence
@@ -57,7 +59,8 @@ class NotificationBatch:
         # One that can't ring is counted apart, or it would use up the sound of one that can.
         subject = f"{alert.subject}, silent" if item.tone is Tone.FOLLOW_UP else alert.subject
         what = item.event_id, item.number, item.run
-        occurrence = Occurrence(*what, "alert", item.name, subject, self._now)
+        fingerprint = fingerprint_of(Failure("", subject))
+        occurrence = Occurrence(*what, "alert", item.name, subject, fingerprint, self._now)
         self._uncounted.append(occurrence)
         self._items.append((item, occurrence))
 
@@ -105,11 +108,3 @@ class NotificationBatch:
             cards.forget(self._connection, restarted)
         changed = [vars(one) | {"recent": json.dumps(one.recent)} for one in known.values()]
         put_rows(self._connection, tables.workloads, changed)
-
-
-def _headline(incoming: Incoming) -> str:
-    """Use the whole headline, as a shortened one is cut at a place that varies with its ids."""
-    cause = incoming.cause
-    if not cause or "…" in cause:
-        cause = " ".join(failure_of(incoming.event).headline.split())
-    return cause if cause.isprintable() else "".join(filter(str.isprintable, cause))

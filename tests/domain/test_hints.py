@@ -3,6 +3,7 @@ import json
 import pytest
 
 from calldebug._event import Event
+from domain.failures import failure_of
 from domain.hints import failure_cause, identifiers, main_argument
 
 API_ERROR = {"message": "Validation Failed", "errors": [{"message": "No commits between"}]}
@@ -36,7 +37,8 @@ def test_the_telling_argument_is_the_one_that_sets_a_call_apart(payload, hint):
     ids=range(6),
 )
 def test_a_failures_cause_is_its_most_specific_line(fields, cause):
-    assert failure_cause(Event("tool_call", **{"status": "error", **fields})) == cause
+    event = Event("tool_call", **{"status": "error", **fields})
+    assert failure_cause(failure_of(event) if event.status == "error" else None) == cause
 
 
 def test_identifiers_are_the_one_word_arguments_with_digits_first():

@@ -95,6 +95,11 @@ async def test_a_failure_joins_its_old_issue_which_keeps_its_state(chat, old):
     }
 
 
+async def test_a_new_bug_does_not_join_an_old_issue_that_is_ignored(chat, old):
+    event = json.loads(json.dumps(old["failures"]["add_up"]).replace("total", "email"))
+    assert "· new" in (await chat.delivered(OWNER, event | {"run_id": "new"})).text
+
+
 @pytest.mark.slow
 def test_its_events_runs_and_issues_are_listed_as_they_were(old):
     assert printed(old, "export").splitlines() == old["export"]

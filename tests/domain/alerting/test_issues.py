@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from calldebug._event import Event
-from domain.alerting.issues import issue_id, occurrence_text
+from domain.alerting.issues import fingerprint_of, issue_id, occurrence_text
 from domain.failures import failure_of
 
 # What Python, Node, gcc, rustc, pytest and curl printed: two runs of each kind of mistake.
@@ -14,13 +14,15 @@ RECORDED = json.loads((Path(__file__).parents[2] / "samples" / "errors.json").re
 
 
 def issue(error):
-    return issue_id("p", "call", "tool", failure_of(Event("tool_call", error=error)).headline)
+    return fingerprint_of(failure_of(Event("tool_call", error=error)))
 
 
 def test_real_errors_are_one_issue_for_each_kind():
     issues = {kind: {issue(error) for error in errors} for kind, errors in RECORDED.items()}
-    assert [kind for kind, ids in issues.items() if len(ids) > 1] == []
-    assert len(set().union(*issues.values())) == len(RECORDED)
+    # The two runs of these miss different names, so they are different bugs.
+    two_bugs = ["python key", "python attribute", "node undefined", "node module"]
+    assert [kind for kind, ids in issues.items() if len(ids) > 1] == two_bugs
+    assert len(set().union(*issues.values())) == len(RECORDED) + len(two_bugs)
 
 
 @pytest.mark.parametrize(
@@ -38,6 +40,8 @@ def test_real_errors_are_one_issue_for_each_kind():
         ("no result for call_QwErTyUiOpAsDfGhJk", "no result for call_zXcVbNmLkJhGfDsApO"),
         ("the total is 404, but 500 was paid", "the total is 375, but 299 was paid"),
         ("timed out after 500 ms", "timed out after 30.5 ms"),
+        ("KeyError: 'ord_17'", "KeyError: 'ord_2048'"),
+        ("ValueError: no user with name 'ann'", "ValueError: no user with name 'bob'"),
         ("заказ 17 не найден", "заказ 2048 не найден"),
     ],
 )
@@ -55,6 +59,7 @@ def test_what_varies_makes_no_new_issue(one, other):
         ("The process exited with code 1 early", "The process exited with code 137 early"),
         ("killed by signal 9", "killed by signal 15"),
         ("KeyError: 'a'", "ValueError: 'a'"),
+        ("KeyError: 'total'", "KeyError: 'customer_email'"),
         ("S3Error: 'a'", "Ec2Error: 'a'"),
         ("can't read, won't wait", "can't write, won't wait"),
         ("code: 400 - {'message': 'too long'}", "code: 400 - {'message': 'no such model'}"),
