@@ -23,6 +23,7 @@ from pydantic_settings import (
 )
 
 from bot import env_file
+from calldebug._sending.own_bot import project_key
 
 FOLDER_FILE = Path(".env")
 _CHAT = re.compile(r"(-?[0-9]{1,18}|@[A-Za-z][A-Za-z0-9_]*)(?::([0-9]{1,9}))?")
@@ -287,7 +288,12 @@ class Settings(BaseSettings):
         return f"http://[{host}]:{self.port}" if ":" in host else f"http://{host}:{self.port}"
 
     def require_safe_webhook(self) -> None:
-        """Refuse to let other machines post without a token."""
+        """Refuse to let other machines post without a token, or a project's token to open all."""
+        if project_key(self.webhook_token or ""):
+            raise SettingsError(
+                "CALL_WEBHOOK_TOKEN is a project's token, which is for its agents: "
+                "give the bot a token of its own"
+            )
         if self.webhook_token is None and not _is_loopback(self.host):
             raise SettingsError(
                 "CALL_WEBHOOK_TOKEN is required when CALL_HOST is not a loopback address: "

@@ -17,6 +17,7 @@ from bot.cli.inspect.queries import (
 )
 from bot.cli.serve import recorder_command, run_command, serve_command
 from bot.cli.setup.commands import doctor_command, init_command
+from bot.cli.tokens import token_app
 
 app = typer.Typer(
     help="Your AI agent's calls, as YAML in Telegram.",
@@ -39,6 +40,7 @@ app.command("export")(export_command)
 app.command("mcp")(mcp_command)
 app.command("format")(format_command)
 app.command("recorder")(recorder_command)
+app.add_typer(token_app, name="token")
 
 
 def _print_version(is_asked: bool) -> None:

@@ -34,6 +34,8 @@ _Result = TypeVar("_Result")
 
 
 class IngestService:
+    """Each method's `own` is the project that the request's token is limited to, if any."""
+
     def __init__(
         self,
         writer: BatchWriter,
@@ -57,23 +59,23 @@ class IngestService:
         await asyncio.wait([task])
 
     async def store_events(
-        self, request: web.Request, translate: Translator | None = None
+        self, request: web.Request, own: str | None, translate: Translator
     ) -> Batch:
-        """Store the body's JSON values as events, or the events that `translate` makes of them."""
-        options = _options(request)
+        """Store the events that `translate` makes of the body's JSON values."""
+        options = _options(request, own)
 
         def read(body: bytes) -> Batch:
             with _refusing_unreadable():
-                values = _json_values(request, body)
-                if translate:
-                    values = _translated(values, translate)
+                values = _translated(_json_values(request, body), translate)
+            if own:
+                values = [_in_project(value, own) for value in values]
             return self._prepare(values, options)
 
         async with self._limiter.read(request) as body:
             return await self._store(await _in_thread_if_large(read, body))
 
-    async def store_spans(self, request: web.Request, *, is_json: bool) -> Batch:
-        options = _options(request)
+    async def store_spans(self, request: web.Request, own: str | None, *, is_json: bool) -> Batch:
+        options = _options(request, own)
         read = partial(self._receiver.read, is_json=is_json, project=options.get("project"))
         try:
             async with self._limiter.read(request, MAX_TRACES_BYTES, SMALLER_BATCHES) as body:
@@ -90,14 +92,18 @@ class IngestService:
                 await self._store(self._prepare([notice], options))
             raise
 
-    async def store_heartbeats(self, request: web.Request) -> None:
-        project = _options(request).get("project", DEFAULT_PROJECT)
+    async def store_heartbeats(self, request: web.Request, own: str | None) -> None:
+        project = _options(request, own).get("project", DEFAULT_PROJECT)
 
         def read(body: bytes) -> list[tuple[str, str]]:
             return _heartbeat_runs(_json_values(request, body), project)
 
         async with self._limiter.read(request) as body:
             runs = await _in_thread_if_large(read, body)
+            if own and runs:  # another project's are left out, so that its own don't seem lost
+                runs = [(own, run_id) for named, run_id in runs if named in (own, DEFAULT_PROJECT)]
+                if not runs:
+                    raise _wrong_project(own)
             with _refusing_unstored():
                 await self._writer.database.write(record_heartbeats, runs, self._writer.clock())
 
@@ -156,17 +162,33 @@ def _refusing_unstored() -> Iterator[None]:
     raise Refusal("store_unavailable", f"nothing can be stored now ({cause}): send this again")
 
 
-def _options(request: web.Request) -> dict[str, Any]:
+def _options(request: web.Request, own: str | None) -> dict[str, Any]:
     """Read the query as arguments of `prepare_batch`."""
-    options: dict[str, Any] = {}
+    options: dict[str, Any] = {"project": own} if own else {}
     if "?" not in request.raw_path:
         return options
     options |= {name: text for name in ("project", "release") if (text := request.query.get(name))}
+    if own:
+        if options["project"] not in (own, DEFAULT_PROJECT):
+            raise _wrong_project(own)
+        options["project"] = own
     for name in request.query.keys() & {"deliver", "late"}:
         options[name] = _SWITCHES.get(request.query[name].lower())
         if options[name] is None:
             raise Refusal("unreadable", f"?{name}= is not a switch: use 0 or 1")
     return options
+
+
+def _in_project(value: Any, own: str) -> Any:
+    """Put an event in the token's project, or return a refusal if it names another."""
+    if not isinstance(value, dict):
+        return value
+    is_allowed = str(value.get("project") or own) in (own, DEFAULT_PROJECT)
+    return value | {"project": own} if is_allowed else _wrong_project(own)
+
+
+def _wrong_project(own: str) -> Refusal:
+    return Refusal("wrong_project", f"this token writes only to {own}: name that project, or none")
 
 
 def _json_values(request: web.Request, body: bytes) -> list[Any]:

@@ -16,6 +16,7 @@ _STATUSES: Final = {
     "too_many_values": 413,
     "too_deep": 413,
     "invalid_event": 422,
+    "wrong_project": 422,  # not 403, after which a client would keep it in its spool
     "overloaded": 503,
     "store_unavailable": 503,
 }

@@ -1,14 +1,12 @@
-"""The webhook's routes and access check. No route gives a stored payload back."""
+"""The webhook's routes. No route gives a stored payload back."""
 
 import asyncio
-import hmac
-import ipaddress
 import json
 import logging
 import math
 import time
 from collections.abc import Awaitable, Callable
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any, Final
 
 from aiohttp import hdrs, web
@@ -17,6 +15,7 @@ from aiohttp.typedefs import Handler
 from calldebug._masking.masker import Masker
 from handlers.translators.hooks import HOOK_TOOLS, translate_hook
 from handlers.translators.recorded.events import translate_record
+from handlers.webhook.access import Access
 from handlers.webhook.batches import Batch
 from handlers.webhook.ingest import IngestService, Translator
 from handlers.webhook.metrics import Metrics
@@ -85,7 +84,7 @@ class _Routes:
         self._intake = intake
         self._masker = masker
         self._metrics = metrics
-        self._token = token
+        self._access = Access(intake.database, token)
         self._refresh_metrics = refresh_metrics
         self.ingest = IngestService(intake, masker, self._count_batch, model_content)
         self._health_check: asyncio.Task[bool] | None = None
@@ -93,8 +92,8 @@ class _Routes:
 
     async def events(self, request: web.Request) -> web.Response:
         try:
-            check_access(request, self._token)
-            batch = await self.ingest.store_events(request, translate_record)
+            project = await self._access.check(request)
+            batch = await self.ingest.store_events(request, project, translate_record)
         except Refusal as refusal:
             return self._refuse(refusal)
         answer: dict[str, Any] = {
@@ -114,8 +113,8 @@ class _Routes:
 
         async def handle(request: web.Request) -> web.Response:
             try:
-                check_access(request, self._token)
-                batch = await self.ingest.store_events(request, translate)
+                project = await self._access.check(request)
+                batch = await self.ingest.store_events(request, project, translate)
             except Refusal as refusal:
                 return self._refuse(refusal)
             if batch.rejections and not batch.events:
@@ -131,8 +130,8 @@ class _Routes:
         is_json = "protobuf" not in request.content_type
         content_type = "application/json" if is_json else _PROTOBUF
         try:
-            check_access(request, self._token)
-            batch = await self.ingest.store_spans(request, is_json=is_json)
+            project = await self._access.check(request)
+            batch = await self.ingest.store_spans(request, project, is_json=is_json)
         except Refusal as refusal:
             self._count_refusal(refusal)
             return web.Response(
@@ -147,8 +146,7 @@ class _Routes:
 
     async def alive(self, request: web.Request) -> web.Response:
         try:
-            check_access(request, self._token)
-            await self.ingest.store_heartbeats(request)
+            await self.ingest.store_heartbeats(request, await self._access.check(request))
         except Refusal as refusal:
             return self._refuse(refusal, holds_events=False)
         return web.Response(status=204)
@@ -169,7 +167,8 @@ class _Routes:
 
     async def metrics(self, request: web.Request) -> web.Response:
         try:
-            check_access(request, self._token)
+            if await self._access.check(request):
+                raise Refusal("forbidden", "metrics cover every project: use CALL_WEBHOOK_TOKEN")
         except Refusal as refusal:
             return self._refuse(refusal, holds_events=False)
         try:
@@ -230,36 +229,6 @@ class _Routes:
         if now - self._warned_at.get(refusal.code, -math.inf) >= _REPEAT_WARNING_SECONDS:
             self._warned_at[refusal.code] = now
             log.warning("The webhook refused an event: %s", self._explain(refusal))
-
-
-def check_access(request: web.Request, token: str | None) -> None:
-    """With a token, require it. With none, keep out web pages, which can reach loopback too."""
-    headers = request.headers
-    if token is not None:
-        scheme, _, offered = headers.get(hdrs.AUTHORIZATION, "").partition(" ")
-        matches = hmac.compare_digest(offered.strip().encode(errors="replace"), token.encode())
-        if not matches or scheme.lower() != "bearer":
-            raise Refusal(
-                "unauthorized",
-                f"the token is {'wrong' if offered.strip() else 'missing'}: send the bot's "
-                "CALL_WEBHOOK_TOKEN, from its settings file, in the header "
-                "`Authorization: Bearer ...`",
-            )
-    elif hdrs.ORIGIN in headers or not _is_loopback(headers.get(hdrs.HOST, "localhost")):
-        raise Refusal(
-            "forbidden",
-            "a request with an Origin header or a Host other than localhost may come from a web "
-            "page: set CALL_WEBHOOK_TOKEN on the bot, and send it as a bearer token",
-        )
-
-
-@lru_cache(maxsize=32)
-def _is_loopback(host: str) -> bool:
-    name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
-    try:
-        return ipaddress.ip_address(name).is_loopback
-    except ValueError:
-        return name.lower().removesuffix(".") == "localhost"
 
 
 def _json_response(status: int, answer: dict[str, Any]) -> web.Response:

@@ -24,7 +24,7 @@ from bot.service import Service, load_telegram, open_service
 from bot.settings import Settings, SettingsError
 from bot.tasks import cancel_all, on_signals
 from calldebug._event import MAX_BATCH_EVENTS
-from calldebug._sending.own_bot import own_bots
+from calldebug._sending.own_bot import own_bots, project_key
 from calldebug._sending.spool import EVENTS_ROUTE, Spool
 from formatters.text import plural, visible_text
 from store.db.database import StoreUnavailable
@@ -56,10 +56,13 @@ async def run_with_bot(settings: Settings, command: list[str]) -> int:
     if bot := await _running_bot(settings):
         return await _run(command, bot, settings)
     bot = _Bot(settings.local_url, settings.webhook_token, is_own=True)
+    own = settings
+    if project_key(bot.token or ""):  # a bot publishes its token to the user's other programs
+        own = settings.model_copy(update={"webhook_token": secrets.token_hex(24)})
     async with contextlib.AsyncExitStack() as stack:
         try:
             polls = settings.telegram_polling is True
-            opening = open_service(settings, polls=polls, is_lasting=False)
+            opening = open_service(own, polls=polls, is_lasting=False)
             service = await stack.enter_async_context(opening)
         except StoreUnavailable as error:
             other = await _starting_bot(settings) if isinstance(error, InUse) else None
@@ -75,7 +78,7 @@ async def run_with_bot(settings: Settings, command: list[str]) -> int:
         running = asyncio.create_task(_deliver(service, settings, has_started, is_connected))
         stack.push_async_callback(cancel_all, [running])
         code = await _run(command, bot, settings, has_started)
-        await _drain(service, settings, running, is_connected)
+        await _drain(service, own, running, is_connected)
         if settings.telegram_token and settings.telegram_polling:
             _say("buttons and commands in the chat answer only while `calldebug-bot serve` runs")
         return code
@@ -85,6 +88,10 @@ async def _running_bot(settings: Settings) -> _Bot | None:
     """The one at CALL_URL, or where the settings say, or else the user's own."""
     tokens = dict(own_bots())
     urls = [os.environ.get("CALL_URL", "").strip().rstrip("/"), settings.local_url]
+    if project_key(token := settings.webhook_token or ""):
+        if urls[0]:  # even if it is away, as no other bot is to see the token
+            return _Bot(urls[0], token)
+        tokens = dict.fromkeys(tokens, token)
     if not {"port", "database_url"} & settings.model_fields_set:
         urls += tokens
     for url in dict.fromkeys(filter(None, urls)):
@@ -206,7 +213,7 @@ async def _post(events: list[dict[str, Any]], bot: _Bot) -> None:
             await http.post(bot.url + EVENTS_ROUTE, data=body)
     except (aiohttp.ClientError, TimeoutError):
         try:
-            Spool(bot.url, _say).keep(EVENTS_ROUTE, body, len(events))
+            Spool(bot.url, _say, bot.token or "").keep(EVENTS_ROUTE, body, len(events))
         except OSError as error:
             _say(f"the command's bad exit could not be reported: {error.strerror}")
 

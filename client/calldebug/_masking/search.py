@@ -40,6 +40,7 @@ _KEY_SHAPES: Final = (
     *(rf"{prefix}_(?:live|test)_\w{{12}}" for prefix in ("sk", "rk")),
     r"gh[pousr]_\w{20}",
     r"github_pat_\w{20}",
+    r"cdp_[0-9a-f]{8}_\w{20}",  # our own project tokens
     r"glpat-[\w-]{16}",
     r"x(?:ox[abeprs]|app-\d)-[\w-]{15}",
     r"A[KS]IA[A-Z0-9]{16}\b",

@@ -33,6 +33,13 @@ def own_bots(warn: Callable[[str], object] | None = None) -> Iterator[tuple[str,
             yield found[1].decode(), found[2].decode()
 
 
+def project_key(token: str) -> str:
+    """The part that the tokens of one project share, which is no secret. Empty for other tokens."""
+    found = token.startswith("cdp_") and re.fullmatch("cdp_([0-9a-f]{8})_[0-9a-f]{48}", token)
+    return found[1] if found else ""
+
+
 def locate(address: str, token: str) -> tuple[str, str]:
     """Where to post, and the token for there."""
-    return next(own_bots(), (DEFAULT_URL, token)) if address == OWN_BOT else (address, token)
+    url, theirs = next(own_bots(), (DEFAULT_URL, token)) if address == OWN_BOT else (address, token)
+    return url, token if project_key(token) else theirs

@@ -15,6 +15,7 @@ import zlib
 from collections.abc import Callable
 from contextlib import suppress
 
+from calldebug._sending.own_bot import project_key
 from calldebug._sending.private_files import (
     names_in,
     open_private,
@@ -63,6 +64,7 @@ class Spool:
         self.is_on = switch not in ("0", "false", "no", "off")
         # Not hashlib, which a hook has no time to import.
         same = re.sub("(?<=//)localhost(?=[:/]|$)", "127.0.0.1", address.lower()).encode()
+        same += project_key(token).encode()  # another project's token must not send its events
         self._key = f"{zlib.crc32(same):08x}{zlib.crc32(same[::-1]):08x}"
         self._warn = warn
         self._token = token

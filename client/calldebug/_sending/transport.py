@@ -115,7 +115,8 @@ class Transport:
         found = next(own_bot.own_bots(lambda text: warn_once("own bot", text)), None)
         if found is None:
             return not self._was_found
-        self.url, self._token = found
+        self.url, token = found
+        self._token = self._token if own_bot.project_key(self._token) else token
         self._was_found = True
         return True
 
