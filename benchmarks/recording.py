@@ -27,7 +27,7 @@ import gc, os, sys, time, tracemalloc, httpx2, openai
 if dsn := os.environ.get("BENCH_SENTRY"):
     import sentry_sdk
     from sentry_sdk.integrations.openai import OpenAIIntegration
-    sentry_sdk.init(dsn, traces_sample_rate=1, send_default_pii=True, default_integrations=False,
+    sentry_sdk.init(dsn, traces_sample_rate=1, default_integrations=False,
                     integrations=[OpenAIIntegration()])
 url = os.environ["MODEL_URL"]
 create, http = openai.OpenAI(base_url=url, api_key="k").chat.completions.create, httpx2.Client()
@@ -57,7 +57,7 @@ for line in sys.stdin:
         print(memory(), flush=True)
         continue
     started = time.perf_counter()
-    with sentry_sdk.start_transaction(name="agent") if dsn else open(os.devnull):
+    with sentry_sdk.start_span(name="agent") if dsn else open(os.devnull):
         work[line.strip()]()
     print(time.perf_counter() - started, flush=True)
 """
