@@ -47,12 +47,16 @@ class Conversations:
     ) -> Conversation | None:
         """`latest` is the one that this thread or task used last, which settles a tie."""
         reply = request.last_reply()
+        retry_key = ("retry", *request.hashes[-1:])
+        is_waiting = latest is not None and latest.state == "waiting"
+        if not (reply or request.previous or is_waiting or retry_key in self._by_key):
+            return None
         asked = {call_key(call) for call in tool_calls(request.messages[reply.start : reply.stop])}
         # What an earlier request ended with survives when the program trims older messages.
         ends = request.hashes[max(reply.start - 1, 0) : max(reply.stop - 1, 0)]
-        keys = [request.previous, *asked, *ends, ("retry", *request.hashes[-1:])]
+        keys = [request.previous, *asked, *ends, retry_key]
         found = dict.fromkeys(chain.from_iterable(self._by_key.get(key, ()) for key in keys))
-        if latest and latest.state == "waiting" and _mentions_a_call(request, latest):
+        if latest and is_waiting and _mentions_a_call(request, latest):
             found[latest] = None
 
         def score(one: Conversation) -> tuple[int, ...]:
@@ -72,7 +76,7 @@ class Conversations:
         return max(filter(fits, found), key=score, default=None)
 
     def update(self, conversation: Conversation, state: State, keys: Iterable[Hashable]) -> None:
-        keys = set(keys) - {None, ""}
+        keys = set(filter(None, keys))
         self.remove(conversation)
         conversation.state, conversation.keys = state, keys
         for key in keys:

@@ -3,11 +3,11 @@
 import json
 import re
 import time
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable
 from typing import Final
 
-from calldebug._client import milliseconds_since, new_id, state
+from calldebug._client import milliseconds_since, state
 from calldebug._recording import formats
 from calldebug._recording.conversations import Conversation, shared_length
 from calldebug._recording.formats import Json, Request, Response
@@ -15,6 +15,7 @@ from calldebug._warn import never_raises
 
 MAX_BYTES = 6 * 1024 * 1024  # of a response, and of the messages that a request adds
 _TAIL_BYTES: Final = 256 * 1024  # kept of a longer response, as its end has the usage
+_SMALL_BYTES: Final = 16 * 1024  # not worth measuring
 _FAILURE_BYTES: Final = 8 * 1024
 _QUERY: Final = re.compile(r"\?\S+")
 
@@ -59,7 +60,7 @@ class Exchange:
             lost_events = None
         elif earlier and lost_events == conversation.lost_events:
             record |= _new_messages(request, conversation)
-        if len(record["messages"]) < len(request.messages) or size > MAX_BYTES:
+        if size > _SMALL_BYTES:
             size = len(json.dumps(record["messages"]))
         if size > MAX_BYTES:
             record |= {"messages": [], "trimmed": f"{size:,} bytes of its prompt were not copied"}
@@ -96,9 +97,9 @@ class Exchange:
         self._head, self._tail, self._room = [], deque(), 0
         response = formats.read_response(self.request, body)
         is_success = 200 <= self.http_status < 300
-        if trimmed and not formats.is_stream(body):
-            response = Response(error is None, [], True, "")
-        response = response._replace(is_complete=response.is_complete and is_success)
+        # A stream that has reached its last event is whole, whatever happens to it afterwards.
+        if not is_success or (error and not formats.is_stream(body)):
+            response = Response(False, [], False, "")
         text = body.decode(errors="replace")
         record: Json = {"api": self.request.api, "http_status": self.http_status}
         if self._is_private:
@@ -127,7 +128,7 @@ class Exchange:
                 state.worker.put(event, size)
 
     def _add_event(self, event: Json, record: Json, size: int) -> None:
-        event |= {"event_id": new_id(), "time": time.time(), "_recorded": record}
+        event |= {"time": time.time(), "_recorded": record}
         self._events.append((event, size + 1000))
 
     def _body(self) -> tuple[bytes, str]:
@@ -148,12 +149,11 @@ class Exchange:
 
     def _named(self, calls: list[Json]) -> list[Json]:
         """Each call with an id, and with its place among the calls of the same tool."""
-        seen: Counter[str] = Counter()
-        named = []
+        named: list[Json] = []
         for place, call in enumerate(calls):
             call_id = call["id"] or f"{self._fields['call_id']}-{place}"
-            named.append({"id": call_id, "name": call["name"], "nth": seen[call["name"]]})
-            seen[call["name"]] += 1
+            nth = sum(one["name"] == call["name"] for one in named)
+            named.append({"id": call_id, "name": call["name"], "nth": nth})
         return named
 
 

@@ -45,6 +45,7 @@ _STREAM_END: Final = re.compile(
     rb'|"response\.(?:completed|incomplete)"'
 )
 _STREAM_ERROR: Final = re.compile(rb'^data: ?\{"error"|^event: ?error|"response\.failed"', re.M)
+_ERROR_BODY: Final = re.compile(rb'\s*\{\s*"error": ?[^n ]')
 _GOES_ON: Final = re.compile(rb'"stop_reason": ?"pause_turn"')
 NAMES_A_USER: Final = re.compile(rb'"(?:user|user_id|safety_identifier)": ?"')
 _RESPONSE_ID: Final = re.compile(rb'"id": ?"([^"]+)"')
@@ -82,7 +83,7 @@ class Response(NamedTuple):
 def read_request(api: str, path: str, body: bytes) -> Request | None:
     """None if the body is not a request of that API."""
     try:
-        request = json.loads(body)
+        request = json.loads(body.decode())
         messages = request[_LIST_KEYS[api]]
     except (ValueError, LookupError, TypeError, RecursionError):
         return None
@@ -97,7 +98,8 @@ def read_request(api: str, path: str, body: bytes) -> Request | None:
         messages.insert(0, {"role": "system", "content": system})
     has_marks = api == "anthropic" or b"cache_control" in body
     compared = map(_without_cache_marks, messages) if has_marks else messages
-    tools = list(_tool_names(request.get("tools") or request.get("functions") or ()))
+    offered = request.get("tools") or request.get("functions")
+    tools = list(_tool_names(offered)) if offered else []
     user = request.get("safety_identifier") or request.get("user")
     conversation = request.get("conversation")
     choice = request.get("tool_choice") or request.get("function_call")
@@ -121,11 +123,10 @@ def read_response(request: Request, body: bytes) -> Response:
         end = body[body.rfind(b"\n", 0, max(0, len(body) - _LAST_BYTES)) + 1 :]
         has_ended = _STREAM_END.search(end) or b"data: [DONE]" in end
         is_complete = bool(has_ended) and not _STREAM_ERROR.search(end)
-        chunks = _chunks(body, _NAMES_A_CALL)
     else:
-        chunks = _chunks(body, _NAMES_A_CALL)
-        end, is_complete = body, bool(chunks) and not _field(chunks[0], "error")
-    for call in tool_calls(chunks) if is_complete else ():
+        end, is_complete = body, bool(body) and not _ERROR_BODY.match(body)
+    has_calls = is_complete and _NAMES_A_CALL.search(body)
+    for call in tool_calls(_chunks(body, _NAMES_A_CALL)) if has_calls else ():
         if not call["id"] or all(call["id"] != other["id"] for other in calls):
             calls.append(call)
     is_answer = request.forces_tool or all(_ANSWER_TOOLS.match(call["name"]) for call in calls)
@@ -135,7 +136,7 @@ def read_response(request: Request, body: bytes) -> Response:
 
 
 def is_stream(body: bytes) -> bool:
-    return body.lstrip().startswith((b"data:", b"event:", b"id:", b":"))
+    return body[:100].lstrip().startswith((b"data:", b"event:", b"id:", b":"))
 
 
 def tool_calls(value: Any) -> Iterator[Json]:

@@ -13,7 +13,7 @@ const HEARTBEAT_MS = 15_000;
 const RETRY_MS = 90_000; // the SDKs wait up to 60 s before a retry
 const IDLE_MS = 3_600_000;
 const EXIT_MS = 2000;
-const MOST_CONVERSATIONS = 1000;
+const MOST_ANSWERED = 1000;
 
 const PATHS = {
   chat: /\/chat\/completions\/?$/,
@@ -34,6 +34,8 @@ const NOT_CONTENT = new Set(
 );
 const STREAM_END = /"(finish_reason|finishReason|stop_reason|blockReason)": ?"(?!error)|"response\.(completed|incomplete)"|^data: \[DONE\]/m;
 const STREAM_ERROR = /^data: ?\{"error"|^event: ?error|"response\.failed"/m;
+
+const OTHER_READERS = ["arrayBuffer", "blob", "clone", "formData"];
 
 const setting = (name) => (process.env[name] ?? "").trim();
 const isOff = (name) => /^(0|false|no|off)$/i.test(setting(name));
@@ -73,7 +75,8 @@ function hash(message) {
   // Programs move Anthropic's `cache_control` to the latest message on each turn.
   const { content, cache_control, ...others } = message;
   const parts = Array.isArray(content) ? content.map(({ cache_control, ...part }) => part.text ?? part) : [content];
-  return require("node:crypto").createHash("sha1").update(JSON.stringify([others, parts])).digest("base64");
+  const text = JSON.stringify([others, parts]);
+  return text.length < 200 ? text : require("node:crypto").createHash("sha1").update(text).digest("base64");
 }
 
 function readRequest(api, path, body) {
@@ -138,7 +141,8 @@ function withoutContent(value) {
 
 // Conversations and their runs
 
-const conversations = new Set(); // the least recently used first
+const open = new Set();
+const answered = new Set(); // the oldest first
 let idPrefix;
 let serial = 0;
 
@@ -161,7 +165,7 @@ function findConversation(request) {
   const keys = [request.previous, ...asked, ...ends, `retry ${request.hashes.at(-1)}`].filter(Boolean);
   let best;
   let bestScore = -1;
-  for (const one of conversations) {
+  for (const one of end || request.previous ? [...open, ...answered] : [...open]) {
     if (one.user !== request.user || !keys.some((key) => one.keys.has(key))) continue;
     one.finishIfComplete?.(); // a stream that was read up to its last chunk, and then left
     if (one.state === "requesting") continue;
@@ -180,11 +184,9 @@ function findConversation(request) {
 function move(conversation, state, keys = conversation.keys) {
   const deadline = performance.now() + (state === "failed" ? RETRY_MS : IDLE_MS);
   Object.assign(conversation, { state, deadline, keys: new Set([...keys].filter(Boolean)) });
-  conversations.delete(conversation);
-  conversations.add(conversation);
-  if (conversations.size > MOST_CONVERSATIONS) {
-    for (const one of conversations) if (one.state === "answered") return conversations.delete(one);
-  }
+  (state === "answered" ? open : answered).delete(conversation);
+  (state === "answered" ? answered : open).add(conversation);
+  if (answered.size > MOST_ANSWERED) answered.delete(answered.values().next().value);
 }
 
 // Reports the request, and returns the functions that take its response.
@@ -192,7 +194,7 @@ function begin(request, size) {
   const conversation = findConversation(request) ?? { state: "answered", user: request.user, keys: [], pending: [] };
   const earlier = conversation.event;
   const isOpen = conversation.state !== "answered";
-  const name = require("node:path").basename(process.argv[1] ?? "node");
+  const name = (process.argv[1] ?? "node").replace(/.*[\\/]/, "");
   const project = setting("CALL_PROJECT") || undefined;
   const event = { project, name, call_id: newId(), run_id: isOpen ? earlier.run_id : newId() };
   const session_id = earlier?.session_id ?? event.run_id;
@@ -278,7 +280,7 @@ function watchResponse(request, conversation, isPrivate) {
 
 function endRun(conversation, why, error) {
   conversation.finish?.();
-  conversations.delete(conversation);
+  open.delete(conversation);
   if (conversation.state === "answered") return;
   const digest = { ...conversation.event, call_id: undefined, kind: "digest" };
   const names = [...new Set(conversation.pending.map((call) => call.name))].join(", ") || "a tool";
@@ -295,8 +297,6 @@ let unreported = 0;
 let timer;
 let nextHeartbeat = 0;
 let hasNewRun = false;
-
-const openConversations = () => [...conversations].filter((one) => one.state !== "answered");
 
 function queue(event) {
   const line = JSON.stringify({ ...event, event_id: newId(), time: Date.now() });
@@ -331,7 +331,7 @@ function nextBatch() {
 async function send() {
   timer.isHeartbeat = false;
   const now = performance.now();
-  for (const one of openConversations()) if (one.deadline <= now) endRun(one, "made no further request for an hour");
+  for (const one of open) if (one.deadline <= now) endRun(one, "made no further request for an hour");
   const batch = nextBatch();
   const lostBefore = lostEvents;
   const status = batch.length ? await post("/v1/events", batch.join("\n")) : 202;
@@ -342,7 +342,7 @@ async function send() {
     unreported = 0;
     queue({ kind: "note", name: "calldebug", project: setting("CALL_PROJECT") || undefined, input });
   }
-  const runs = openConversations().map(({ event }) => ({ project: event.project, run_id: event.run_id }));
+  const runs = [...open].map(({ event }) => ({ project: event.project, run_id: event.run_id }));
   if (runs.length && (hasNewRun || now >= nextHeartbeat)) {
     [hasNewRun, nextHeartbeat] = [queued.length > 0, now + HEARTBEAT_MS];
     while (runs.length) await post("/v1/alive", JSON.stringify({ runs: runs.splice(0, 1000) }));
@@ -374,7 +374,7 @@ function post(route, body, keepsAlive = false) {
 
 // An exit handler can't wait for the network, so a child process sends what is left.
 function onExit(code) {
-  for (const one of openConversations()) {
+  for (const one of open) {
     const error = crash ?? (code && one.state !== "failed" && { message: `The process exited with code ${code}` });
     endRun(one, "ended", error);
   }
@@ -435,7 +435,7 @@ function startRecording(input, options) {
 }
 
 // The same response, with a body that is copied as the program reads it, and no sooner.
-function copied(response, exchange) {
+function copied(response, exchange, failed) {
   exchange.record.http_status = response.status;
   if (!response.ok) {
     // Programs often leave an error's short body unread, and it has the cause.
@@ -443,13 +443,32 @@ function copied(response, exchange) {
     copying.then((body) => exchange.add(new Uint8Array(body))).then(exchange.finish, exchange.finish);
     return response;
   }
-  const reader = response.body.getReader();
+  if (!(response instanceof Response && response.body)) return void exchange.finish();
+  const original = (name) => Reflect.get(Response.prototype, name, response);
+  let copy;
+  const streamed = () => (copy ??= new Response(copiedStream(original("body"), exchange, failed), response));
+  // Most programs read the whole body at once, and that needs no second stream.
+  const readWhole = (body) => {
+    exchange.add(Buffer.from(body));
+    exchange.finish();
+    return body;
+  };
+  const text = () => (copy ? copy.text() : original("text").call(response).then(readWhole, failed));
+  const methods = { text, json: () => text().then(JSON.parse) };
+  for (const name of OTHER_READERS) methods[name] = () => streamed()[name]();
+  const properties = {
+    body: { get: () => streamed().body },
+    bodyUsed: { get: () => copy?.bodyUsed ?? original("bodyUsed") },
+  };
+  for (const name in methods) properties[name] = { value: methods[name], writable: true, configurable: true };
+  return Object.defineProperties(response, properties);
+}
+
+function copiedStream(body, exchange, failed) {
+  let reader;
   const source = {
     async pull(controller) {
-      const { done, value } = await reader.read().catch((error) => {
-        exchange.finish(error);
-        throw error;
-      });
+      const { done, value } = await (reader ??= body.getReader()).read().catch(failed);
       if (done) {
         exchange.finish();
         controller.close();
@@ -460,14 +479,10 @@ function copied(response, exchange) {
     },
     cancel(reason) {
       exchange.finish();
-      return reader.cancel(reason);
+      return (reader ?? body).cancel(reason);
     },
   };
-  const copy = new Response(new ReadableStream(source, { highWaterMark: 0 }), response);
-  for (const name of ["url", "redirected", "type", "headers"]) {
-    Object.defineProperty(copy, name, { value: response[name] });
-  }
-  return copy;
+  return new ReadableStream(source, { highWaterMark: 0 });
 }
 
 function fetch(input, options = undefined) {
@@ -478,7 +493,7 @@ function fetch(input, options = undefined) {
     exchange.finish(error);
     throw error;
   };
-  return sent.then((response) => attempt(() => copied(response, exchange)) ?? response, failed);
+  return sent.then((response) => attempt(() => copied(response, exchange, failed)) ?? response, failed);
 }
 
 const LOADED = Symbol.for("calldebug.recorder");
