@@ -79,12 +79,16 @@ def _run_within(within: Scope, function: Callable[..., Any], /, *args: Any, **kw
         return function(*args, **kwargs)
 
 
+def is_pool_worker() -> bool:
+    """Not any child process: a web server's workers must never wait."""
+    processes = sys.modules.get("multiprocessing.process")
+    return processes is not None and "PoolWorker-" in processes.current_process().name
+
+
 def flush_if_pool_worker() -> None:
     """Send the events now in a `multiprocessing.Pool`, which terminates its workers."""
     global _next_wait, _spool_writes_left
-    processes, worker = sys.modules.get("multiprocessing.process"), state.worker
-    # Not any child process: a web server's workers must never wait.
-    if worker is None or processes is None or "PoolWorker-" not in processes.current_process().name:
+    if (worker := state.worker) is None or not is_pool_worker():
         return
     if time.monotonic() >= _next_wait:
         if worker.wait(_WORKER_WAIT_SECONDS):

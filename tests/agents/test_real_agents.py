@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from bot.cli.run.environment import recording_variables
 from calldebug._event import CALL_KINDS
 from store.read.reader import Reader
 from tests.agents.model import Reply, ScriptedModel
@@ -61,6 +62,8 @@ async def test_what_is_stored_and_shown_is_what_the_script_did(scenario):
     async with bot_and_chat() as (bot, telegram):
         with ScriptedModel(scenario.scripts) as model:
             program = await installed(scenario.program, model, "--url", bot.url)
+            # As under `calldebug-bot run`, where nothing may count twice.
+            program.env |= recording_variables({}) | {"CALL_URL": bot.url, "CALL_COMMAND_ID": "c"}
             await asyncio.to_thread(play, scenario, program)
         check(scenario, await settled(bot, telegram), model.usages)
         with bot.database.reading() as connection:

@@ -222,7 +222,9 @@ class _Handler(BaseHTTPRequestHandler):
         self.answer(200, {"rows": []})
 
     def do_POST(self):
-        body = self.rfile.read(int(self.headers["Content-Length"])).decode(errors="replace")
+        body = self.rfile.read(int(self.headers["Content-Length"]))
+        body = gzip.decompress(body) if self.headers["Content-Encoding"] == "gzip" else body
+        body = body.decode(errors="replace")
         path = self.path.partition("?")[0]
         api = next((api for end, api in _APIS.items() if path.endswith(end)), None)
         if api is None:

@@ -10,6 +10,7 @@ import pytest
 from domain.conversation import read_turn
 from domain.failures import failure_of
 from tests.recording.model import TOO_LONG
+from tests.support.running_bot import free_port
 
 needs_node = pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
 CALLS = [("stock", "unknown"), ("reserve", "unknown")]
@@ -262,3 +263,47 @@ async def test_a_programs_own_sitecustomize_runs_and_nothing_of_the_bot_is_expos
         for is_recorded in (False, True)
     ]
     assert ends[0] == ends[1] and ends[0].stdout.startswith("own\n")
+
+
+async def test_a_gzipped_request_is_read_and_a_streamed_one_is_marked(recording):
+    await recording.python("""
+import gzip, json
+body = json.dumps({"model": "gpt-4o", "messages": [user("Q tea?")]}).encode()
+http.post("/chat/completions", content=gzip.compress(body), headers={"Content-Encoding": "gzip"})
+http.post("/chat/completions", content=iter([body]), headers={"Content-Length": str(len(body))})
+""")
+    packed, streamed = recording.runs()
+    assert (packed.question, streamed.digest.output) == ("Q tea?", "Done: Q tea?")
+    assert "could not be read" in streamed.of("model_call")[0].extra["trimmed"]
+
+
+async def test_a_pools_workers_send_their_runs_before_they_are_terminated(recording):
+    await recording.python("""
+import multiprocessing
+with multiprocessing.get_context("fork").Pool(2) as pool:
+    pool.map(ask, ["Q one?", "Q two?", "Q three?"])
+""")
+    assert [run.totals.status for run in recording.runs()] == ["ok"] * 3
+
+
+@pytest.mark.slow
+async def test_an_open_conversation_sends_heartbeats(recording, both, sent_bodies):
+    await both(
+        "import time; ask('Q tea?', use=lambda name: time.sleep(1))",
+        "await ask('Q tea?', { use: () => new Promise((done) => setTimeout(done, 1000)) })",
+    )
+    [run] = recording.runs()
+    beats = [json.loads(body)["runs"] for body in sent_bodies if body.startswith(b'{"runs"')]
+    assert beats[0][0]["run_id"] == run.totals.run_id
+
+
+async def test_a_spooled_conversation_is_masked_and_arrives_whole(recording, tmp_path):
+    key = "sk-proj-" + "Ab3dEf9hIj" * 5
+    await recording.python(f"ask('Q {key}?')", CALL_URL=f"http://127.0.0.1:{free_port()}")
+    bodies = [file.read_bytes() for file in sorted(tmp_path.glob("state/*/spool/*.request"))]
+    assert bodies and key.encode() not in b"".join(bodies)
+    for line in b"\n".join(bodies).splitlines():
+        if b'"_recorded"' in line:
+            await recording.bot.post(json.loads(line))
+    [run] = recording.runs()
+    assert (run.calls, run.totals.tokens, run.digest.output[:7]) == (CALLS, 240, "Done: Q")

@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+from bot.cli.run.environment import recording_variables
 from domain.conversation import read_turn
 from domain.failures import failure_of
 from domain.usage import read_usage
@@ -127,9 +128,7 @@ async def test_it_works_through_a_launcher(recording, launcher, tmp_path):
 
 
 def test_gevent_patches_with_no_warning():
-    from bot.cli.run.environment import recording_variables
-
     program = "from gevent import monkey; monkey.patch_all(); import ssl; print('patched')"
-    env = recording_variables({}) | {"CALL_URL": "http://127.0.0.1:9"}
+    env = recording_variables({})
     ended = subprocess.run([python_packages("gevent"), "-c", program], env=env, capture_output=True)
     assert (ended.stdout, ended.stderr) == (b"patched\n", b"")

@@ -62,7 +62,9 @@ class Exchange:
             record |= _new_messages(request, conversation)
         if size > _SMALL_BYTES:
             size = len(json.dumps(record["messages"]))
-        if size > MAX_BYTES:
+        if not request.messages:
+            record["trimmed"] = "its prompt was empty, or could not be read"
+        elif size > MAX_BYTES:
             record |= {"messages": [], "trimmed": f"{size:,} bytes of its prompt were not copied"}
             lost_events, size = None, 0
         event = fields | {"kind": "run" if opens_run else "model_call", "status": "running"}

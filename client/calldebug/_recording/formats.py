@@ -6,6 +6,7 @@ recorder.cjs has the same rules for Node.
 import json
 import marshal
 import re
+import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, Final, NamedTuple
@@ -83,17 +84,20 @@ class Response(NamedTuple):
 def read_request(api: str, path: str, body: bytes) -> Request | None:
     """None if the body is not a request of that API."""
     try:
+        body = zlib.decompress(body, wbits=31) if body.startswith(b"\x1f\x8b") else body
         request = json.loads(body.decode())
-        messages = request[_LIST_KEYS[api]]
-    except (ValueError, LookupError, TypeError, RecursionError):
-        return None
+        messages = request.get(_LIST_KEYS[api], [] if api == "responses" else None)
+    except (ValueError, AttributeError, RecursionError, zlib.error):
+        # These paths are a model's, whatever the body. The bot marks a request with no messages.
+        is_model = api in ("chat", "gemini")
+        return Request(api, None, [], [], [], None, None, False) if is_model else None
     model = request.get("model") or path.rpartition("/")[2].rpartition(":")[0]  # or in the path
     if isinstance(messages, str) and api == "responses":
         messages = [{"role": "user", "content": messages}]
     if not isinstance(messages, list) or not all(isinstance(one, dict) for one in messages):
         return None
-    if api == "anthropic" and not model:  # many other services have a /messages
-        return None
+    if api in ("anthropic", "responses") and not (model or request.get("prompt")):
+        return None  # many other services have a /messages or /responses
     if system := next(filter(None, map(request.get, _SYSTEM_KEYS)), None):
         messages.insert(0, {"role": "system", "content": system})
     has_marks = api == "anthropic" or b"cache_control" in body

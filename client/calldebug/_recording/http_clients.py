@@ -4,6 +4,7 @@ Other requests cost one look at their method and path. The rest of the client is
 first model request.
 """
 
+import contextlib
 import functools
 import json
 import os
@@ -34,12 +35,12 @@ def _begin(path: str, get_body: Callable[[], Any]) -> "Exchange | None":
         return None
     if os.environ.get("CALL_RECORD_HTTP", "").strip().lower() in ("0", "false", "no", "off"):
         return None
-    try:
-        recorder, body = _recorder_module().get_recorder(), get_body()
-    except Exception:  # the body is a stream, which only the program may read
-        return None
-    body = body.encode(errors="replace") if isinstance(body, str) else body
-    if recorder is None or not isinstance(body, bytes):
+    recorder, body = None, b""
+    with contextlib.suppress(Exception):  # a body may be a stream, which only the program may read
+        recorder = _recorder_module().get_recorder()
+        given = recorder and get_body()
+        body = given.encode() if isinstance(given, str) else bytes(memoryview(given))
+    if recorder is None:
         return None
     exchange: Exchange | None = recorder.begin(found.lastgroup, path, body)
     return exchange

@@ -25,6 +25,7 @@ from calldebug._client import (
     submit,
 )
 from calldebug._event import CALL_KINDS
+from calldebug._pools import flush_if_pool_worker, is_pool_worker
 from calldebug._recording import formats
 from calldebug._recording.conversations import Conversation, Conversations, State, call_key
 from calldebug._recording.exchange import Exchange
@@ -125,6 +126,9 @@ class Recorder:
                 keys = [*last, *map(call_key, response.calls), response.id, request.previous]
                 self._move(conversation, "answered" if response.ends_run else "waiting", keys)
             self._send_or_hold(exchange, _HOLD_AFTER_REPLY_SECONDS)
+        if response.ends_run and not conversation.is_in_block and is_pool_worker():
+            self.release(conversation)
+            flush_if_pool_worker()
 
     def _move(self, conversation: Conversation, to: State, keys: Iterable[Hashable]) -> None:
         self._conversations.update(conversation, to, keys)
