@@ -40,6 +40,7 @@ class Access:
     origin: Origin
     member: Member | None
     in_chat: list[Destination]
+    owners: frozenset[int]  # those in ALLOWED_USERS
 
     @property
     def is_stranger(self) -> bool:
@@ -98,7 +99,7 @@ def load_access(connection: Connection, origin: Origin, owners: frozenset[int]) 
         member = Member(origin.user, origin.name, is_owner=True)
     elif origin.user is not None:
         member = members.find(connection, origin.user)
-    return Access(origin, member, destinations.active(connection, origin.address.chat))
+    return Access(origin, member, destinations.active(connection, origin.address.chat), owners)
 
 
 def includes(scope: Scope, project: str) -> bool:

@@ -6,7 +6,7 @@ import logging
 import secrets
 from dataclasses import dataclass, field
 
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
 
 from domain.text import storable
 from store.chats import destinations, states
@@ -45,11 +45,11 @@ class Invite:
 
 def everyone(connection: Connection, user: int | None = None) -> list[Member]:
     """Return those who joined by a link, oldest first. ALLOWED_USERS is not stored here."""
-    query = select(members).order_by(members.c.added_at, members.c.user_id)
+    query = select(members).where(~members.c.is_suspended)
     if user is not None:
         query = query.where(members.c.user_id == user)
     found: dict[int, Member] = {}
-    for row in connection.execute(query):
+    for row in connection.execute(query.order_by(members.c.added_at, members.c.user_id)):
         member = found.setdefault(row.user_id, Member(row.user_id, row.name))
         member.is_owner |= row.is_owner
         member.projects.add(row.project)
@@ -71,30 +71,42 @@ def revoke(connection: Connection, user: int) -> int:
 
 
 def apply_owners(connection: Connection, owners: frozenset[int], now: float) -> None:
-    """End the open invites and the subscriptions of those who have left ALLOWED_USERS.
+    """End the subscriptions and invites of those who are owners no more, and their guests' access.
 
-    The subscriptions return if their owner does, so that a start with wrong settings loses none.
+    Access returns if the owner does, so that a start with wrong settings loses none.
     """
-    suspended = json.loads(state.get(connection, _SUSPENDED, now) or "[]")
-    for chat, thread, project, user in suspended:
-        if user in owners:
+    all_owners = [*owners, *(one.user for one in everyone(connection) if one.is_owner)]
+    connection.execute(
+        update(members).values(is_suspended=_is_gone(members.c.invited_by, all_owners))
+    )
+    connection.execute(delete(invites).where(_is_gone(invites.c.created_by, all_owners)))
+    scopes = {member.user: member.scope for member in everyone(connection)} | dict.fromkeys(owners)
+
+    def may_read(user: int, project: str) -> bool:
+        scope = scopes.get(user, frozenset())
+        return scope is None or project in scope
+
+    suspended = []
+    for chat, thread, project, user in json.loads(state.get(connection, _SUSPENDED, now) or "[]"):
+        if may_read(user, project):
             address = Address(states.current_id(connection, chat), thread)
             destinations.subscribe(connection, address, project, user)
-    suspended = [row for row in suspended if row[-1] not in owners]
-
-    known = {member.user: member for member in everyone(connection)}
-    known |= {user: Member(user, is_owner=True) for user in owners}
+        else:
+            suspended.append([chat, thread, project, user])
     for chat, thread, project, user in connection.execute(select(subscriptions)).all():
-        scope = known.get(user, Member(user)).scope
-        if user is not None and scope is not None and project not in scope:
-            log.warning("chat %s is unsubscribed, as %d is not in ALLOWED_USERS", chat, user)
+        if user is not None and not may_read(user, project):
+            log.warning(
+                "chat %s is unsubscribed, as %d or their inviter is not in ALLOWED_USERS",
+                chat,
+                user,
+            )
             destinations.unsubscribe(connection, Address(chat, thread), project)
             suspended.append([chat, thread, project, user])
     state.put(connection, _SUSPENDED, json.dumps(suspended), now, _SUSPENDED_SECONDS)
 
-    all_owners = [user for user, member in known.items() if member.is_owner]
-    is_orphan = invites.c.created_by.is_not(None) & invites.c.created_by.not_in(all_owners)
-    connection.execute(delete(invites).where(is_orphan))
+
+def _is_gone(user: ColumnElement[int], owners: list[int]) -> ColumnElement[bool]:
+    return user.is_not(None) & user.not_in(owners)
 
 
 def subscribers(connection: Connection, address: Address) -> list[int]:
@@ -151,6 +163,8 @@ def accept(connection: Connection, used: Invite, user: int, name: str, now: floa
         "is_owner": used.makes_owner or (known is not None and known.is_owner),
         "name": storable(name),
         "added_at": now,
+        "invited_by": used.created_by,
+        "is_suspended": False,
     }
     put_rows(connection, members, [row])
 

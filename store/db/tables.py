@@ -238,6 +238,7 @@ members = Table(
     Column("name", Text),
     Column("added_at", Double),
     Column("invited_by", BigInteger),
+    Column("is_suspended", Boolean),  # while the inviter is no owner
 )
 
 invites = Table(

@@ -113,6 +113,7 @@ def revoke(request: Request, user: int) -> Answer:
             "Other owners are listed in <code>ALLOWED_USERS</code>."
         )
     ended = plural(members.revoke(request.connection, user), "subscription")
+    members.apply_owners(request.connection, request.access.owners, request.now)  # for their guests
     return people(request, 0, f"Revoked {code(member.name, 32)}, and ended their {ended}.")
 
 

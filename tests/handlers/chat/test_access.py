@@ -3,7 +3,7 @@ import time
 from sqlalchemy import select
 
 from handlers.chat.access import StrangerLimit
-from store.chats import destinations
+from store.chats import destinations, members
 from store.db import tables
 from store.write.retention import Retention, prune
 from tests.support.chatting import GROUP, GUEST, OWNER, STRANGER, call, chatting, listed
@@ -209,6 +209,36 @@ async def test_access_ends_with_a_removed_owner_and_returns_with_them(telegram):
         assert "You are in" in (await chat.ask(kept_link, user=8)).text
     async with chatting(telegram, ALLOWED_USERS=f"{OWNER},{leaver}") as chat:
         assert await subscribed(chat) == before | {8: {""}}
+
+
+async def test_a_guest_keeps_only_the_projects_that_a_present_owner_gave(telegram):
+    leaver = 7
+    async with chatting(telegram, ALLOWED_USERS=f"{OWNER},{leaver}") as chat:
+        await chat.join("shop")
+        for guest in (GUEST, 8):
+            link = await chat.ask("/invite bank", user=leaver)
+            await chat.ask(f"/start {link.text.split('?start=')[1].split()[0]}", user=guest)
+        await chat.ask("/subscribe bank", user=8, chat=GROUP)
+        before = await subscribed(chat)
+    async with chatting(telegram, ALLOWED_USERS=OWNER) as chat:
+        assert await subscribed(chat) == {GUEST: {"shop"}}
+        assert (await chat.ask("/subscribe bank", user=8)).text == "Your id is 8."
+        assert "invited to shop only" in (await chat.ask("/subscribe bank", user=GUEST)).text
+    async with chatting(telegram, ALLOWED_USERS=f"{OWNER},{leaver}") as chat:
+        assert await subscribed(chat) == before
+
+
+async def test_revoking_an_owner_who_came_by_a_link_ends_their_guests_access(chat):
+    await chat.ask("/help")  # a start withdraws such links
+    code = await chat.bot.database.write(
+        lambda connection: members.invite(connection, "", None, time.time() + 60, makes_owner=True)
+    )
+    await chat.ask(f"/start {code}", user=7)
+    link = await chat.ask("/invite", user=7)
+    await chat.ask(f"/start {link.text.split('?start=')[1].split()[0]}", user=GUEST)
+    await chat.ask("/invite revoke 7")
+    assert await subscribed(chat) == {}
+    assert (await chat.ask("/runs", user=GUEST)).text == f"Your id is {GUEST}."
 
 
 async def test_only_an_owner_lists_and_removes_any_chat(telegram):

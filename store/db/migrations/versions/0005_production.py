@@ -29,6 +29,9 @@ def upgrade() -> None:
     op.add_column("issues", sa.Column("first_release", sa.Text))
     op.create_index("hits_of_issue", "hits", ["issue"])
     op.add_column("members", sa.Column("invited_by", sa.BigInteger))
+    op.add_column(
+        "members", sa.Column("is_suspended", sa.Boolean, nullable=False, server_default=sa.false())
+    )
     op.create_table(
         "project_tokens",
         sa.Column("token_hash", sa.Text, primary_key=True),
