@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from calldebug._event import ABSENT, CALL_KINDS, Event
+from calldebug._event import ABSENT, CALL_KINDS, RUN_TAGS, Event
 from domain.failures import Failure
 from domain.text import storable
 
@@ -123,7 +123,7 @@ def _joined(start: Event, end: Event) -> Event:
         duration = _between(start.time, end.time) if is_timed else start.duration_ms
     merged: dict[str, Any] = {}
     restated: dict[str, Any] = {}
-    for name in ("name", "server", "agent", "model", "parent_id", "input", "continues"):
+    for name in ("name", "server", "agent", "model", "parent_id", "input", "continues", *RUN_TAGS):
         early, late = getattr(start, name), getattr(end, name)
         merged[name] = late if early is None else early
         if late is not None and late != merged[name]:

@@ -79,7 +79,7 @@ def _issue_card(reader: Reader, renderer: Renderer, card: Card, has_buttons: boo
     if has_buttons:
         own = [one for row in buttons for one in row if one.label != "More"]
         buttons = one_row([button("Issue", Action.ISSUE, issue.id), *own], call.number)
-    html = f"{rendered.html}\n\n{repeats_html(issue)}"
+    html = f"{rendered.html}\n\n{repeats_html(issue, reader.issues.users_hit(issue))}"
     return _show(card, Outgoing(html if fits(html) else rendered.html, buttons))
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from calldebug._event import ABSENT, Event
+from calldebug._event import ABSENT, RUN_TAGS, Event
 from domain.calls import joined
 from domain.runs import Run
 from formatters.text import plural
@@ -12,7 +12,7 @@ from formatters.text import plural
 _FIELDS = (
     "kind", "name", "server", "agent", "model", "status", "time", "duration_ms", "incomplete",
     "input", "output", "error", "usage", "links", "extra", "late", "project", "run_id", "call_id",
-    "parent_id",
+    "parent_id", *RUN_TAGS,
 )  # fmt: skip
 
 
@@ -50,6 +50,11 @@ def run_document(run: Run, calls: Sequence[tuple[int, Sequence[Event]]]) -> dict
     if run.number < 0:
         return {**document, "calls": listed}
     totals: dict[str, Any] = {"name": run.name or None, "status": run.status}
+    for tag in RUN_TAGS:
+        totals[tag] = getattr(run, tag)
+        for call in listed:
+            if call.get(tag) == totals[tag]:
+                call.pop(tag, None)
     totals["tokens"] = run.tokens and round(run.tokens)
     if run.cost_usd is not None:
         totals["cost_usd"] = round(run.cost_usd, 9)

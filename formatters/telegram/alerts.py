@@ -93,12 +93,18 @@ def notice_html(kind: str, amount: int, thread: int) -> str:
     return f"🧵 Topic {thread} is closed or gone, so its messages come here."
 
 
-def issue_counts(issue: Issue) -> str:
-    return f"{plural(issue.count, 'time')} in {plural(issue.runs, 'run')}"
+def issue_counts(issue: Issue, users: int) -> str:
+    counts = f"{plural(issue.count, 'time')} in {plural(issue.runs, 'run')}"
+    return f"{counts} of {plural(users, 'user')}" if users else counts
 
 
-def repeats_html(issue: Issue) -> str:
-    return f"🔁 {issue_counts(issue)}, the latest above\nlast {moment(issue.last)}"
+def first_release_text(issue: Issue) -> str:
+    return f"\nbegan in release {code(issue.first_release, 22)}" if issue.first_release else ""
+
+
+def repeats_html(issue: Issue, users: int) -> str:
+    counts = f"🔁 {issue_counts(issue, users)}, the latest above"
+    return f"{counts}\nlast {moment(issue.last)}{first_release_text(issue)}"
 
 
 def workload_html(workload: Workload) -> str:

@@ -14,6 +14,7 @@ from formatters.telegram.summaries import (
     moment,
     run_title,
     spending,
+    tags_text,
 )
 from formatters.text import duration_text, plural
 
@@ -54,6 +55,7 @@ def card_html(overview: Overview, now: float) -> str:
     ]
     if spent := spending(run):
         lines.append(" · ".join(spent))
+    lines += tags_text(run, "user_id", limit=34)
     if run.ended is None and not live:
         silent = f"silent since {moment(run.last_heard)}"
         lines.append(f"lost contact, {silent}" if run.status == "lost" else silent)

@@ -29,6 +29,10 @@ def comparison_html(
 
 
 def _sections(comparison: Comparison, most: int) -> Iterator[str]:
+    if (old := comparison.other.release) != (new := comparison.run.release):
+        yield "<b>Release</b>\n" + " → ".join(
+            code(one, 40) if one else "unknown" for one in (old, new)
+        )
     if models := comparison.models:
         yield f"<b>Model</b>\n{_names(models[0])} → {_names(models[1])}"
     for agent, lines in list(comparison.prompts.items())[:most]:

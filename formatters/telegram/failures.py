@@ -29,6 +29,7 @@ class EventContext:
     remark: str = ""  # such as "new" or "7th time"
     steps: tuple[str, ...] = ()
     failed_input: str = ""  # of a failed run's last failed call
+    tags: str = ""  # its run's user and release, and the run before it in its session
     run_status: Status | None = None  # replaces a good digest's own, if its run did not end well
 
 
@@ -46,7 +47,7 @@ def failure_header(number: int, event: Event, failure: Failure, context: EventCo
     took = "" if event.duration_ms is None else duration_text(event.duration_ms)
     facts = [context.figures] if context.figures else [f"/{number}", took]
     facts += [context.remark, *details(event, with_usage=not context.figures)]
-    return f"{first}\n{' · '.join(filter(None, facts))}"
+    return "\n".join(filter(None, [first, " · ".join(filter(None, facts)), context.tags]))
 
 
 def failure_value(event: Event, failure: Failure, frames: int, cap: int) -> Any:

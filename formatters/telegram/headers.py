@@ -2,10 +2,10 @@
 
 from typing import Final
 
-from calldebug._event import CALL_KINDS, Event
+from calldebug._event import CALL_KINDS, RUN_TAGS, Event
 from domain.usage import read_usage
 from formatters.html import code
-from formatters.telegram.summaries import dollars_text
+from formatters.telegram.summaries import dollars_text, tags_text
 from formatters.text import duration_text
 
 _ICONS: Final = {"running": "🛠️", "ok": "✅", "error": "❌", "cancelled": "🚫", "unknown": "⚪"}
@@ -34,6 +34,8 @@ def details(event: Event, *, with_usage: bool) -> list[str]:
         parts.append(f"from {code(event.agent, 32)}")
     if event.model and event.model != subject(event):
         parts.append(code(event.model, 32))
+    if not event.run_id:  # otherwise its run shows them
+        parts += tags_text(event, *RUN_TAGS)
     if with_usage:
         parts += _usage(event)
     return [*parts, "came late"] if event.late else parts

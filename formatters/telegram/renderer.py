@@ -150,6 +150,7 @@ class Renderer:
                 return self._failure(number, event, context)
             outcome = replace(event, status=context.run_status or event.status)
             top, sections = header(number, outcome, context.figures), self._sections(event)
+            top += f"\n{context.tags}" if context.tags else ""
             return _squeezed(top, sections, [section.draw(section.cap) for section in sections])
         except Exception as error:
             return self._last_resort(number, event, error)

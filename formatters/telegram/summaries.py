@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 
+from calldebug._event import Event
 from domain.calls import Call
 from domain.runs import Run
 from formatters.html import code
@@ -88,6 +89,12 @@ def digest_figures(run: Run) -> str:
     if run.status == "error":  # by an event of its own, whatever the digest says
         name = f"❌ run /{run.number} failed"
     return " · ".join(filter(None, [name, run_figures(run)]))
+
+
+def tags_text(of: Run | Event, *tags: str, limit: int = 24) -> list[str]:
+    """Render those of a session, user and release that are known, such as `user ann`."""
+    known = {tag: value for tag in tags if (value := getattr(of, tag))}
+    return [f"{tag.removesuffix('_id')} {code(value, limit)}" for tag, value in known.items()]
 
 
 def failure_text(call: Call) -> str:

@@ -94,6 +94,7 @@ _BUTTONS: dict[str, Route] = {
     Action.SLOWEST: Route(Work.QUICK, browsing.run_slowest),
     Control.SLOWEST: Route(Work.QUICK, browsing.run_slowest),
     Control.RUNS: Route(Work.QUICK, browsing.recent_runs),
+    Action.RUNS_LIKE: Route(Work.QUICK, browsing.runs_like),
     Control.FAILURES: Route(Work.QUICK, browsing.recent_failures),
     Control.NAMED_RUNS: Route(Work.QUICK, browsing.named_runs),
     Control.NAMED_FAILURES: Route(Work.QUICK, browsing.named_failures),

@@ -5,7 +5,7 @@ from formatters.text import plural
 from store.rows import Level, Scope
 
 MENU = (
-    ("runs", "[project or name]", "Recent runs"),
+    ("runs", "[project, name, user:U, session:S or release:R]", "Recent runs"),
     ("errors", "[project or name]", "Recent failures"),
     ("issues", "", "Failures, grouped by kind"),
     ("get", "N [PATH] [as FORMAT]", "Open a call or a run by its number"),

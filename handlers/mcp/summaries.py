@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 
-from calldebug._event import Event
+from calldebug._event import RUN_TAGS, Event
 from domain.calls import joined
 from domain.comparison import unwrapped
 from domain.failures import failure_of
@@ -11,7 +11,7 @@ from domain.runs import Run
 from domain.steps import LARGE_RESULT, Step
 from domain.usage import read_usage
 from formatters.html import plain_text
-from formatters.telegram.summaries import run_figures
+from formatters.telegram.summaries import run_figures, tags_text
 from formatters.text import visible_line
 from formatters.yaml_view.readable import readable_view, text_view
 from store.read.lists import Which
@@ -25,6 +25,10 @@ _LARGE_PROMPT = 50_000
 
 def run_summary(reader: Reader, run: Run) -> str:
     parts = [f"{visible_line(run.title, 80)} · in all: {plain_text(run_figures(run))}"]
+    facts = [plain_text(tag) for tag in tags_text(run, *RUN_TAGS, limit=200)]
+    if previous := reader.runs.previous_in_session(run):
+        facts.append(f"the run before it in its session is /{previous}")
+    parts.append(" · ".join(facts))
     ends = [
         call
         for call in reader.steps.adjacent(run.number, None, 5, back=True)

@@ -25,6 +25,7 @@ from store.read.reader import Reader
 
 _LISTED = 15
 _LEFT_OUT = ("input_tokens", "output_tokens", "kind")
+_OPTIONAL = ("session_id", "user_id", "release", "users", "first_release")
 _LONG = ("title", "text")
 Number = Annotated[
     int | str, Field(description="A number from another answer, or `last` or `last-failed`.")
@@ -48,6 +49,9 @@ class Tools:
         self,
         failed: bool = False,
         name: str = "",
+        user: str = "",
+        session: str = "",
+        release: str = "",
         project: Project = "",
         since: Since = "",
         page: Page = 1,
@@ -64,6 +68,7 @@ class Tools:
                 name=name,
                 failed=failed,
                 loose=False,
+                tags={"session_id": session, "user_id": user, "release": release},
                 since=records.time_since(since),
             )
         found = [records.run_record(run) for run in runs]
@@ -78,7 +83,7 @@ class Tools:
             issues = (reader.within(project) if project else reader).issues.recent(
                 _LISTED + 1, offset=(page - 1) * _LISTED, since=records.time_since(since)
             )
-        found = [records.issue_record(issue) for issue in issues]
+            found = [records.issue_record(reader, issue) for issue in issues]
         return _listing("issues", found, page, "get(number) opens an example.")
 
     def get(
@@ -148,8 +153,8 @@ class Tools:
     ) -> str:
         """Compare a run with the last good run of the same name, or with `other`.
 
-        It lists only what differs: the model, system prompts (- was, + is), the input, tools
-        that fail or whose results changed shape, tools that came or went, and totals.
+        It lists only what differs: the release, the model, system prompts (- was, + is), the
+        input, tools that fail or whose results changed shape, tools that came or went, and totals.
         """
         with self._reading() as reader:
             run = records.run_named(reader, str(number))
@@ -212,6 +217,7 @@ def _listing(noun: str, found: list[records.Record], page: int, hint: str) -> st
 def _lines(found: list[records.Record]) -> str:
     """Write each record on a line, short enough that a full page always fits."""
     keys = [key for key in found[0] if key not in _LEFT_OUT]
+    keys = [key for key in keys if key not in _OPTIONAL or any(row[key] for row in found)]
     cells = [
         [
             visible_line("" if row[key] is None else str(row[key]), 160 if key in _LONG else 40)

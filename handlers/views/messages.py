@@ -63,6 +63,7 @@ class Action(enum.StrEnum):
     MUTE_RUN = "u"  # run, 1 to mute or 0 to unmute
     ISSUE = "j"  # issue
     LEVEL_RUNS = "z"
+    RUNS_LIKE = "v"  # run, 0 for those of its session, 1 of its user or 2 of its release
 
 
 class Control(enum.StrEnum):

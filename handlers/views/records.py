@@ -30,6 +30,9 @@ def run_record(run: Run) -> Record:
         "cost_is_estimate": run.cost_is_estimate,
         "cost_is_partial": run.cost_is_partial,
         "started": iso_time(run.started),
+        "session_id": run.session_id,
+        "user_id": run.user_id,
+        "release": run.release,
     }
 
 
@@ -37,7 +40,7 @@ def failure_record(call: Call) -> Record:
     return _call_record(call) | {"error": call.cause, "started": iso_time(call.started)}
 
 
-def issue_record(issue: Issue) -> Record:
+def issue_record(reader: Reader, issue: Issue) -> Record:
     return {
         "title": issue.title,
         "project": issue.project,
@@ -47,6 +50,8 @@ def issue_record(issue: Issue) -> Record:
         "first": iso_time(issue.first),
         "last": iso_time(issue.last),
         "examples": issue.examples,
+        "users": reader.issues.users_hit(issue),
+        "first_release": issue.first_release,
     }
 
 

@@ -9,7 +9,14 @@ from formatters.html import code
 from formatters.telegram.alerts import alert_html
 from formatters.telegram.failures import EventContext
 from formatters.telegram.steps import LINE, message_line, short_line, step_lines, words
-from formatters.telegram.summaries import call_counts, digest_figures, failure_text, icon, spending
+from formatters.telegram.summaries import (
+    call_counts,
+    digest_figures,
+    failure_text,
+    icon,
+    spending,
+    tags_text,
+)
 from formatters.text import duration_text
 from formatters.yaml_view.readable import one_line_view
 from store.read.reader import Reader
@@ -40,6 +47,7 @@ def with_outline(card: str, reader: Reader, run: Run) -> str:
     ending = step_lines(digests[-1:]) or ending
     steps = last_steps(reader, run, _OUTLINED_STEPS)
     title, *figures = card.split("\n")
+    figures += tags_text(run, "release", "session_id", limit=80) + _previous_run(reader, run)
     cause, ending = (ending, []) if run.status == "error" else ([], ending)
     heading = ["<b>Last steps</b>"] if steps else []
     parts = [[title, *cause, *figures], opening, heading + steps + ending]
@@ -79,10 +87,13 @@ def event_context(
     if not has_failed:
         if run is None:
             return EventContext()
-        return EventContext(digest_figures(run), run_status=_bad_ending(reader, number, run))
+        tags, status = _tags_line(reader, run, "user_id"), _bad_ending(reader, number, run)
+        return EventContext(digest_figures(run), tags=tags, run_status=status)
     remark = reader.issues.remark(number)
+    around = run or ((call := reader.calls.find(number)) and reader.runs.find(call.run))
+    tags = _tags_line(reader, around, "user_id", "release") if around else ""
     if run is None:
-        return EventContext(remark=remark)
+        return EventContext(remark=remark, tags=tags)
     took = [duration_text(run.seconds() * 1000)] if run.seconds() > 0 else []
     counts = call_counts(run) if run.calls else []
     figures = [f"/{run.number}", *counts, *took, *spending(run)[-1:]]
@@ -96,7 +107,16 @@ def event_context(
         name = f"/{large.call.number} {code(large.call.label, 20)}"
         steps.append(f"largest result: {name}, {size // 1000:,} kB")
     failed_input = _input_line(reader, run, failure) if failure else ""
-    return EventContext(" · ".join(figures), remark, tuple(steps), failed_input)
+    return EventContext(" · ".join(figures), remark, tuple(steps), failed_input, tags)
+
+
+def _tags_line(reader: Reader, run: Run, *tags: str) -> str:
+    return " · ".join(tags_text(run, *tags) + _previous_run(reader, run))
+
+
+def _previous_run(reader: Reader, run: Run) -> list[str]:
+    number = reader.runs.previous_in_session(run)
+    return [f"after /{number}"] if number else []
 
 
 def _bad_ending(reader: Reader, number: int, run: Run) -> Status | None:

@@ -3,11 +3,11 @@
 import json
 from typing import Any
 
-from sqlalchemy import Row, Select, select
+from sqlalchemy import Row, Select, func, select
 
 from domain.alerting.issues import Issue, occurrence_text
 from domain.alerting.sounds import Workload
-from store.db.tables import calls, issues, occurrences, workloads
+from store.db.tables import calls, hits, issues, occurrences, runs, workloads
 from store.read.scoped import ScopedConnection
 
 
@@ -23,6 +23,14 @@ class IssueQueries:
 
     def find(self, issue_id: int) -> Issue | None:
         return next(iter(self._load_issues(select(issues).where(issues.c.id == issue_id))), None)
+
+    def users_hit(self, issue: Issue) -> int:
+        """Count the different users of the stored runs that have this issue."""
+        query = select(func.count(runs.c.user_id.distinct())).join(
+            hits, hits.c.run == runs.c.number
+        )
+        own = query.where(hits.c.issue == issue.id, self._db.sees(runs))
+        return int(self._db.connection.scalar(own) or 0)
 
     def id_for_call(self, number: int) -> int | None:
         found = self._occurrence(number)

@@ -2,7 +2,7 @@
 
 import enum
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -11,6 +11,7 @@ from sqlalchemy import ColumnElement, Select, Table, func, literal_column, selec
 from calldebug._event import CALL_KINDS
 from domain.calls import Call
 from domain.runs import Run
+from domain.text import storable
 from store.db.tables import calls, events, runs
 from store.read.runs import IS_FAILED
 from store.read.scoped import ScopedConnection
@@ -92,11 +93,18 @@ class ListQueries:
         failed: bool = False,
         since: float = 0,
         loose: bool = True,
+        tags: Mapping[str, str] | None = None,
     ) -> list[Run]:
-        """Return runs, newest first. `loose` includes the groups of events that have no run."""
+        """Return runs, newest first. `loose` includes the groups of events that have no run.
+
+        `tags` may give a `session_id`, `user_id` or `release`. An empty one is ignored.
+        """
         limit += offset
+        wanted = {
+            key: storable(text) for key, text in {"name": name, **(tags or {})}.items() if text
+        }
         named = select(runs).where(runs.c.number > 0, _HAS_FAILED if failed else true())
-        queries = [named.where(runs.c.name == name)] if name else self._by_project(named, runs)
+        queries = [named.filter_by(**wanted)] if wanted else self._by_project(named, runs)
         found = _newest(self._db.load_runs, queries, runs, limit)
         # No index has the time: a run starts before it is heard of, so only imports need a scan.
         if any(run.started < since for run in found) and found[-1].first_heard >= since:
@@ -104,7 +112,7 @@ class ListQueries:
             found = _newest(self._db.load_runs, queries, runs, limit)
         found = [run for run in found if run.started >= since]
         groups = select(runs).where(runs.c.number < 0).order_by(runs.c.number).limit(limit)
-        for query in self._by_project(groups, runs) if loose and not (name or failed) else []:
+        for query in self._by_project(groups, runs) if loose and not (wanted or failed) else []:
             found += [run for run in self._db.load_runs(query) if run.latest >= since]
         return sorted(found, key=lambda run: -run.first_heard)[offset:limit]
 

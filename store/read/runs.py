@@ -54,6 +54,13 @@ class RunQueries:
         found = found or self._db.load_runs(good.where(number > run.number).order_by(number))
         return found[0] if found else None
 
+    def previous_in_session(self, run: Run) -> int | None:
+        if run.session_id is None:
+            return None
+        same = select(runs).filter_by(project=run.project, session_id=run.session_id)
+        earlier = same.where(runs.c.number < run.number).order_by(runs.c.number.desc())
+        return next((one.number for one in self._db.load_runs(earlier.limit(1))), None)
+
     def overview(self, number: int) -> Overview | None:
         run = self.find(number)
         if run is None:

@@ -11,12 +11,12 @@ from bot.cli.errors import fail, warn
 from formatters.text import visible_line, visible_text
 
 _LONGEST_COLOURED: Final = 200_000  # colouring more would take seconds
-_WRAPPED: Final = ("name", "project", "title", "error", "text", "where")
+_WRAPPED: Final = ("name", "project", "title", "error", "text", "where", "user", "release")
 _WIDEST: Final = 24  # a longer cell wraps
 # In the order in which a narrow terminal loses them.
 _OPTIONAL_COLUMNS: Final = (
-    "project", "tokens", "cost", "runs", "started", "last", "run", "state", "calls", "failed",
-    "where", "example",
+    "project", "release", "user", "users", "tokens", "cost", "runs", "started", "last", "run",
+    "state", "calls", "failed", "where", "example",
 )  # fmt: skip
 _TIMES: Final = ("started", "last")
 
@@ -79,6 +79,7 @@ def _print_table(rows: list[dict[str, Any]]) -> None:
     columns = {
         key: [_local(row[key]) if key in _TIMES else _cell(row[key]) for row in rows]
         for key in rows[0]
+        if any(row[key] is not None for row in rows)
     }
     console = Console(markup=False, emoji=False, highlight=False)
     widths = {key: min(max(map(len, [key, *cells])), _WIDEST) + 2 for key, cells in columns.items()}

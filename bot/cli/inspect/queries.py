@@ -52,6 +52,9 @@ def reading(projects: Sequence[str] | None = None) -> Iterator["Reader"]:
 def runs_command(
     failed: Annotated[bool, typer.Option("--failed", help="Only those that failed.")] = False,
     name: NameOption = "",
+    user: Annotated[str, typer.Option(help="Only those of this user.")] = "",
+    session: Annotated[str, typer.Option(help="Only those of this session.")] = "",
+    release: Annotated[str, typer.Option(help="Only those of this release.")] = "",
     project: ProjectOption = None,
     since: SinceOption = None,
     limit: LimitOption = 20,
@@ -60,9 +63,10 @@ def runs_command(
     """List recent runs."""
     from handlers.views.records import run_record, time_since
 
+    tags = {"session_id": session, "user_id": user, "release": release}
     with reading(project) as reader:
         runs = reader.lists.recent_runs(
-            limit, name=name, failed=failed, since=time_since(since), loose=False
+            limit, name=name, failed=failed, since=time_since(since), loose=False, tags=tags
         )
     print_records([run_record(run) for run in runs], format, "run", _run_row)
 
@@ -93,7 +97,8 @@ def issues_command(
 
     with reading(project) as reader:
         issues = reader.issues.recent(limit, since=time_since(since))
-    print_records([issue_record(issue) for issue in issues], format, "issue", _issue_row)
+        records = [issue_record(reader, issue) for issue in issues]
+    print_records(records, format, "issue", _issue_row)
 
 
 def find_command(
@@ -136,11 +141,13 @@ def _run_row(run: dict[str, Any]) -> dict[str, Any]:
         cost = about + dollars_text(run["cost_usd"]) + more
     row = {key: run[key] for key in ("number", "project", "name", "status", "calls", "failed")}
     spent = {"tokens": tokens_text(tokens) if tokens else "", "cost": cost}
-    return row | spent | {"started": run["started"]}
+    tags = {"user": run["user_id"], "release": run["release"]}
+    return row | spent | tags | {"started": run["started"]}
 
 
 def _issue_row(issue: dict[str, Any]) -> dict[str, Any]:
     row = {key: issue[key] for key in ("title", "project", "count", "runs", "state", "last")}
+    row |= {"users": issue["users"] or None, "release": issue["first_release"]}
     return row | {"example": next(iter(issue["examples"]), None)}
 
 

@@ -4,11 +4,12 @@ import hashlib
 from collections.abc import Callable
 from dataclasses import replace
 
+from calldebug._event import RUN_TAGS
 from domain.runs import Run
 from domain.text import storable
 from formatters.html import code, fits
 from formatters.telegram.card import run_icon
-from formatters.telegram.summaries import INDENT, call_line, run_figures, run_title
+from formatters.telegram.summaries import INDENT, call_line, run_figures, run_title, tags_text
 from handlers.chat.access import Refused
 from handlers.chat.request import Answer, Request, say
 from handlers.chat.wording import ago, typed_project
@@ -34,6 +35,7 @@ from store.read.reader import Reader
 
 SEARCH_SECONDS = 7 * 86400
 SHORT_PAGE = 10
+TAG_WORDS = {tag.removesuffix("_id"): tag for tag in RUN_TAGS}  # as in /runs user:U
 _PAGE = 15
 _MOST_RUNS = 1000
 _FOLDED: dict[int, tuple[str, Which]] = {
@@ -45,14 +47,18 @@ _FOLDED: dict[int, tuple[str, Which]] = {
 
 def recent_runs(request: Request, offset: int, typed: str = "") -> Answer:
     offset = min(max(offset, 0), _MOST_RUNS)
-    reader, name = _narrowed(request, typed)
-    found = reader.lists.recent_runs(SHORT_PAGE + 1, offset=offset, name=name)
+    word, _, value = typed.partition(":")
+    tags = {tag: value.strip()} if value and (tag := TAG_WORDS.get(word.lower())) else {}
+    reader, name = _narrowed(request, "" if tags else typed)
+    found = reader.lists.recent_runs(SHORT_PAGE + 1, offset=offset, name=name, tags=tags)
     shown = found[:SHORT_PAGE]
     if not shown:
         none = f"No project or run is called {code(typed)}." if typed else "No runs yet."
+        none = f"No stored run has {code(typed)}." if tags else none
         return say("No older runs are stored." if offset else none)
     names_projects = len({run.project for run in shown}) > 1
-    lines = [_run_line(run, request.now, names_projects) for run in shown]
+    names_users = len({run.user_id for run in shown}) > 1
+    lines = [_run_line(run, request.now, names_projects, names_users) for run in shown]
     page_button = _pager(Control.RUNS, Control.NAMED_RUNS, typed)
     buttons = [page_button("‹ Newer", offset - SHORT_PAGE)] if offset else []
     if len(found) > len(shown) and offset < _MOST_RUNS:
@@ -69,11 +75,19 @@ def named_runs(request: Request, key: int, offset: int) -> Answer:
     return recent_runs(request, offset, saved_text(request, key))
 
 
-def _run_line(run: Run, now: float, names_project: bool) -> str:
+def runs_like(request: Request, number: int, place: int) -> Answer:
+    """List the runs with this run's session, user or release, by its place in `TAG_WORDS`."""
+    word = dict(enumerate(TAG_WORDS)).get(place)
+    if not (word and (value := getattr(request.run(number), TAG_WORDS[word]))):
+        raise Refused("That button does nothing.")
+    return recent_runs(request, 0, f"{word}:{value}")
+
+
+def _run_line(run: Run, now: float, names_project: bool, names_user: bool) -> str:
     project = [code(run.project, 24)] if names_project and run.number > 0 else []
     facts = [f"{run_icon(run, now)} {run_title(run)}", *project, ago(run.last_heard, now)]
-    figures = run_figures(run, now)
-    return " · ".join(facts) + (f"\n{INDENT}{figures}" if figures else "")
+    user = tags_text(run, "user_id") if names_user else []
+    return f"\n{INDENT}".join(filter(None, [" · ".join(facts), *user, run_figures(run, now)]))
 
 
 def card(request: Request, number: int) -> Answer:

@@ -185,6 +185,9 @@ def more(request: Request, number: int) -> Answer:
         *mute_button(run, is_muted),
         *buttons,
     ]
+    for place, (word, tag) in enumerate(browsing.TAG_WORDS.items()):
+        if getattr(run, tag):
+            buttons.append(button(f"Same {word}", Action.RUNS_LIKE, run.number, place))
     return Answer([Outgoing(run_title(run), in_rows(buttons))])
 
 

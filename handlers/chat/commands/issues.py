@@ -5,7 +5,7 @@ from typing import get_args
 
 from domain.alerting.issues import Issue, State
 from formatters.html import code
-from formatters.telegram.alerts import STATE_ICONS, issue_counts
+from formatters.telegram.alerts import STATE_ICONS, first_release_text, issue_counts
 from formatters.telegram.summaries import INDENT, call_line, moment
 from handlers.chat.access import Refused, includes
 from handlers.chat.request import Answer, Request, say
@@ -35,7 +35,8 @@ def recent_issues(request: Request, offset: int) -> Answer:
         lines.append(f"{place}. {_heading(issue, names_project=names_projects)}")
         lines += [INDENT + code(issue.headline, 80)] if issue.headline else []
         state = f" · {issue.state}" if issue.state != "open" else ""
-        lines.append(f"{INDENT}{issue_counts(issue)} · {ago(issue.last, request.now)}{state}")
+        counts = issue_counts(issue, request.reader.issues.users_hit(issue))
+        lines.append(f"{INDENT}{counts} · {ago(issue.last, request.now)}{state}")
     openers = [button(str(place), Control.ISSUE, issue.id) for place, issue in shown]
     paging = [button("‹ Newer", Control.ISSUES, offset - _PAGE)] if offset else []
     if len(found) > _PAGE:
@@ -51,7 +52,7 @@ def show(request: Request, issue_id: int) -> Answer:
     lines = [
         _heading(issue, names_project=issue.project != "default"),
         *([code(issue.headline, 180)] if issue.headline else []),
-        issue_counts(issue),
+        issue_counts(issue, request.reader.issues.users_hit(issue)) + first_release_text(issue),
         f"first {moment(issue.first)}",
         f"last {moment(issue.last)}",
         _MEANINGS[issue.state],

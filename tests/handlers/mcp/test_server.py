@@ -113,3 +113,12 @@ async def test_the_command_serves_five_read_only_tools_even_before_there_is_a_da
         async with running_bot(started=False) as bot:
             await bot.post(*good_and_bad())
             assert "KeyError" in (await client.call_tool("get", {"number": 6})).content[0].text
+
+
+async def test_runs_are_listed_by_user_session_or_release():
+    first = {"kind": "run", "run_id": "a", "session_id": "s", "user_id": "ann", "release": "v1"}
+    async with serving(first, first | {"run_id": "b", "user_id": "bob"}) as ask:
+        assert fenced(await ask("list_runs", user="ann")).count("s | ann | v1") == 1
+        assert "bob" not in await ask("list_runs", user="ann", session="s")
+        assert await ask("list_runs", release="v2") == "No runs were found."
+        assert "before it in its session is /1" in await ask("get", number=2)

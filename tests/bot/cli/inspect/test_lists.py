@@ -31,7 +31,7 @@ def listed(*arguments):
 async def stored():
     """Runs 1 and 6 in `shop`, and in `bank` run 11, a week old, and a call of no run."""
     async with running_bot(started=False) as bot:
-        await bot.post(*good_and_bad(project="shop"))
+        await bot.post(*good_and_bad(project="shop", session_id="s", user_id="ann", release="v2"))
         await bot.post(*night("old", project="bank", time=time.time() - 7 * 86400))
         await bot.post({"kind": "tool_call", "project": "bank", "name": HOSTILE, "error": HOSTILE})
 
@@ -55,6 +55,9 @@ def test_runs_are_listed_newest_first_and_filtered():
         "cost_is_estimate": True,
         "cost_is_partial": False,
         "started": "",
+        "session_id": "s",
+        "user_id": "ann",
+        "release": "v2",
     }
     for options, numbers in [
         ((), [11, 6, 1]),
@@ -62,6 +65,8 @@ def test_runs_are_listed_newest_first_and_filtered():
         (("--project", "shop"), [6, 1]),
         (("--since", "2h"), [6, 1]),
         (("--project", "none"), []),
+        (("--user", "ann", "--session", "s", "--release", "v2"), [6, 1]),
+        (("--user", "ann", "--release", "v1"), []),
     ]:
         assert [run["number"] for run in listed("runs", *options)] == numbers
 
@@ -71,6 +76,8 @@ def test_errors_issues_and_matches():
     issue = listed("issues", "--project", "shop")[-1]
     assert issue.keys() >= {"title", "project", "count", "runs", "state", "first", "last"}
     assert (issue["title"], issue["count"]) == ("add_up: KeyError: 'total'", 1)
+    assert (issue["users"], issue["first_release"]) == (1, "v2")
+    assert invoke("show", 6, ".user_id").stdout == "ann\n"
     [first] = listed("find", "SALES_V2", "--run", "last-failed", "--limit", 1)
     assert (first["number"], first["where"]) == (7, "in the system prompt")
     assert [one["number"] for one in listed("find", "TEA-1", "--since", "1d")] == [8, 3]
