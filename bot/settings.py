@@ -26,7 +26,13 @@ from bot import env_file
 from calldebug._sending.own_bot import project_key
 
 FOLDER_FILE = Path(".env")
+# Other Telegram bots use TELEGRAM_TOKEN and ALLOWED_USERS too, but none of these.
+_MARKS_OUR_FILE = {
+    "TELEGRAM_DEBUG_CHAT_ID", "TELEGRAM_DEBUG_THREAD_ID",
+    "CALL_HOST", "CALL_PORT", "CALL_DATABASE_URL",
+}  # fmt: skip
 _CHAT = re.compile(r"(-?[0-9]{1,18}|@[A-Za-z][A-Za-z0-9_]*)(?::([0-9]{1,9}))?")
+_NAME = re.compile(r"(?im)^\s*(?:export\s+|set\s+|\$env:)?(\w+)")
 _SWITCH = "1 or 0"
 _CAP = "a whole number of characters from 200 to 4000"
 
@@ -47,6 +53,21 @@ def _items(text: str) -> list[str]:
 def user_file() -> Path:
     """Return the path of the settings file that applies in every folder."""
     return platformdirs.user_config_path("calldebug", appauthor=False) / "settings.env"
+
+
+def folder_file_is_ours() -> bool:
+    """Whether `.env` sets up this bot. If not, only its CALL_ settings are read."""
+    text = env_file.read_text(FOLDER_FILE) if FOLDER_FILE.is_file() else ""
+    return not _MARKS_OUR_FILE.isdisjoint(_NAME.findall(text.upper()))
+
+
+def unused_token_note() -> str | None:
+    if "TELEGRAM_TOKEN" not in env_file.read_values(FOLDER_FILE) or folder_file_is_ours():
+        return None
+    return (
+        f"TELEGRAM_TOKEN in {FOLDER_FILE} is not used, as it may be another program's: "
+        "if it is this bot's, add the line TELEGRAM_DEBUG_CHAT_ID= to that file"
+    )
 
 
 def _default_database_url() -> str:
@@ -84,14 +105,17 @@ class _File(_Environment, DotEnvSettingsSource):
             raise SettingsError(problem) from None
         except ValueError as error:
             raise SettingsError(f"in {file_path}, {error}") from None
+        prefix = "CALL_" if file_path == FOLDER_FILE and not folder_file_is_ours() else ""
         parsed = []
         for line in parse_stream(io.StringIO(text)):
             if line.value is None:
-                _refuse_if_ours(line.original.string, file_path)
+                _refuse_if_ours(line.original.string, file_path, prefix)
             else:
                 parsed.append(line.original.string)
         values = dotenv_values(stream=io.StringIO("\n".join(parsed)))
-        return {name.lower(): value for name, value in values.items()}
+        return {
+            name.lower(): value for name, value in values.items() if name.upper().startswith(prefix)
+        }
 
 
 def _sources(settings: type[BaseSettings]) -> dict[str, EnvSettingsSource]:
@@ -318,9 +342,9 @@ def place_of(name: str) -> str | None:
     return next((place for place, source in _sources(Settings).items() if name in source()), None)
 
 
-def _refuse_if_ours(unparsed: str, path: Path) -> None:
-    for name in re.findall(r"(?im)^\s*(?:export\s+|set\s+|\$env:)?(\w+)", unparsed):
-        if name.upper() in _HINTS:
+def _refuse_if_ours(unparsed: str, path: Path, prefix: str) -> None:
+    for name in _NAME.findall(unparsed):
+        if name.upper() in _HINTS and name.upper().startswith(prefix):
             raise SettingsError(
                 f"{name} in {path} can't be read: write it as {name}=value, and close every quote"
             )

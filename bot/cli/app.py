@@ -6,6 +6,7 @@ import typer
 
 from bot.cli.inspect.format import format_command
 from bot.cli.inspect.queries import (
+    copy_command,
     diff_command,
     errors_command,
     export_command,
@@ -37,6 +38,7 @@ app.command("find")(find_command)
 app.command("show")(show_command)
 app.command("diff")(diff_command)
 app.command("export")(export_command)
+app.command("copy")(copy_command)
 app.command("mcp")(mcp_command)
 app.command("format")(format_command)
 app.command("recorder")(recorder_command)

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bot.cli.errors import explained
+from bot.cli.errors import explained, warn
 
 if TYPE_CHECKING:
     from bot.settings import Settings
@@ -21,6 +21,7 @@ def serve_command() -> None:
     with explained():
         settings = load_settings()
         configure_logs(settings, build_masker(settings).mask_text)
+        _warn_of_unused_token(settings)
         asyncio.run(_serve(settings))
 
 
@@ -38,8 +39,16 @@ def run_command(
     with explained():
         settings = load_settings()
         configure_logs(settings, build_masker(settings).mask_text, quiet=True)
+        _warn_of_unused_token(settings)
         tune_interpreter()
         raise typer.Exit(asyncio.run(run_with_bot(settings, command)))
+
+
+def _warn_of_unused_token(settings: "Settings") -> None:
+    from bot.settings import unused_token_note
+
+    if settings.telegram_token is None and (note := unused_token_note()):
+        warn(note)
 
 
 def recorder_command() -> None:

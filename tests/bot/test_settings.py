@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from bot.settings import Settings, SettingsError, load_settings, user_file
+from bot.settings import Settings, SettingsError, load_settings, unused_token_note, user_file
 
 ROOT = Path(__file__).parents[2]
 TOKEN = "123456:AAH-sample_token"
@@ -231,3 +231,14 @@ def test_reading_settings_does_not_import_aiogram():
     check = "import sys, bot.logs; sys.exit('aiogram' in sys.modules)"
     environment = os.environ | {"PYTHONPATH": str(ROOT)}
     assert subprocess.run([sys.executable, "-c", check], env=environment).returncode == 0
+
+
+@pytest.mark.parametrize("more", ["", "ALLOWED_USERS=7\nCALL_DEBUG=1\n", "TELEGRAM_PROXY='\n"])
+def test_another_programs_file_supplies_no_token_and_no_owners(more):
+    user_file().parent.mkdir(parents=True, exist_ok=True)
+    user_file().write_text("TELEGRAM_TOKEN=1:ours\n")
+    settings = from_file(f"TELEGRAM_TOKEN=2:theirs\nCALL_LEVEL=runs\n{more}")
+    assert (settings.telegram_token, settings.owners, settings.level) == ("1:ours", set(), "runs")
+    assert "add the line TELEGRAM_DEBUG_CHAT_ID=" in unused_token_note()
+    assert from_file("TELEGRAM_TOKEN=2:x\nTELEGRAM_DEBUG_CHAT_ID=").telegram_token == "2:x"
+    assert unused_token_note() is None

@@ -1,9 +1,11 @@
 """The commands that read the store, with or without a running bot: lists, `show`, `diff`, `mcp`."""
 
 import functools
+import os
+import stat
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -214,10 +216,40 @@ def export_command(
 
     with reading(project) as reader:
         number = run_named(reader, run).number if run else None
+        _make_output_private()
         for body in reader.events.export(run=number, since=time_since(since)):
             line = visible_text(body) if sys.stdout.isatty() else body
             sys.stdout.buffer.write(f"{line}\n".encode())
     sys.stdout.buffer.flush()
+
+
+def _make_output_private() -> None:
+    """The shell creates a file that other users can read, and an export holds payloads."""
+    with suppress(OSError, AttributeError):  # it is another user's, or this is Windows
+        if stat.S_ISREG(mode := os.fstat(sys.stdout.fileno()).st_mode):
+            os.fchmod(sys.stdout.fileno(), stat.S_IMODE(mode) & 0o700)
+
+
+def copy_command(
+    target: Annotated[str, typer.Argument(help="A new SQLite file, or a postgresql:// URL.")],
+) -> None:
+    """Copy the whole database, as a backup or to move it. The bot may be running."""
+    from bot.cli.errors import explained, fail
+    from bot.settings import load_settings
+    from store.copying import copy_database
+    from store.db.database import Database, StoreUnavailable
+
+    with (
+        explained(),
+        closing(Database.open(load_settings().database_url, read_only=True)) as source,
+    ):
+        try:
+            with closing(
+                Database.open(target if "://" in target else f"sqlite:///{target}")
+            ) as copy:
+                copy_database(source, copy)
+        except StoreUnavailable as error:
+            fail(f"Nothing was copied: {error}")
 
 
 def mcp_command(project: ProjectOption = None) -> None:

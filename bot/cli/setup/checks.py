@@ -1,6 +1,7 @@
 """The checks of `doctor` that concern this machine."""
 
 import errno
+import importlib.metadata
 import os
 import socket
 import time
@@ -13,7 +14,14 @@ from sqlalchemy import Connection, make_url
 
 from bot.cli.setup.findings import Finding, StoreFacts
 from bot.cli.setup.probes import ask_webhook, running_bot_health
-from bot.settings import FOLDER_FILE, Settings, SettingsError, load_settings, user_file
+from bot.settings import (
+    FOLDER_FILE,
+    Settings,
+    SettingsError,
+    load_settings,
+    unused_token_note,
+    user_file,
+)
 from calldebug._commands.hooks.install import outdated_installs
 from calldebug._commands.target import CommandError, Target
 from calldebug._masking.masker import Masker
@@ -25,6 +33,11 @@ from store.db import state
 from store.db.database import Database
 from store.db.errors import NoDatabase, StoreUnavailable
 from store.read.reader import Reader
+
+_AGENT_SDKS = {
+    "openai", "openai-agents", "anthropic", "claude-agent-sdk", "google-genai", "litellm",
+    "langchain-core", "pydantic-ai-slim", "smolagents", "strands-agents", "llama-index-core",
+}  # fmt: skip
 
 
 async def all_findings() -> AsyncIterator[Finding]:
@@ -40,6 +53,16 @@ async def all_findings() -> AsyncIterator[Finding]:
 
 async def _findings(settings: Settings) -> AsyncIterator[Finding]:
     yield _settings(settings)
+    if note := unused_token_note():
+        yield replace(_from_error("settings", SettingsError(note)), is_warning=True)
+    if sdks := _AGENT_SDKS & {
+        one.name.lower() for one in importlib.metadata.distributions() if one.name
+    }:
+        text = f"the bot shares its Python environment with {', '.join(sorted(sdks))}"
+        hint = (
+            "install it apart, with pipx or `uv tool`: its `bot` or `handlers` may hide an agent's"
+        )
+        yield Finding("installation", text, hint, is_warning=True)
     health = running_bot_health(settings)
     yield _free_port(settings) if health is None else _running_bot(settings, health)
     yield _client_check(settings, is_running=health is not None)

@@ -12,7 +12,15 @@ import typer
 
 from bot import env_file
 from bot.cli.setup.probes import running_bot_health
-from bot.settings import FOLDER_FILE, Settings, SettingsError, load_settings, place_of, user_file
+from bot.settings import (
+    FOLDER_FILE,
+    Settings,
+    SettingsError,
+    folder_file_is_ours,
+    load_settings,
+    place_of,
+    user_file,
+)
 
 _PAIRING = {"TELEGRAM_TOKEN", "ALLOWED_USERS", "TELEGRAM_DEBUG_CHAT_ID"}
 _TOKEN = re.compile(r"[0-9]+:[A-Za-z0-9_-]+")
@@ -64,7 +72,8 @@ def _files_to_write(here: bool) -> list[Path]:
     """
     compose = Path("docker-compose.yml")  # ours gives the bot .env alone
     here = here or (compose.is_file() and b"CALL_DATABASE_URL" in compose.read_bytes())
-    files = [FOLDER_FILE] if here or _PAIRING & set(env_file.read_values(FOLDER_FILE)) else []
+    is_paired = folder_file_is_ours() and _PAIRING & set(env_file.read_values(FOLDER_FILE))
+    files = [FOLDER_FILE] if here or is_paired else []
     if not files or not user_file().exists():
         files.append(user_file())
     for file in files:

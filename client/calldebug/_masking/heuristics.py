@@ -30,6 +30,7 @@ _SECRET: Final = re.compile(
     r"|auth|app|client|session|service|role)_?key(?:s|_base)?)$"
 )
 _HEADER: Final = re.compile(r"(?i)x-[\w-]+|api-key|(?:proxy-)?authorization|(?:set-)?cookie")
+_USUAL_HEADER: Final = re.compile(r"(?i)(?:accept|content|cache|user)(?:-[a-z]+)?|origin|host")
 _VARIABLE: Final = re.compile(r"[A-Z0-9]_(?:KEY|PASS)$")
 _HARMLESS: Final = re.compile(
     r"(?:^|_)(?:(?:page|next|prev|continuation|pagination|cursor|sync|resume|progress|cancel"
@@ -82,6 +83,13 @@ def is_secret_name(name: str) -> bool:
 
 def is_header_name(name: str) -> bool:
     return bool(_HEADER.fullmatch(name))
+
+
+def is_usual_header(value: object) -> bool:
+    """Whether it is a header's name, as in a list of allowed headers, and so no header's value."""
+    return isinstance(value, str) and bool(
+        _USUAL_HEADER.fullmatch(value) or (is_header_name(value) and is_plain_words(value))
+    )
 
 
 def is_password_name(name: str) -> bool:

@@ -7,12 +7,13 @@ from typing import Any, Final
 from urllib.parse import quote
 
 from calldebug._masking.colours import without_colours
-from calldebug._masking.heuristics import is_header_name, is_secret_name
+from calldebug._masking.heuristics import is_header_name, is_secret_name, is_usual_header
 from calldebug._masking.search import (
     CHUNK,
     MARK,
     Secret,
     chunks,
+    command_passwords,
     find_secrets,
     looks_suspect,
     scan,
@@ -90,6 +91,8 @@ class Masker:
             return fields, total
         if isinstance(value, list):
             items = []
+            if self._enabled and 1 < len(value) < 64 and type(value[0]) is str:
+                value, total = _without_command_passwords(value)
             for index, item in enumerate(value):
                 masked, count = self._value(item, self._item_name(index, value) or under)
                 items.append(masked)
@@ -108,13 +111,14 @@ class Masker:
         return None if key == "token" and "logprob" in fields else key
 
     def _item_name(self, index: int, items: list[Any]) -> str | None:
-        """The flag before an argument, or the name in a header's pair."""
+        """The flag before an argument, or a header's name, in a pair or in Node's `rawHeaders`."""
         name = items[index - 1] if index and self._enabled else None
         if not isinstance(name, str) or len(name) > 64:
             return None
         if isinstance(items[index], str) and items[index].startswith("--"):
             return None
-        named = name.startswith("--") or (len(items) == 2 and is_header_name(name))
+        is_header = index % 2 and not len(items) % 2 and is_header_name(name)
+        named = name.startswith("--") or (is_header and not is_usual_header(items[index]))
         return name if named and "=" not in name and is_secret_name(name) else None
 
     def _string(self, text: str) -> tuple[str, int]:
@@ -156,6 +160,19 @@ class Masker:
             yield from scan(pattern, text, _whole_match)
         if self._enabled:
             yield from find_secrets(text)
+
+
+def _without_command_passwords(items: list[Any]) -> tuple[list[Any], int]:
+    """Mask a list of arguments as the command line that it stands for."""
+    try:
+        line = " \0".join(items)
+    except TypeError:
+        return items, 0
+    if "\0-" not in line:
+        return items, 0
+    line, count = _replace(line, command_passwords(line))
+    masked = line.split(" \0")
+    return (masked, count) if len(masked) == len(items) else (items, 0)
 
 
 def _spellings(secret: str) -> set[str]:

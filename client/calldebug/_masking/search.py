@@ -83,13 +83,35 @@ _URL_SECRET: Final = re.compile(
 )
 _URL_TAIL: Final = re.compile(r"[\w%+/=.~-]*+", re.ASCII)
 _USER_FLAG: Final = re.compile(r" (?:-u|--user)[ =]['\"]?[\w.@-]{1,128}+:(?![\d]{1,5}\b|[/$])")
-# Elsewhere -p is a port or a path, so only a login's own options and registry may stand before it.
-_GAP: Final = r"(?: |\\\n){1,20}+"
-_REGISTRY_LOGIN: Final = re.compile(
-    rf"(?:docker|podman) login(?= )(?:{_GAP}(?:(?:-u|--username) [^\s;&|]{{1,128}}+"
-    rf"|--[^\s;&|]{{1,128}}+|[\"']?[\w-]{{0,64}}+[.:$][^\s;&|]{{1,128}}+)){{0,6}}"
-    rf"{_GAP}-p[ =](?!-)(?P<quote>\\{{0,15}}+[\"'])?"
+# Between a command's words, in a shell or in a printed list of arguments.
+_GAP: Final = r"(?:[ \0]|\\\n|\\{0,3}+[\"'],\s{0,20}+\\{0,3}+[\"']){1,20}+"
+_WORDS: Final = rf"(?:{_GAP}[\"']?[^\s;&|\"'\0]{{1,100}}+(?:[\"'](?!,))?){{0,14}}?{_GAP}"
+_OPENING: Final = r"(?P<quote>\\{0,15}+[\"'])?"
+# Elsewhere -p is a port or a path, so these name the commands in which it is a password.
+_PASSWORD_FLAG: Final = re.compile(
+    rf"(?:(?:docker|podman) login(?= )(?:{_GAP}(?:(?:-u|--username) [^\s;&|]{{1,128}}+"
+    rf"|--[^\s;&|]{{1,128}}+|[\"']?[\w-]{{0,64}}+[.:$][^\s;&|]{{1,128}}+)){{0,6}}{_GAP}-p[ =]"
+    rf"|m(?:ysql|ariadb)(?:-?(?:dump|admin|import|check|show|sh))?{_WORDS}-p(?![\"'],|\d++:\d)"
+    rf"|(?:mongo(?:sh|dump|restore|export|import)|az login|oc login){_WORDS}-p{_GAP}"
+    rf"|sshpass{_GAP}-p(?:{_GAP})?|sqlcmd{_WORDS}-P{_GAP}"
+    rf"|(?:redis|valkey)-cli{_WORDS}(?:-a|--pass){_GAP})(?!-){_OPENING}"
 )
+_COMMANDS: Final = (" login", "sql", "maria", "mongo", "sshpass", "-cli")
+_LINE_NUMBER: Final = r"(?: {0,8}+\d{1,7}+[→\t])?"  # as a coding agent reads a file
+# What stands before a secret name whose value follows after only a space.
+_SETS_A_VALUE: Final = re.compile(
+    r"(?:config(?:ure)? set|\bsetenv|\bsetx|(?m:^)ENV) (?:\S*[/:])?\Z"
+    rf"|(?:machine\s+\S+\.\S+|(?:machine\s+\S+|default)\s+{_LINE_NUMBER}\s*login\s+\S+)"  # .netrc
+    rf"\s+{_LINE_NUMBER}\s*\Z|\b(?:USER|ROLE) \S+ (?:[A-Z]+ )*\Z"
+)
+_BEFORE_A_SPACED_VALUE: Final = re.compile("--|set|ENV|machine|login|USER|ROLE")
+_YAML_BLOCK: Final = re.compile(r"[|>][\d+-]{0,2}+ *+\r?\n")
+_YAML_LINE: Final = re.compile(rf"{_LINE_NUMBER}(?P<indent>[ +-]?+[ -]*+)(?P<text>[^\r\n]*+)\r?\n?")
+_CSV_COLUMN: Final = re.compile(r"password|secret access key")
+_CSV_HEADER: Final = re.compile(
+    rf'{_LINE_NUMBER}\ufeff?(?:"?\w[\w -]*+"?(?:,|(?=\r?\n))){{2,40}}\r?\n'
+)
+_CSV_FIELD: Final = re.compile(r'(?:^|(?<=,))(?:"(?:[^"]|"")*+"|[^,]*+)')
 _SCHEME: Final = re.compile(r"b(?:earer|asic) {1,4}+(?=[\w+/=.~-]{8})", re.ASCII)
 # A name of two words, as in "Incorrect API key provided: …".
 _KEY_IN_PROSE: Final = re.compile(
@@ -111,7 +133,7 @@ _WRAPPER: Final = r"(?:secret(?:str|bytes)?\(|some\(|bytearray\(|\[\]string\{)?(
 _ASSIGNMENT: Final = re.compile(
     rf"(?:{'|'.join(STEMS.values())})(?![a-z_])"
     rf"(?P<after>(?P<closed>{_QUOTE}\]?)?"
-    r"(?P<sign>[ \t]{0,20}+(?:: ?str(?:ing)? ?=|=>|:=|=(?!=)|:(?!:))[ \t]{0,20}+| |>"
+    r"(?P<sign>[ \t]{0,20}+(?:: ?str(?:ing)? ?=|=>|:=|=(?!=)|:(?!:))[ \t]{0,20}+|[ \t]{1,20}+|>"
     rf"|(?<=[\"']),\s{{0,40}}+(?:{_QUOTE}value{_QUOTE}: ?)?)"
     rf"(?:(?P<list>\[)?{_WRAPPER}(?P<quote>{_QUOTE}))?)"
 )
@@ -131,14 +153,15 @@ _AFTER_A_CALL: Final = re.compile(r"\)(?:\.[a-z_]++\(.*|:$)")
 _LISTED_NAME: Final = re.compile(r"[a-z_]++|[a-z]++_[a-z]++_[a-z\d_]++|[\w.]*(?:Public|Private)Key")
 _NUMBER: Final = re.compile(r"\d{4,64}+(?=\s{0,20}[,}])")
 
-_NAME_HINTS: Final = tuple(
-    (stem.encode(), re.compile(rf"{pattern}(?![a-z])".encode())) for stem, pattern in STEMS.items()
+_NAME_HINTS: Final = (
+    *((stem.encode(), re.compile(rf"{word}(?![a-z])".encode())) for stem, word in STEMS.items()),
+    (b"-p", re.compile(rb"-p(?<![a-mo-z0-9]-p)")),  # the n may be that of an escaped newline
 )
-_SHORT_HINT: Final = re.compile(r"[=:>,\[]|-[-p]|[rRcC] ")
+_SHORT_HINT: Final = re.compile(r"[=:>,\[]|-[-pPa]|[rRcCvVxX] ")
 # Under a byte that they hold, since a search for one byte costs next to nothing.
 _OTHER_HINTS: Final = (
     (b"b", (b"bearer ", b"basic ")),
-    (b"-", (b" -u", b" --user", b" login ")),
+    (b"-", (b" -u", b" --user", b"-cli")),
     (b"=", (b"sig=", b"signature=")),
     (b"/", (b"hooks",)),
 )
@@ -214,16 +237,26 @@ def find_secrets(text: str) -> Iterator[Secret]:
     if any(_may_hold_key(chunk.encode("ascii", "replace")) for chunk in chunks(text)):
         yield from scan(_PROVIDER_KEY, text, key(_KEY_TAIL, 0))
         yield from scan(_BOT_TOKEN, text, key(_SHORT_TAIL, 1))
-    if any(hint in chunk for chunk in chunks(lowered) for hint in ("key=", "sig", "hooks")):
+    if _holds(lowered, "key=", "sig", "hooks"):
         yield from scan(_URL_SECRET, lowered, following(_URL_TAIL))
-    if any(" login " in chunk for chunk in chunks(text)):
-        yield from scan(_REGISTRY_LOGIN, text, _login_password)
+    if _holds(lowered, "-p", "-cli") and _holds(text, *_COMMANDS):
+        yield from command_passwords(text)
+    if _holds(lowered, "password,", ",password", 'password",', ',"password', "secret access key"):
+        yield from _csv_columns(text, lowered)
     yield from scan(_URL_PASSWORD, text, _url_password)
     yield from scan(_USER_FLAG, text, following(_BARE_TAIL))
     yield from scan(_PRIVATE_KEY, text, _private_key)
     yield from scan(_KEY_IN_PROSE, lowered, lambda match: _unless_words(text, match.end()))
     yield from scan(_SCHEME, lowered, lambda match: _after_scheme(text, match))
     yield from scan(_ASSIGNMENT, lowered, lambda match: _assigned_value(text, match))
+
+
+def command_passwords(text: str) -> Iterator[Secret]:
+    return scan(_PASSWORD_FLAG, text, _flag_password)
+
+
+def _holds(text: str, *hints: str) -> bool:
+    return any(hint in chunk for chunk in chunks(text) for hint in hints)
 
 
 def whole_value(text: str) -> Secret | None:
@@ -259,7 +292,7 @@ def _url_password(match: re.Match[str]) -> Secret | None:
     return None if is_sample else _unless_placeholder(match.string, *match.span(1))
 
 
-def _login_password(match: re.Match[str]) -> Secret | None:
+def _flag_password(match: re.Match[str]) -> Secret | None:
     text, start = match.string, match.end()
     if text.startswith("$(", start):
         return None
@@ -298,13 +331,22 @@ def _after_scheme(text: str, match: re.Match[str]) -> Secret | None:
 def _assigned_value(text: str, match: re.Match[str]) -> Secret | None:
     name_end, start, sign = match.start("after"), match.end(), match["sign"]
     before = text[max(0, name_end - LONGEST_NAME) : name_end]
+    if sign.isspace() and not _BEFORE_A_SPACED_VALUE.search(before):  # a word in a sentence
+        return None
     backwards = _NAME.match(before[::-1])
     name = before[-backwards.end() :] if backwards else ""
     lead = before[: -len(name)]
     if not is_secret_name(name):
         return None
-    if sign == " " and (not name.startswith("--") or text.startswith("-", start)):
-        return None
+    if sign.isspace():
+        sign = " "
+        if text.startswith("-", start) or not (
+            name.startswith("--")
+            or _SETS_A_VALUE.search(text, max(0, name_end - 200), name_end - len(name))
+        ):
+            return None
+    if sign.startswith(":") and (block := _YAML_BLOCK.match(text, start, start + 20)):
+        return _yaml_block(text, lead + name, block.end())
     if sign == ">" and (
         not lead.endswith("<") or text[name_end + 1 : name_end + 2] in "@:/,.)\"'`"
     ):
@@ -322,6 +364,41 @@ def _assigned_value(text: str, match: re.Match[str]) -> Secret | None:
         number = None if is_count else _NUMBER.match(text, start)
         return Secret(*number.span(), match["closed"] + MARK + match["closed"]) if number else None
     return None if "," in sign else _bare_value(text, start, lead, name, sign)
+
+
+def _yaml_block(text: str, up_to_name: str, position: int) -> Secret | None:
+    """The lines that are indented further than the name."""
+    own = _YAML_LINE.match(up_to_name.rpartition("\n")[2])
+    margin, start, end = len(own["indent"]) if own else 0, 0, 0
+    while position < len(text) and (line := _YAML_LINE.match(text, position)):
+        if line["text"]:
+            if len(line["indent"]) <= margin:
+                break
+            start, end = start or line.start("text"), line.end("text")
+        position = max(line.end(), position + 1)
+    return _unless_placeholder(text, start, end)
+
+
+def _csv_columns(text: str, lowered: str) -> Iterator[Secret]:
+    """The values under a column of passwords, as in the credentials file that AWS gives."""
+    position = 0
+    for name in scan(_CSV_COLUMN, lowered, lambda match: Secret(*match.span())):
+        start = text.rfind("\n", max(0, name.start - OVERLAP), name.start) + 1
+        if start < position or name.start - start > OVERLAP:
+            continue
+        position = name.end
+        if not (header := _CSV_HEADER.match(text, start, start + OVERLAP)):
+            continue
+        names = [one.strip('"\r\n') for one in header[0].split(",")]
+        position = header.end()
+        while row := text[position : position + OVERLAP].partition("\n")[0]:
+            fields = list(_CSV_FIELD.finditer(row.rstrip("\r")))
+            if len(fields) != len(names):
+                break
+            for column, field in zip(names, fields, strict=True):
+                if is_secret_name(column) and not is_placeholder(field[0].strip('"')):
+                    yield Secret(position + field.start(), position + field.end())
+            position += len(row) + 1
 
 
 def _opens_a_secret(text: str, match: re.Match[str], lead: str, name: str) -> bool:

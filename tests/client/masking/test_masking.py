@@ -284,3 +284,69 @@ def test_a_secret_split_by_colour_codes_is_masked_and_other_colours_stay(secret)
         assert masker.may_hold_secret(json.dumps(value))
         assert secret[4:] not in masker.mask(value)[0]
     assert masker.mask("\x1b[31mred\x1b[m") == ("\x1b[31mred\x1b[m", 0)
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        ["Accept", "*/*", "Authorization", "§", "Host", "api"],
+        ["mysql", "-u", "root", "-p§", "shop"],
+        ["redis-cli", "-h", "db", "-a", "§", "ping"],
+        "db:\n  password: |\n    §\n  host: db\n",
+        "- token: >-\r\n    §\r\n  host: db",
+        "     1→db:\n     2→  password: |\n     3→    §\n     4→  host: db",
+        "mysql -p§",
+        "mysqldump -h db -u root -p'§' shop > shop.sql",
+        "Command '['mysql', '-u', 'root', '-p§']' returned non-zero exit status 1",
+        "redis-cli -h db -p 6379 -a § ping",
+        "sshpass -p § ssh db",
+        "mongosh db -u app -p §",
+        'sqlcmd -S db -U sa -P "§"',
+        "aws configure set aws_secret_access_key §",
+        "aws configure set profile.dev.aws_session_token '§'",
+        "npm config set //registry.example.com/:_authToken §",
+        "CREATE USER app WITH PASSWORD '§';",
+        "Access key ID,Secret access key\r\nid,§\r\n",
+        "User name,Password,Access key ID,Secret access key,Link\nann,§,id,§,https://x\nbob,,id,§,x",
+        "machine api.example.com login ann password §",
+        "machine api.example.com\n\tlogin ann@example.com\n\tpassword\t§\n",
+        "default login ann password §",
+        "     1\tmachine db\n     2\t  login ann\n     3\t  password §",
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("secret", ["hunter", "wJalrXUtnFEMI/K7MDENG+bPxRfiCY"])
+def test_passwords_in_commands_and_credential_files_are_masked_and_nothing_else(shape, secret):
+    def filled(text):
+        return json.loads(json.dumps(shape, ensure_ascii=False).replace("§", text))
+
+    assert Masker().may_hold_secret(json.dumps(filled(secret)))
+    assert Masker().mask(filled(secret))[0] == filled("[masked]")
+    assert Masker().mask(filled("[masked]"))[1] == 0
+
+
+def test_a_yaml_block_is_masked_to_its_end():
+    assert Masker().mask_text("secret: |\n  one\n\n  two\nb: 1") == "secret: |\n  [masked]\nb: 1"
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        ["Authorization", "Content-Type", "X-Api-Key", "X-Request-Id"],
+        ["mysql", "-p", "shop"],
+        ["mkdir", "-p", "mysql"],
+        "description: |\n  the password of the user\n",
+        "password: |\n  ${{ secrets.PASSWORD }}\n",
+        "mysql -u root -p shop",
+        "mysql -P3306 -p$PASSWORD; mkdir -p data",
+        "docker run --name mysql -p 3306:3306 mysql",
+        "docker run --name mysql -p3306:3306 mysql",
+        "redis-cli -p 6379 ping && ls -a src",
+        "aws configure set region eu-west-1",
+        "login with password reset, as the default password expired",
+        "def f(\n    user,password,\n    host,port,\n)",
+    ],
+    ids=str,
+)
+def test_what_only_resembles_them_stays(value):
+    assert Masker().mask(value) == (value, 0)

@@ -201,3 +201,9 @@ async def test_requests_with_a_wrong_token_are_counted_here_and_in_the_status(te
             while counted not in await doctor(telegram, **settings):
                 await asyncio.sleep(0.2)
         assert counted in (await chat.ask("/status")).text
+
+
+async def test_an_environment_shared_with_an_agents_sdk_is_only_a_warning(telegram, monkeypatch):
+    assert "warn installation: the bot shares its Python environment with" in await doctor(telegram)
+    monkeypatch.setattr("bot.cli.setup.checks._AGENT_SDKS", {"not-installed"})
+    assert "installation" not in await doctor(telegram)
