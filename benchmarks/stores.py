@@ -36,6 +36,10 @@ def million_event_store() -> Path:
     return file
 
 
+def run_tags(run: int) -> dict[str, str]:
+    return {"session_id": f"s{run // 5}", "user_id": f"u{run // 20}", "release": f"v{run // 1000}"}
+
+
 def fill(file: Path, events: int) -> None:
     bodies = enumerate(kilobyte_events())
     with closing(Database.open(f"sqlite:///{file}")) as database:
@@ -43,7 +47,9 @@ def fill(file: Path, events: int) -> None:
             now, batch = time.time(), []
             for place, body in islice(bodies, _BATCH):
                 cause = "" if place % _FAILS_EVERY else "the warehouse timed out"
-                event = parse_event(json.loads(body) | {"error": cause}, now=now)
+                event = parse_event(
+                    json.loads(body) | {"error": cause} | run_tags(place // 100), now=now
+                )
                 batch.append(Incoming(event, json.dumps(event.to_wire()), False, cause=cause))
             with database.writing() as connection:
                 record(connection, batch, Rules(), now)

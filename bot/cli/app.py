@@ -15,6 +15,7 @@ from bot.cli.inspect.queries import (
     mcp_command,
     runs_command,
     show_command,
+    summary_command,
 )
 from bot.cli.serve import recorder_command, run_command, serve_command
 from bot.cli.setup.commands import doctor_command, init_command
@@ -34,6 +35,7 @@ app.command("doctor")(doctor_command)
 app.command("runs")(runs_command)
 app.command("errors")(errors_command)
 app.command("issues")(issues_command)
+app.command("summary")(summary_command)
 app.command("find")(find_command)
 app.command("show")(show_command)
 app.command("diff")(diff_command)

@@ -13,6 +13,7 @@ from bot.delivery.requests import Receipt, SendRequest, numbers_text
 from domain.runs import Run
 from formatters.telegram.alerts import notice_html
 from formatters.telegram.fold import MOST_LINES, MOST_SECTIONS, fold_html
+from formatters.telegram.period_summary import summary_html
 from formatters.telegram.renderer import Renderer
 from handlers.views.messages import Action, Folded, Outgoing, button, in_rows
 from handlers.views.render_pool import Lane, RenderPool
@@ -79,7 +80,10 @@ class Composer:
                     reader, self._renderer, destination, plan.card, now, has_buttons
                 )
             if notice := plan.notice:
-                html = notice_html(notice.kind, notice.amount, notice.address.thread)
+                if notice.kind == "summary":
+                    html = summary_html(reader.summary(notice.amount, now))
+                else:
+                    html = notice_html(notice.kind, notice.amount, notice.address.thread)
                 return SendRequest(notice.address, Outgoing(html), Receipt(notice=notice))
             if plan.files:
                 return self._file(reader, destination, list(plan.files))

@@ -71,7 +71,7 @@ def store_receipt(
         cards.set_issue_message(connection, address, receipt.issue, message_id)
     cards.set_message_counts(connection, address, receipt.message_counts)
     if receipt.notice:
-        notices.mark_sent(connection, receipt.notice)
+        notices.mark_sent(connection, receipt.notice, now)
     if card := receipt.card:
         outcome = receipt.card_outcome
         if outcome in (CardOutcome.KEEP, CardOutcome.REFRESH):

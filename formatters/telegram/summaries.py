@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from calldebug._event import Event
 from domain.calls import Call
 from domain.runs import Run
+from domain.summary import RunTotals
 from formatters.html import code
 from formatters.text import duration_text, plural
 
@@ -71,7 +72,7 @@ def spending(run: Run) -> list[str]:
     return spent if run.cost_usd is None else [*spent, cost_text(run)]
 
 
-def cost_text(run: Run) -> str:
+def cost_text(run: Run | RunTotals) -> str:
     """Render a run's cost. `≈` marks an estimate, and `+` that some tokens had no price."""
     text = ("≈" if run.cost_is_estimate else "") + dollars_text(run.cost_usd or 0)
     return f"{text}+" if run.cost_is_partial else text

@@ -43,6 +43,10 @@ def _work_of_get(argument: str) -> Work:
     return Work.QUICK if calls.has_no_path(argument) else Work.SLOW
 
 
+def _work_of_summary(argument: str) -> Work:
+    return Work.CHANGE if argument.lower() in subscriptions.SCHEDULES else Work.SLOW
+
+
 def _work_of_fold(first: int, last: int, *_: int) -> Work:
     return Work.SLOW if last - first > _LARGE_FOLD else Work.QUICK
 
@@ -62,6 +66,7 @@ _COMMANDS = {
     "errors": Route(Work.QUICK, lambda request, name: browsing.recent_failures(request, 0, name)),
     "issues": Route(Work.QUICK, lambda request, _: issues.recent_issues(request, 0)),
     "expect": Route(_changes_if_given, subscriptions.expect),
+    "summary": Route(_work_of_summary, subscriptions.summary),
     "find": Route(Work.SLOW, finding.find),
     "diff": Route(Work.SLOW, steps.diff),
     "get": Route(_work_of_get, calls.get),

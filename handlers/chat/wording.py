@@ -8,6 +8,7 @@ MENU = (
     ("runs", "[project, name, user:U, session:S or release:R]", "Recent runs"),
     ("errors", "[project or name]", "Recent failures"),
     ("issues", "", "Failures, grouped by kind"),
+    ("summary", "[7d, daily, weekly or off]", "Runs, failures and cost of a period"),
     ("get", "N [PATH] [as FORMAT]", "Open a call or a run by its number"),
     ("find", "[in:N] text", "Search everything, or run N from its start"),
     ("diff", "N [M]", "Set a run beside the last good one, or beside M"),

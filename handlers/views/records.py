@@ -75,11 +75,13 @@ def run_named(reader: Reader, word: str) -> Run:
 
 def time_since(period: str | None) -> float:
     """Return the time that lies a period such as `2h` back. Raises `NoNumber`."""
-    if not period:
-        return 0
+    return time.time() - period_seconds(period) if period else 0
+
+
+def period_seconds(period: str) -> float:
     if (seconds := read_period(period)) is None:
         raise NoNumber(f"{period[:40]!r} is not a length of time: use one such as 30m, 2h or 7d.")
-    return time.time() - seconds
+    return seconds
 
 
 def _call_record(call: Call) -> Record:

@@ -1,15 +1,18 @@
-"""Notices to a chat about delivery itself. Repeats of one kind add up."""
+"""Notices to a chat about delivery itself. Repeats of one kind add up.
+
+A scheduled summary is a notice too. Its amount is its period in seconds, and it stays when sent.
+"""
 
 from dataclasses import dataclass
 from typing import Literal
 
-from sqlalchemy import ColumnElement, Connection, and_, delete, select
+from sqlalchemy import ColumnElement, Connection, and_, delete, select, update
 
 from store.db.statements import is_at, put_rows
 from store.db.tables import notices
 from store.rows import Address
 
-Kind = Literal["missed", "expired", "topic_gone", "quiet_runs"]
+Kind = Literal["missed", "expired", "topic_gone", "quiet_runs", "summary"]
 
 
 @dataclass(frozen=True)
@@ -37,8 +40,13 @@ def next_due(connection: Connection, address: Address) -> Notice | None:
     return Notice(address, row.kind, row.amount, row.due_at) if row else None
 
 
-def mark_sent(connection: Connection, notice: Notice) -> None:
+def mark_sent(connection: Connection, notice: Notice, now: float) -> None:
     """Subtract what was sent, and keep what was added meanwhile."""
+    if notice.kind == "summary":  # it keeps its time of day, and an outage gives only one
+        due_at = notice.due_at + notice.amount * max(1, (now - notice.due_at) // notice.amount + 1)
+        is_unchanged = _is(notice.address, "summary") & (notices.c.due_at == notice.due_at)
+        connection.execute(update(notices).where(is_unchanged).values(due_at=due_at))
+        return
     left = take(connection, notice.address, notice.kind) - notice.amount
     if left > 0:
         add(connection, notice.address, notice.kind, left, notice.due_at)

@@ -10,6 +10,7 @@ from store.db.tables import state
 from store.rows import Scope
 
 LEASE = "lease"
+EXPIRED_UNTIL = "expired until"  # when the last event that retention deleted had arrived
 POLLING_CONFLICT = "polling conflict"
 _ERROR_LOG = "troubles"
 _WRONG_TOKENS = "wrong tokens"

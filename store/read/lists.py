@@ -17,7 +17,7 @@ from store.read.runs import IS_FAILED
 from store.read.scoped import ScopedConnection
 
 _IS_COUNTED = calls.c.kind.in_(sorted(CALL_KINDS)) | ((calls.c.kind == "model_call") & IS_FAILED)
-_HAS_FAILED: ColumnElement[bool] = runs.c.status.in_(
+HAS_FAILED: ColumnElement[bool] = runs.c.status.in_(
     [literal_column("'error'"), literal_column("'lost'")]
 )
 _HAS_FAILED_CALLS: ColumnElement[bool] = runs.c.failed > literal_column("0")
@@ -72,7 +72,7 @@ class ListQueries:
         if name:
             below = runs.c.number < before if before else true()
             named = select(runs).where(runs.c.name == name, below)
-            some = [named.where(_HAS_FAILED), named.where(_HAS_FAILED_CALLS)]
+            some = [named.where(HAS_FAILED), named.where(_HAS_FAILED_CALLS)]
             queries = [failed.where(calls.c.label == name)]
             # One more, as the newest may be the run that `before` has used up.
             for run in _newest(self._db.load_runs, some, runs, limit + 1):
@@ -103,7 +103,7 @@ class ListQueries:
         wanted = {
             key: storable(text) for key, text in {"name": name, **(tags or {})}.items() if text
         }
-        named = select(runs).where(runs.c.number > 0, _HAS_FAILED if failed else true())
+        named = select(runs).where(runs.c.number > 0, HAS_FAILED if failed else true())
         queries = [named.filter_by(**wanted)] if wanted else self._by_project(named, runs)
         found = _newest(self._db.load_runs, queries, runs, limit)
         # No index has the time: a run starts before it is heard of, so only imports need a scan.
@@ -123,7 +123,7 @@ class ListQueries:
             return int(digits[1])
         if word not in ("last", "last-failed"):
             raise NoNumber("Give the number from a message, such as 187, or last or last-failed.")
-        wanted = select(runs).where(runs.c.number > 0, true() if word == "last" else _HAS_FAILED)
+        wanted = select(runs).where(runs.c.number > 0, true() if word == "last" else HAS_FAILED)
         for run in _newest(self._db.load_runs, self._by_project(wanted, runs), runs, 1):
             return run.number
         raise NoNumber("No run is stored." if word == "last" else "No failed run is stored.")

@@ -6,6 +6,7 @@ from typing import Self
 
 from sqlalchemy import Connection, select
 
+from domain.summary import Summary
 from store.db import state
 from store.db.tables import sequence
 from store.read.events import EventQueries, Report
@@ -15,6 +16,7 @@ from store.read.runs import CallQueries, RunQueries
 from store.read.scoped import ScopedConnection
 from store.read.search import Search
 from store.read.steps import StepQueries
+from store.read.summary import load_summary
 from store.rows import Scope
 
 log = logging.getLogger(__name__)
@@ -57,6 +59,9 @@ class Reader:
 
     def without_size_limit(self) -> Self:
         return type(self)(self.connection, self.scope, self.report)
+
+    def summary(self, seconds: float, now: float) -> Summary:
+        return load_summary(ScopedConnection(self.connection, self.scope), seconds, now)
 
     def recent_errors(self, now: float) -> list[state.LoggedError]:
         return state.recent_errors(self.connection, self.scope, now)

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Select, Table, bindparam, delete, exists, fun
 from sqlalchemy.exc import DBAPIError
 
 from store.chats import notices
-from store.db import tables
+from store.db import state, tables
 from store.db.database import Database
 from store.db.errors import StoreDamaged, is_damage
 from store.db.statements import pages, rows_by_pair
@@ -30,6 +30,7 @@ from store.write import issues, messages
 _BATCH_EVENTS = 1000
 _BATCH_BYTES = 32 * 1024 * 1024
 _LIVE_SECONDS = 24 * 3600
+_REMEMBERED_SECONDS = 2 * 365 * 86400  # twice the longest period of a summary
 _MOST_EMPTY_RUNS = 500  # or runs that never end would crowd out the events
 
 
@@ -85,6 +86,7 @@ def prune(
         )
         connection.execute(update(sequence).values(stored_bytes=sequence.c.stored_bytes - freed))
         issues.expire(connection, last)
+        state.put(connection, state.EXPIRED_UNTIL, str(expired[-1].at), now, _REMEMBERED_SECONDS)
         _prune_calls(connection, {row.number for row in expired} - {None})
     touched = {row.run for row in expired}
     first = connection.execute(heads.limit(1)).first()

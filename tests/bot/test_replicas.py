@@ -4,6 +4,7 @@ import re
 import signal
 import subprocess
 import sys
+import time
 from collections import Counter
 
 import psycopg
@@ -104,3 +105,19 @@ def test_export_piped_to_send_moves_the_events_without_a_message(url):
         moved = run_bot_command("export", env=new).stdout
         assert re.sub(r'"event_id":"\w+",', "", moved) == exported  # `send` gives each an id
         assert "fs:read" not in target.log
+
+
+@pytest.mark.slow
+def test_a_scheduled_summary_is_sent_by_one_replica(url):
+    with FakeTelegram().in_thread() as telegram:
+        settings = {"TELEGRAM_DEBUG_CHAT_ID": CHAT, "CALL_DATABASE_URL": url}
+        one, two = (BotProcess(environment(telegram, **settings)) for _ in range(2))
+        with one, two, psycopg.connect(url, autocommit=True) as database:
+            one.ready(), two.ready()
+            due = f"INSERT INTO notices VALUES ('{CHAT}', 0, 'summary', 86400, {time.time()})"
+            database.execute(due)
+            telegram.wait_until(telegram.messages)
+            for number, bot in enumerate((one, two)):
+                bot.post(note(f"<{number}>"))
+                telegram.wait_until(lambda number=number: number in notes_seen(telegram))
+            assert sum("Summary" in message.text for message in telegram.messages()) == 1

@@ -103,6 +103,20 @@ def issues_command(
     print_records(records, format, "issue", _issue_row)
 
 
+def summary_command(since: SinceOption = None, project: ProjectOption = None) -> None:
+    """Print the runs, failures, cost and issues of the last 7 days, beside the 7 before."""
+    import time
+
+    from bot.terminal.drawing import draw
+    from domain.summary import DEFAULT_PERIOD
+    from formatters.telegram.period_summary import summary_html
+    from handlers.views.records import period_seconds
+
+    with reading(project) as reader:
+        summary = reader.summary(period_seconds(since or DEFAULT_PERIOD), time.time())
+    draw(summary_html(summary, most=50), sys.stdout)
+
+
 def find_command(
     text: Annotated[str, typer.Argument(help="What to look for, in any letter case.")],
     run: Annotated[str | None, typer.Option(help="Only this run, oldest first.")] = None,

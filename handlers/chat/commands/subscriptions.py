@@ -1,12 +1,14 @@
-"""What a chat gets: /subscribe, /unsubscribe, /level, /mute, /unmute, /expect and /status."""
+"""What a chat gets: /subscribe, /unsubscribe, /level, /mute, /expect, /summary and /status."""
 
 import re
 
 from domain.alerting.silence import due_after
 from domain.alerting.sounds import Sounds
+from domain.summary import DEFAULT_PERIOD
 from domain.text import read_period, storable
 from formatters.html import code
 from formatters.telegram.alerts import expectation_facts, period_text, quiet_lines
+from formatters.telegram.period_summary import summary_html
 from formatters.telegram.summaries import INDENT, moment
 from formatters.text import plural
 from handlers.chat.access import Refused, includes
@@ -14,11 +16,12 @@ from handlers.chat.commands.browsing import refresh_button, snapshot
 from handlers.chat.request import Answer, Request, say
 from handlers.chat.wording import LEVELS, ago, projects_text, typed_project, wrong_tokens_text
 from handlers.views.messages import Control, Outgoing, button
-from store.chats import destinations, expectations, outbox, states
+from store.chats import destinations, expectations, notices, outbox, states
 from store.chats.destinations import ALL_PROJECTS, Destination
 from store.db import state
 from store.rows import Level
 
+SCHEDULES = {"daily": 86400, "weekly": 7 * 86400, "off": 0}
 _DEFAULT_MUTE_SECONDS = 3600
 _LONGEST_DAYS = 365
 _MOST_PATTERNS = 10
@@ -145,6 +148,20 @@ def mute_run(request: Request, number: int, muted: int) -> Answer:
     is_snapshot = refresh_button(number).data in request.buttons
     redrawn = [snapshot(request, run, is_muted=bool(muted))] if is_snapshot else []
     return Answer(redrawn, toast, in_place=True)
+
+
+def summary(request: Request, argument: str) -> Answer:
+    if (every := SCHEDULES.get(argument.lower())) is None:
+        seconds = _typed_seconds(argument or DEFAULT_PERIOD, "sum up")
+        return say(summary_html(request.reader.summary(seconds, request.now)))
+    changeable = request.access.changeable()
+    for destination in changeable:
+        notices.take(request.connection, destination.address, "summary")
+    if not every:
+        return say("No summary is scheduled here any more.")
+    notices.add(request.connection, changeable[0].address, "summary", every, request.now + every)
+    first = moment(request.now + every)
+    return say(f"📊 A summary will come {argument.lower()}, silently. The first is due {first}.")
 
 
 def status(request: Request, _argument: str) -> Answer:

@@ -83,6 +83,11 @@ def test_errors_issues_and_matches():
     assert [one["number"] for one in listed("find", "TEA-1", "--since", "1d")] == [8, 3]
 
 
+def test_the_summary_takes_a_period_and_a_project():
+    assert "2 runs · 1 ❌" in invoke("summary", "--project", "shop").stdout
+    assert "nightly · bank\n0 runs\nwas 1 run" in invoke("summary", "--since", "5d").stdout
+
+
 def test_show_diff_and_export_take_words_and_filters():
     assert "status: error" in invoke("show", "last-failed").stdout
     assert invoke("show", "last", ".run_id").stdout == "old\n"
