@@ -4,10 +4,12 @@ import json
 import re
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, Final
 
-# Words, then JSON to the end of the line. Code would have `=` or `(` before it.
-_JSON_AFTER_WORDS = re.compile(r'([^\n={\[]*[:\-)\w] )((?:\{\s?"|\[\s?["{]).*[}\]])\s*')
+# Where JSON starts, alone or after words. Code would have `=` or `(` before it.
+_JSON_START = re.compile(r'(?m)^([^\n={\[]*[:\-)\w] )?(?=\{\s*"|\[\s*["{])')
+_MOST_JSON_PARTS = 20
 _LETTER_ESCAPES = re.compile(r"\\\\|(?:\\u(?!00[0-7])[0-9a-fA-F]{4})+")
 
 # A value takes about 100 bytes of memory, however few it takes as text, and an object twice that.
@@ -34,13 +36,17 @@ def short_object(text: str, limit: int) -> Any:
 
 
 def decode_unicode_escapes(text: str) -> str:
-    """Decode the `\\u` escapes in the JSON that ends a message."""
-    found = _JSON_AFTER_WORDS.fullmatch(text) if "\\u" in text else None
-    if found is None or found[1].split()[-1] in ("return", "yield"):
-        return text
-    if isinstance(json_or_same(found[2]), str):
-        return text
-    return found[1] + _LETTER_ESCAPES.sub(_letters, found[2])
+    """Decode the `\\u` escapes in the JSON that a message holds, and nowhere else."""
+    parts, done = [], 0
+    for found in islice(_JSON_START.finditer(text), _MOST_JSON_PARTS) if "\\u" in text else ():
+        if (start := found.end()) < done or found[0].endswith(("return ", "yield ")):
+            continue
+        with suppress(ValueError, RecursionError):
+            end = json.JSONDecoder().raw_decode(text, start)[1]
+            if text[:start].strip() or text[end:].strip():  # JSON alone is shown as a structure
+                parts += [text[done:start], _LETTER_ESCAPES.sub(_letters, text[start:end])]
+                done = end
+    return "".join([*parts, text[done:]])
 
 
 def _letters(escapes: re.Match[str]) -> str:

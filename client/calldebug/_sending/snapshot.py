@@ -34,6 +34,11 @@ _WIDEST_GROUP: Final = 100
 # The limits leave room for the frames. A traceback repeats each message, so it needs less of it.
 _LONGEST_MESSAGE: Final = 1_000_000
 _LONGEST_ENTRY: Final = 10_000
+# Showing one of these would run a query or a computation. By class name, with its package.
+_LAZY: Final = {
+    "QuerySet": ("django", "mongoengine"), "RawQuerySet": ("django",), "LazyObject": ("django",),
+    "Query": ("sqlalchemy",), "AppenderMixin": ("sqlalchemy",), "BaseQuery": ("peewee",),
+}  # fmt: skip
 
 
 class _NotSmallError(Exception):
@@ -221,6 +226,10 @@ class Snapshot:
         return copied
 
     def _other(self, value: Any) -> Any:
+        # First, as even `isinstance` evaluates a lazy proxy.
+        for base in type(value).__mro__:
+            if base.__name__ in _LAZY and base.__module__.startswith(_LAZY[base.__name__]):
+                return self.copy(_without_evaluating(value))
         if isinstance(value, enum.Enum):
             return self.copy(value.value)
         if isinstance(value, int):
@@ -240,6 +249,16 @@ class Snapshot:
         if is_tabular(value):
             return self.copy(as_plain(value, self.mark))
         return self.copy(_simplified(value))
+
+
+def _without_evaluating(value: Any) -> Any:
+    """What a lazy value has already loaded, or else its name."""
+    own = object.__getattribute__(value, "__dict__")
+    for loaded in (own.get("_result_cache"), own.get("_wrapped")):
+        if loaded is not None and type(loaded) is not object:  # Django's mark of an empty proxy
+            return loaded
+    model = getattr(own.get("model"), "__name__", "")
+    return f"<{type(value).__name__}{model and f' of {model}'}, not evaluated>"
 
 
 def _simplified(value: Any) -> Any:

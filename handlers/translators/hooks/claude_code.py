@@ -243,11 +243,16 @@ def _api_error(cause: object, details: object) -> object:
 
 def _usage(usage: Wire) -> Wire:
     read, written = (amount(usage.get(f"cache_{way}_input_tokens")) for way in ("read", "creation"))
+    lifetimes, searches = (mapping(usage.get(key)) for key in ("cache_creation", "server_tool_use"))
     return {
         "input_tokens": amount(usage.get("input_tokens")) + read + written,
         "output_tokens": amount(usage.get("output_tokens")),
         "cached_input_tokens": read,
         "cache_write_tokens": written,
+        # Only what changes the price.
+        "cache_creation": lifetimes if lifetimes.get("ephemeral_1h_input_tokens") else None,
+        "server_tool_use": searches if searches.get("web_search_requests") else None,
+        "speed": "fast" if usage.get("speed") == "fast" else None,
         "reasoning_tokens": amount(
             mapping(usage.get("output_tokens_details")).get("thinking_tokens")
         ),

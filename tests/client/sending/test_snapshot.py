@@ -1,5 +1,7 @@
 import gc
 import json
+import subprocess
+import sys
 import tracemalloc
 
 import pytest
@@ -130,3 +132,34 @@ def test_pandas_and_numpy_values_arrive_as_data_with_any_cut_marked(source, monk
     monkeypatch.setattr(snapshot_tables, "MOST_CELLS", 6)
     value = eval(source, {"np": np, "pd": pd, "LONG_NOTE": LONG_NOTE})
     assert arrived(input=value)["input"] == TABLES[source]
+
+
+LAZY = """
+import django
+from django.conf import settings
+database = {"ENGINE": "django.db.backends.sqlite3", "NAME": ":memory:"}
+settings.configure(DEBUG=True, DATABASES={"default": database})
+django.setup()
+from django.db import connection, models
+from django.utils.functional import SimpleLazyObject
+from calldebug._sending.snapshot import snapshot
+
+class Order(models.Model):
+    class Meta:
+        app_label = "shop"
+
+with connection.schema_editor() as editor:
+    editor.create_model(Order)
+Order.objects.create()
+loaded = Order.objects.values("id")
+list(loaded)
+before = len(connection.queries)
+values = [Order.objects.all(), SimpleLazyObject(Order.objects.count), loaded]
+print(snapshot({"output": values})[0]["output"], len(connection.queries) - before)
+"""
+
+
+def test_a_lazy_value_is_named_and_not_evaluated():
+    names = ["<QuerySet of Order, not evaluated>", "<SimpleLazyObject, not evaluated>"]
+    printed = subprocess.check_output([sys.executable, "-c", LAZY], text=True)
+    assert printed == f"{[*names, [{'id': 1}]]} 0\n"

@@ -317,3 +317,9 @@ def test_json_at_the_end_of_a_message_shows_its_letters():
 )
 def test_escapes_in_source_code_stay(code):
     assert readable_view(code, 4000).text == code
+
+
+@pytest.mark.parametrize("rest", [" (request 7)", "\nTry again.", '. See {"a": 1}'])
+def test_escapes_are_decoded_in_json_that_more_text_follows(rest):
+    text = readable_view("HTTP 404: " + json.dumps({"detail": "нет"}) + rest, 4000).text
+    assert text == 'HTTP 404: {"detail": "нет"}' + rest

@@ -13,6 +13,7 @@ from urllib.parse import quote, urlsplit
 
 from calldebug._commands.hooks.session import Session
 from calldebug._commands.hooks.transcript import Fields
+from calldebug._commands.hooks.watcher import agent_process, watch
 from calldebug._commands.target import CommandError, Target, printable
 from calldebug._sending.spool import Outcome, Spool, outcome_of
 
@@ -27,12 +28,13 @@ _FLAGS = {"--url": "url", "--token": "token", "--token-file": "token_file", "--p
 
 def forward_and_exit(arguments: list[str]) -> NoReturn:
     """Exit 0 by the deadline, even if stdin, a name look-up or the bot never answers."""
+    parent = os.getppid()
     try:
         if sys.platform == "win32":
             import threading
 
             threading.Timer(_DEADLINE_SECONDS, os._exit, [0]).start()
-            _forward(arguments)
+            _forward(arguments, parent)
         elif worker := os.fork():
             signal.signal(signal.SIGALRM, lambda *details: os._exit(0))  # the worker is spooling
             _set_alarm(_DEADLINE_SECONDS + 0.1)
@@ -42,7 +44,7 @@ def forward_and_exit(arguments: list[str]) -> NoReturn:
             # The kernel ends the worker. A thread could not, while a long parse holds the GIL.
             signal.signal(signal.SIGALRM, signal.SIG_DFL)
             _set_alarm(_DEADLINE_SECONDS)
-            _forward(arguments)
+            _forward(arguments, parent)
     except Exception as error:
         _explain(error)
     finally:
@@ -69,7 +71,7 @@ def _explain(problem: object) -> None:
         print(f"calldebug hook: {printable(problem)}", file=sys.stderr, flush=True)
 
 
-def _forward(arguments: list[str]) -> None:
+def _forward(arguments: list[str], parent: int) -> None:
     now, answer_by = time.time(), time.monotonic() + _ANSWER_SECONDS
     flags, words = _split(arguments)
     # Codex's `notify` gives the payload as the last argument.
@@ -84,6 +86,9 @@ def _forward(arguments: list[str]) -> None:
     session = Session(words[0], payload, now)
     route = target.path(f"/v1/hooks/{quote(words[0], safe='')}")
     body, spool = _body(payload, session.context()), Spool(target.address, _explain, target.token)
+    if session.new_runs and sys.platform != "win32" and (agent := agent_process(parent, words[0])):
+        for ids in session.new_runs:  # before any thread starts, as it forks
+            watch(agent, *ids, partial(_post_heartbeat, flags))
     status = _deliver(target, spool, route, body, answer_by)
     _detach()
     session.mark_sent()  # before the spool, or a slow write could undo the next hook's progress
@@ -153,6 +158,12 @@ def _deliver(target: Target, spool: Spool, route: str, body: bytes, answer_by: f
     _thread.start_new_thread(send, ())
     finished.acquire(timeout=max(0.05, answer_by - time.monotonic()))
     return statuses[0] if statuses else 0
+
+
+def _post_heartbeat(flags: dict[str, str], body: bytes) -> None:
+    _set_alarm(_SPOOL_SECONDS)
+    target = Target(**flags)  # anew, as another bot may run by now
+    _post(target, target.path("/v1/alive"), body)
 
 
 def _post(target: Target, route: str, body: bytes) -> int:

@@ -9,6 +9,7 @@ import os
 import re
 import shlex
 import shutil
+import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
@@ -26,6 +27,8 @@ _SHARED_EVENTS = (
     "UserPromptSubmit", "PreToolUse", "PostToolUse", "SubagentStart", "SubagentStop", "Stop",
     "Interrupt", "SessionEnd",
 )  # fmt: skip
+# Before this version, one unknown hook made it ignore the whole file, with its permission rules.
+_OLDEST_CLAUDE_CODE = (2, 1, 101)
 _PLUGIN = Path(__file__).with_name("opencode.js")
 _PLUGIN_COMMAND = re.compile(r"(?m)^const COMMAND = .*;$")
 _BOMS = {
@@ -136,6 +139,8 @@ class SettingsFile:
 
 
 def install(tool: str, target: Target, *, for_user: bool) -> None:
+    if tool == "claude-code":
+        _refuse_old_claude_code()
     path = _settings_path(tool, for_user)
     token_path = _token_path(path)
     words = _command(tool, target, token_path)
@@ -151,6 +156,18 @@ def install(tool: str, target: Target, *, for_user: bool) -> None:
     else:
         token_path.unlink(missing_ok=True)
     _print(_probe(tool, target))
+
+
+def _refuse_old_claude_code() -> None:
+    with suppress(OSError, subprocess.TimeoutExpired):  # as with only an editor's extension
+        command = [shutil.which("claude") or "claude", "--version"]
+        said = subprocess.run(command, input=b"", capture_output=True, timeout=10).stdout
+        found = re.match(rb"\s*(\d+)\.(\d+)\.(\d+)", said)
+        if found and tuple(map(int, found.groups())) < _OLDEST_CLAUDE_CODE:
+            raise CommandError(
+                f"Claude Code {found[0].decode().strip()} would ignore its settings file: "
+                f"upgrade it to {'.'.join(map(str, _OLDEST_CLAUDE_CODE))} or later"
+            )
 
 
 def uninstall(tool: str, *, for_user: bool) -> None:

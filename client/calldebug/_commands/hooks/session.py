@@ -51,6 +51,10 @@ class SessionFiles:
     def delete(self, kind: str, key: str) -> None:
         remove(_FOLDER, self._name(kind, key))
 
+    def open_turn(self) -> str | None:
+        run = self.read("turn", "latest")
+        return text(run, "id") if run.get("state") in ("open", "waiting") else None
+
     def names(self, kind: str) -> list[str]:
         prefix = self._name(kind, "")
         return [name.removeprefix(prefix) for name in names_in(_FOLDER) if name.startswith(prefix)]
@@ -72,12 +76,20 @@ class Session:
         self._with_content = switch not in ("0", "false", "no", "off")
         self._context: Fields = {"time": now}
         self._writes_after_send: list[tuple[str, str, Fields]] = []
+        self.new_runs: list[tuple[str, str]] = []  # a session's id and a turn's
 
     def context(self) -> Fields:
         """The fields that the bot's translator needs beside the payload."""
         if text(self._payload, "session_id"):
             with suppress(Exception):  # with damaged files, the payload is still worth sending
                 self._follow()
+        reports = self._payload.get("reports")  # from OpenCode's plugin
+        for report in reports if isinstance(reports, list) else ():
+            session, turn, kind = (text(report, key) for key in ("session", "turn", "type"))
+            if kind in ("prompt", "end"):
+                run = {"id": turn, "state": "open" if kind == "prompt" else "ended"}
+                SessionFiles(session).write("turn", "latest", run)
+                self.new_runs += [(session, turn)] if kind == "prompt" else []
         return self._context
 
     def mark_sent(self) -> None:
@@ -115,6 +127,7 @@ class Session:
         elif is_new and event != "SessionEnd":
             turn = stated or os.urandom(8).hex()
             self._begin({"id": turn, "state": "open", "prompt": prompt[:200]})
+            self.new_runs.append((text(self._payload, "session_id"), turn))
         elif event == "UserPromptSubmit" and prompt[:200] != earlier.get("prompt"):
             self._context["interjected"] = True  # typed while the agent was at work
         self._context["turn"] = turn = text(self._run, "id")

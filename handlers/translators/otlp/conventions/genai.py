@@ -78,6 +78,7 @@ GENAI = Convention(
             "gen_ai.usage.cache_read_input_tokens",
         ),
         "cache_write_tokens": (
+            "gen_ai.usage.cache_write.input_tokens",
             "gen_ai.usage.cache_creation.input_tokens",
             "gen_ai.usage.cache_write_input_tokens",
         ),

@@ -1,5 +1,8 @@
+import asyncio
 import json
 import os
+import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -7,13 +10,19 @@ import time
 from pathlib import Path
 
 import pytest
+from sqlalchemy import select
 
 from calldebug._commands.hooks import session
 from calldebug._commands.hooks.hook import _body
 from calldebug._event import MAX_BODY_BYTES
+from domain.alerting.silence import Uptime
+from store.db.tables import signs
+from store.write.recording import Rules, record_timeouts
 from tests.agents.replay import Replay
 from tests.support.bot_process import wait_for
+from tests.support.chatting import OWNER, chatting
 from tests.support.recorder import MODES, Recorder
+from tests.support.telegram import FakeTelegram
 
 STOP = {"hook_event_name": "Stop", "last_assistant_message": "день"}
 COMMAND = [sys.executable, "-m", "calldebug", "hook"]
@@ -22,7 +31,8 @@ COMMAND = [sys.executable, "-m", "calldebug", "hook"]
 @pytest.fixture(autouse=True)
 def memory(monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
-    return tmp_path / "state" / "calldebug" / "hooks"
+    yield (folder := tmp_path / "state" / "calldebug" / "hooks")
+    shutil.rmtree(folder, ignore_errors=True)  # which ends any watcher
 
 
 @pytest.fixture
@@ -258,3 +268,47 @@ def test_a_payload_that_the_bot_does_not_take_is_spooled_whole_and_masked(lines,
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
     [file] = wait_for(lambda: list(Path("state/calldebug/spool").glob("*.request")))
     assert (key in file.read_text(), file.read_text().count("next(tokens)")) == (False, lines)
+
+
+AGENT = """
+import subprocess, sys
+for line in sys.stdin:
+    subprocess.run(sys.stdin.readline(), input=line.encode(), shell=True, capture_output=True)
+    print(flush=True)
+"""
+CLAUDE_RUN = [
+    {"hook_event_name": name, "session_id": "s", "prompt_id": "t"}
+    for name in ("UserPromptSubmit", "Stop")
+]
+OPENCODE_RUN = [
+    {"reports": [{"type": it, "session": "s", "turn": "t"}]} for it in ("prompt", "end")
+]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("has_ended", [False, True])
+@pytest.mark.parametrize(("tool", "run"), [("claude-code", CLAUDE_RUN), ("opencode", OPENCODE_RUN)])
+async def test_an_agent_that_is_killed_in_a_run_is_lost(tool, run, has_ended):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    async with (
+        FakeTelegram(flood_limits=False) as telegram,
+        chatting(telegram, TELEGRAM_DEBUG_CHAT_ID=OWNER) as chat,
+    ):
+        agent = await asyncio.create_subprocess_exec(sys.executable, "-c", AGENT, **pipes)
+        # The `true` keeps the shell between the agent and the hook.
+        command = shlex.join([*COMMAND, tool, "--url", chat.bot.url]) + "; true"
+        for payload in run[: 1 + has_ended]:
+            agent.stdin.write(f"{json.dumps(payload)}\n{command}\n".encode())
+            await agent.stdout.readline()
+
+        async def is_watched():
+            await asyncio.sleep(2)
+            return bool(await chat.bot.database.read(lambda db: db.execute(select(signs)).all()))
+
+        assert not await is_watched()
+        agent.kill()
+        await agent.wait()
+        assert await is_watched() != has_ended
+        if not has_ended:
+            await chat.bot.database.write(record_timeouts, Rules(), Uptime(0), time.time() + 61)
+            assert "📵" in (await chat.ask("/runs")).text

@@ -256,3 +256,14 @@ def test_the_version_is_that_of_the_distribution(capsys):
     with pytest.raises(SystemExit, match="0"):
         main(["--version"])
     assert capsys.readouterr().out == f"calldebug {version('calldebug-bot')}\n"
+
+
+@pytest.mark.parametrize(("stated", "is_refused"), [("2.1.100", True), ("2.1.101", False)])
+def test_a_claude_code_that_would_ignore_the_file_is_refused(
+    bot, monkeypatch, capsys, stated, is_refused
+):
+    Path("claude").write_text(f"#!/bin/sh\necho '{stated} (Claude Code)'")
+    Path("claude").chmod(0o700)
+    monkeypatch.setenv("PATH", str(Path.cwd()))
+    assert (bool(install(bot)), CLAUDE.exists()) == (is_refused, not is_refused)
+    assert ("2.1.100 would ignore" in capsys.readouterr().err) == is_refused
