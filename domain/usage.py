@@ -171,13 +171,16 @@ def _priced_parts(stated: dict[str, Any]) -> dict[str, Any]:
     import genai_prices
 
     stated = _camel_case(stated) if "prompt_token_count" in stated else stated
-    response = {"usage": stated, "usageMetadata": stated, "response": {"usage": stated}}
+    # A reader refuses an object that lacks a total, and the totals are ours to read anyway.
+    usage = dict.fromkeys((*_INPUT, *_OUTPUT), 0) | stated
+    response = {"usage": usage, "usageMetadata": usage, "response": {"usage": usage}}
+    parts: dict[str, Any] = {}
     for key, (provider, flavor) in _READERS.items():
         if key in stated:
             with suppress(ValueError):
                 read = genai_prices.extract_usage(response, provider_id=provider, api_flavor=flavor)
-                return {name: count for name, count in vars(read.usage).items() if count}
-    return {}
+                parts |= {name: count for name, count in vars(read.usage).items() if count}
+    return parts
 
 
 def _camel_case(value: Any) -> Any:
