@@ -71,4 +71,5 @@ class Maintenance:
 
     def _has_silences(self, connection: Connection, now: float) -> bool:
         stalled = alerts.overdue_calls(connection, self._rules.thresholds, self._uptime, now)
-        return bool(stalled or alerts.changed_heartbeats(connection, self._uptime, now))
+        stopping = alerts.overdue_stops(connection, self._uptime, now)
+        return bool(stalled or stopping or alerts.changed_heartbeats(connection, self._uptime, now))

@@ -196,8 +196,8 @@ class Settings(BaseSettings):
         "CALL_ALERT_STALL_SECONDS", 600.0, "a number of seconds, or 0 for no alert", ge=0
     )
     alert_repeats: int = _setting("CALL_ALERT_REPEATS", 10, "a count, or 0 for no alert", ge=0)
-    alert_cost_usd: float = _setting(
-        "CALL_ALERT_COST_USD", 0.0, "a number such as 2.50, or 0 for no alert", ge=0
+    alert_cost_usd: float | None = _setting(
+        "CALL_ALERT_COST_USD", None, "a number such as 2.50, or 0 for no alert", ge=0
     )
     alert_tokens: int = _setting("CALL_ALERT_TOKENS", 0, "a count, or 0 for no alert", ge=0)
     alert_progress: bool = _setting("CALL_ALERT_PROGRESS", True, _SWITCH)

@@ -115,7 +115,11 @@ class _UnknownShape(Exception):
 
 
 def read_turn(event: Event) -> Turn:
-    return Turn(_side(event.input, "user"), _side(event.output, "assistant"))
+    return Turn(_side(event.input, "user"), read_output(event))
+
+
+def read_output(event: Event) -> list[Message] | None:
+    return _side(event.output, "assistant")
 
 
 def read_messages(value: Any) -> list[Message] | None:

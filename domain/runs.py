@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass, replace
 
-from calldebug._event import RUN_TAGS, Event
+from calldebug._event import ABSENT, RUN_TAGS, Event
 from domain.calls import Call, start_time
+from domain.replies import BAD_REPLIES, EMPTY, bad_reply
 from domain.text import storable
 from domain.usage import Usage, read_usage
 
@@ -51,6 +52,11 @@ class Run:
     session_id: str | None = None
     user_id: str | None = None
     release: str | None = None
+    bad_reply: str | None = None  # what is wrong with its latest reply, until it ends
+    resume_key: str | None = None  # while it is paused
+    stopped_by: str | None = None  # who asked it to stop, whether or not it did
+    can_stop: bool = False  # its heartbeats allow that
+    stopping_since: float | None = None  # until it ends, or the chat is told that it hasn't
 
     @property
     def title(self) -> str:
@@ -60,6 +66,10 @@ class Run:
     def continued_after_end(self) -> bool:
         """Whether it had events after its end, as background subagents and later turns do."""
         return self.ended is not None and self.latest > self.ended + END_GRACE_SECONDS
+
+    @property
+    def is_stoppable(self) -> bool:
+        return bool(self.can_stop) and self.status == "running" and not self.stopped_by
 
     def is_live(self, now: float) -> bool:
         return self.status == "running" and now - self.last_heard < SILENT_SECONDS
@@ -90,6 +100,22 @@ class Run:
             event = replace(event, time=now)
         return event if start_time(event) >= floor else replace(event, duration_ms=None)
 
+    def explained(self, event: Event) -> Event:
+        """Add to a run's end what only the run knows: a bad last reply, or who stopped it."""
+        if event.kind not in ("run", "digest"):
+            return event
+        answer = event.output.strip() if isinstance(event.output, str) else event.output
+        has_answer = answer not in (ABSENT, None, "", [])
+        if event.status == "ok" and self.bad_reply and not (self.bad_reply == EMPTY and has_answer):
+            return replace(event, status="error", error=BAD_REPLIES[self.bad_reply])
+        if event.status == "cancelled" and self.stopped_by and not has_answer:
+            return replace(event, output=f"Stopped by {self.stopped_by}.")
+        return event
+
+    def resume(self) -> None:
+        self.status, self.ended, self.resume_key = "running", None, None
+        self.can_stop, self.stopped_by = False, None
+
     def add_event(self, event: Event, now: float, estimated_usd: float | None = None) -> None:
         is_of_run = event.kind in ("run", "digest")
         began_misdated = self.started < self.first_heard - _FAR_PAST_SECONDS
@@ -108,6 +134,8 @@ class Run:
             if (value := getattr(event, tag)) and getattr(self, tag) is None:
                 setattr(self, tag, storable(value))
         if not is_of_run:
+            if event.kind == "model_call" and event.status != "running":
+                self.bad_reply = bad_reply(event)
             if not self.name and not event.parent_id:
                 self.name = storable(event.agent)
             return
@@ -116,10 +144,14 @@ class Run:
         if event.status != "running":
             # When both a `run` event and a digest end it, the worse status wins.
             is_same_ending = self.ended is not None and event.time < self.ended + END_GRACE_SECONDS
-            self.status = self.status if is_same_ending and event.status == "ok" else event.status
+            if not (is_same_ending and event.status == "ok") or self.status == "paused":
+                self.status = event.status
             self.ended = max(event.time, self.ended or 0)
+            self.bad_reply = self.stopping_since = None
+            is_awaited = event.status == "paused" and event.resume_key
+            self.resume_key = storable(event.resume_key) if is_awaited else None
         elif event.kind == "run" and self.ended is not None and event.time > self.ended:
-            self.status, self.ended = "running", None  # resumed under the same id
+            self.resume()  # under the same id
 
     def _add_usage(self, usage: Usage, estimate: float | None, is_of_run: bool) -> None:
         if usage.tokens:

@@ -7,13 +7,12 @@ from functools import cached_property
 from calldebug._event import ABSENT, Event
 from domain.calls import Call
 from domain.conversation import Turn, read_turn
+from domain.replies import bad_reply
 from domain.text import storable
 from domain.usage import read_usage
 
 LARGE_RESULT = 20_000  # characters
 _LARGE_PROMPT = 50_000  # tokens
-_STOP_KEYS = ("finish_reason", "stop_reason", "done_reason")
-_OUT_OF_TOKENS = ("length", "max_tokens", "model_context_window_exceeded")
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,7 @@ class Step:
         turn = self.turn
         if turn is None or self.call.status != "ok" or (turn.said + turn.reasoning).strip():
             return False
-        if self.large_prompt or self.dropped or self.was_cut_off or not turn.tool_calls:
+        if self.large_prompt or self.dropped or self.bad_reply or not turn.tool_calls:
             return False
         made = {step.model_id for step in later if step.turn is None}
         return all(asked.id and storable(asked.id) in made for asked in turn.tool_calls)
@@ -60,15 +59,8 @@ class Step:
         return 0 if is_fresh_start else max(0, self.lacking - edited)
 
     @property
-    def was_cut_off(self) -> bool:
-        """Whether the model's reply was cut off by the token limit."""
-        if self.event is None or self.call.kind != "model_call":
-            return False
-        output = self.event.output
-        choices = output.get("choices") if isinstance(output, dict) else output
-        last = choices[-1] if isinstance(choices, list) and choices else None
-        places = [one for one in (self.event.extra, output, last) if isinstance(one, dict)]
-        return any(place.get(key) in _OUT_OF_TOKENS for place in places for key in _STOP_KEYS)
+    def bad_reply(self) -> str | None:
+        return bad_reply(self.event) if self.event else None
 
     @property
     def model_id(self) -> str:

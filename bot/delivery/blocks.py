@@ -28,6 +28,7 @@ from handlers.views.messages import (
     mute_button,
     one_row,
     run_buttons,
+    stop_button,
 )
 from handlers.views.render_pool import Lane, RenderPool
 from handlers.views.steps import alert_text, event_context
@@ -208,7 +209,7 @@ def _sole_buttons(row: Pending, rendered: RenderedBlock) -> list[Button]:
         if about := rendered.about_call:
             buttons.append(button(f"Open /{about}", Action.GET, about))
         steps, *others = run_buttons(run)
-        return [*buttons, steps, *mute_button(run, is_muted=False), *others]
+        return [*stop_button(run), *buttons, steps, *mute_button(run, is_muted=False), *others]
     if run:
         return run_buttons(run, row.number if rendered.is_cut or row.has_failed else None)
     if row.has_failed and row.run > 0:
@@ -225,6 +226,8 @@ def _sole_buttons(row: Pending, rendered: RenderedBlock) -> list[Button]:
 def _shared_buttons(row: Pending, rendered: RenderedBlock, tag: str) -> list[Button]:
     run = rendered.run
     buttons = [button(f"Steps /{run.number}", Action.STEPS, run.number, 0)] if run else []
+    if run and row.kind == "alert":
+        buttons = stop_button(run, f" /{run.number}") + buttons
     if rendered.is_cut:
         buttons.append(button(f"Full{tag}", Action.FULL, row.number))
     return buttons

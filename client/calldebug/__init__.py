@@ -8,7 +8,7 @@ import sys
 # nothing new, not even `typing`. Each name is loaded when it is first used.
 TYPE_CHECKING = False
 
-__all__ = ["call", "configure", "emit", "flush", "instrument", "run", "tool", "watch"]
+__all__ = ["Stopped", "call", "configure", "emit", "flush", "instrument", "run", "tool", "watch"]
 
 _MODULES = {
     "call": "_spans",
@@ -20,6 +20,11 @@ _MODULES = {
     "tool": "_tool",
     "watch": "_watch",
 }
+
+
+class Stopped(BaseException):
+    """An owner stopped this run from the chat. `except Exception` doesn't catch it."""
+
 
 if TYPE_CHECKING:
     from calldebug._adapters.instrument import instrument

@@ -106,7 +106,7 @@ def adapters_are_on() -> bool:
 
 def is_used_by_program() -> bool:
     """Whether the program calls us itself. Each public name is set when it is first used."""
-    return not vars(calldebug).keys().isdisjoint(calldebug.__all__)
+    return not vars(calldebug).keys().isdisjoint(calldebug._MODULES)
 
 
 def exports_traces() -> bool:
@@ -173,6 +173,24 @@ def _new_worker(url: str, token: str) -> "Worker":
 def current_scope() -> Scope:
     found = state.find_scope and state.find_scope()
     return found or (context_scope() if in_generators else scope.get())
+
+
+def raise_if_stopped(within: Scope, *, is_tool: bool = False) -> None:
+    """Call this before a model request or a tool call."""
+    if state.worker is None or not (stopped := state.worker.heartbeats.stopped):
+        return
+    if is_tool and isinstance(sys.exception(), calldebug.Stopped):
+        return  # a `finally` block is cleaning up
+    if is_tool and within.run_id is None and state.recorder:
+        within = state.recorder.waiting_scope()
+    if run_key(within) in stopped:
+        if state.recorder:
+            state.recorder.end_stopped(within.run_id)
+        raise calldebug.Stopped("this run was stopped from the chat")
+
+
+def run_key(within: Scope) -> tuple[str | None, str]:
+    return within.project or state.project or None, str(within.run_id)
 
 
 def new_id() -> str:

@@ -10,7 +10,7 @@ from typing import Any, Final, Literal, TypeVar, get_args
 Kind = Literal[
     "agent_call", "mcp_call", "tool_call", "digest", "run", "note", "attention", "model_call"
 ]
-Status = Literal["running", "ok", "error", "cancelled", "unknown"]
+Status = Literal["running", "ok", "error", "cancelled", "unknown", "paused"]
 
 KINDS: Final[tuple[Kind, ...]] = get_args(Kind)
 STATUSES: Final[tuple[Status, ...]] = get_args(Status)
@@ -24,6 +24,7 @@ MAX_NESTING: Final = 200
 
 # Any event of a run may carry these. The run keeps the first value of each.
 RUN_TAGS: Final = ("session_id", "user_id", "release")
+_NEWER_TEXTS: Final = (*RUN_TAGS, "resume_key")
 _TEXT_FIELDS: Final = (
     "event_id", "run_id", "call_id", "parent_id", "name", "agent", "server", "model",
 )  # fmt: skip
@@ -75,6 +76,7 @@ class Event:
     session_id: str | None = None
     user_id: str | None = None
     release: str | None = None
+    resume_key: str | None = None  # the same on a run's pause and on the start that resumes it
 
     @property
     def label(self) -> str:
@@ -89,7 +91,7 @@ class Event:
             "time": self.time,
             "project": self.project,
         }
-        for name in (*_TEXT_FIELDS, *RUN_TAGS, "duration_ms", "input", "error"):
+        for name in (*_TEXT_FIELDS, *_NEWER_TEXTS, "duration_ms", "input", "error"):
             if (value := getattr(self, name)) is not None:
                 wire[name] = value
         if self.output is not ABSENT:
@@ -100,7 +102,7 @@ class Event:
         return wire
 
 
-_NEWER_FIELDS: Final = frozenset({"continues", "late", *RUN_TAGS})
+_NEWER_FIELDS: Final = frozenset({"continues", "late", *_NEWER_TEXTS})
 _FIELDS: Final = frozenset(Event.__dataclass_fields__) - _NEWER_FIELDS
 _OPENS_AS_ERROR: Final = re.compile(
     r"""\s*(?:
@@ -155,7 +157,7 @@ def parse_event(raw: object, *, now: float, project: str = DEFAULT_PROJECT) -> E
 def _newer_fields(raw: dict[str, Any]) -> dict[str, Any]:
     """Read the fields that earlier releases kept in `extra`. In another form they stay there."""
     fields: dict[str, Any] = {"late": True} if raw.get("late") is True else {}
-    for name in RUN_TAGS:
+    for name in _NEWER_TEXTS:
         if name in raw and not isinstance(raw[name], bool | dict | list):
             fields[name] = _text(name, raw[name])
     earlier = raw.get("continues")

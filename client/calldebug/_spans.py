@@ -12,6 +12,8 @@ from calldebug._client import (
     is_on,
     milliseconds_since,
     new_id,
+    raise_if_stopped,
+    run_key,
     state,
     submit,
     submit_model_call,
@@ -50,6 +52,10 @@ class Span(SpanInfo):
         """Report the start, and set `inner`, the scope inside. Doesn't enter that scope."""
         keep_scope_in_pools()
         fields, is_private = self._fields, outer.is_private
+        if fields.get("run_id", outer.run_id) == outer.run_id and (
+            outer.run_id or self.kind != "run"
+        ):
+            raise_if_stopped(outer, is_tool=self.kind != "model_call")
         recorded_id = None
         if state.recorder and self.kind in CALL_KINDS and not fields.get("run_id"):
             placed = state.recorder.place_call(self.name, fields.get("call_id"), outer)
@@ -63,6 +69,8 @@ class Span(SpanInfo):
             run_id, history = run_id or new_id(), History()
             self.inner = Scope(run_id, None, agent, project, history, os.getpid(), is_private)
             outer = self.inner._replace(process=outer.process)
+            if state.worker is not None:  # a run that was stopped may start again with its id
+                state.worker.heartbeats.stopped.discard(run_key(outer))
         else:
             if run_id != outer.run_id:
                 outer = Scope(run_id, project=project, process=outer.process, is_private=is_private)
@@ -111,7 +119,9 @@ class Span(SpanInfo):
             status = status or "ok"
         event = {**self._fields, **fields, "duration_ms": duration_ms}
         if self.kind == "run":
-            event["kind"] = fields.get("kind", "digest")
+            event["kind"] = "run" if status == "paused" else "digest"
+            if state.recorder:  # the bot must have the last reply before the end
+                state.recorder.release_run(self.inner.run_id)
         if output is not ABSENT:
             event["output"] = output
         stated = ("status", status), ("error", error), ("usage", self.usage), ("links", self.links)
@@ -124,11 +134,11 @@ class Span(SpanInfo):
         # They would keep the agent's payloads, and the run's history, for as long as the span.
         self.inner = self._outer = OUTSIDE
 
-    def pause(self, need: str, details: Any) -> None:
-        """End a run that stops for a person. It has no answer, so it gets no digest."""
+    def pause(self, need: str, details: Any, resume_key: str | None = None) -> None:
+        """Pause a run for a person. A run that starts with the same `resume_key` continues it."""
         submit({"kind": "attention", "name": need, "input": details}, self.inner)
-        self.output = "Paused for a person. Resuming it starts a new run."
-        self.end(kind=self.kind, status="cancelled")
+        self.output, self.status = ABSENT, "paused"
+        self.end(resume_key=resume_key)
 
     def __enter__(self) -> Self:
         return self._enter(sys._getframe(1)) if is_on() else self

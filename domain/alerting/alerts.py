@@ -1,7 +1,9 @@
 """The alerts that the bot raises about a run. Each is stored as an event, to outlive a restart."""
 
 from array import array
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from statistics import median
 from typing import ClassVar, Literal
 
 from calldebug._event import Event
@@ -14,6 +16,10 @@ WINDOW = 30
 _SAME_RESULTS = 4
 _SAME_ISSUE = 5
 _FAILURES_RUNNING = 5
+_LEAST_COST_USD = 1
+_TIMES_USUAL_COST = 5
+_FEWEST_GOOD_RUNS = 5
+_COST_USD_OF_A_NEW_NAME = 10
 
 
 @dataclass(frozen=True)
@@ -22,7 +28,7 @@ class Thresholds:
 
     stall_seconds: float = 600
     repeats: int = 10
-    cost_usd: float = 0
+    cost_usd: float | None = None  # None to compare a run with the good ones of its name
     tokens: int = 0
     progress: bool = True
 
@@ -102,11 +108,18 @@ class ContactRegained(Alert):
 
 
 @dataclass(frozen=True)
+class NotStopped(Alert):
+    name = "not stopped"
+    seconds: int
+
+
+@dataclass(frozen=True)
 class OverCost(Alert):
     name = "cost"
     spent: float
     budget: float
     is_estimate: bool = False
+    usual: float | None = None  # the cost that the budget comes from
 
 
 @dataclass(frozen=True)
@@ -118,24 +131,35 @@ class OverTokens(Alert):
 
 _KINDS = {
     kind.name: kind
-    for kind in (Stall, Repeat, NoProgress, LostContact, ContactRegained, OverCost, OverTokens)
-}
+    for kind in (
+        Stall, Repeat, NoProgress, LostContact, ContactRegained, NotStopped, OverCost, OverTokens,
+    )
+}  # fmt: skip
 
 
 def read_alert(event: Event) -> Alert:
     return _KINDS[event.name or ""](**event.input)
 
 
-def raised_by(run: Run, call: Call, repeats: int, limits: Thresholds) -> list[Alert]:
+def raised_by(
+    run: Run, call: Call, repeats: int, limits: Thresholds, good_costs: Callable[[Run], list[float]]
+) -> list[Alert]:
     """Return the alerts that the latest event triggers, and mark the run so each comes once."""
     raised: list[Alert] = []
     if not run.run_id:
         return raised
     if repeats == limits.repeats > 0:
         raised.append(Repeat(call.number, call.label, call.hint, repeats))
-    if 0 < limits.cost_usd < (cost := run.cost_usd or 0) and not run.over_cost:
-        run.over_cost = True
-        raised.append(OverCost(cost, limits.cost_usd, bool(run.cost_is_estimate)))
+    if (cost := run.cost_usd or 0) and not run.over_cost:
+        budget, usual = limits.cost_usd, None
+        if budget is None and cost > _LEAST_COST_USD:
+            costs = good_costs(run)
+            usual = median(costs) if len(costs) >= _FEWEST_GOOD_RUNS else None
+            budget = _COST_USD_OF_A_NEW_NAME if usual is None else usual * _TIMES_USUAL_COST
+            budget = max(budget, _LEAST_COST_USD)
+        if budget and cost > budget:
+            run.over_cost = True
+            raised.append(OverCost(cost, budget, bool(run.cost_is_estimate), usual))
     if 0 < limits.tokens < (tokens := run.tokens or 0) and not run.over_tokens:
         run.over_tokens = True
         raised.append(OverTokens(tokens, limits.tokens))

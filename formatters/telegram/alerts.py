@@ -8,6 +8,7 @@ from domain.alerting.alerts import (
     ContactRegained,
     LostContact,
     NoProgress,
+    NotStopped,
     OverCost,
     OverTokens,
     Repeat,
@@ -45,9 +46,13 @@ def alert_html(alert: Alert, run: Run, remark: str = "", steps: Sequence[str] = 
 
 def _what_is_wrong(alert: Alert, run: Run) -> str:
     match alert:
-        case OverCost(spent, budget, is_estimate):
-            amounts = f"{'≈' if is_estimate else ''}{dollars_text(spent)} of {dollars_text(budget)}"
-            return _over_budget(run, amounts)
+        case OverCost(spent, budget, is_estimate, usual):
+            cost = ("≈" if is_estimate else "") + dollars_text(spent)
+            if usual is None:
+                return _over_budget(run, f"{cost} of {dollars_text(budget)}")
+            return (
+                f"💸 {run_title(run)} costs more than usual\n{cost}, usually {dollars_text(usual)}"
+            )
         case OverTokens(spent, budget):
             return _over_budget(run, f"{tokens_text(spent)} of {tokens_text(budget)} tokens")
         case Stall(seconds=seconds, others=others):
@@ -63,6 +68,11 @@ def _what_is_wrong(alert: Alert, run: Run) -> str:
         case LostContact(seconds):
             silence = duration_text(seconds * 1000)
             return f"📵 Lost contact: {run_title(run)}\nno sign of life for {silence}"
+        case NotStopped(seconds):
+            return (
+                f"⚠️ {run_title(run)} has not stopped\nasked {duration_text(seconds * 1000)} ago. "
+                "It may be inside a long call, or out of contact."
+            )
         case ContactRegained():
             return f"📶 Contact is back: {run_title(run)}"
     raise TypeError(alert)

@@ -41,6 +41,8 @@ class _Node:
 def run_icon(run: Run, now: float) -> str:
     if run.number < 0:
         return "📋"
+    if run.status == "ok" and run.failed:
+        return "⚠️"
     return "💤" if run.status == "running" and not run.is_live(now) else icon("", run.status)
 
 
@@ -59,6 +61,11 @@ def card_html(overview: Overview, now: float) -> str:
     if run.ended is None and not live:
         silent = f"silent since {moment(run.last_heard)}"
         lines.append(f"lost contact, {silent}" if run.status == "lost" else silent)
+    if run.stopped_by:
+        verb = "stopped by" if run.status == "cancelled" else "asked to stop by"
+        lines.append(f"{verb} {code(run.stopped_by, 24)}")
+    if run.status == "paused":
+        lines.append(f"paused since {moment(run.last_heard)}")
     if run.continued_after_end:
         lines.append("went on after it ended")
     lines += _tree_lines(overview, agent_now)

@@ -31,6 +31,7 @@ class EventContext:
     failed_input: str = ""  # of a failed run's last failed call
     tags: str = ""  # its run's user and release, and the run before it in its session
     run_status: Status | None = None  # replaces a good digest's own, if its run did not end well
+    failed_calls: int = 0  # of its run
 
 
 def screen_lines(html: str) -> int:

@@ -6,9 +6,16 @@ from calldebug._event import CALL_KINDS, RUN_TAGS, Event
 from domain.usage import read_usage
 from formatters.html import code
 from formatters.telegram.summaries import dollars_text, tags_text
-from formatters.text import duration_text
+from formatters.text import duration_text, plural
 
-_ICONS: Final = {"running": "🛠️", "ok": "✅", "error": "❌", "cancelled": "🚫", "unknown": "⚪"}
+_ICONS: Final = {
+    "running": "🛠️",
+    "ok": "✅",
+    "error": "❌",
+    "cancelled": "🚫",
+    "unknown": "⚪",
+    "paused": "⏸",
+}
 _RUN_ICONS: Final = _ICONS | {"running": "▶️", "ok": "📰"}
 _RUN_VERBS: Final = {
     "running": "started",
@@ -16,12 +23,13 @@ _RUN_VERBS: Final = {
     "error": "failed",
     "cancelled": "cancelled",
     "unknown": "ended",
+    "paused": "paused",
 }
 
 
-def header(number: int, event: Event, figures: str = "") -> str:
+def header(number: int, event: Event, figures: str = "", failed_calls: int = 0) -> str:
     """Return one to three lines of HTML. `figures` replaces the event's duration and usage."""
-    first = _first_line(number, event)
+    first = _first_line(number, event, failed_calls)
     if event.duration_ms is not None and not figures:
         first += f" · {duration_text(event.duration_ms)}"
     rest = " · ".join(details(event, with_usage=not figures))
@@ -47,11 +55,18 @@ def subject(event: Event) -> str:
     return event.label or ("" if event.kind in CALL_KINDS else event.agent or "")
 
 
-def _first_line(number: int, event: Event) -> str:
+def _first_line(number: int, event: Event, failed_calls: int) -> str:
     name = code(who) if (who := subject(event)) else ""
     if event.kind in ("digest", "run"):
         # The outcome leads, as a lock screen shows only the start of a message.
-        return f"{_RUN_ICONS[event.status]} {name or 'Run'} {_RUN_VERBS[event.status]} /{number}"
+        icon, verb, remark = _RUN_ICONS[event.status], _RUN_VERBS[event.status], ""
+        if event.status == "ok" and failed_calls:
+            icon, remark = "⚠️", f" · {plural(failed_calls, 'call')} failed"
+        elif event.status == "ok" and isinstance(event.output, str) and not event.output.strip():
+            remark = " · empty answer"
+        elif event.status == "running" and event.resume_key:
+            verb = "resumed"
+        return f"{icon} {name or 'Run'} {verb} /{number}{remark}"
     if event.kind == "attention":
         return f"🔔 Waiting for you{': ' if name else ''}{name} /{number}"
     icon = _ICONS[event.status]

@@ -149,8 +149,9 @@ class Renderer:
             if event.status == "error":
                 return self._failure(number, event, context)
             outcome = replace(event, status=context.run_status or event.status)
-            top, sections = header(number, outcome, context.figures), self._sections(event)
+            top = header(number, outcome, context.figures, context.failed_calls)
             top += f"\n{context.tags}" if context.tags else ""
+            sections = self._sections(event)
             return _squeezed(top, sections, [section.draw(section.cap) for section in sections])
         except Exception as error:
             return self._last_resort(number, event, error)

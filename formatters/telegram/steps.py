@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from calldebug._event import ABSENT, CALL_KINDS
 from domain.conversation import Message
+from domain.replies import BAD_REPLIES, EMPTY
 from domain.steps import LARGE_RESULT, Step
 from formatters.html import code, plain_text
 from formatters.telegram.prose.fragments import Fragment, fragments_html, without_autolinks
@@ -50,12 +51,12 @@ def short_line(step: Step) -> str:
 
 
 def warnings(step: Step) -> list[str]:
-    """Warn of trimmed history or a cut-off reply, the two silent signs of a full context."""
+    """Warn of trimmed history or a bad reply, neither of which raises an error."""
     lines = []
     if step.dropped:
         lines.append(f"✂️ <b>{plural(step.dropped, 'message')} left the history</b>")
-    if step.was_cut_off:
-        lines.append("✂️ <b>Reply cut off: no tokens left</b>")
+    if (bad := step.bad_reply) and bad != EMPTY:  # that step's own line says so
+        lines.append(f"{'✂️' if bad == 'cut' else '⚠️'} <b>{BAD_REPLIES[bad]}</b>")
     return lines
 
 

@@ -16,6 +16,7 @@ _STATUS_ICONS = {
     "cancelled": "🚫",
     "lost": "📵",
     "unknown": "⚪",
+    "paused": "⏸",
 }
 _KIND_ICONS = {
     "digest": "📰", "note": "📝", "attention": "🔔", "alert": "🔔", "run": "▶️", "model_call": "🤖",

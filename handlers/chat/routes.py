@@ -13,6 +13,7 @@ from handlers.chat.commands import (
     invites,
     issues,
     steps,
+    stopping,
     subscriptions,
 )
 from handlers.chat.request import Answer, Job, Request, Work, say
@@ -69,6 +70,7 @@ _COMMANDS = {
     "summary": Route(_work_of_summary, subscriptions.summary),
     "find": Route(Work.SLOW, finding.find),
     "diff": Route(Work.SLOW, steps.diff),
+    "stop": Route(Work.QUICK, stopping.stop),
     "get": Route(_work_of_get, calls.get),
 }
 # A button's data is its letter, then one number for each required parameter of the function.
@@ -90,6 +92,8 @@ _BUTTONS: dict[str, Route] = {
     Action.TRACE: Route(Work.SLOW, exports.trace),
     Action.MARKDOWN: Route(Work.SLOW, exports.markdown),
     Action.MUTE_RUN: Route(Work.CHANGE, subscriptions.mute_run),
+    Action.STOP: Route(Work.QUICK, stopping.ask),
+    Control.STOP: Route(Work.CHANGE, stopping.confirm),
     Action.FOLD: Route(_work_of_fold, browsing.fold),
     Control.FOLD: Route(_work_of_fold, browsing.fold),
     Action.CARD: Route(Work.QUICK, browsing.card),

@@ -12,6 +12,7 @@ MENU = (
     ("get", "N [PATH] [as FORMAT]", "Open a call or a run by its number"),
     ("find", "[in:N] text", "Search everything, or run N from its start"),
     ("diff", "N [M]", "Set a run beside the last good one, or beside M"),
+    ("stop", "N", "Stop a run, if its agent allows that"),
     ("expect", "[NAME every 1d]", "Alert if a job doesn't run"),
     ("status", "", "Backlog, last event, last delivery error"),
     ("level", "", "Choose calls, runs or errors"),

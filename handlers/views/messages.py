@@ -62,6 +62,7 @@ class Action(enum.StrEnum):
     MARKDOWN = "m"  # run
     MUTE_RUN = "u"  # run, 1 to mute or 0 to unmute
     ISSUE = "j"  # issue
+    STOP = "x"  # run
     LEVEL_RUNS = "z"
     RUNS_LIKE = "v"  # run, 0 for those of its session, 1 of its user or 2 of its release
 
@@ -91,6 +92,7 @@ class Control(enum.StrEnum):
     WITHDRAW = "W"  # an invite's key
     CHATS = "H"  # offset
     REMOVE_CHAT = "Y"  # chat, thread
+    STOP = "O"  # run
     ISSUES = "I"  # offset
     ISSUE = "J"  # issue
     ISSUE_STATE = "Z"  # issue, the index of the new state
@@ -145,6 +147,10 @@ def run_buttons(run: Run, cut_call: int | None = None) -> list[Button]:
         return [steps, *compare, *full, *errors]
     full = [button("Full", Action.FULL, cut_call)] if cut_call else []
     return [steps, *errors, *full, *(compare if run.ended is not None else [])]
+
+
+def stop_button(run: Run, tag: str = "") -> list[Button]:
+    return [button(f"Stop{tag}", Action.STOP, run.number)] if run.is_stoppable else []
 
 
 def mute_button(run: Run, is_muted: bool) -> list[Button]:

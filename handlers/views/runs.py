@@ -21,6 +21,7 @@ from handlers.views.messages import (
     mute_button,
     one_row,
     run_buttons,
+    stop_button,
 )
 from store.read.reader import Reader
 
@@ -35,7 +36,7 @@ def card_message(
     run = overview.run
     steps, *others = run_buttons(run, run.number if run.status == "error" else None)
     refreshing = [refresh] if refresh and run.ended is None else []
-    buttons = [steps, *refreshing, *mute_button(run, is_muted), *others]
+    buttons = [steps, *stop_button(run), *refreshing, *mute_button(run, is_muted), *others]
     return Outgoing(card_html(overview, now), one_row(buttons, run.number))
 
 

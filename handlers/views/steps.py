@@ -66,7 +66,12 @@ def run_ends(reader: Reader, run: Run, page: StepPage) -> tuple[list[str], list[
     has_digest = any(step.call.kind == "digest" for step in page.steps[-2:])
     if own.end_event and run.ended is not None and not page.later and not has_digest:
         result = own.cause or ("" if event.output is ABSENT else one_line_view(event.output))
-        outcomes = {"ok": "Finished", "error": "Failed", "cancelled": "Cancelled"}
+        outcomes = {
+            "ok": "Finished",
+            "error": "Failed",
+            "cancelled": "Cancelled",
+            "paused": "Paused",
+        }
         outcome = outcomes.get(own.status, "Ended")
         said = f": {words(result, LINE * 2)}" if result else ""
         ending.append(f"{icon('digest', own.status)} <b>{outcome}</b>{said}")
@@ -88,7 +93,8 @@ def event_context(
         if run is None:
             return EventContext()
         tags, status = _tags_line(reader, run, "user_id"), _bad_ending(reader, number, run)
-        return EventContext(digest_figures(run), tags=tags, run_status=status)
+        totals = digest_figures(run)
+        return EventContext(totals, tags=tags, run_status=status, failed_calls=run.failed)
     remark = reader.issues.remark(number)
     around = run or ((call := reader.calls.find(number)) and reader.runs.find(call.run))
     tags = _tags_line(reader, around, "user_id", "release") if around else ""

@@ -27,7 +27,7 @@ from handlers.webhook.refusals import Refusal, too_deep
 
 log = logging.getLogger(__name__)
 
-_IDS: Final = ("event_id", "run_id", "call_id", "parent_id", *RUN_TAGS)
+_IDS: Final = ("event_id", "run_id", "call_id", "parent_id", "resume_key", *RUN_TAGS)
 _MASKED_FIELDS: Final = (
     *_IDS, "project", "name", "agent", "server", "model",
     "input", "output", "error", "usage", "links", "extra",

@@ -92,20 +92,23 @@ class IngestService:
                 await self._store(self._prepare([notice], options))
             raise
 
-    async def store_heartbeats(self, request: web.Request, own: str | None) -> None:
+    async def store_heartbeats(self, request: web.Request, own: str | None) -> list[int]:
+        """Return the places, in the body's list, of the runs that are to stop."""
         project = _options(request, own).get("project", DEFAULT_PROJECT)
 
-        def read(body: bytes) -> list[tuple[str, str]]:
+        def read(body: bytes) -> tuple[list[tuple[str, str]], bool]:
             return _heartbeat_runs(_json_values(request, body), project)
 
         async with self._limiter.read(request) as body:
-            runs = await _in_thread_if_large(read, body)
-            if own and runs:  # another project's are left out, so that its own don't seem lost
-                runs = [(own, run_id) for named, run_id in runs if named in (own, DEFAULT_PROJECT)]
-                if not runs:
+            runs, can_stop = await _in_thread_if_large(read, body)
+            now = self._writer.clock()
+            if own and runs:  # another project's are blanked, so that its own don't seem lost
+                allowed = own, DEFAULT_PROJECT
+                if not any(named in allowed for named, _ in runs):
                     raise _wrong_project(own)
+                runs = [(own, run_id if named in allowed else "") for named, run_id in runs]
             with _refusing_unstored():
-                await self._writer.database.write(record_heartbeats, runs, self._writer.clock())
+                return await self._writer.database.write(record_heartbeats, runs, now, can_stop)
 
     def _prepare(self, values: list[Any], options: dict[str, Any]) -> Batch:
         now, content = self._writer.clock(), self._model_content
@@ -203,13 +206,15 @@ def _translated(values: list[Any], translate: Translator) -> list[Any]:
     return events
 
 
-def _heartbeat_runs(values: list[Any], project: str) -> list[tuple[str, str]]:
-    """Return the project and id of each run in a heartbeat, read as an event's would be."""
+def _heartbeat_runs(values: list[Any], project: str) -> tuple[list[tuple[str, str]], bool]:
+    """Return each run's project and id, read as an event's would be, and whether they can stop."""
     try:
         [runs] = (value["runs"] for value in values)
         if isinstance(runs, list) and len(runs) <= MAX_BATCH_EVENTS:
             named = [parse_event({**run, "kind": "run"}, now=0, project=project) for run in runs]
-            return [(run.project, run.run_id or "") for run in named]
+            return [(run.project, run.run_id or "") for run in named], values[0].get(
+                "can_stop"
+            ) is True
     except (TypeError, KeyError, ValueError):
         pass
     shape = '{"runs": [{"project": P, "run_id": R}]}'

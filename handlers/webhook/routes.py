@@ -146,10 +146,10 @@ class _Routes:
 
     async def alive(self, request: web.Request) -> web.Response:
         try:
-            await self.ingest.store_heartbeats(request, await self._access.check(request))
+            stop = await self.ingest.store_heartbeats(request, await self._access.check(request))
         except Refusal as refusal:
             return self._refuse(refusal, holds_events=False)
-        return web.Response(status=204)
+        return _json_response(200, {"stop": stop}) if stop else web.Response(status=204)
 
     async def health(self, request: web.Request) -> web.Response:
         # A check writes to the disk and needs no token, so callers share the one under way.

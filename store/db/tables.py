@@ -321,6 +321,11 @@ runs = Table(
     Column("session_id", Text),
     Column("user_id", Text),
     Column("release", Text),
+    Column("bad_reply", Text),
+    Column("resume_key", Text),
+    Column("stopped_by", Text),
+    Column("can_stop", Boolean, server_default=false()),
+    Column("stopping_since", Double),
 )
 
 branches = Table(

@@ -25,6 +25,7 @@ from store.read.reader import Reader
 from store.write.issues import Occurrence
 
 _MOST_AT_ONCE = 500
+_GOOD_RUNS = 20
 
 EndedCall = tuple[Run, Call, int, Occurrence | None]
 """An ended call, a hash of its name, input and result (zero in a streak), and its failure."""
@@ -91,13 +92,46 @@ def _watch(connection: Connection, call: Call, since: float | None) -> None:
     )
 
 
-def record_heartbeats(connection: Connection, named: Sequence[tuple[str, str]], now: float) -> None:
-    """Record the time for each project and run id, unless the run is unknown or has ended."""
-    keys = {(storable(project), storable(run_id)) for project, run_id in named if run_id}
-    columns = "project", "run_id", "number", "ended"
+def good_costs(connection: Connection, run: Run) -> list[float]:
+    """Return the costs of the last good runs with this one's project and name."""
+    alike = runs.c.project == run.project, runs.c.name == run.name, runs.c.number != run.number
+    good = select(runs.c.cost_usd).where(*alike, runs.c.status == "ok")
+    latest = connection.scalars(good.order_by(runs.c.number.desc()).limit(_GOOD_RUNS))
+    return [cost for cost in latest if cost is not None]
+
+
+def record_heartbeats(
+    connection: Connection, named: Sequence[tuple[str, str]], now: float, can_stop: bool = False
+) -> list[int]:
+    """Record the time for each project and run id, unless the run is unknown or has ended.
+
+    Return the places in `named` of the runs that are to stop.
+    """
+    listed = [(storable(project), storable(run_id)) for project, run_id in named]
+    keys = {key for key in listed if key[1]}
+    columns = "project", "run_id", "number", "ended", "can_stop", "stopped_by"
     found = rows_by_pair(connection, runs, ("project", "run_id"), keys, columns)
-    alive = [row.number for row in found if row.ended is None and row[:2] in keys]
-    put_rows(connection, signs, [{"run": number, "at": now} for number in alive])
+    alive = [row for row in found if row.ended is None and row[:2] in keys]
+    put_rows(connection, signs, [{"run": row.number, "at": now} for row in alive])
+    if not can_stop:
+        return []
+    if new := [row.number for row in alive if not row.can_stop]:
+        connection.execute(update(runs).where(runs.c.number.in_(new)).values(can_stop=True))
+    stopped = {row[:2] for row in alive if row.stopped_by}
+    return [place for place, key in enumerate(listed) if key in stopped]
+
+
+def request_stop(connection: Connection, run: Run, by: str, now: float) -> None:
+    asked = {"stopped_by": storable(by), "stopping_since": now}
+    connection.execute(update(runs).where(runs.c.number == run.number).values(asked))
+
+
+def overdue_stops(connection: Connection, uptime: Uptime, now: float) -> list[Run]:
+    """Return the runs that have had time to stop, and haven't."""
+    if not uptime.has_been_up(LOST_SECONDS, now):
+        return []
+    query = select(runs).where(runs.c.stopping_since <= uptime.before(LOST_SECONDS, now))
+    return [Run(*row) for row in connection.execute(query.limit(_MOST_AT_ONCE))]
 
 
 def changed_heartbeats(

@@ -9,10 +9,12 @@ from typing import Any
 from sqlalchemy import Connection
 
 from calldebug._event import Event
-from domain.alerting.alerts import Alert, Thresholds, raised_by
+from domain.alerting.alerts import Alert, NotStopped, Thresholds, raised_by
 from domain.alerting.silence import Uptime
 from domain.alerting.sounds import Tone
 from domain.calls import Incoming
+from domain.failures import failure_of
+from domain.hints import failure_cause
 from domain.runs import Run
 from domain.text import storable
 from store.chats import expectations
@@ -65,6 +67,11 @@ def record_timeouts(connection: Connection, rules: Rules, uptime: Uptime, now: f
     for run, stall in alerts.find_stalls(connection, rules.thresholds, uptime, now):
         recording.add_alert(run, stall)
     recording.save()
+    recording = _Recording(connection, [], rules, now)
+    for run in alerts.overdue_stops(connection, uptime, now):
+        seconds, run.stopping_since = round(now - (run.stopping_since or now)), None
+        recording.add_alert(run, NotStopped(seconds))
+    recording.save()
 
 
 class _Recording:
@@ -81,10 +88,14 @@ class _Recording:
         self._ended: list[alerts.EndedCall] = []
         self._starts: dict[tuple[str, str], float] = {}
         self._late_runs: set[int] = set()
+        self._costs: dict[int, list[float]] = {}
 
     def add(self, incoming: Incoming) -> Stored:
-        event = incoming.event
-        run = self._totals.run_of(event)
+        run = self._totals.run_of(incoming.event)
+        if (event := run.explained(incoming.event)) is not incoming.event:
+            incoming.failure = failure_of(event) if event.status == "error" else None
+            incoming.event, incoming.cause = event, failure_cause(incoming.failure)
+            incoming.body = json.dumps(event.to_wire(), ensure_ascii=False, separators=(",", ":"))
         name = run.name
         row = self._rows.add(run, incoming)
         call, repeats = self._totals.count_event(incoming, run, row["id"])
@@ -102,7 +113,7 @@ class _Recording:
             failure = self._notifications.add(incoming, row["id"], call, run)
         elif incoming.deliver:
             self._routing.add(event, row["id"], call.number, run)
-        raised = raised_by(run, call, repeats, self._thresholds)
+        raised = raised_by(run, call, repeats, self._thresholds, self._good_costs)
         if incoming.deliver:
             if repeats and self._thresholds.progress:
                 signature = self._totals.signature(call) if repeats == 1 else 0
@@ -117,6 +128,8 @@ class _Recording:
         row["is_alert"] = True
         row["number"] = number = self._totals.count_alert(run, alert, row["id"]).number
         tone = Tone.NEWS if raised.is_news(run) else Tone.FOLLOW_UP
+        if isinstance(raised, NotStopped):  # whoever asked is waiting, however often it happens
+            tone = Tone.ATTENTION
         is_late = run.number in self._late_runs
         self._notifications.add_alert(
             raised, Notification(alert, row["id"], number, run, tone, run.name, is_late)
@@ -134,6 +147,11 @@ class _Recording:
         self._rows.save()
         self._totals.save()
         self._routing.save()
+
+    def _good_costs(self, run: Run) -> list[float]:
+        if run.number not in self._costs:
+            self._costs[run.number] = alerts.good_costs(self._connection, run)
+        return self._costs[run.number]
 
     def _record_start(self, incoming: Incoming, run: Run) -> None:
         """Note a start for `/expect`. A digest with no run counts as a whole run."""

@@ -59,6 +59,8 @@ class Routing:
                 continue
             address = destination.address
             rank = rank_at(destination.level, event)
+            if run.stopped_by and item and event.kind in ("run", "digest"):
+                rank, item.tone = Rank.URGENT, Tone.ATTENTION  # whoever asked is waiting for this
             if destination.level == "runs":
                 if run.run_id or rank is None:
                     self._cards.add((address, run.number, "run"))

@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select
 
 from calldebug._event import ABSENT, CALL_KINDS, Event
 from domain.calls import PAIRED_KINDS, Call, Incoming
@@ -72,11 +72,30 @@ class Totals:
             run.run_id = None
             put_rows(self._connection, tables.runs, [vars(run)])
             run = None
+        if run is None and run_id and event.resume_key and event.status == "running":
+            run = self._resumed(event)
         if run is None:
             number = self._next_number() if run_id else -(self._last_event + 1)
             began = first_time(event, self._now)
             run = Run(number, project, run_id, began, began, self._now, self._now)
             self._runs[key] = run
+        return run
+
+    def _resumed(self, start: Event) -> Run | None:
+        """Give the id of this start to the paused run that it resumes, if there is one."""
+        self._save_rows()  # the pause may be in this batch
+        runs, project = tables.runs, storable(start.project)
+        paused = runs.c.project == project, runs.c.resume_key == storable(start.resume_key)
+        newest = select(runs).where(*paused).order_by(runs.c.last_event.desc()).limit(1)
+        if (row := self._connection.execute(newest).first()) is None:
+            return None
+        run = self._runs.pop((project, row.run_id), None) or Run(*row)
+        run.run_id = storable(start.run_id)
+        run.resume()
+        self._runs[project, run.run_id] = run
+        # The batch's own lookup missed its branches, as it had another id.
+        for row in self._connection.execute(select(tables.branches).filter_by(run=run.number)):
+            self._branches.setdefault((row.run, row.parent_id), Branch(*row))
         return run
 
     def count_event(self, incoming: Incoming, run: Run, event_id: int) -> tuple[Call, int]:
@@ -107,12 +126,16 @@ class Totals:
         return call
 
     def save(self) -> None:
+        self._save_rows()
+        counters = self._last_event, self._last_number, self.stored_bytes
+        advance = _ADVANCE.format(marker(self._connection.dialect.name))
+        run_text(self._connection, advance, counters)
+
+    def _save_rows(self) -> None:
         connection = self._connection
         put_rows(connection, tables.runs, [vars(run) for run in self._changed_runs.values()])
         put_rows(connection, tables.calls, [vars(call) for call in self._changed_calls.values()])
         put_rows(connection, tables.branches, [vars(b) for b in self._changed_branches.values()])
-        counters = self._last_event, self._last_number, self.stored_bytes
-        run_text(connection, _ADVANCE.format(marker(connection.dialect.name)), counters)
 
     def _next_number(self) -> int:
         self._last_number += 1
@@ -133,6 +156,8 @@ class Totals:
         call = None
         if event.kind == "run" and run.run_id:
             call = self._changed_calls.get(run.number) or self._stored_call(run.number)
+            if call is not None and call.status == "paused" and run.status == "running":
+                call.status, call.end_event, call.duration_ms = "running", None, None
         elif call_id:
             call = self._calls.get(_key(run.number, event.kind, call_id))
             if call is not None and call.is_new_call(event, input_hash):

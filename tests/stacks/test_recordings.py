@@ -162,7 +162,7 @@ def test_an_interrupt_pauses_the_run_and_nothing_fails_or_finishes():
         events = [event for event in told(batches) if event.kind != "model_call"]
         assert sorted((event.kind, event.name, event.status) for event in events) == [
             ("attention", "question", "ok"),
-            ("run", "shop", "cancelled"),
+            ("run", "shop", "paused"),
             ("run", "shop", "running"),
             ("tool_call", "refund", "cancelled"),
         ], how

@@ -34,4 +34,5 @@ def recording_variables(environment: Mapping[str, str]) -> dict[str, str]:
     return {
         "PYTHONPATH": os.pathsep.join(python_path),
         "NODE_OPTIONS": f"{environment.get('NODE_OPTIONS', '')} {preload}".strip(),
+        "CALL_ALLOW_STOP": environment.get("CALL_ALLOW_STOP") or "1",
     }

@@ -80,6 +80,8 @@ def _look_up(reader: Reader, ended: Exit, is_own_bot: bool) -> tuple[list[Run], 
 
 
 def _explains(run: Run, last: Event, ended: Exit) -> bool:
+    if run.status == "cancelled" and run.stopped_by and ended.code > 0:
+        return "Stopped" in ended.stderr  # the program didn't catch it
     if run.status != "error" or ended.code < 0:
         return False
     error = last.error if isinstance(last.error, dict) else {"message": last.error}

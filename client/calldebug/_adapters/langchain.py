@@ -15,13 +15,22 @@ from calldebug._adapters.langchain_messages import (
     answer,
     as_message,
     comparison_key,
+    finish_reason,
+    is_resume,
     question,
     requested_calls,
     tool_names,
     tool_replies,
     usage,
 )
-from calldebug._client import adapters_are_on, milliseconds_since, state, submit, submit_model_call
+from calldebug._client import (
+    adapters_are_on,
+    milliseconds_since,
+    raise_if_stopped,
+    state,
+    submit,
+    submit_model_call,
+)
 from calldebug._scope import Scope, context_scope, scope
 from calldebug._spans import Span, requested_id
 from calldebug._warn import never_raises
@@ -46,7 +55,7 @@ class _Runnable:
 
     __slots__ = (
         "children", "interrupt", "model_call", "name", "origin", "parent", "payload",
-        "requests", "scope_at_start", "span", "started", "tags",
+        "requests", "resume_key", "scope_at_start", "span", "started", "tags",
     )  # fmt: skip
 
     def __init__(self, parent: "_Runnable | None", name: str, payload: Any) -> None:
@@ -60,6 +69,7 @@ class _Runnable:
         self.model_call: dict[str, Any] | None = None
         self.children: set[UUID] = set()
         self.interrupt: Any = None
+        self.resume_key: str | None = None
         self.tags: dict[str, Any] = {}  # the session and the user
         # On a root: the tool calls that a model has asked for and no tool has started on, by id.
         self.requests: dict[str, dict[str, Any]] = {}
@@ -89,6 +99,8 @@ class _Runnable:
     def report_as_agent(self) -> None:
         if self.span is None:
             fields = {"input": question(self.payload), **self.tags}
+            if self.resume_key and is_resume(self.payload):
+                fields["resume_key"] = self.resume_key
             self.span = Span("run", self.name, fields, _LAYER).start(self.outer())
 
 
@@ -129,6 +141,8 @@ def _begin(serialized: Any, payload: Any, details: dict[str, Any]) -> _Runnable:
     elif metadata := details.get("metadata"):
         session = metadata.get("session_id") or metadata.get("thread_id")
         step.tags = {"session_id": session, "user_id": metadata.get("user_id")}
+        if (thread := metadata.get("thread_id")) is not None:
+            step.resume_key = f"{name}:{thread}"
     return step
 
 
@@ -201,7 +215,7 @@ class _Handler(BaseCallbackHandler):
             step.span.output = answer(outputs)
             step.span.end()
         else:
-            step.span.pause("question", {"waiting_for_input": step.interrupt})
+            step.span.pause("question", {"waiting_for_input": step.interrupt}, step.resume_key)
 
     @never_raises
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **details: Any) -> None:
@@ -264,6 +278,7 @@ class _Handler(BaseCallbackHandler):
         if not adapters_are_on():
             return
         step = _begin_work(serialized, None, details)
+        raise_if_stopped(step.outer())
         model = (details.get("metadata") or {}).get("ls_model_name")
         step.model_call = {"kind": "model_call", "model": model, "input": list(prompts)}
         if tools := tool_names(details.get("invocation_params") or {}):
@@ -282,6 +297,8 @@ class _Handler(BaseCallbackHandler):
             step.end_model_call(output={"role": "assistant", "content": choice and choice.text})
             return
         model = step.model_call["model"] or message.response_metadata.get("model_name")
+        if reason := finish_reason(choice):
+            step.model_call["finish_reason"] = reason
         step.end_model_call(model=model, output=as_message(message), usage=usage(message))
         step.root().requests.update({call.get("id"): call for call in requested_calls(message)})
 

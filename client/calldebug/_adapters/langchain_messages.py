@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any, Final
 
 _ROLES: Final = {"human": "user", "ai": "assistant", "AIMessageChunk": "assistant"}
+_FINISH_KEYS: Final = ("finish_reason", "stop_reason", "stopReason", "done_reason", "reason")
 _CALL_BLOCKS: Final = ("tool_call", "tool_call_chunk", "invalid_tool_call")
 
 
@@ -20,6 +21,23 @@ def question(inputs: Any) -> Any:
         parts = {"resume": inputs.resume, "update": inputs.update, "goto": inputs.goto or None}
         return {name: part for name, part in parts.items() if part is not None}
     return inputs
+
+
+def is_resume(inputs: Any) -> bool:
+    return inputs is None or _is_command(inputs)
+
+
+def finish_reason(choice: Any) -> Any:
+    """The provider's word for how a reply ended. Each integration keeps it in its own place."""
+    message = choice.message
+    parts = message.content if isinstance(message.content, list) else []
+    if any(
+        one.get("refusal") for one in (message.additional_kwargs, *parts) if isinstance(one, dict)
+    ):
+        return "refusal"
+    stated = (choice.generation_info or {}) | message.response_metadata
+    stated |= stated.get("incomplete_details") or {}
+    return next(filter(None, map(stated.get, _FINISH_KEYS)), None)
 
 
 def answer(outputs: Any) -> Any:

@@ -9,6 +9,7 @@ import contextlib
 import functools
 import inspect
 import time
+import zlib
 from collections.abc import Awaitable, Callable, Iterator
 from contextvars import ContextVar
 from typing import Any, Final
@@ -16,6 +17,7 @@ from typing import Any, Final
 import agents.tool
 from agents import FunctionTool, RunConfig, RunState
 from agents.lifecycle import RunHooksBase
+from agents.models.chatcmpl_helpers import ChatCmplHelpers
 from agents.run import AgentRunner
 from agents.run_internal import run_loop, tool_execution
 
@@ -25,6 +27,7 @@ from calldebug._client import (
     adapters_are_on,
     current_scope,
     milliseconds_since,
+    raise_if_stopped,
     state,
     submit,
     submit_model_call,
@@ -77,6 +80,18 @@ def install() -> None:
     for name, wrap in additions.items():
         if original := getattr(run_loop, name, None):
             setattr(run_loop, name, functools.wraps(original)(wrap(original)))
+    # The SDK drops Chat Completions' finish reason, and only this function sees it.
+    if original := getattr(ChatCmplHelpers, "content_filter_refusal", None):
+        ChatCmplHelpers.content_filter_refusal = _noting_finish_reason(original)  # type: ignore[method-assign]
+
+
+def _noting_finish_reason(check: Callable[..., Any]) -> Any:
+    def wrapper(finish_reason: str | None, *args: Any, **kwargs: Any) -> Any:
+        if this := _this_run.get():
+            this.note_finish_reason(finish_reason)
+        return check(finish_reason, *args, **kwargs)
+
+    return staticmethod(wrapper)
 
 
 def _is_reporting_request(within: Scope) -> bool:
@@ -100,8 +115,10 @@ class _Run(RunHooksBase[Any, Any]):
             outer = outer._replace(is_private=True)
         above = outer.call
         if above is None or (above.layer, above.kind) != (_LAYER, "agent_call"):
-            resumed = isinstance(run_input, RunState)
-            fields = {"extra": {"resumed": True}} if resumed else {"input": run_input}
+            fields = {"input": run_input}
+            if isinstance(run_input, RunState):
+                key = _resume_key(run_input.get_interruptions(), run_input._model_responses)
+                fields = {"resume_key": key}
             fields["session_id"] = _session_id(options)
             self._span = Span("run", agent.name, fields, _LAYER).start(outer)
             outer = self._span.inner
@@ -151,6 +168,10 @@ class _Run(RunHooksBase[Any, Any]):
     def note_model(self, model: Any) -> None:
         self._model = getattr(model, "model", None)
 
+    def note_finish_reason(self, reason: str | None) -> None:
+        if reason and self.request:
+            self.request[1]["finish_reason"] = reason
+
     @never_raises
     def note_tools(self, offered: Any) -> None:
         tools, handoffs = offered
@@ -158,6 +179,7 @@ class _Run(RunHooksBase[Any, Any]):
 
     @never_raises
     def _model_asked(self, context: Any, agent: Any, system_prompt: Any, input_items: Any) -> None:
+        raise_if_stopped(self.scope)
         configured = self._configured_model or agent.model
         model = self._model or getattr(configured, "model", configured)
         request = {"kind": "model_call", "agent": agent.name}
@@ -175,6 +197,9 @@ class _Run(RunHooksBase[Any, Any]):
 
     @never_raises
     def _model_answered(self, context: Any, agent: Any, response: Any) -> None:
+        parts = (part for item in response.output for part in getattr(item, "content", None) or ())
+        if any(getattr(part, "type", None) == "refusal" for part in parts):
+            self.note_finish_reason("refusal")
         self.end_request(output=reply(response.output), usage=_usage(response.usage))
         for item in response.output:
             if getattr(item, "type", None) in _HOSTED_TOOLS:
@@ -218,7 +243,9 @@ class _Run(RunHooksBase[Any, Any]):
         self._span.output = result.final_output
         if result.interruptions:
             waiting = {"waiting_for_approval": [item.name for item in result.interruptions]}
-            self._span.pause("approval", waiting)
+            self._span.pause(
+                "approval", waiting, _resume_key(result.interruptions, result.raw_responses)
+            )
         elif self._span.kind == "run":
             self._span.end(agent=result.last_agent.name)
         else:
@@ -231,6 +258,13 @@ class _Run(RunHooksBase[Any, Any]):
             self.end_request(error=raised)
         # A tripped guardrail cancels the loop, and keeps its exception for the stream's reader.
         self.finish(result, getattr(result, "_stored_exception", None) or raised)
+
+
+def _resume_key(interruptions: list[Any], responses: list[Any]) -> str:
+    """What a paused run's result and its saved state share. Some servers repeat their ids."""
+    asked = sorted(ascii((one.call_id, one.name, one.arguments)) for one in interruptions)
+    response_id = responses[-1].response_id if responses else None
+    return f"{response_id}:{zlib.crc32(''.join(asked).encode()):x}"
 
 
 def _session_id(options: dict[str, Any]) -> Any:

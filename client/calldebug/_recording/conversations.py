@@ -30,6 +30,7 @@ class Conversation:
     failure: Json | None = None  # the event that ends its run, unless a retry follows
     deadline: float = 0  # on the monotonic clock
     thread: int = 0
+    is_stopped: bool = False  # its run has ended, and it is kept only to refuse retries
 
     @property
     def block_run_id(self) -> str | None:
@@ -62,7 +63,8 @@ class Conversations:
         def score(one: Conversation) -> tuple[int, ...]:
             shared = shared_length(one.hashes, request.hashes)
             fits_state = (one.state == "answered") != bool(asked)
-            return len(asked & one.keys), fits_state, shared == len(one.hashes), one is latest
+            is_whole = shared == len(one.hashes)
+            return len(asked & one.keys), fits_state, is_whole, one is latest, not one.is_stopped
 
         def fits(one: Conversation) -> bool:
             if (one.is_in_block, one.user) != (is_in_block, request.user):

@@ -18,6 +18,7 @@ _TAIL_BYTES: Final = 256 * 1024  # kept of a longer response, as its end has the
 _SMALL_BYTES: Final = 16 * 1024  # not worth measuring
 _FAILURE_BYTES: Final = 8 * 1024
 _QUERY: Final = re.compile(r"\?\S+")
+_FINISH_REASON: Final = re.compile(r'"(?:(?:finish_|stop_)?reason|finishReason)": ?"(\w+)"')
 
 
 class Exchange:
@@ -121,6 +122,11 @@ class Exchange:
         event["kind"] = "digest" if ends_run and not conversation.is_in_block else "model_call"
         self._add_event(event, record | {"is_answer": ends_run}, len(text))
         self._on_finished(self, response)
+
+    def finish_reason(self) -> str | None:
+        """The provider's word for how the reply ended, while the events are unsent."""
+        found = _FINISH_REASON.findall(self._events[-1][0]["_recorded"]["body"])
+        return found[-1] if found else None
 
     def send(self) -> None:
         self.was_sent = True

@@ -176,22 +176,24 @@ function findConversation(request) {
     let score = 4 * asked.filter((key) => one.keys.has(key)).length;
     if ((one.state === "answered") !== asked.length > 0) score += 2;
     if (sharedLength(one.hashes, request.hashes) === one.hashes.length) score += 1;
+    if (one.isStopped) score -= 0.5;
     if (score > bestScore) [best, bestScore] = [one, score];
   }
   return best;
 }
 
 function move(conversation, state, keys = conversation.keys) {
-  const deadline = performance.now() + (state === "failed" ? RETRY_MS : IDLE_MS);
+  const deadline = performance.now() + (state === "failed" || conversation.isStopped ? RETRY_MS : IDLE_MS);
   Object.assign(conversation, { state, deadline, keys: new Set([...keys].filter(Boolean)) });
   (state === "answered" ? open : answered).delete(conversation);
   (state === "answered" ? answered : open).add(conversation);
   if (answered.size > MOST_ANSWERED) answered.delete(answered.values().next().value);
 }
 
-// Reports the request, and returns the functions that take its response.
+// Reports the request, and returns the functions that take its response, or the error that refuses it.
 function begin(request, size) {
   const conversation = findConversation(request) ?? { state: "answered", user: request.user, keys: [], pending: [] };
+  if (conversation.state !== "answered" && conversation.stopRun === conversation.event.run_id) return refuse(conversation);
   const earlier = conversation.event;
   const isOpen = conversation.state !== "answered";
   const name = (process.argv[1] ?? "node").replace(/.*[\\/]/, "");
@@ -220,6 +222,14 @@ function begin(request, size) {
   Object.assign(conversation, { event, hashes: request.hashes, lostEvents: isWhole && lostEvents, failure: null });
   move(conversation, "requesting");
   return watchResponse(request, conversation, isPrivate);
+}
+
+// The conversation is kept for a while after its run has ended, so that retries are refused too.
+function refuse(conversation) {
+  if (!conversation.isStopped) queue({ ...conversation.event, call_id: undefined, kind: "digest", status: "cancelled" });
+  conversation.isStopped = true;
+  move(conversation, "waiting");
+  return Object.assign(new Error("this run was stopped from the chat"), { name: "Stopped" });
 }
 
 function watchResponse(request, conversation, isPrivate) {
@@ -281,7 +291,7 @@ function watchResponse(request, conversation, isPrivate) {
 function endRun(conversation, why, error) {
   conversation.finish?.();
   open.delete(conversation);
-  if (conversation.state === "answered") return;
+  if (conversation.state === "answered" || conversation.isStopped) return;
   const digest = { ...conversation.event, call_id: undefined, kind: "digest" };
   const names = [...new Set(conversation.pending.map((call) => call.name))].join(", ") || "a tool";
   const output = `No answer. The model asked for ${names}, and the program ${why}.`;
@@ -334,7 +344,7 @@ async function send() {
   for (const one of open) if (one.deadline <= now) endRun(one, "made no further request for an hour");
   const batch = nextBatch();
   const lostBefore = lostEvents;
-  const status = batch.length ? await post("/v1/events", batch.join("\n")) : 202;
+  const { status } = batch.length ? await post("/v1/events", batch.join("\n")) : { status: 202 };
   if (!status || status === 401 || status === 429 || status > 500) return wakeIn(2000);
   (status < 300 ? take : drop)(Math.max(0, batch.length - (lostEvents - lostBefore)));
   if (status < 300 && unreported) {
@@ -342,13 +352,20 @@ async function send() {
     unreported = 0;
     queue({ kind: "note", name: "calldebug", project: setting("CALL_PROJECT") || undefined, input });
   }
-  const runs = [...open].map(({ event }) => ({ project: event.project, run_id: event.run_id }));
+  const runs = [...open].filter((one) => !one.isStopped);
   if (runs.length && (hasNewRun || now >= nextHeartbeat)) {
     [hasNewRun, nextHeartbeat] = [queued.length > 0, now + HEARTBEAT_MS];
-    while (runs.length) await post("/v1/alive", JSON.stringify({ runs: runs.splice(0, 1000) }));
+    while (runs.length) await sendHeartbeat(runs.splice(0, 1000));
   }
   if (queued.length) wakeIn(queuedBytes > BATCH_BYTES ? 0 : 250);
   else wakeIn(Math.max(nextHeartbeat - now, 1000), true);
+}
+
+async function sendHeartbeat(some) {
+  const runs = some.map(({ event }) => ({ project: event.project, run_id: event.run_id }));
+  const can_stop = /^(1|true|yes|on)$/i.test(setting("CALL_ALLOW_STOP"));
+  const { text } = await post("/v1/alive", JSON.stringify({ runs, can_stop }));
+  if (can_stop) attempt(() => JSON.parse(text).stop.forEach((place) => (some[place].stopRun = runs[place].run_id)));
 }
 
 function botUrl(route) {
@@ -356,20 +373,21 @@ function botUrl(route) {
   return new URL((url.includes("://") ? url : `http://${url}`) + route);
 }
 
-// Resolves to the status, or to 0 if none came. Unlike `fetch`, it doesn't keep the process alive.
+// Resolves to the answer, with status 0 if none came. Unlike `fetch`, it doesn't keep the process alive.
 function post(route, body, keepsAlive = false) {
   return new Promise((resolve) => {
     const url = botUrl(route);
     const headers = { authorization: `Bearer ${setting("CALL_WEBHOOK_TOKEN")}` };
     const options = { method: "POST", headers, agent: false, timeout: 15_000 };
     const request = require(`node:${url.protocol.slice(0, -1)}`).request(url, options, (response) => {
-      response.on("error", () => {}).resume();
-      resolve(response.statusCode);
+      let text = "";
+      response.on("error", () => {}).on("data", (chunk) => (text += chunk));
+      response.on("close", () => resolve({ status: response.statusCode, text }));
     });
     request.on("socket", (socket) => keepsAlive || socket.unref());
-    request.on("timeout", () => request.destroy()).on("error", () => resolve(0));
+    request.on("timeout", () => request.destroy()).on("error", () => resolve({ status: 0 }));
     request.end(body);
-  }).catch(() => 0);
+  }).catch(() => ({ status: 0 }));
 }
 
 // An exit handler can't wait for the network, so a child process sends what is left.
@@ -393,7 +411,7 @@ async function sendStandardInput() {
   queued.push(...require("node:fs").readFileSync(0, "utf8").split("\n"));
   while (queued.length) {
     const batch = nextBatch();
-    if ((await post("/v1/events", batch.join("\n"), true)) !== 202) process.exit(1);
+    if ((await post("/v1/events", batch.join("\n"), true)).status !== 202) process.exit(1);
     take(batch.length);
   }
 }
@@ -487,6 +505,7 @@ function copiedStream(body, exchange, failed) {
 
 function fetch(input, options = undefined) {
   const exchange = attempt(() => startRecording(input, options));
+  if (exchange instanceof Error) return Promise.reject(exchange);
   const sent = originalFetch.apply(this, arguments);
   if (!exchange) return sent;
   const failed = (error) => {

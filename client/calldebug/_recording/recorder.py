@@ -13,6 +13,7 @@ from pathlib import PurePath
 from types import FrameType
 from typing import Any, Final
 
+import calldebug
 from calldebug import _exit
 from calldebug._client import (
     current_scope,
@@ -20,6 +21,7 @@ from calldebug._client import (
     is_on,
     is_used_by_program,
     new_id,
+    raise_if_stopped,
     sends_model_content,
     state,
     submit,
@@ -75,6 +77,7 @@ class Recorder:
     def begin(self, api: str, path: str, body: bytes) -> Exchange | None:
         """Start recording a model request, unless another source reports it."""
         within = current_scope()
+        raise_if_stopped(within)
         _note_user(within, api, path, body)
         # In a private run even tools' data stays out, and its adapter reports the model calls.
         if within.is_private or (within.call and within.call.kind == "model_call"):
@@ -90,6 +93,8 @@ class Recorder:
             ):  # a stream that was read to its end, and not closed
                 self._in_flight[latest].finish_if_complete()
             conversation = self._conversations.find(request, latest, is_in_block)
+            if conversation and conversation.state != "answered":
+                raise_if_stopped(_scope_of(conversation, within))
             conversation = conversation or Conversation(is_in_block, request.user)
             self.release(conversation)
             _latest.set(conversation)
@@ -133,7 +138,7 @@ class Recorder:
     def _move(self, conversation: Conversation, to: State, keys: Iterable[Hashable]) -> None:
         self._conversations.update(conversation, to, keys)
         conversation.deadline = time.monotonic() + (
-            RETRY_SECONDS if to == "failed" else IDLE_SECONDS
+            RETRY_SECONDS if to == "failed" or conversation.is_stopped else IDLE_SECONDS
         )
         self._wake_at(conversation.deadline)
 
@@ -164,6 +169,13 @@ class Recorder:
                     self._send(exchange)
 
     @never_raises
+    def release_run(self, run_id: object) -> None:
+        with self._lock:
+            for exchange in list(self._held):
+                if exchange.conversation.event["run_id"] == run_id:
+                    self._send(exchange)
+
+    @never_raises
     def has_reported(self, fields: Json, within: Scope, *, is_richer: bool = True) -> bool:
         """Whether the model call in `fields` was recorded already, so that it is to be left out.
 
@@ -178,6 +190,8 @@ class Recorder:
             ours += [one for one in held if _is_same_model(model, one.request.model or "")]
             if ours and is_richer and ours[0].can_be_dropped:
                 del self._held[ours[0]]
+                if not fields.get("extra") and (reason := ours[0].finish_reason()):
+                    fields.setdefault("finish_reason", reason)  # a program seldom passes it on
                 self._conversations.remove(ours[0].conversation)
                 ours[0].conversation.state = "answered"
                 return False
@@ -200,6 +214,7 @@ class Recorder:
         with self._lock:
             # A pool's thread doesn't know its conversation, so the recent ones are searched too.
             recent = [latest, *islice(reversed(self._conversations.open), _MOST_SEARCHED)]
+            recent = [one for one in recent if one and not one.is_stopped]
             waiting = [
                 one
                 for one in recent
@@ -220,6 +235,8 @@ class Recorder:
         """The scope for an event from `emit`, or None if it has been recorded already."""
         if fields["kind"] == "model_call":
             return None if self.has_reported(fields, within) else within
+        if fields["kind"] in ("run", "digest"):
+            self.release_run(fields.get("run_id", within.run_id))
         if fields["kind"] not in CALL_KINDS or fields.get("run_id", within.run_id) != within.run_id:
             return within
         own_id = fields.get("call_id")
@@ -242,6 +259,22 @@ class Recorder:
         return is_held and self._program_reports_models
 
     # The ways in which a run ends without an answer.
+
+    def waiting_scope(self) -> Scope:
+        """The run of this thread's or task's conversation, if that waits for a tool's result."""
+        latest = _latest.get()
+        if latest and latest.state == "waiting" and not (latest.is_in_block or latest.is_stopped):
+            return _scope_of(latest, OUTSIDE)
+        return OUTSIDE
+
+    @never_raises
+    def end_stopped(self, run_id: str) -> None:
+        with self._lock:
+            for one in list(self._conversations.open):
+                if one.event["run_id"] == run_id and not one.is_in_block:
+                    self._end(one, "", calldebug.Stopped())
+                    one.is_stopped = True
+                    self._move(one, "waiting", one.keys)
 
     def _wake_at(self, due: float) -> None:
         if state.worker is not None:
@@ -268,7 +301,7 @@ class Recorder:
         was_open, failure = conversation.state != "answered", conversation.failure
         self._conversations.remove(conversation)
         conversation.state = "answered"
-        if conversation.is_in_block or not was_open:
+        if conversation.is_in_block or conversation.is_stopped or not was_open:
             return
         digest = {"kind": "digest", "name": self._program_name}
         digest |= {name: conversation.event[name] for name in ("project", "run_id")}

@@ -284,7 +284,7 @@ class Worker:
                 self._batch = []
             if self.state is State.RETRYING:
                 self.state = State.DIRECT
-        self.heartbeats.send(lambda runs: self._post_heartbeat(runs, timeout))
+        self.heartbeats.send(lambda runs: self._post("/v1/alive", encode(runs), timeout))
         return None
 
     def _back_off(self, error: Reply, started: float) -> None:
@@ -348,9 +348,6 @@ class Worker:
             return reply
         self._count_rejected(reply, len(lines))
         return None
-
-    def _post_heartbeat(self, runs: object, timeout: float) -> bool:
-        return self._post("/v1/alive", encode(runs), timeout).status != 0
 
     def _post(self, route: str, body: bytes, timeout: float) -> Reply:
         started = time.monotonic()

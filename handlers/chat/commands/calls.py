@@ -35,6 +35,7 @@ from handlers.views.messages import (
     mute_button,
     one_row,
     run_buttons,
+    stop_button,
 )
 from handlers.views.runs import call_file, text_file, whole_run
 from handlers.views.steps import alert_text, event_context
@@ -183,6 +184,7 @@ def more(request: Request, number: int) -> Answer:
         button("Trace", Action.TRACE, run.number),
         button("Markdown", Action.MARKDOWN, run.number),
         *mute_button(run, is_muted),
+        *stop_button(run),
         *buttons,
     ]
     for place, (word, tag) in enumerate(browsing.TAG_WORDS.items()):

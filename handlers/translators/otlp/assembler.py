@@ -16,7 +16,6 @@ CHILD_SECONDS: Final = 3  # for children, which end first, and so are late only 
 ROOT_SECONDS: Final = 300  # of silence, before an agent's end is taken for the end of its run
 FAILED_ROOT_SECONDS: Final = 60
 _NO_ROOT: Final = "The span around this agent never arrived, so more may have followed."
-_PAUSED: Final = "Paused for a person. Resuming it starts a new run."
 
 Wire = dict[str, Any]
 
@@ -189,7 +188,7 @@ class Assembler:
             asking = Event("attention", run_id=end.run_id, name="question", agent=end.name)
             asking.input = {"waiting_for_input": list(questions.values())}
             self._emit(op, asking, last, ":pause")
-            end.kind, end.status, end.output = "run", "cancelled", _PAUSED
+            end.kind, end.status, end.output = "run", "paused", ABSENT
         self._emit(op, end, last)
         op.ended_run = True
 

@@ -9,6 +9,7 @@ from calldebug._event import ABSENT, DEFAULT_PROJECT, MAX_BODY_BYTES, Event, is_
 from calldebug._masking.masker import Masker
 from domain.conversation import last_said, plain_messages
 from domain.json_values import MAX_VALUES
+from domain.replies import bad_reason
 from handlers.translators.otlp.conventions.base import Convention, Field, Fields, field_of
 from handlers.translators.otlp.conventions.frameworks import (
     CREWAI,
@@ -48,6 +49,10 @@ _RUN_TAGS: Final = {
     ),
     "release": ("service.version", "vcs.ref.head.revision"),
 }  # fmt: skip
+_FINISH_REASONS: Final = (
+    "gen_ai.response.finish_reasons", "llm.finish_reason", "ai.response.finishReason",
+    "anthropic.message.stop_reason",
+)  # fmt: skip
 _CANCELLATIONS: Final = ("CancelledError", "KeyboardInterrupt", "RunCancelled", "AbortError")
 _LARGEST_AMOUNT: Final = 1e15
 
@@ -175,6 +180,8 @@ def _fill_model(span: Span, fields: Fields, op: Operation) -> None:
         tools = map(span.decode, offered)
         names = [field_of(field_of(tool, "function") or tool, "name") for tool in tools]
         event.extra = {"tools": [name for name in names if isinstance(name, str)]}
+    if reason := _bad_finish_reason(span, fields):
+        event.extra |= {"finish_reason": reason}
     if isinstance(reply := plain_messages(reply), list) and reply:
         reply, *others = reply
         event.extra |= {"other_replies": others} if others else {}
@@ -185,6 +192,17 @@ def _fill_model(span: Span, fields: Fields, op: Operation) -> None:
         op.requested_calls = [ask for ask in asks if all(isinstance(part, str) for part in ask)]
     else:
         op.is_final_reply, op.answer = True, field_of(reply, "content")
+
+
+def _bad_finish_reason(span: Span, fields: Fields) -> str | None:
+    """Read it from an attribute, a span event or the raw response, as conventions differ."""
+    stated = [span.decode(span.attributes.get(key)) for key in _FINISH_REASONS]
+    reasons = [
+        {"finish_reason": one[0] if isinstance(one, list) and one else one} for one in stated
+    ]
+    choices = [attributes for name, attributes in span.events if name == "gen_ai.choice"]
+    places = [fields.get("reply"), fields.get("output"), choices, *reasons]
+    return next(filter(None, map(bad_reason, places)), None)
 
 
 def _text(fields: Fields, name: Field) -> str | None:

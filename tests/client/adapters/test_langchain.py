@@ -220,11 +220,13 @@ def test_an_interrupt_asks_for_attention_once_and_neither_fails_nor_finishes(bot
     flow.invoke({"text": ""}, THREAD)
     _, attention, end = bot.flushed()
     assert (attention.kind, attention.input) == ("attention", {"waiting_for_input": ["Refund?"]})
-    assert (end.kind, end.status, end.run_id) == ("run", "cancelled", attention.run_id)
-    assert end.output.startswith("Paused")
+    assert (end.kind, end.status, end.run_id) == ("run", "paused", attention.run_id)
     flow.invoke(Command(resume=False), THREAD)
     resumed, digest = bot.flushed()[3:]
     assert (resumed.input, digest.kind, digest.status) == ({"resume": False}, "digest", "ok")
+    assert resumed.resume_key == end.resume_key is not None
+    flow.invoke({"text": "a new question"}, THREAD)
+    assert bot.flushed()[5].resume_key is None
 
 
 @pytest.mark.parametrize("way", WAYS)

@@ -229,7 +229,7 @@ async def test_waiting_for_approval_asks_for_attention_and_the_run_can_resume(bo
     paused = await Runner.run(cashier, "help")
     assert outline(bot.flushed())[1:] == [
         "attention approval ok by Cashier",
-        "run Cashier cancelled by Cashier",
+        "run Cashier paused by Cashier",
     ]
     state = paused.to_state()
     state.approve(paused.interruptions[0])

@@ -26,6 +26,12 @@ def upgrade() -> None:
         op.execute(
             f'CREATE INDEX runs_by_{name} ON runs ("{name}", number) WHERE "{name}" IS NOT NULL'
         )
+    for name in ("bad_reply", "resume_key", "stopped_by"):
+        op.add_column("runs", sa.Column(name, sa.Text))
+    op.add_column("runs", sa.Column("can_stop", sa.Boolean, nullable=False, server_default="0"))
+    op.add_column("runs", sa.Column("stopping_since", sa.Double))
+    for name in ("resume_key", "stopping_since"):
+        op.execute(f"CREATE INDEX runs_by_{name} ON runs ({name}) WHERE {name} IS NOT NULL")
     op.add_column("issues", sa.Column("first_release", sa.Text))
     op.create_index("hits_of_issue", "hits", ["issue"])
     op.add_column("members", sa.Column("invited_by", sa.BigInteger))
