@@ -80,11 +80,7 @@ def _payloads(run: Run, calls: Sequence[tuple[int, Sequence[Event]]]) -> dict[st
     # One that is dated past its run's own clock doesn't decide the outcome.
     own.sort(key=lambda event: (event.time <= run.latest, event.time, event.status != "running"))
     # A run that starts again under the same id leaves its earlier ends behind.
-    starts = [
-        index
-        for index, event in enumerate(own)
-        if event.status == "running" and not (index and own[index - 1].status == "paused")
-    ]
+    starts = [at for at, one in enumerate(own) if one.status == "running" and not one.resume_key]
     if not own:
         return {}
     last = joined(own[starts[-1] :] if len(starts) > 1 else own)

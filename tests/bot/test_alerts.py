@@ -1,5 +1,7 @@
 """Each alert, with the twin that must stay quiet."""
 
+import random
+
 import pytest
 
 from tests.support.agent_events import agent, calls, digest, end, start
@@ -122,7 +124,9 @@ async def test_a_run_past_its_budget_rings_once_for_each_budget():
 
 
 async def test_zero_turns_an_alert_off():
-    async with alerting(CALL_ALERT_STALL_SECONDS=0, CALL_ALERT_REPEATS=0) as bot:
+    async with alerting(
+        CALL_ALERT_STALL_SECONDS=0, CALL_ALERT_REPEATS=0, CALL_ALERT_COST_USD=0
+    ) as bot:
         await bot.post(*polls(40), start("hung"), spend(cost_usd=1000, input_tokens=10**9))
         await bot.pass_time(30 * MINUTE, maintenance=True)
         assert bot.texts() == []
@@ -207,3 +211,40 @@ async def test_the_same_alert_from_many_runs_rings_once_and_another_still_rings(
         await bot.post(spend("d", input_tokens=9))
         await bot.pass_time(5)
         assert len(bot.sounds()) == 2
+
+
+def paid_run(run_id, dollars, name="shop"):
+    own = {"run_id": str(run_id), "name": name}
+    model = {"kind": "model_call", "usage": {"cost_usd": dollars}}
+    return [own | {"kind": "run"}, own | model, own | {"kind": "digest", "output": "Done"}]
+
+
+@pytest.mark.parametrize(
+    ("usual", "good_runs", "limit", "words"),
+    [
+        (0.5, 5, 2.5, "$2.75, usually $0.50"),
+        (0.01, 5, 1, "$1.25, usually $0.0100"),
+        (0.5, 4, 10, "$10.25 of $10.00"),
+        (4, 30, 20, "$20.25, usually $4.00"),
+    ],
+)
+async def test_by_default_a_run_rings_once_past_its_names_usual_cost(
+    usual, good_runs, limit, words
+):
+    async with alerting() as bot:
+        await bot.post(*(one for n in range(good_runs) for one in paid_run(n, usual)))
+        await bot.post(*(one for n in range(9) for one in paid_run(f"x{n}", 9, name="another")))
+        await bot.post(*paid_run("loop", limit)[:2])
+        await bot.pass_time(5)
+        assert bot.texts() == []
+        await bot.post(*[paid_run("loop", 0.25)[1]] * 5)
+        await bot.pass_time(5)
+        assert [text.split("\n")[1] for text in bot.sounds()] == [words]
+
+
+async def test_a_day_of_normal_runs_raises_no_cost_alert():
+    costs = random.Random(1)
+    async with alerting() as bot:
+        await bot.post(*(one for n in range(500) for one in paid_run(n, costs.uniform(0.3, 2.5))))
+        await bot.pass_time(5)
+        assert bot.texts() == []

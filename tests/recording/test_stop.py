@@ -7,12 +7,14 @@ from pathlib import Path
 
 import pytest
 
+from store.db.database import Database
 from tests.recording.conftest import PROGRAMS, Recording
 from tests.recording.model import scripted_model
 from tests.recording.test_endings import framework
 from tests.recording.test_sdks import command
-from tests.support.bot_process import COMMAND
-from tests.support.chatting import OWNER, chatting
+from tests.support.bot_process import COMMAND, BotProcess
+from tests.support.chatting import GUEST, OWNER, STRANGER, Chatting, chatting, labels
+from tests.support.postgres import postgres_database
 from tests.support.running_bot import environment, running_bot
 from tests.support.telegram import FakeTelegram
 
@@ -75,11 +77,22 @@ STOPPED = ("cancelled", f"Stopped by User {OWNER}.")
 
 
 @pytest.fixture
-async def stopping():
+def database(request):
+    if not hasattr(request, "param"):
+        yield {}
+        return
+    with postgres_database() as url:
+        yield {"CALL_DATABASE_URL": url}
+
+
+@pytest.fixture
+async def stopping(database):
     with scripted_model() as model:
         async with (
             FakeTelegram(flood_limits=False) as telegram,
-            chatting(telegram, ALLOWED_USERS=OWNER, TELEGRAM_DEBUG_CHAT_ID=OWNER) as chat,
+            chatting(
+                telegram, ALLOWED_USERS=OWNER, TELEGRAM_DEBUG_CHAT_ID=OWNER, **database
+            ) as chat,
         ):
             yield (stopping := Stopping(chat, model))
             for process in stopping.processes:
@@ -185,8 +198,9 @@ async def test_it_ends_an_adapters_run(stopping, name, how, slow):
     assert stopping.outcomes() == {question: STOPPED}
 
 
-async def test_another_replica_gives_the_answer(stopping):
-    async with running_bot(started=False) as replica:
+@pytest.mark.parametrize("database", ["postgres"], indirect=True)
+async def test_another_replica_gives_the_answer(stopping, database):
+    async with running_bot(started=False, **database) as replica:
         process = await stopping.program(f"{OFTEN}ask('{LOOP}')", CALL_URL=replica.url)
         await stopping.stop()
         await output_of(process)
@@ -204,3 +218,40 @@ async def test_an_agent_that_has_not_allowed_it_ignores_the_answer(
     assert [run.totals.status for run in stopping.runs()] == [
         "cancelled" if allows == "1" else "ok"
     ]
+
+
+async def test_it_survives_a_bot_that_is_killed_after_confirm():
+    async with FakeTelegram(flood_limits=False) as telegram:
+        env = environment(telegram, ALLOWED_USERS=OWNER, TELEGRAM_DEBUG_CHAT_ID=OWNER)
+        with scripted_model() as model, BotProcess(env) as bot:
+            await asyncio.to_thread(bot.ready)
+            bot.database = Database.open(env["CALL_DATABASE_URL"], read_only=True)
+            stopping = Stopping(Chatting(telegram, bot), model)
+            process = await stopping.program(f"ask('{LOOP}')")
+            try:
+                await stopping.stop()  # well before the second heartbeat
+                bot.kill()
+                assert process.returncode is None
+                bot.start()
+                await output_of(process)
+                await until(lambda: any(STOPPED[1] in one.text for one in stopping.messages()))
+                assert stopping.outcomes() == {LOOP: STOPPED}
+            finally:
+                bot.database.close()
+                if process.returncode is None:
+                    process.kill()
+
+
+async def test_a_stranger_or_an_invited_reader_stops_nothing(stopping):
+    chat = stopping.chat
+    await chat.join()
+    process = await stopping.program(f"{OFTEN}ask('{LOOP}')")
+    await until(lambda: any(run.totals.can_stop for run in stopping.runs()))
+    chat.telegram.say("/stop 1", user=OWNER)
+    [asked] = await until(lambda: [one for one in stopping.messages() if "Confirm" in labels(one)])
+    for user, refusal in [(GUEST, "Only an owner"), (STRANGER, "Your id is")]:
+        assert refusal in (await chat.ask("/stop 1", user=user)).text
+        assert refusal in await chat.toast(asked, "Confirm", user=user)
+    requests = len(stopping.model.requests)
+    await until(lambda: len(stopping.model.requests) > requests + 4)
+    assert (process.returncode, stopping.runs()[0].totals.stopped_by) == (None, None)

@@ -104,7 +104,7 @@ async def test_a_run_of_300_calls_costs_two_messages_and_one_sound():
         await bot.post(digest())
         await bot.pass_time(600)
         card, last = bot.telegram.messages()
-    assert card.text.startswith("✅ release-bot /1 · 1m00s\n300 calls · 5 failed\n")
+    assert card.text.startswith("⚠️ release-bot /1 · 1m00s\n300 calls · 5 failed\n")
     assert (card.silent, last.silent) == (True, False)
     assert min(later - edit for edit, later in pairwise(card.edits)) >= 4
     assert "Mute run" not in [button["text"] for button in card.buttons]

@@ -14,7 +14,7 @@ START = {"kind": "run", "run_id": "r", "project": "shop"}
 
 def sent_by(tracker):
     bodies = []
-    tracker.send(lambda body: bodies.append(body) or Reply(204))
+    tracker.send(lambda body: bodies.append(body) or Reply(204, "", ""))
     return [run["run_id"] for body in bodies for run in body["runs"]]
 
 
