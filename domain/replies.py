@@ -43,8 +43,13 @@ def bad_reply(event: Event) -> str | None:
         return None
     if reason := bad_reason(event.extra, depth=0) or bad_reason(event.output):
         return _REASONS[reason.lower()]
-    said = read_output(event)
-    return EMPTY if said and not any(one.text.strip() or one.tool_calls for one in said) else None
+    return EMPTY if is_empty_reply(event) else None
+
+
+def is_empty_reply(event: Event) -> bool:
+    """False if the reply was kept out, or its shape is unknown."""
+    said = read_output(event) or []
+    return bool(said) and not any(one.text.strip() or one.tool_calls for one in said)
 
 
 def bad_reason(value: Any, depth: int = _DEEPEST) -> str | None:

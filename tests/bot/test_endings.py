@@ -14,6 +14,7 @@ START = {"kind": "run", "run_id": "r", "name": "shop", "input": "Refund 7"}
 DIGEST = {"kind": "digest", "run_id": "r", "output": "The ord"}
 PAUSE = {"kind": "run", "run_id": "r", "status": "paused", "resume_key": "thread 1"}
 PAID = turn("m", "Hm.", usage={"cost_usd": 0.25})
+NO_TEXT = {"gen_ai.output.messages": '[{"role":"assistant","parts":[{"type":"text"}]}]'}
 COSTLY = turn("m", "Hm.", usage={"cost_usd": 11})
 
 
@@ -62,7 +63,8 @@ async def test_a_run_that_gets_over_a_bad_reply_is_good(turns):
         ({"gen_ai.response.finish_reasons": '["length"]'}, "cut off"),
         ({"llm.finish_reason": "content_filter"}, "content filter"),
         ({"gen_ai.output.messages": '[{"role":"assistant","finish_reason":"refusal"}]'}, "refused"),
-        ({"gen_ai.output.messages": '[{"role":"assistant","parts":[]}]'}, "empty"),
+        (NO_TEXT | {"gen_ai.input.messages": '[{"role":"user","content":"Hi"}]'}, "empty"),
+        (NO_TEXT | {"gen_ai.input.messages": '[{"role":"user","parts":[{"type":"text"}]}]'}, "📰"),
         ({"llm.finish_reason": "stop"}, "📰"),
     ],
 )

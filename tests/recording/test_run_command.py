@@ -80,3 +80,13 @@ def test_the_command_works_beside_a_users_modules_of_the_same_names():
     env = os.environ | environment(PYTHONPATH=".")
     said = subprocess.check_output([*command, "-c", program], env=env, text=True)
     assert said == f"True True {os.pathsep}.\n"
+
+
+def test_a_paused_run_stays_paused_when_the_program_exits():
+    result = run("""
+import calldebug
+with calldebug.run("Shop") as run:
+    run.status = "paused"
+""")
+    assert "Shop paused" in result.stderr
+    assert "ended" not in result.stderr and "finished" not in result.stderr

@@ -235,9 +235,9 @@ class Recorder:
         """The scope for an event from `emit`, or None if it has been recorded already."""
         if fields["kind"] == "model_call":
             return None if self.has_reported(fields, within) else within
-        if fields["kind"] in ("run", "digest"):
-            self.release_run(fields.get("run_id", within.run_id))
         if fields["kind"] not in CALL_KINDS or fields.get("run_id", within.run_id) != within.run_id:
+            if self._held and fields["kind"] in ("run", "digest"):
+                self.release_run(fields.get("run_id", within.run_id))
             return within
         own_id = fields.get("call_id")
         is_start = fields.get("status", "running") == "running" and not (

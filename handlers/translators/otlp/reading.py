@@ -9,7 +9,7 @@ from calldebug._event import ABSENT, DEFAULT_PROJECT, MAX_BODY_BYTES, Event, is_
 from calldebug._masking.masker import Masker
 from domain.conversation import last_said, plain_messages
 from domain.json_values import MAX_VALUES
-from domain.replies import bad_reason
+from domain.replies import bad_reason, is_empty_reply
 from handlers.translators.otlp.conventions.base import Convention, Field, Fields, field_of
 from handlers.translators.otlp.conventions.frameworks import (
     CREWAI,
@@ -187,6 +187,8 @@ def _fill_model(span: Span, fields: Fields, op: Operation) -> None:
         event.extra |= {"other_replies": others} if others else {}
     if reply or event.status == "ok":
         event.output = reply or fields.get("output", ABSENT)
+    if op.question is None and is_empty_reply(event):  # the exporter leaves content out
+        event.output = ABSENT
     if isinstance(calls := field_of(reply, "tool_calls"), list):
         asks = ([field_of(call, "id"), field_of(call, "name")] for call in calls)
         op.requested_calls = [ask for ask in asks if all(isinstance(part, str) for part in ask)]
