@@ -47,10 +47,10 @@ def with_outline(card: str, reader: Reader, run: Run) -> str:
     ending = step_lines(digests[-1:]) or ending
     steps = last_steps(reader, run, _OUTLINED_STEPS)
     title, *figures = card.split("\n")
-    figures += tags_text(run, "release", "session_id", limit=80) + _previous_run(reader, run)
+    tags = tags_text(run, "release", "session_id", limit=80) + _previous_run(reader, run)
     cause, ending = (ending, []) if run.status == "error" else ([], ending)
     heading = ["<b>Last steps</b>"] if steps else []
-    parts = [[title, *cause, *figures], opening, heading + steps + ending]
+    parts = [[title, *cause, *figures], tags, opening, heading + steps + ending]
     return "\n\n".join("\n".join(part) for part in parts if part)
 
 

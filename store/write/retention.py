@@ -86,7 +86,8 @@ def prune(
         )
         connection.execute(update(sequence).values(stored_bytes=sequence.c.stored_bytes - freed))
         issues.expire(connection, last)
-        state.put(connection, state.EXPIRED_UNTIL, str(expired[-1].at), now, _REMEMBERED_SECONDS)
+        until = expired[-1].at
+        state.put(connection, state.EXPIRED_UNTIL, str(until), until, _REMEMBERED_SECONDS)
         _prune_calls(connection, {row.number for row in expired} - {None})
     touched = {row.run for row in expired}
     first = connection.execute(heads.limit(1)).first()

@@ -26,7 +26,7 @@ async def test_every_command_in_the_menu_is_answered(telegram):
         menu = await telegram.until(lambda: telegram.commands)
         for entry in menu:
             assert "don't know" not in (await chat.ask(f"/{entry['command']}")).text
-    assert len(menu) == 16
+    assert len(menu) == 18
 
 
 async def test_polling_outlives_outages_without_logging_the_token(telegram, caplog):
