@@ -310,10 +310,10 @@ def _url() -> str:
     """A base URL, OWN_BOT, or nothing if reporting is off."""
     if not (url := _setting("url", "CALL_URL")):
         return "" if _is_off("CALL_DEBUG", default="0") else OWN_BOT
-    return url if url == OWN_BOT else _base_url(url)
+    return url if url == OWN_BOT else base_url(url)
 
 
-def _base_url(text: str) -> str:
+def base_url(text: str) -> str:
     with contextlib.suppress(ValueError):
         parts = urlsplit(text if "://" in text else f"http://{text}")
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:

@@ -8,16 +8,19 @@ from functools import partial
 from typing import Any, Final, TypeVar
 
 from aiohttp import hdrs, web
+from pydantic import TypeAdapter
 from sqlalchemy import Connection
 
 from calldebug._event import DEFAULT_PROJECT, MAX_BATCH_EVENTS, parse_event
 from calldebug._masking.masker import Masker
+from handlers.translators.command_exit import Exit, exit_events
 from handlers.translators.otlp import receiver
 from handlers.translators.otlp.limits import MAX_TRACES_BYTES, SMALLER_BATCHES, OtlpError
 from handlers.webhook.batches import Batch, prepare_batch
 from handlers.webhook.bodies import SMALL_BYTES, RequestLimiter, decode_values
 from handlers.webhook.refusals import Refusal, too_deep
 from store.db.database import StoreUnavailable
+from store.read.reader import Reader
 from store.write.alerts import record_heartbeats
 from store.write.batch_writer import BatchWriter
 
@@ -30,6 +33,7 @@ _SWITCHES: Final = {
     **dict.fromkeys(("", "1", "true", "yes", "on"), True),
     **dict.fromkeys(("0", "false", "no", "off"), False),
 }
+_EXIT: Final = TypeAdapter(Exit)
 _Result = TypeVar("_Result")
 
 
@@ -109,6 +113,24 @@ class IngestService:
                 runs = [(own, run_id if named in allowed else "") for named, run_id in runs]
             with _refusing_unstored():
                 return await self._writer.database.write(record_heartbeats, runs, now, can_stop)
+
+    async def store_exit(self, request: web.Request, own: str | None) -> bool:
+        """Report a command's exit. Returns whether any event has arrived since it started."""
+        async with self._limiter.read(request, SMALL_BYTES) as body:
+            try:
+                ended = _EXIT.validate_python(*_json_values(request, body))
+            except (TypeError, ValueError):
+                raise Refusal("unreadable", "only `calldebug-bot run` posts here") from None
+
+        def read(connection: Connection) -> tuple[list[Any], bool]:
+            reader = Reader(connection, frozenset([own]) if own else None)
+            return exit_events(reader, ended, self._writer.clock())
+
+        with _refusing_unstored():
+            digests, has_events = await self._writer.database.read(read)
+        values = [_in_project(digest, own) for digest in digests] if own else digests
+        await self._store(self._prepare(values, _options(request, own)))
+        return has_events
 
     def _prepare(self, values: list[Any], options: dict[str, Any]) -> Batch:
         now, content = self._writer.clock(), self._model_content

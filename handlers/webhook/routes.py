@@ -50,6 +50,7 @@ def build_webhook(
         app.router.add_post(f"/v1/hooks/{tool}", routes.translating(partial(translate_hook, tool)))
     app.router.add_post("/v1/traces", routes.traces)
     app.router.add_post("/v1/alive", routes.alive)
+    app.router.add_post("/v1/exit", routes.command_exit)
     app.router.add_get("/healthz", routes.health)
     app.router.add_get("/metrics", routes.metrics)
     app.router.add_route("*", "/{path:.*}", routes.unknown)
@@ -150,6 +151,13 @@ class _Routes:
         except Refusal as refusal:
             return self._refuse(refusal, holds_events=False)
         return _json_response(200, {"stop": stop}) if stop else web.Response(status=204)
+
+    async def command_exit(self, request: web.Request) -> web.Response:
+        try:
+            has_events = await self.ingest.store_exit(request, await self._access.check(request))
+        except Refusal as refusal:
+            return self._refuse(refusal)
+        return _json_response(202, {"has_events": has_events})
 
     async def health(self, request: web.Request) -> web.Response:
         # A check writes to the disk and needs no token, so callers share the one under way.

@@ -11,31 +11,32 @@ import signal
 import sys
 import time
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
-
-import aiohttp
+from pathlib import Path, PurePath
+from urllib.parse import urlsplit
 
 from bot.cli.run.environment import current_release, recording_variables
-from bot.cli.run.exit_report import CANT_RUN, Exit, exit_events
 from bot.cli.run.stderr_relay import StderrRelay
 from bot.discovery import drain_spool
 from bot.service import Service, load_telegram, open_service
 from bot.settings import Settings, SettingsError
 from bot.tasks import cancel_all, on_signals
-from calldebug._event import MAX_BATCH_EVENTS
+from calldebug._client import base_url
 from calldebug._sending.own_bot import own_bots, project_key
-from calldebug._sending.spool import EVENTS_ROUTE, Spool
+from calldebug._sending.spool import Outcome, Spool
+from calldebug._sending.transport import Transport
 from formatters.text import plural, visible_text
+from handlers.translators.command_exit import CANT_RUN, Exit
 from store.db.database import StoreUnavailable
 from store.db.lease import InUse
 
 DRAIN_SECONDS = 30
 _OTHER_BOT_SECONDS = 10  # it holds the database before it listens, and imports aiogram between
+_EXIT_ROUTE = "/v1/exit"
 _NOTHING_SEEN = (
     "the command reported nothing. Model requests are recorded in Python 3.11+ (httpx, aiohttp) "
     "and Node 18+ (fetch). For other clients, use OpenTelemetry: see docs/integrations.md"
 )
+_LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _NOT_FOUND, _NOT_EXECUTABLE = 127, 126
 
 
@@ -45,16 +46,11 @@ class _Bot:
     token: str | None
     is_own: bool = False  # started for this command
 
-    def session(self) -> aiohttp.ClientSession:
-        headers = {"Authorization": f"Bearer {self.token}"} if self.token else {}
-        timeout = aiohttp.ClientTimeout(total=5)
-        return aiohttp.ClientSession(headers=headers, timeout=timeout, raise_for_status=True)
-
 
 async def run_with_bot(settings: Settings, command: list[str]) -> int:
     """Return the command's exit code. It runs even if no bot can start."""
     if bot := await _running_bot(settings):
-        return await _run(command, bot, settings)
+        return await _run(command, bot)
     bot = _Bot(settings.local_url, settings.webhook_token, is_own=True)
     own = settings
     if project_key(bot.token or ""):  # a bot publishes its token to the user's other programs
@@ -68,16 +64,16 @@ async def run_with_bot(settings: Settings, command: list[str]) -> int:
             other = await _starting_bot(settings) if isinstance(error, InUse) else None
             if other is None:
                 _say(f"no bot runs, as the database of CALL_DATABASE_URL can't be used: {error}")
-            return await _run(command, other or bot, settings)  # whose events then get spooled
+            return await _run(command, other or bot)  # whose events then get spooled
         except SettingsError as error:  # its port may be another program's
             _say(f"the command runs with no bot: {error}")
-            return await _run(command, None, settings)
+            return await _run(command, None)
         if not settings.telegram_token:
             _say("no TELEGRAM_TOKEN is set, so messages come here")
         has_started, is_connected = asyncio.Event(), asyncio.Event()
         running = asyncio.create_task(_deliver(service, settings, has_started, is_connected))
         stack.push_async_callback(cancel_all, [running])
-        code = await _run(command, bot, settings, has_started)
+        code = await _run(command, bot, has_started)
         await _drain(service, own, running, is_connected)
         if settings.telegram_token and settings.telegram_polling:
             _say("buttons and commands in the chat answer only while `calldebug-bot serve` runs")
@@ -87,10 +83,13 @@ async def run_with_bot(settings: Settings, command: list[str]) -> int:
 async def _running_bot(settings: Settings) -> _Bot | None:
     """The one at CALL_URL, or where the settings say, or else the user's own."""
     tokens = dict(own_bots())
-    urls = [os.environ.get("CALL_URL", "").strip().rstrip("/"), settings.local_url]
-    if project_key(token := settings.webhook_token or ""):
-        if urls[0]:  # even if it is away, as no other bot is to see the token
-            return _Bot(urls[0], token)
+    stated = os.environ.get("CALL_URL", "").strip()
+    urls = [stated and base_url(stated), settings.local_url]
+    # Even while that bot is down: the events wait for it, and no other bot gets them or the token.
+    token = settings.webhook_token or ""
+    if urls[0] and (project_key(token) or urlsplit(urls[0]).hostname not in _LOOPBACK):
+        return _Bot(urls[0], token)
+    if project_key(token):
         tokens = dict.fromkeys(tokens, token)
     if not {"port", "database_url"} & settings.model_fields_set:
         urls += tokens
@@ -101,15 +100,8 @@ async def _running_bot(settings: Settings) -> _Bot | None:
 
 
 async def _is_bot(url: str) -> bool:
-    try:
-        async with (
-            aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=2)) as http,
-            http.get(f"{url}/healthz") as response,
-        ):
-            answer = await response.json()
-    except (aiohttp.ClientError, TimeoutError, ValueError):
-        return False
-    return isinstance(answer, dict) and answer.get("service") == "calldebug"
+    reply = await asyncio.to_thread(Transport(url, "").get, "/healthz", 2)
+    return reply.json().get("service") == "calldebug"
 
 
 async def _starting_bot(settings: Settings) -> _Bot | None:
@@ -139,17 +131,15 @@ async def _deliver(
 async def _run(
     command: list[str],
     bot: _Bot | None,
-    settings: Settings,
     has_started: asyncio.Event | None = None,
 ) -> int:
-    command_id, started, relay = secrets.token_hex(4), time.time(), StderrRelay()
+    command_id, started, relay = secrets.token_hex(4), time.monotonic(), StderrRelay()
     env = {**os.environ, "CALL_COMMAND_ID": command_id}
     if release := current_release():
         env["CALL_RELEASE"] = release
     if bot is not None:
         env |= {"CALL_URL": bot.url} | ({"CALL_WEBHOOK_TOKEN": bot.token} if bot.token else {})
         env |= recording_variables(env)
-    accepted_before = await _accepted_events(bot)
     signals: asyncio.Queue[int] = asyncio.Queue()
     on_signals(signals.put_nowait)
     if sys.platform != "win32":
@@ -168,29 +158,20 @@ async def _run(
         passing = asyncio.create_task(_pass_on(signals, child))
         code = await child.wait()
         await cancel_all([passing])
-    ended = Exit(command, command_id, started, code, await asyncio.to_thread(relay.finish))
-    # After a good exit, a process that it left behind may still finish its runs.
-    if bot is not None and (code or not relay.is_alive()):
-        url = settings.database_url
-        digests = await asyncio.to_thread(exit_events, ended, url, is_own_bot=bot.is_own)
-        digests = [digest | {"release": release} for digest in digests]
-        for first in range(0, len(digests), MAX_BATCH_EVENTS):
-            await _post(digests[first : first + MAX_BATCH_EVENTS], bot)
-    if not code and accepted_before is not None and await _accepted_events(bot) == accepted_before:
-        _say(_NOTHING_SEEN)
+    stderr = await asyncio.to_thread(relay.finish)
+    if bot is not None:
+        seconds, project = time.monotonic() - started, os.environ.get("CALL_PROJECT", "").strip()
+        # A good exit's stderr is of no use to the bot, so it stays here.
+        facts = command_id, _name(command), seconds, code, stderr if code else ""
+        await _report(Exit(*facts, project or None, release, bot.is_own, relay.is_alive()), bot)
     return code if code >= 0 else 128 - code
 
 
-async def _accepted_events(bot: _Bot | None) -> str | None:
-    """The bot's count, which covers every process of the command and every way of reporting."""
-    if bot is None:
-        return None
-    try:
-        async with bot.session() as http, http.get(f"{bot.url}/metrics") as response:
-            found = re.search(r"^\w+events_accepted_total (.+)", await response.text(), re.M)
-    except (aiohttp.ClientError, TimeoutError):
-        return None
-    return found and found[1]
+def _name(command: list[str]) -> str:
+    """Such as `python agent.py`, and without the arguments that vary from run to run."""
+    program, *arguments = command
+    words = [word for word in arguments[:2] if re.fullmatch(r"(?!-)[\w./\\:-]{1,200}", word)]
+    return " ".join(PurePath(word).name for word in [program, *words[:1]])
 
 
 def _program(name: str) -> str:
@@ -206,16 +187,19 @@ async def _pass_on(signals: asyncio.Queue[int], child: asyncio.subprocess.Proces
                 child.send_signal(number)
 
 
-async def _post(events: list[dict[str, Any]], bot: _Bot) -> None:
-    body = "\n".join(map(json.dumps, events)).encode()
-    try:
-        async with bot.session() as http:
-            await http.post(bot.url + EVENTS_ROUTE, data=body)
-    except (aiohttp.ClientError, TimeoutError):
+async def _report(ended: Exit, bot: _Bot) -> None:
+    body = json.dumps(vars(ended)).encode()
+    transport = Transport(bot.url, bot.token or "")
+    reply = await asyncio.to_thread(transport.post, _EXIT_ROUTE, body, 5)
+    if reply.json().get("has_events") is False and not ended.code:
+        _say(_NOTHING_SEEN)
+    elif reply.outcome is Outcome.RETRY:
         try:
-            Spool(bot.url, _say, bot.token or "").keep(EVENTS_ROUTE, body, len(events))
+            Spool(bot.url, _say, bot.token or "").keep(_EXIT_ROUTE, body)
         except OSError as error:
-            _say(f"the command's bad exit could not be reported: {error.strerror}")
+            _say(f"the command's exit could not be reported: {error.strerror}")
+    elif reply.outcome is not Outcome.ACCEPTED:
+        _say(f"the bot refused the report of the command's exit ({reply.error}). Upgrade the bot")
 
 
 async def _drain(

@@ -84,7 +84,7 @@ function readRequest(api, path, body) {
   const model = request.model ?? /([^/]+):\w+$/.exec(path)?.[1];
   let messages = request[LIST_KEYS[api]];
   if (typeof messages === "string" && api === "responses") messages = [{ role: "user", content: messages }];
-  if (!Array.isArray(messages) || (api === "anthropic" && !model)) return null;
+  if (!Array.isArray(messages) || (/anthropic|responses/.test(api) && !(model ?? request.prompt))) return null;
   const system = request.system ?? request.instructions ?? request.systemInstruction;
   if (system) messages.unshift({ role: "system", content: system });
   const end = messages.findLastIndex(isFromModel) + 1;
@@ -214,6 +214,7 @@ function begin(request, size) {
     else if (shared && conversation.state !== "failed") shared = request.messages[0].role === "system" ? 1 : 0;
     if (shared || request.previous) Object.assign(record, { messages: request.messages.slice(shared), continues });
   }
+  if (!request.messages.length) record.trimmed = "its prompt was empty, or could not be read";
   if (size > MAX_BYTES && (size = JSON.stringify(record.messages).length) > MAX_BYTES) {
     Object.assign(record, { messages: [], trimmed: `${size} bytes of its prompt were not copied` });
   }
@@ -443,13 +444,16 @@ function exportsTraces() {
 }
 
 function startRecording(input, options) {
-  if (!options?.body || !/^post$/i.test(options.method)) return null;
+  if (!/^post$/i.test(options?.method ?? input.method)) return null;
   const path = String(input.url ?? input).split(/[?#]/, 1)[0];
   const api = Object.keys(PATHS).find((name) => PATHS[name].test(path));
   if (!api || !setting("CALL_URL") || isOff("CALL_RECORD_HTTP") || exportsTraces()) return null;
-  const body = ArrayBuffer.isView(options.body) ? new TextDecoder().decode(options.body) : options.body;
-  const request = typeof body === "string" && readRequest(api, path, body);
-  return request && begin(request, body.length);
+  let body = options?.body;
+  if (ArrayBuffer.isView(body)) body = String(body[0] === 0x1f ? require("node:zlib").gunzipSync(body) : Buffer.from(body));
+  // A stream or a Request's body is the program's to read. These two paths are a model's anyway.
+  const unread = /chat|gemini/.test(api) && { api, messages: [], hashes: [], tools: [], lastReply: [0, 0] };
+  const request = typeof body === "string" ? readRequest(api, path, body) : unread;
+  return request && begin(request, body?.length);
 }
 
 // The same response, with a body that is copied as the program reads it, and no sooner.

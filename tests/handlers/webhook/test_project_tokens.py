@@ -25,6 +25,7 @@ BODIES = {
     "/v1/hooks/opencode": None,
     "/v1/traces": request(span(1, 0, ANSWERING)),
     "/v1/alive": {"runs": [{"run_id": "r"}]},
+    "/v1/exit": {"command_id": "r", "name": "a", "seconds": 60, "code": 0, "stderr": ""},
 }
 
 
@@ -133,3 +134,11 @@ async def test_a_token_in_an_event_is_masked(bot):
         {"kind": "note", "input": f"saw {bot.bank['Authorization'][7:]}"}, headers=bot.shop
     )
     assert bot.bank["Authorization"][-40:] not in json.dumps(bot.stored())
+
+
+async def test_a_commands_exit_neither_ends_nor_reveals_another_projects_run(bot):
+    await bot.post(RUN, headers=bot.bank)
+    answer = await bot.post(BODIES["/v1/exit"], "/v1/exit", bot.shop)
+    assert (answer.body, len(bot.stored())) == (b'{"has_events":false}', 1)
+    await bot.post(BODIES["/v1/exit"], "/v1/exit", bot.bank)
+    assert [event["status"] for event in bot.stored()] == ["running", "unknown"]

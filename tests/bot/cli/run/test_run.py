@@ -147,7 +147,8 @@ def test_a_command_keeps_a_terminal_of_the_same_size_for_its_stderr():
     with os.fdopen(screen, "rb", buffering=0) as file, contextlib.suppress(OSError):
         while chunk := file.read(4096):
             shown += chunk
-    assert (said, shown[-4:]) == (b"True (97, 31)\n", b"a\r\nb")
+    assert said == b"True (97, 31)\n"
+    assert shown.rpartition(b"calldebug-bot: the command reported")[0].endswith(b"a\r\nb")
 
 
 @pytest.mark.slow

@@ -1,20 +1,31 @@
 import signal
-import time
 
 import pytest
 
-from bot.cli.run.exit_report import Exit, exit_events
+from bot.cli.run.runner import _name
+from handlers.translators.command_exit import Exit
+from tests.support.reading import exported
 from tests.support.running_bot import running_bot
 
 CRASH = "Traceback (most recent call last):\n  File \"agent.py\", line 1\nKeyError: 'total'\n"
 NEXT_CRASH = "Traceback (most recent call last):\nRuntimeError: no report\n"
 BECAUSE = "\nThe above exception was the direct cause of the following exception:\n\n"
-COMMAND = ["/usr/bin/python", "-u", "jobs/agent.py", "--day", "7"]
 START = {"kind": "run", "run_id": "cmd-1", "event_id": "cmd-2"}
 GOOD = {"kind": "digest", "run_id": "cmd-1", "event_id": "cmd-3"}
 FAILED = GOOD | {"error": {"type": "KeyError", "message": "'total'"}}
 CAUGHT = GOOD | {"error": {"type": "TimeoutError", "message": "too slow"}}
 FOREIGN = {"run_id": "theirs", "event_id": "theirs"}
+
+
+async def digests_after(events, code, stderr):
+    """Those that the bot adds. The report is sent twice, as a retry would send it."""
+    ended = Exit("cmd", "python agent.py", 60, code, stderr, "shop")
+    async with running_bot(started=False) as bot:
+        await bot.post(*events)
+        for _ in range(2):
+            response = await bot.http.post(f"{bot.url}/v1/exit", json=vars(ended))
+            assert response.status == 202
+        return exported(bot.database)[len(events) :]
 
 
 @pytest.mark.parametrize(
@@ -33,14 +44,12 @@ FOREIGN = {"run_id": "theirs", "event_id": "theirs"}
         ([START | FOREIGN], 1, "", ["cmd"]),
         ([FAILED | FOREIGN], 1, CRASH, ["cmd"]),
         ([], -signal.SIGINT, "", []),
+        ([START], 0, "", ["cmd-1"]),
+        ([START, GOOD], 0, "", []),
     ],
 )
-async def test_a_exit_report_is_reported_once(events, code, stderr, reported):
-    ended = Exit(COMMAND, "cmd", time.time(), code, stderr)
-    async with running_bot(started=False) as bot:
-        await bot.post(*events)
-        digests = exit_events(ended, "sqlite:///bot.db", is_own_bot=False)
-        await bot.post(*digests)
+async def test_an_exit_is_reported_once(events, code, stderr, reported):
+    digests = await digests_after(events, code, stderr)
     assert [digest["run_id"] for digest in digests] == reported
 
 
@@ -54,9 +63,18 @@ async def test_a_exit_report_is_reported_once(events, code, stderr, reported):
         (-40, "", "The process was killed by signal 40"),
     ],
 )
-def test_the_report_names_the_command_and_the_cause(monkeypatch, code, stderr, message):
-    monkeypatch.setenv("CALL_PROJECT", "shop")
-    ended = Exit(COMMAND, "cmd", time.time(), code, stderr)
-    [digest] = exit_events(ended, "sqlite:///elsewhere.db", is_own_bot=False)
+async def test_the_report_names_the_command_and_the_cause(code, stderr, message):
+    [digest] = await digests_after([], code, stderr)
     assert (digest["name"], digest["project"]) == ("python agent.py", "shop")
     assert digest["error"]["message"] == message
+
+
+def test_a_commands_name_leaves_out_what_varies():
+    assert _name(["/usr/bin/python", "-u", "jobs/agent.py", "--day", "7"]) == "python agent.py"
+
+
+@pytest.mark.parametrize("body", [{}, [], {"command_id": "cmd", "code": "none"}])
+async def test_another_body_is_refused(body):
+    async with running_bot(started=False) as bot:
+        response = await bot.http.post(f"{bot.url}/v1/exit", json=body)
+        assert response.status == 400
