@@ -19,7 +19,7 @@ _CAUSE_KEYS = (
     "errors", "message", "error", "stderr", "detail", "content", "text", "result", "output",
 )  # fmt: skip
 _EXIT = re.compile(r"(?i:exit code:?|(?:process |command )?exited with code) (-?\d+)\.?\n")
-_PLAIN_LINE = re.compile(r"(?!(?i:exit|process|command)|E )\w[^\x00-\x1f{\\]{0,298}\S")
+_PLAIN_LINE = re.compile(r"(?!(?i:exit|process|command)|E )[\w'][^\x00-\x1f{\\]{0,298}\S")
 _NAMED = re.compile(r"(?:\w+\.)*([A-Z]\w*(?:Error|Exception)): +(.*)")
 # A model's SDK puts the API's whole answer into its message, as JSON or as a Python dict.
 _API_ANSWER = re.compile(
@@ -36,7 +36,7 @@ _ERROR_WORDS = re.compile(
 )
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Failure:
     type: str  # such as `KeyError` or `Exit code 2`, or empty
     message: str  # one line
@@ -72,19 +72,20 @@ def failure_of(event: Event) -> Failure:
 
 def _read(error: Any, output: Any, depth: int) -> Failure:
     named = error if isinstance(error, dict) else {}
+    trace = named.get("traceback") or named.get("stack")
+    chains = read_stack(_both_ends(trace)) if isinstance(trace, str) else []
+    if chains and "cause" not in named and "errors" not in named:
+        return _group([_root(chain) for chain in chains])
     kind = _text(named.get("type") or named.get("code"), depth=0)[:80]
     text = _both_ends(_text(error, depth=6) or _text(output, depth=8))
     if exited := _EXIT.match(f"{text[:50]}\n"):
         kind = kind or f"Exit code {exited[1]}"
         text = text[exited.end() :].strip() or _both_ends(_text(output, depth=8))
-    trace = _both_ends(_text(named.get("traceback") or named.get("stack"), depth=0))
-    chains = read_stack(trace) or read_stack(text)
+    chains = chains or read_stack(text)
     if depth and (causes := _causes(named)):
-        outer = (
-            chains[0] if chains else [StackError(kind or "Error", _text(named.get("message"), 0))]
-        )
+        outer = chains or [[StackError(kind or "Error", _text(named.get("message"), depth=0))]]
         roots = [_read(cause, None, depth - 1) for cause in causes]
-        return _group([_wrapped(one, outer) for root in roots for one in (root, *root.others)])
+        return _group([_wrapped(one, outer[0]) for root in roots for one in (root, *root.others)])
     if chains:
         return _group([_root(chain) for chain in chains])
     line = _main_line(text, is_typed=bool(kind) and not exited)
@@ -127,6 +128,8 @@ def _group(roots: list[Failure]) -> Failure:
 
 def _main_line(text: str, is_typed: bool) -> str:
     """Pick the first line of an exception's message, or the error line of a command's output."""
+    if _PLAIN_LINE.fullmatch(text):  # a fast path
+        return text
     lines = [decode_unicode_escapes(line.strip())[:_LONGEST_LINE] for line in text.split("\n")]
     lines = [line for line in lines if any(map(str.isalnum, line))] or lines
     if len(lines) == 1:

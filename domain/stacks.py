@@ -41,7 +41,7 @@ class Frame:
     function: str
     code: str = ""
 
-    @property
+    @functools.cached_property
     def is_library(self) -> bool:
         return _LIBRARY.search(self.file) is not None
 

@@ -128,16 +128,17 @@ def _fingerprint(failure: Failure) -> str:
     headline = one_line(failure.own_headline)
     # Headlines that differ only in their digits share the slow part of the work.
     pattern, places, names = _pattern(headline.encode("utf-8", "replace").translate(_NO_DIGITS))
-    parts = [pattern, *names]
-    parts += [headline[a:b] for a, b, is_exit in places if is_exit or headline[a] in "345"]
-    frame = next((frame for frame in failure.frames if not frame.is_library), None)
-    if frame:
-        parts += [_file_name(frame.file), frame.function]
-    if frame and (frame.code or frame.function != "<module>"):
-        # Only the code tells `order["total"]` from `orders[id]`, or one assert from another.
-        if failure.type == "KeyError" or not failure.message:
-            parts.append(_CODE_STYLE.sub("", frame.code))
-    elif key := _KEY.fullmatch(headline):
+    codes = [headline[a:b] for a, b, is_exit in places if is_exit or headline[a] in "345"]
+    parts, has_place = [pattern, *names, *codes], False
+    for frame in failure.frames:
+        if not frame.is_library:
+            parts += [_file_name(frame.file), frame.function]
+            has_place = bool(frame.code) or frame.function != "<module>"
+            # Only the code tells `order["total"]` from `orders[id]`, or one assert from another.
+            if failure.type == "KeyError" or not failure.message:
+                parts.append(_CODE_STYLE.sub("", frame.code))
+            break
+    if not has_place and (key := _KEY.fullmatch(headline)):
         parts.append(key[1])
     return "\0".join(parts)
 
