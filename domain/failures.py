@@ -77,6 +77,8 @@ def _read(error: Any, output: Any, depth: int) -> Failure:
     if chains and "cause" not in named and "errors" not in named:
         return _group([_root(chain) for chain in chains])
     kind = _text(named.get("type") or named.get("code"), depth=0)[:80]
+    if not kind and (name := _text(named.get("name"), depth=0)).endswith("Error"):  # JavaScript's
+        kind = name[:80]
     text = _both_ends(_text(error, depth=6) or _text(output, depth=8))
     if exited := _EXIT.match(f"{text[:50]}\n"):
         kind = kind or f"Exit code {exited[1]}"

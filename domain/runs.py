@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from calldebug._event import ABSENT, RUN_TAGS, Event
+from calldebug._event import ABSENT, RUN_TAGS, Event, Status
 from domain.calls import Call, start_time
 from domain.replies import BAD_REPLIES, EMPTY, bad_reply
 from domain.text import storable
@@ -153,9 +153,19 @@ class Run:
         elif event.kind == "run" and self.ended is not None and event.time > self.ended:
             self.resume()  # under the same id
 
+    def bad_ending_by(self, digest: Call) -> Status | None:
+        """Return how it ended, if badly and by the time of this digest, not in a later turn."""
+        if self.status not in ("error", "cancelled") or self.ended is None:
+            return None
+        if self.ended > digest.started + (digest.duration_ms or 0) / 1000 + END_GRACE_SECONDS:
+            return None
+        return "error" if self.status == "error" else "cancelled"
+
     def _add_usage(self, usage: Usage, estimate: float | None, is_of_run: bool) -> None:
         if usage.tokens:
-            if self.tokens is None or self.input_tokens is not None:
+            if usage.unsplit_tokens:
+                self.input_tokens = self.output_tokens = None
+            elif self.tokens is None or self.input_tokens is not None:
                 self.input_tokens = (self.input_tokens or 0) + usage.input_tokens
                 self.output_tokens = (self.output_tokens or 0) + usage.output_tokens
             self.tokens = (self.tokens or 0) + usage.tokens

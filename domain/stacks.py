@@ -136,6 +136,8 @@ def _node(text: str) -> list[Chain]:
         if raised and (frame := _NODE_FRAME.fullmatch(line)):
             file = frame[2].removeprefix("file://")
             raised.frames.append(Frame(file, frame[3] or "", frame[1] or ""))
+        elif line.strip(" ,").endswith("[Error]"):
+            continue  # nested too deep to be printed
         elif named := _NODE_RAISED.fullmatch(line):
             indent = len(named["indent"])
             if not (named["cause"] or (has_members and indent)):

@@ -1,9 +1,10 @@
 """Summarise a backlog in one message: a line per call while they are few, else counts per tool."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from domain.calls import Call
-from domain.runs import RunSummary, ToolCount
+from domain.runs import Run, RunSummary, ToolCount
 from formatters.html import code, fits
 from formatters.telegram.summaries import call_line, icon, run_title
 from formatters.text import plural
@@ -31,19 +32,25 @@ def _fold(sections: Sequence[RunSummary], shown: int, tools: int, may_list: bool
 
 
 def _section(section: RunSummary, most_tools: int, may_list: bool) -> str:
-    tools = section.tools
-    if may_list and len(section.listed) == sum(tool.calls for tool in tools) == 1:
-        [call] = section.listed
+    tools, listed = section.tools, [_with_ending(call, section.run) for call in section.listed]
+    if may_list and len(listed) == sum(tool.calls for tool in tools) == 1:
+        [call] = listed
         if call.kind in ("digest", "run", "alert", "attention"):
             return f"{icon(call.kind, call.status)} {_own_event(call)} · {run_title(section.run)}"
     lines = [f"📦 {run_title(section.run)} · {_totals(tools)}"]
-    if may_list and len(section.listed) == sum(tool.calls for tool in tools):
-        return "\n".join([*lines, *map(call_line, section.listed)])
+    if may_list and len(listed) == sum(tool.calls for tool in tools):
+        return "\n".join([*lines, *map(call_line, listed)])
     lines += [_tool_line(tool) for tool in tools[:most_tools]]
     if rest := tools[most_tools:]:
         lines.append(f"{sum(tool.calls for tool in rest):,} × {plural(len(rest), 'other tool')}")
     failures = [call for call in section.listed if call.status == "error"]
     return "\n".join([*lines, *map(call_line, failures[-min(4, most_tools // 3) :])])
+
+
+def _with_ending(call: Call, run: Run) -> Call:
+    """A good digest of a run that has failed must not look like a success."""
+    ending = run.bad_ending_by(call) if (call.kind, call.status) == ("digest", "ok") else None
+    return replace(call, status=ending) if ending else call
 
 
 def _own_event(call: Call) -> str:

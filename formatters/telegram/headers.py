@@ -79,6 +79,8 @@ def _first_line(number: int, event: Event, failed_calls: int) -> str:
 
 
 def _usage(event: Event) -> list[str]:
+    if event.usage.get("from_cache") is True:
+        return ["from the cache"]
     usage = read_usage(event.usage)
     parts = [f"{usage.tokens:,.0f} tokens"] if usage.tokens else []
     return [*parts, dollars_text(usage.cost_usd)] if usage.cost_usd else parts

@@ -177,7 +177,11 @@ def _header(step: Step) -> str:
         first += f" · in {code(step.subagent or call.agent, 28)}"
     usage = read_usage(step.event.usage if step.event else {})
     figures = []
-    if usage.tokens:
+    if step.event and step.event.usage.get("from_cache") is True:
+        figures = ["from the cache"]
+    elif usage.unsplit_tokens:
+        figures = [f"{usage.tokens:,.0f} tokens"]
+    elif usage.tokens:
         figures = [f"{usage.input_tokens:,.0f} tokens in", f"{usage.output_tokens:,.0f} out"]
         if usage.cached_input_tokens:
             figures[0] += f" ({usage.cached_input_tokens:,.0f} cached)"

@@ -3,7 +3,7 @@
 from calldebug._event import ABSENT, CALL_KINDS, Status
 from domain.alerting.alerts import Alert, LostContact
 from domain.calls import Call
-from domain.runs import END_GRACE_SECONDS, Run
+from domain.runs import Run
 from domain.steps import LARGE_RESULT, Step, StepPage
 from formatters.html import code
 from formatters.telegram.alerts import alert_html
@@ -126,13 +126,8 @@ def _previous_run(reader: Reader, run: Run) -> list[str]:
 
 
 def _bad_ending(reader: Reader, number: int, run: Run) -> Status | None:
-    """Return how the run ended, if badly and by the time of this digest, not in a later turn."""
     digest = reader.calls.find(number) if run.status in ("error", "cancelled") else None
-    if digest is None or run.ended is None:
-        return None
-    if run.ended > digest.started + (digest.duration_ms or 0) / 1000 + END_GRACE_SECONDS:
-        return None
-    return "error" if run.status == "error" else "cancelled"
+    return run.bad_ending_by(digest) if digest else None
 
 
 def _input_line(reader: Reader, run: Run, call: Call) -> str:

@@ -109,3 +109,15 @@ def test_gos_panic_and_the_users_frames():
     failure = failed(error="Exit code 1\n" + (STACKS / "go.txt").read_text())
     assert failure.headline == "panic: runtime error: index out of range [6] with length 2"
     assert own(failure) == ["main.(*Report).less", "main.main"]
+
+
+def test_members_that_node_did_not_print_leave_their_group_as_the_headline():
+    members = "\n    [errors]: [\n      [Error],\n      [Error]\n    ]"
+    cause = f"  [cause]: AggregateError [ETIMEDOUT]: \n      at x (node:net:1:1) {{{members}"
+    printed = f"TypeError: fetch failed\n    at main (/app/a.js:1:1) {{\n{cause}"
+    assert failed(error=printed).headline == "AggregateError [ETIMEDOUT]"
+
+
+def test_a_javascript_error_with_no_stack_has_its_name_as_its_type():
+    assert failed(error={"name": "RangeError", "message": "no"}).headline == "RangeError: no"
+    assert failed(error={"name": "search", "message": "no"}).headline == "no"

@@ -163,7 +163,9 @@ def test_a_providers_own_bill_is_no_estimate(bill):
 
 def test_a_total_with_no_parts_is_counted_and_has_no_price():
     assert spent(call(total_tokens=500)) == (None, False, True)
-    assert read_usage({"total_tokens": 500}).tokens == 500
+    run = Run(1, "default", "r", MAY_2025, MAY_2025, MAY_2025, MAY_2025)
+    run.add_event(call(total_tokens=500), MAY_2025)
+    assert (run.tokens, run.input_tokens) == (500, None)
     assert (
         read_usage({"input_tokens": 400, "output_tokens": 100, "total_tokens": 500}).tokens == 500
     )

@@ -55,7 +55,7 @@ class _Runnable:
 
     __slots__ = (
         "children", "interrupt", "model_call", "name", "origin", "parent", "payload",
-        "requests", "resume_key", "scope_at_start", "span", "started", "tags",
+        "requests", "resume_key", "scope_at_start", "span", "started", "tags", "tokens",
     )  # fmt: skip
 
     def __init__(self, parent: "_Runnable | None", name: str, payload: Any) -> None:
@@ -69,6 +69,7 @@ class _Runnable:
         self.model_call: dict[str, Any] | None = None
         self.children: set[UUID] = set()
         self.interrupt: Any = None
+        self.tokens: list[str] = []  # what a model's stream has said so far
         self.resume_key: str | None = None
         self.tags: dict[str, Any] = {}  # the session and the user
         # On a root: the tool calls that a model has asked for and no tool has started on, by id.
@@ -303,11 +304,21 @@ class _Handler(BaseCallbackHandler):
         step.root().requests.update({call.get("id"): call for call in requested_calls(message)})
 
     @never_raises
+    def on_llm_new_token(self, token: Any, *, run_id: UUID, chunk: Any = None, **_: Any) -> None:
+        if step := _runnables.get(run_id):
+            step.tokens.append(token if isinstance(token, str) else getattr(chunk, "text", ""))
+
+    @never_raises
     def on_llm_error(self, error: BaseException, *, run_id: UUID, **details: Any) -> None:
-        if (step := _finish(run_id)) and isinstance(error, Exception):
-            step.end_model_call(name=step.name, error=error)
-        elif step:
-            step.end_model_call(status="cancelled")
+        if (step := _finish(run_id)) is None:
+            return
+        choices = getattr(details.get("response"), "generations", None) or [()]
+        said = "".join(step.tokens or (choice.text for choice in choices[0]))
+        partial = {"output": {"role": "assistant", "content": said}} if said else {}
+        if isinstance(error, Exception):
+            step.end_model_call(name=step.name, error=error, **partial)
+        else:
+            step.end_model_call(status="cancelled", **partial)
 
 
 def _has_failed(mcp_result: Any) -> bool:

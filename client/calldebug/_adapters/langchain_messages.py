@@ -97,16 +97,29 @@ def requested_calls(message: Any) -> list[Any]:
     return [*getattr(message, "tool_calls", ()), *getattr(message, "invalid_tool_calls", ())]
 
 
-def usage(message: Any) -> dict[str, int]:
+def usage(message: Any) -> dict[str, Any]:
     counts = getattr(message, "usage_metadata", None) or {}
+    if counts.get("total_cost") == 0:  # how LangChain marks a hit, which repeats the paid counts
+        return {"cost_usd": 0, "from_cache": True}
     read, written = (counts.get(f"{side}_token_details") or {} for side in ("input", "output"))
     # Anthropic's adapter may list cache writes by their lifetime instead.
-    by_lifetime = sum(count or 0 for name, count in read.items() if name.startswith("ephemeral_"))
+    lifetimes = {name: n for name, n in read.items() if name.startswith("ephemeral_") and n}
+    about = message.response_metadata
+    raw = about.get("usage") or about.get("token_usage")
+    raw = raw if isinstance(raw, dict) else {}
+    tier = about.get("service_tier") or raw.get("service_tier")
     details = {
-        "cached_input_tokens": read.get("cache_read"),
-        "cache_write_tokens": read.get("cache_creation") or by_lifetime,
-        "reasoning_tokens": written.get("reasoning"),
+        # OpenAI's adapter puts a service tier before these names.
+        "cached_input_tokens": read.get("cache_read") or read.get(f"{tier}_cache_read"),
+        "cache_write_tokens": read.get("cache_creation") or sum(lifetimes.values()),
+        "reasoning_tokens": written.get("reasoning") or written.get(f"{tier}_reasoning"),
+        "cache_creation": lifetimes,
+        "service_tier": counts and tier,
+        **{name: raw.get(name) for name in ("server_tool_use", "speed", "cost")},
     }
+    if read.get("audio") or written.get("audio"):
+        details["input_token_details"] = {"audio_tokens": read.get("audio")}
+        details["output_token_details"] = {"audio_tokens": written.get("audio")}
     totals = {name: counts[name] for name in ("input_tokens", "output_tokens") if name in counts}
     return totals | {name: count for name, count in details.items() if count}
 

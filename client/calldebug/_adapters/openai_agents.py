@@ -76,6 +76,7 @@ def install() -> None:
         "get_model": _passing_result_to(_Run.note_model),
         "resolve_tool_name_collisions": _passing_result_to(_Run.note_tools),
         "get_response_with_retry": _reported_request,
+        "stream_response_with_retry": _keeping_text,
     }
     for name, wrap in additions.items():
         if original := getattr(run_loop, name, None):
@@ -108,6 +109,7 @@ class _Run(RunHooksBase[Any, Any]):
         self._model: Any = None
         self._tools: list[str] | None = None
         self.request: tuple[float, dict[str, Any]] | None = None
+        self.streamed: list[str] = []  # what the request's stream has said so far
         self._local_calls: dict[tuple[int, int], list[Span]] = {}
         self._span: Span | None = None
         outer = current_scope()
@@ -193,6 +195,9 @@ class _Run(RunHooksBase[Any, Any]):
         if self.request is not None:
             (started, request), self.request = self.request, None
             outcome["duration_ms"] = milliseconds_since(started)
+            said, self.streamed = "".join(self.streamed), []
+            if said:
+                outcome.setdefault("output", {"role": "assistant", "content": said})
             submit_model_call(request | outcome, self.scope, as_message)
 
     @never_raises
@@ -353,6 +358,18 @@ def _reported_request(request: _Async) -> _Async:
             raise
 
     return reported
+
+
+def _keeping_text(stream: Callable[..., Any]) -> Callable[..., Any]:
+    async def kept(*args: Any, **kwargs: Any) -> Any:
+        this = _this_run.get()
+        async with contextlib.aclosing(stream(*args, **kwargs)) as events:
+            async for event in events:
+                if this and getattr(event, "type", None) == "response.output_text.delta":
+                    this.streamed.append(str(event.delta))
+                yield event
+
+    return kept
 
 
 def _reported_tool(invoke: _Async) -> _Async:

@@ -50,8 +50,8 @@ _PLACEHOLDER: Final = re.compile(
 )
 _EXPRESSION: Final = re.compile(
     r"\$[({A-Za-z_][A-Za-z_]*+(?!\d)|[{\[(|>]|[A-Za-z_][\w.]*[(\[]|(?:self|this|os|process|args"
-    r"|settings|config)\.|(?:none|null|nil|true|false|bearer|undefined|str|string|bytes|int|bool|any"
-    r"|object|secretstr|required|optional|await|new)\b(?![-@!#])|%[sr]\b|<[\w -]++>",
+    r"|request|settings|config)\.|[\w.]*PrivateKey\b|(?:none|null|nil|true|false|bearer|undefined|str|string|bytes|int|bool|any"
+    r"|object|uuid|secretstr|required|optional|await|new)\b(?![-@!#])|%[sr]\b|<[\w -]++>",
     re.IGNORECASE,
 )
 _IDENTIFIER: Final = re.compile(r"!?[A-Za-z_]\w*+(?:\??\.[A-Za-z_]\w*+)*+", re.ASCII)
@@ -59,7 +59,7 @@ _PIECE: Final = re.compile(r"[A-Z]?[a-z]++|[A-Z]+(?![a-z])|\d++")
 _LABEL: Final = re.compile(r"[\w.:/$\\ -]++", re.ASCII)
 _SEPARATOR: Final = re.compile(r"[_.:/$\\ -]")
 _NO_KEY: Final = re.compile(
-    r"[\w.]++ \| None$|Optional\[|[\W_]{1,2}$|#\w{6}$|\d++(?:\.\d++){2,}$"
+    r"[\w.]++ \| None$|Optional\[|[\W_]{1,2}$|#\w{6}$|\w$|NULL$|\{%s\}$|\d++(?:\.\d++){2,}$"
     r"|.*(?:\[\^|\\[wds][*+]|\[.*(?:a-z|0-9).*\])"
 )
 # A password that someone chose, though it reads like a variable.

@@ -3,8 +3,14 @@ from typing import TypedDict
 
 import pytest
 from langchain.agents import create_agent
+from langchain_core.caches import InMemoryCache
 from langchain_core.language_models.fake import FakeListLLM
-from langchain_core.language_models.fake_chat_models import FakeMessagesListChatModel
+from langchain_core.language_models.fake_chat_models import (
+    FakeListChatModel,
+    FakeListChatModelError,
+    FakeMessagesListChatModel,
+    GenericFakeChatModel,
+)
 from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.output_parsers import StrOutputParser
 from langchain_core.prompts import ChatPromptTemplate
@@ -19,6 +25,7 @@ from mcp.server.mcpserver import MCPServer
 import calldebug
 from calldebug import _client
 from calldebug._event import ABSENT
+from formatters.telegram.headers import details
 from tests.support.recorder import MODES
 from tests.support.reporting import outline, whole_inputs
 
@@ -411,3 +418,36 @@ def test_the_thread_is_the_session(bot):
     config = THREAD | {"metadata": {"user_id": "ann"}}
     create_agent(scripted("done"), []).invoke({"messages": "go"}, config)
     assert (bot.flushed()[0].session_id, bot.flushed()[0].user_id) == ("1", "ann")
+
+
+@pytest.mark.parametrize(
+    "ask", [lambda m: list(m.stream("Hi")), lambda m: m.invoke("Hi", stream=True)]
+)
+def test_a_stream_that_dies_keeps_what_it_had_said(bot, ask):
+    with pytest.raises(FakeListChatModelError):
+        ask(FakeListChatModel(responses=["Hello"], error_on_chunk_number=2))
+    [turn] = model_calls(bot)
+    assert (turn.status, turn.output["content"]) == ("error", "He")
+
+
+def test_a_reply_from_the_cache_is_marked_and_not_billed(bot):
+    model = GenericFakeChatModel(
+        messages=iter([AIMessage("Hello", usage_metadata=USAGE)]), cache=InMemoryCache()
+    )
+    for _ in range(3):
+        model.invoke("Hi")
+    paid, *hits = model_calls(bot)
+    assert paid.usage == {"input_tokens": 100, "output_tokens": 10}
+    assert [hit.usage for hit in hits] == [{"cost_usd": 0, "from_cache": True}] * 2
+    assert "from the cache" in details(hits[0], with_usage=True)
+
+
+def test_what_changes_the_price_is_passed_on(bot):
+    cached = {"input_token_details": {"flex_cache_read": 60, "ephemeral_1h_input_tokens": 5}}
+    reply = AIMessage(
+        "Hi", usage_metadata=USAGE | cached, response_metadata={"service_tier": "flex"}
+    )
+    Scripted(responses=[reply]).invoke("Hi")
+    usage = model_calls(bot)[0].usage
+    assert (usage["cached_input_tokens"], usage["service_tier"]) == (60, "flex")
+    assert usage["cache_creation"] == {"ephemeral_1h_input_tokens": 5}

@@ -17,9 +17,10 @@ from agents import (
     function_tool,
     input_guardrail,
 )
-from agents.testing import ScriptedModel, assistant_message, function_call
+from agents.testing import ModelStep, ScriptedModel, assistant_message, function_call
 from agents.usage import Usage
 from openai import AsyncOpenAI
+from openai.types.responses import ResponseTextDeltaEvent
 from openai.types.responses.response_output_item import LocalShellCall, McpCall
 
 import calldebug
@@ -446,3 +447,17 @@ async def test_the_group_is_the_session(bot):
     await Runner.run(agent("A", "done"), "go", run_config=RunConfig(group_id="chat 1"))
     await Runner.run(agent("A", "done"), "go")
     assert [event.session_id for event in bot.flushed() if event.kind == "run"] == ["chat 1", None]
+
+
+async def test_a_stream_that_dies_keeps_what_it_had_said(bot):
+    async def dying(call):
+        for text in ("Your ", "order"):
+            yield ResponseTextDeltaEvent.model_construct(
+                type="response.output_text.delta", delta=text
+            )
+        raise ConnectionError("reset")
+
+    with pytest.raises(ConnectionError):
+        await streamed(Agent(name="Clerk", model=ScriptedModel([ModelStep.stream(dying)])), "Hi")
+    [turn] = [event for event in bot.flushed() if event.kind == "model_call"]
+    assert (turn.error["message"], turn.output["content"]) == ("reset", "Your order")

@@ -350,3 +350,8 @@ def test_a_yaml_block_is_masked_to_its_end():
 )
 def test_what_only_resembles_them_stays(value):
     assert Masker().mask(value) == (value, 0)
+
+
+def test_types_and_trivial_constants_in_code_stay():
+    code = 'def f(private_key: ec.P256PrivateKey, a):\n    share_token: UUID\n    token = "NULL"\n'
+    assert Masker().mask_text(code) == code

@@ -235,3 +235,9 @@ def test_a_damaged_body_gives_valid_events_or_a_refusal(name):
         except OtlpError:
             outcomes.add("refused")
     assert outcomes == {"read", "refused"}
+
+
+@pytest.mark.parametrize("name", ["cache_write.input_tokens", "cache_creation.input_tokens"])
+def test_cache_writes_are_read_under_their_old_and_new_names(name):
+    events = translated(span(1, 0, CHAT | {f"gen_ai.usage.{name}": 5}))
+    assert [e.usage["cache_write_tokens"] for e in events if e.kind == "model_call"] == [5]
