@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any, Final
 
 _ROLES: Final = {"human": "user", "ai": "assistant", "AIMessageChunk": "assistant"}
-_FINISH_KEYS: Final = ("finish_reason", "stop_reason", "stopReason", "done_reason", "reason")
+_FINISH_KEYS: Final = ("reason", "finish_reason", "stop_reason", "stopReason", "done_reason")
 _CALL_BLOCKS: Final = ("tool_call", "tool_call_chunk", "invalid_tool_call")
 
 

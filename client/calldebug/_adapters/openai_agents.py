@@ -10,7 +10,7 @@ import functools
 import inspect
 import time
 import zlib
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextvars import ContextVar
 from typing import Any, Final
 
@@ -18,6 +18,7 @@ import agents.tool
 from agents import FunctionTool, RunConfig, RunState
 from agents.lifecycle import RunHooksBase
 from agents.models.chatcmpl_helpers import ChatCmplHelpers
+from agents.models.chatcmpl_stream_handler import ChatCmplStreamHandler
 from agents.run import AgentRunner
 from agents.run_internal import run_loop, tool_execution
 
@@ -81,9 +82,25 @@ def install() -> None:
     for name, wrap in additions.items():
         if original := getattr(run_loop, name, None):
             setattr(run_loop, name, functools.wraps(original)(wrap(original)))
-    # The SDK drops Chat Completions' finish reason, and only this function sees it.
+    # The SDK drops Chat Completions' finish reason, and only these two functions see it.
+    if original := getattr(ChatCmplStreamHandler, "handle_stream", None):
+        ChatCmplStreamHandler.handle_stream = _noting_in_stream(original)  # type: ignore[method-assign]
     if original := getattr(ChatCmplHelpers, "content_filter_refusal", None):
         ChatCmplHelpers.content_filter_refusal = _noting_finish_reason(original)  # type: ignore[method-assign]
+
+
+def _noting_in_stream(handle: Callable[..., Any]) -> Any:
+    async def noted(stream: Any, this: "_Run") -> AsyncIterator[Any]:
+        async for chunk in stream:
+            for choice in getattr(chunk, "choices", None) or ():
+                this.note_finish_reason(getattr(choice, "finish_reason", None))
+            yield chunk
+
+    def wrapper(response: Any, stream: Any, *args: Any, **kwargs: Any) -> Any:
+        this = _this_run.get()
+        return handle(response, noted(stream, this) if this else stream, *args, **kwargs)
+
+    return staticmethod(wrapper)
 
 
 def _noting_finish_reason(check: Callable[..., Any]) -> Any:

@@ -3,9 +3,11 @@
 import json
 import random
 
+from domain.alerting.silence import Uptime
 from store.chats import cards, destinations, notices, outbox, states
 from store.read.reader import Reader
 from store.rows import TERMINAL, Address, Rank
+from store.write import alerts
 from tests.store.conftest import NOW
 from tests.support.agent_events import agent, calls, digest, end, note, start
 from tests.support.reading import exported
@@ -193,3 +195,19 @@ def test_a_model_call_has_a_number_and_no_message_unless_it_fails(add, database)
         run = Reader(connection, None).runs.find(1)
         assert outbox.backlog(connection, TERMINAL)[0] == 3
     assert (run.calls, run.failed, run.input_tokens, run.output_tokens) == (2, 1, 7, 3)
+
+
+def test_a_run_pauses_twice_and_is_then_asked_to_stop(add, database):
+    def own(run_id, status):
+        return {"kind": "run", "run_id": run_id, "status": status, "resume_key": "thread"}
+
+    paid = {"kind": "model_call", "run_id": "c", "usage": {"cost_usd": 2}}
+    assert add(own("a", "running"), own("a", "paused"), own("b", "running")) == [1, 1, 1]
+    assert add(own("b", "paused")) + add(own("c", "running"), paid) == [1, 1, 2]
+    with database.writing() as connection:
+        run = Reader(connection, None).runs.find(1)
+        assert (run.run_id, run.status, run.cost_usd) == ("c", "running", 2)
+        alerts.request_stop(connection, run, "Ann", NOW)
+        assert alerts.record_heartbeats(connection, [("default", "c")], NOW, True) == [0]
+        overdue = [alerts.overdue_stops(connection, Uptime(0), NOW + wait) for wait in (59, 60)]
+        assert list(map(len, overdue)) == [0, 1]
