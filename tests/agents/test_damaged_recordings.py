@@ -64,8 +64,8 @@ def test_the_hook_reads_any_transcript(name, changes, junk):
         tempfile.TemporaryDirectory() as folder,
         chdir(folder),
         patch.dict(os.environ, XDG_STATE_HOME=folder, CALL_MODEL_CONTENT=str(len(changes) % 3)),
-        # As it is, but with no net under it.
-        patch.object(Session, "recall", lambda session: session._follow() or session._facts),
+        # As it is, but without hiding its errors.
+        patch.object(Session, "context", lambda session: session._follow() or session._context),
     ):
         replay, (_, steps) = Replay(TOOLS[name]), recording(name)
         damage([step.get("hook") or step["records"] for step in steps], changes)

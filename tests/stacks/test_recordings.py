@@ -136,7 +136,7 @@ def test_a_model_that_refuses_is_a_failed_call_in_a_failed_run(stack, size):
 def test_a_conversation_that_overfills_its_span_is_whole_and_marked():
     _, turn, digest = told([recorded("openai", 2)])
     assert (len(turn.input), turn.output["content"], digest.output) == (80, ANSWER, ANSWER)
-    assert read_usage(turn.usage) == (150, 20, 40, 0, 5, None)
+    assert read_usage(turn.usage) == (150, 20, 40, 0, 5, None, 0)
     assert turn.extra["dropped_attributes"] > 0
 
 

@@ -33,7 +33,9 @@ _ON_THE_WIRE = {
     },
     "usage": {
         "type": ["object", "null"],
-        "properties": dict.fromkeys(Usage._fields, _AMOUNT),
+        "properties": dict.fromkeys(
+            [name for name in Usage._fields if name != "unsplit_tokens"], _AMOUNT
+        ),
     },
     "links": {
         "type": ["array", "null"],
