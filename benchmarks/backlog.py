@@ -30,7 +30,7 @@ from handlers.views.runs import card_message
 from handlers.webhook.batches import prepare_batch
 from store.read.reader import Reader
 from store.rows import Address
-from store.write.recording import Rules, record
+from store.write.events import Rules, record
 from tests.support.agent_events import agent, calls, digest
 from tests.support.stepped_bot import GROUP, PRIVATE, stepped_bot
 

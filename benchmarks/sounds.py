@@ -24,7 +24,7 @@ from handlers.webhook.batches import prepare_batch
 from store.chats import destinations
 from store.db.database import Database
 from store.rows import Address
-from store.write.recording import Rules, record
+from store.write.events import Rules, record
 from tests.support.agent_events import calls, digest
 from tests.support.stepped_bot import GROUP, PRIVATE, stepped_bot
 

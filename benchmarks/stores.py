@@ -16,7 +16,7 @@ from calldebug._event import parse_event
 from domain.calls import Incoming
 from store.db import schema
 from store.db.database import Database
-from store.write.recording import Rules, record
+from store.write.events import Rules, record
 
 _EVENTS = 1_000_000
 _BATCH = 1000

@@ -9,8 +9,8 @@ from sqlalchemy import Connection
 from domain.alerting.silence import Uptime
 from store.chats import expectations
 from store.db.database import Database, StoreUnavailable
-from store.write import alerts, issues
-from store.write.recording import Rules, record_timeouts
+from store.write import issues, monitoring
+from store.write.events import Rules, record_timeouts
 from store.write.retention import EventPruner, Retention
 
 log = logging.getLogger(__name__)
@@ -70,6 +70,8 @@ class Maintenance:
             await database.write(issues.trim, now)
 
     def _has_silences(self, connection: Connection, now: float) -> bool:
-        stalled = alerts.overdue_calls(connection, self._rules.thresholds, self._uptime, now)
-        stopping = alerts.overdue_stops(connection, self._uptime, now)
-        return bool(stalled or stopping or alerts.changed_heartbeats(connection, self._uptime, now))
+        stalled = monitoring.overdue_calls(connection, self._rules.thresholds, self._uptime, now)
+        stopping = monitoring.overdue_stops(connection, self._uptime, now)
+        return bool(
+            stalled or stopping or monitoring.changed_heartbeats(connection, self._uptime, now)
+        )

@@ -34,7 +34,7 @@ from store.db.database import Database, StoreUnavailable
 from store.db.lease import sole_use
 from store.rows import TERMINAL, Address
 from store.write.batch_writer import BatchWriter
-from store.write.recording import Rules, Stored
+from store.write.events import Rules, Stored
 from store.write.retention import Retention
 
 if TYPE_CHECKING:

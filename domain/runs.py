@@ -19,8 +19,9 @@ _FAR_PAST_SECONDS = 8 * 24 * 3600  # more than an event waits in a spool
 
 @dataclass
 class Run:
-    """Events with no run share one per project, which has a negative number.
+    """One execution of an agent, with its outcome and totals.
 
+    A project's events that name no run are grouped in a run with a negative number.
     Field order is column order.
     """
 
@@ -35,7 +36,7 @@ class Run:
     status: str = "running"  # an event's, or "lost" while its heartbeats are missing
     ended: float | None = None
     calls: int = 0
-    failed: int = 0
+    failed: int = 0  # these two count calls
     running: int = 0
     tokens: float | None = None
     cost_usd: float | None = None

@@ -19,8 +19,8 @@ from formatters.telegram.renderer import Rendered, Renderer
 from formatters.yaml_view.images import has_image
 from handlers.views.messages import (
     ROW,
-    Action,
     Button,
+    DeliveryButton,
     Keyboard,
     button,
     in_rows,
@@ -191,11 +191,11 @@ def block_keyboard(shown: Mapping[Block, RenderedBlock], *, has_buttons: bool) -
         tag = f" /{block[0].number}" if is_shared else ""
         links += [Button(link.label + tag, url=link.url) for link in rendered.links]
         if is_shared:
-            own += _shared_buttons(block[0], rendered, tag)
+            own += _multi_call_buttons(block[0], rendered, tag)
         else:
-            own += _sole_buttons(block[-1], rendered)
+            own += _single_call_buttons(block[-1], rendered)
         if rendered.has_image:
-            own.append(button(f"Image{tag}", Action.IMAGE, block[0].number))
+            own.append(button(f"Image{tag}", DeliveryButton.IMAGE, block[0].number))
     if not has_buttons:  # nothing else leads to the links
         return in_rows(list(dict.fromkeys(links))[:_MOST_LINKS])
     buttons = list(dict.fromkeys(own + links))
@@ -203,31 +203,31 @@ def block_keyboard(shown: Mapping[Block, RenderedBlock], *, has_buttons: bool) -
     return one_row(buttons, numbers.pop() if has_more and len(numbers) == 1 else None)
 
 
-def _sole_buttons(row: Pending, rendered: RenderedBlock) -> list[Button]:
+def _single_call_buttons(row: Pending, rendered: RenderedBlock) -> list[Button]:
     run, buttons = rendered.run, []
     if run and row.kind == "alert":
         if about := rendered.about_call:
-            buttons.append(button(f"Open /{about}", Action.GET, about))
+            buttons.append(button(f"Open /{about}", DeliveryButton.GET, about))
         steps, *others = run_buttons(run)
         return [*stop_button(run), *buttons, steps, *mute_button(run, is_muted=False), *others]
     if run:
         return run_buttons(run, row.number if rendered.is_cut or row.has_failed else None)
     if row.has_failed and row.run > 0:
         if row.kind in CALL_KINDS:
-            buttons.append(button("Why", Action.WHY, row.number))
+            buttons.append(button("Why", DeliveryButton.WHY, row.number))
         elif row.kind == "model_call":
-            buttons.append(button("Prompt", Action.PROMPT, row.number))
-        buttons.append(button("Steps", Action.STEPS_TO, row.number))
+            buttons.append(button("Prompt", DeliveryButton.PROMPT, row.number))
+        buttons.append(button("Steps", DeliveryButton.STEPS_AROUND, row.number))
     if rendered.is_cut:
-        buttons.append(button("Full", Action.FULL, row.number))
+        buttons.append(button("Full", DeliveryButton.FULL, row.number))
     return buttons
 
 
-def _shared_buttons(row: Pending, rendered: RenderedBlock, tag: str) -> list[Button]:
+def _multi_call_buttons(row: Pending, rendered: RenderedBlock, tag: str) -> list[Button]:
     run = rendered.run
-    buttons = [button(f"Steps /{run.number}", Action.STEPS, run.number, 0)] if run else []
+    buttons = [button(f"Steps /{run.number}", DeliveryButton.STEPS, run.number, 0)] if run else []
     if run and row.kind == "alert":
         buttons = stop_button(run, f" /{run.number}") + buttons
     if rendered.is_cut:
-        buttons.append(button(f"Full{tag}", Action.FULL, row.number))
+        buttons.append(button(f"Full{tag}", DeliveryButton.FULL, row.number))
     return buttons

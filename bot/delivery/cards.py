@@ -7,9 +7,9 @@ from bot.delivery.requests import CardOutcome, Receipt, SendRequest
 from domain.alerting.issues import workload_id
 from domain.runs import SILENT_SECONDS
 from formatters.html import fits
-from formatters.telegram.alerts import expectation_html, repeats_html, workload_html
+from formatters.telegram.bot_messages import expectation_html, repeats_html, workload_html
 from formatters.telegram.renderer import Renderer
-from handlers.views.messages import Action, Outgoing, button, one_row
+from handlers.views.messages import DeliveryButton, Outgoing, button, one_row
 from handlers.views.runs import card_message
 from store.chats import expectations
 from store.chats.cards import Card
@@ -78,7 +78,7 @@ def _issue_card(reader: Reader, renderer: Renderer, card: Card, has_buttons: boo
     buttons = block_keyboard({block: rendered}, has_buttons=has_buttons)
     if has_buttons:
         own = [one for row in buttons for one in row if one.label != "More"]
-        buttons = one_row([button("Issue", Action.ISSUE, issue.id), *own], call.number)
+        buttons = one_row([button("Issue", DeliveryButton.ISSUE, issue.id), *own], call.number)
     html = f"{rendered.html}\n\n{repeats_html(issue, reader.issues.users_hit(issue))}"
     return _show(card, Outgoing(html if fits(html) else rendered.html, buttons))
 

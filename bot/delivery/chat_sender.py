@@ -183,7 +183,7 @@ class ChatSender:
     def _allowance(self) -> Allowance:
         now = self._now()
         if self._upload_at > now:
-            return Allowance(hurried=False, routine=False)
+            return Allowance(routine_before_urgent=False, routine=False)
         return Allowance(self.pacer.hurried_at() <= now, self.pacer.routine_at() <= now)
 
     def _next_reply(self) -> SendRequest | None:

@@ -11,11 +11,11 @@ from bot.delivery.cards import card_request
 from bot.delivery.planner import ROUTINE_RANKS, URGENT_RANKS, WINDOW, Backlog, Block, MessagePlan
 from bot.delivery.requests import Receipt, SendRequest, numbers_text
 from domain.runs import Run
-from formatters.telegram.alerts import notice_html
+from formatters.telegram.bot_messages import notice_html
 from formatters.telegram.fold import MOST_LINES, MOST_SECTIONS, fold_html
 from formatters.telegram.period_summary import summary_html
 from formatters.telegram.renderer import Renderer
-from handlers.views.messages import Action, Folded, Outgoing, button, in_rows
+from handlers.views.messages import DeliveryButton, Folded, Outgoing, button, in_rows
 from handlers.views.render_pool import Lane, RenderPool
 from handlers.views.runs import calls_file, run_caption, text_file, trace_file
 from store.chats import cards, destinations, notices, outbox
@@ -164,7 +164,9 @@ class Composer:
             has_routine = outbox.oldest(connection, address, {Rank.ROUTINE: 1})
             which = Folded.EVERYTHING if has_routine else Folded.FAILURES
             which = Folded.DIGESTS_AND_ALERTS if plan.is_urgent else which
-            buttons.append(button("Open these", Action.FOLD, rows.first, rows.last, which, 0))
+            buttons.append(
+                button("Open these", DeliveryButton.FOLD, rows.first, rows.last, which, 0)
+            )
         else:
             rows, numbers = outbox.limit_range(connection, rows, _FILE_EVENTS, _FILE_BYTES)
             file = calls_file(reader, numbers) if numbers else None
@@ -173,8 +175,8 @@ class Composer:
             return SendRequest(address, None, Receipt(folded=rows))
         if self._has_buttons and len(sections) == 1 and (run := sections[0].run).number > 0:
             if run.failed:
-                buttons.append(button(f"Errors {run.failed}", Action.ERRORS, run.number, 0))
-            buttons.append(button("Run", Action.CARD, run.number))
+                buttons.append(button(f"Errors {run.failed}", DeliveryButton.ERRORS, run.number, 0))
+            buttons.append(button("Run", DeliveryButton.CARD, run.number))
         html = fold_html(sections, _CAPTION_UNITS) if file else fold_html(sections)
         rings = plan.is_urgent and bool(outbox.oldest(connection, address, {Rank.URGENT: 1}))
         message = Outgoing(html, in_rows(buttons), file, rings)
@@ -197,7 +199,7 @@ class Composer:
         before = cards.message_counts(reader.connection, address, named)
         counts = {run: count + 1 for run, count in before.items()}
         if _LONG_RUN_MESSAGES in counts.values():
-            offer = button("Too many? Switch to level runs", Action.LEVEL_RUNS)
+            offer = button("Too many? Switch to level runs", DeliveryButton.LEVEL_RUNS)
             message = replace(message, buttons=[*message.buttons, [offer]])
         return SendRequest(address, message, replace(receipt, message_counts=counts))
 

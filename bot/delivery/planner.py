@@ -45,7 +45,7 @@ class Backlog:
 class Allowance:
     """What the chat's rate limit allows now, besides an urgent message."""
 
-    hurried: bool = True  # a routine message that must go before an urgent one
+    routine_before_urgent: bool = True  # a routine message that must go before an urgent one
     routine: bool = True
 
 
@@ -89,7 +89,7 @@ def rows_to_render(
     everything = [*backlog.urgent, *backlog.non_urgent]
     # A message that rings must not wait for a string of silent digests.
     is_mixed = len({row.rank for row in backlog.urgent}) > 1
-    if is_mixed or (backlog.urgent and backlog.non_urgent and not allowance.hurried):
+    if is_mixed or (backlog.urgent and backlog.non_urgent and not allowance.routine_before_urgent):
         everything = []
     choices: list[Sequence[Pending]]
     if _urgent_goes_first(backlog, state, allowance):
@@ -104,7 +104,11 @@ def rows_to_render(
 def plan(
     backlog: Backlog, choices: Sequence[SizedBlocks], state: PlannerState, allowance: Allowance
 ) -> MessagePlan | None:
-    """`choices` are those of `rows_to_render`, as blocks. One that was too large is empty."""
+    """Choose the next message.
+
+    `choices` has the rendered blocks for each list of rows that `rows_to_render` returned. A choice
+    that didn't fit one message is empty.
+    """
     other = _oldest_other_work(backlog, state)
     if _rows_go_next(backlog, state, allowance):
         chosen = _plan_rows(backlog, choices, state, allowance)
@@ -143,7 +147,7 @@ def _rows_go_next(backlog: Backlog, state: PlannerState, allowance: Allowance) -
         # Urgent messages let other work through now and then, or they would starve it.
         rings = any(row.rank == Rank.URGENT for row in backlog.urgent)
         has_waited = state.passed_over >= (_RINGING_AHEAD if rings else _SILENT_AHEAD)
-        return not (other and has_waited and allowance.hurried)
+        return not (other and has_waited and allowance.routine_before_urgent)
     oldest = [row.at for row in (*backlog.failed[:1], *backlog.routine[:1])]
     return allowance.routine and bool(oldest) and (other is None or min(oldest) <= other[0])
 
@@ -162,7 +166,7 @@ def _oldest_other_work(backlog: Backlog, state: PlannerState) -> tuple[float, Me
 
 def _urgent_goes_first(backlog: Backlog, state: PlannerState, allowance: Allowance) -> bool:
     others_starve = backlog.non_urgent and state.urgent_in_a_row >= _URGENT_IN_A_ROW
-    return bool(backlog.urgent) and not (others_starve and allowance.hurried)
+    return bool(backlog.urgent) and not (others_starve and allowance.routine_before_urgent)
 
 
 def _plan_rows(

@@ -74,7 +74,7 @@ def emit(kind: str, **fields: Any) -> None:
     fields["kind"] = kind
     within: Scope | None = current_scope()
     if state.recorder is not None:
-        within = state.recorder.place_event(fields, current_scope())
+        within = state.recorder.scope_for_event(fields, current_scope())
     if within is not None:
         (submit_model_call if kind == "model_call" else submit)(fields, within)
 
@@ -85,7 +85,7 @@ def flush(timeout: float = 2) -> bool:
     Returns whether the bot has accepted everything since the last flush.
     """
     if state.recorder is not None:
-        state.recorder.release()
+        state.recorder.send_held()
     worker = state.worker
     return worker is None or worker.flush(timeout)
 

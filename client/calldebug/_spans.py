@@ -58,7 +58,7 @@ class Span(SpanInfo):
             raise_if_stopped(outer, is_tool=self.kind != "model_call")
         recorded_id = None
         if state.recorder and self.kind in CALL_KINDS and not fields.get("run_id"):
-            placed = state.recorder.place_call(self.name, fields.get("call_id"), outer)
+            placed = state.recorder.scope_for_call(self.name, fields.get("call_id"), outer)
             outer, recorded_id = placed or (outer, None)
             fields["call_id"] = recorded_id or fields.get("call_id")
         project = fields.get("project") or outer.project

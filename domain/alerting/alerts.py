@@ -89,7 +89,7 @@ class NoProgress(CallAlert):
     times: int
 
     def is_news(self, run: Run) -> bool:
-        """Not for a run that has ended already, as a whole trace has: its end says more."""
+        """Don't ring for a run that has already ended, since its digest rings."""
         return run.ended is None or run.continued_after_end
 
 
@@ -166,7 +166,7 @@ def raised_by(
     return raised
 
 
-class Progress:
+class LoopDetector:
     """Detects a run that repeats itself. It keeps each recent call's result hash and issue.
 
     A miss is better than a false alarm.

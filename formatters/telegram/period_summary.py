@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from domain.alerting.issues import Issue
 from domain.summary import RunTotals, Summary, SummaryRow
 from formatters.html import code
-from formatters.telegram.alerts import STATE_ICONS, period_text
+from formatters.telegram.bot_messages import STATE_ICONS, period_text
 from formatters.telegram.failures import SCREEN_LINES, screen_lines
 from formatters.telegram.summaries import cost_text, moment
 from formatters.text import duration_text, plural

@@ -30,7 +30,7 @@ from handlers.chat.commands import invites
 from handlers.chat.commands.browsing import SEARCH_SECONDS
 from handlers.chat.request import Answer, Job, Request, Work
 from handlers.chat.routes import button_job, command_job
-from handlers.views.messages import Action, Control, Outgoing, button, read_button
+from handlers.views.messages import DeliveryButton, Outgoing, ReplyButton, button, read_button
 from handlers.views.render_pool import Lane, RenderPool
 from store.chats import destinations, members, states
 from store.db import state
@@ -174,7 +174,7 @@ class ChatRouter:
         question = Outgoing(
             f"I can't see who sent {code(asked, 300)}. "
             "An owner, or someone they invited, can confirm it.",
-            [[button("Confirm", Control.CONFIRM, key)]],
+            [[button("Confirm", ReplyButton.CONFIRM, key)]],
         )
         return Response([(address, question)], to_stranger=access.is_stranger)
 
@@ -190,7 +190,7 @@ class ChatRouter:
         letter, numbers = read_button(query.data or "")
         # Only our replies have capitals under them, so made-up data can't overwrite a delivery.
         is_reply = query.data in buttons and any(data[0].isupper() for data in buttons)
-        may_replace = is_reply and (letter.isupper() or letter == Action.MUTE_RUN)
+        may_replace = is_reply and (letter.isupper() or letter == DeliveryButton.MUTE_RUN)
         try:
             async with self._lock(message.chat):
                 access = await self._access(message.chat, origin)
@@ -198,7 +198,7 @@ class ChatRouter:
                     return Response(toast=f"Your id is {origin.user}.")
                 replaceable = message.message_id if may_replace else None
                 context = _RequestContext(access, bot_username, buttons, replaceable)
-                if letter == Control.CONFIRM and len(numbers) == 1:
+                if letter == ReplyButton.CONFIRM and len(numbers) == 1:
                     return await self._confirm(context, numbers[0])
                 if (job := button_job(query.data or "")) is None:
                     return Response(toast="That button does nothing.")

@@ -18,7 +18,7 @@ from handlers.chat.commands import (
 )
 from handlers.chat.request import Answer, Job, Request, Work, say
 from handlers.chat.wording import HELP
-from handlers.views.messages import Action, Control, read_button
+from handlers.views.messages import DeliveryButton, ReplyButton, read_button
 
 _LARGE_FOLD = 20_000
 
@@ -75,52 +75,57 @@ _COMMANDS = {
 }
 # A button's data is its letter, then one number for each required parameter of the function.
 _BUTTONS: dict[str, Route] = {
-    Action.GET: Route(Work.QUICK, calls.show),
-    Control.GET: Route(Work.QUICK, calls.show),
-    Action.MORE: Route(Work.QUICK, calls.more),
-    Action.STEPS: Route(Work.QUICK, steps.of_run),
-    Control.STEPS: Route(Work.QUICK, steps.of_run),
-    Action.STEPS_TO: Route(Work.QUICK, steps.around),
-    Control.STEPS_FROM: Route(Work.QUICK, steps.page),
-    Action.WHY: Route(Work.QUICK, steps.why),
-    Action.PROMPT: Route(Work.SLOW, steps.prompt),
-    Action.ORIGINS: Route(Work.SLOW, finding.origins),
-    Action.COMPARE: Route(Work.SLOW, steps.compare),
-    Action.FULL: Route(Work.SLOW, calls.full),
-    Action.IMAGE: Route(Work.SLOW, calls.images),
-    Action.TIMELINE: Route(Work.SLOW, exports.timeline),
-    Action.TRACE: Route(Work.SLOW, exports.trace),
-    Action.MARKDOWN: Route(Work.SLOW, exports.markdown),
-    Action.MUTE_RUN: Route(Work.CHANGE, subscriptions.mute_run),
-    Action.STOP: Route(Work.QUICK, stopping.ask),
-    Control.STOP: Route(Work.CHANGE, stopping.confirm),
-    Action.FOLD: Route(_work_of_fold, browsing.fold),
-    Control.FOLD: Route(_work_of_fold, browsing.fold),
-    Action.CARD: Route(Work.QUICK, browsing.card),
-    Control.CARD: Route(Work.QUICK, browsing.card),
-    Action.ERRORS: Route(Work.QUICK, browsing.run_errors),
-    Control.ERRORS: Route(Work.QUICK, browsing.run_errors),
-    Action.SLOWEST: Route(Work.QUICK, browsing.run_slowest),
-    Control.SLOWEST: Route(Work.QUICK, browsing.run_slowest),
-    Control.RUNS: Route(Work.QUICK, browsing.recent_runs),
-    Action.RUNS_LIKE: Route(Work.QUICK, browsing.runs_like),
-    Control.FAILURES: Route(Work.QUICK, browsing.recent_failures),
-    Control.NAMED_RUNS: Route(Work.QUICK, browsing.named_runs),
-    Control.NAMED_FAILURES: Route(Work.QUICK, browsing.named_failures),
-    Control.FIND: Route(Work.SLOW, finding.find_further),
-    Control.LEVEL: Route(Work.CHANGE, subscriptions.choose_level),
-    Action.LEVEL_RUNS: Route(Work.CHANGE, lambda request: subscriptions.level(request, "runs")),
-    Action.ISSUE: Route(Work.QUICK, issues.show),
-    Control.ISSUE: Route(Work.QUICK, issues.show),
-    Control.ISSUES: Route(Work.QUICK, issues.recent_issues),
-    Control.ISSUE_STATE: Route(Work.CHANGE, issues.change_state),
-    Control.PEOPLE: Route(Work.QUICK, invites.people),
-    Control.CHATS: Route(Work.QUICK, invites.chats),
-    Control.REMOVE_CHAT: Route(Work.CHANGE, invites.remove_chat),
-    Control.REVOKE: Route(Work.CHANGE, invites.revoke),
-    Control.WITHDRAW: Route(Work.CHANGE, invites.withdraw),
+    DeliveryButton.GET: Route(Work.QUICK, calls.show),
+    ReplyButton.GET: Route(Work.QUICK, calls.show),
+    DeliveryButton.MORE: Route(Work.QUICK, calls.more),
+    DeliveryButton.STEPS: Route(Work.QUICK, steps.of_run),
+    ReplyButton.STEPS: Route(Work.QUICK, steps.of_run),
+    DeliveryButton.STEPS_AROUND: Route(Work.QUICK, steps.around),
+    ReplyButton.STEPS_FROM: Route(Work.QUICK, steps.page),
+    DeliveryButton.WHY: Route(Work.QUICK, steps.why),
+    DeliveryButton.PROMPT: Route(Work.SLOW, steps.prompt),
+    DeliveryButton.ORIGINS: Route(Work.SLOW, finding.origins),
+    DeliveryButton.COMPARE: Route(Work.SLOW, steps.compare),
+    DeliveryButton.FULL: Route(Work.SLOW, calls.full),
+    DeliveryButton.IMAGE: Route(Work.SLOW, calls.images),
+    DeliveryButton.TIMELINE: Route(Work.SLOW, exports.timeline),
+    DeliveryButton.FULL_RUN: Route(Work.SLOW, exports.trace),
+    DeliveryButton.MARKDOWN: Route(Work.SLOW, exports.markdown),
+    DeliveryButton.MUTE_RUN: Route(Work.CHANGE, subscriptions.mute_run),
+    DeliveryButton.STOP: Route(Work.QUICK, stopping.ask),
+    ReplyButton.STOP: Route(Work.CHANGE, stopping.confirm),
+    DeliveryButton.FOLD: Route(_work_of_fold, browsing.fold),
+    ReplyButton.FOLD: Route(_work_of_fold, browsing.fold),
+    DeliveryButton.CARD: Route(Work.QUICK, browsing.card),
+    ReplyButton.CARD: Route(Work.QUICK, browsing.card),
+    DeliveryButton.ERRORS: Route(Work.QUICK, browsing.run_errors),
+    ReplyButton.ERRORS: Route(Work.QUICK, browsing.run_errors),
+    DeliveryButton.SLOWEST: Route(Work.QUICK, browsing.run_slowest),
+    ReplyButton.SLOWEST: Route(Work.QUICK, browsing.run_slowest),
+    ReplyButton.RUNS: Route(Work.QUICK, browsing.recent_runs),
+    DeliveryButton.RUNS_LIKE: Route(Work.QUICK, browsing.runs_like),
+    ReplyButton.FAILURES: Route(Work.QUICK, browsing.recent_failures),
+    ReplyButton.NAMED_RUNS: Route(Work.QUICK, browsing.named_runs),
+    ReplyButton.NAMED_FAILURES: Route(Work.QUICK, browsing.named_failures),
+    ReplyButton.FIND: Route(Work.SLOW, finding.find_further),
+    ReplyButton.LEVEL: Route(Work.CHANGE, subscriptions.choose_level),
+    DeliveryButton.LEVEL_RUNS: Route(
+        Work.CHANGE, lambda request: subscriptions.level(request, "runs")
+    ),
+    DeliveryButton.ISSUE: Route(Work.QUICK, issues.show),
+    ReplyButton.ISSUE: Route(Work.QUICK, issues.show),
+    ReplyButton.ISSUES: Route(Work.QUICK, issues.recent_issues),
+    ReplyButton.ISSUE_STATE: Route(Work.CHANGE, issues.change_state),
+    ReplyButton.PEOPLE: Route(Work.QUICK, invites.people),
+    ReplyButton.CHATS: Route(Work.QUICK, invites.chats),
+    ReplyButton.REMOVE_CHAT: Route(Work.CHANGE, invites.remove_chat),
+    ReplyButton.REVOKE: Route(Work.CHANGE, invites.revoke),
+    ReplyButton.WITHDRAW: Route(Work.CHANGE, invites.withdraw),
 }
-_BUTTONS_AS_COMMANDS = {"full": Action.FULL, "origins": Action.ORIGINS}  # such as /full187
+_BUTTONS_AS_COMMANDS = {
+    "full": DeliveryButton.FULL,
+    "origins": DeliveryButton.ORIGINS,
+}  # such as /full187
 
 
 def command_job(name: str, argument: str) -> Job | None:

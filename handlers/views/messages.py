@@ -40,7 +40,7 @@ class Outgoing:
     edits: int | None = None  # the id of the message that this replaces
 
 
-class Action(enum.StrEnum):
+class DeliveryButton(enum.StrEnum):
     """The letters of buttons under deliveries. Old messages stay, so never reuse a letter."""
 
     GET = "g"  # number
@@ -50,7 +50,7 @@ class Action(enum.StrEnum):
     CARD = "c"  # run
     ERRORS = "e"  # run, offset
     STEPS = "l"  # run, offset
-    STEPS_TO = "b"  # the number of the step to show them around
+    STEPS_AROUND = "b"  # the number of the step to show them around
     WHY = "w"  # number
     PROMPT = "p"  # number
     ORIGINS = "n"  # number
@@ -58,7 +58,7 @@ class Action(enum.StrEnum):
     COMPARE = "d"  # run
     SLOWEST = "s"  # run, offset
     TIMELINE = "t"  # run
-    TRACE = "r"  # run
+    FULL_RUN = "r"  # run
     MARKDOWN = "m"  # run
     MUTE_RUN = "u"  # run, 1 to mute or 0 to unmute
     ISSUE = "j"  # issue
@@ -67,8 +67,8 @@ class Action(enum.StrEnum):
     RUNS_LIKE = "v"  # run, 0 for those of its session, 1 of its user or 2 of its release
 
 
-class Control(enum.StrEnum):
-    """The letters of buttons under replies: capitals, which `Action` doesn't use.
+class ReplyButton(enum.StrEnum):
+    """The letters of buttons under replies: capitals, which `DeliveryButton` doesn't use.
 
     The first six do what the action of the same letter does, but in their own message.
     """
@@ -107,7 +107,7 @@ class Folded(enum.IntEnum):
 
 
 def button(label: str, action: enum.StrEnum, *numbers: int) -> Button:
-    """Make a button from an `Action` or a `Control` and its numbers."""
+    """Make a button from an `DeliveryButton` or a `ReplyButton` and its numbers."""
     return Button(label, data=":".join([action, *(str(int(number)) for number in numbers)]))
 
 
@@ -134,30 +134,37 @@ def one_row(buttons: Sequence[Button], more: int | None = None) -> Keyboard:
     """Keep as many buttons as fit a row. With `more`, the last is More for that number."""
     if more is None:
         return in_rows(buttons[:ROW], ROW)
-    return [[*buttons[: ROW - 1], button("More", Action.MORE, more)]]
+    return [[*buttons[: ROW - 1], button("More", DeliveryButton.MORE, more)]]
 
 
 def run_buttons(run: Run, cut_call: int | None = None) -> list[Button]:
     """Return a run's buttons, the most useful first. `cut_call` is a digest that was shown cut."""
-    steps = button("Steps", Action.STEPS, run.number, 0)
-    errors = [button(f"Errors {run.failed}", Action.ERRORS, run.number, 0)] if run.failed else []
-    compare = [button("Compare", Action.COMPARE, run.number)] if run.number > 0 else []
+    steps = button("Steps", DeliveryButton.STEPS, run.number, 0)
+    errors = (
+        [button(f"Errors {run.failed}", DeliveryButton.ERRORS, run.number, 0)] if run.failed else []
+    )
+    compare = [button("Compare", DeliveryButton.COMPARE, run.number)] if run.number > 0 else []
     if run.status == "error":
-        full = [button("Full", Action.TRACE, run.number)] if cut_call else []
+        full = [button("Full", DeliveryButton.FULL_RUN, run.number)] if cut_call else []
         return [steps, *compare, *full, *errors]
-    full = [button("Full", Action.FULL, cut_call)] if cut_call else []
+    full = [button("Full", DeliveryButton.FULL, cut_call)] if cut_call else []
     return [steps, *errors, *full, *(compare if run.ended is not None else [])]
 
 
 def stop_button(run: Run, tag: str = "") -> list[Button]:
-    return [button(f"Stop{tag}", Action.STOP, run.number)] if run.is_stoppable else []
+    return [button(f"Stop{tag}", DeliveryButton.STOP, run.number)] if run.is_stoppable else []
 
 
 def mute_button(run: Run, is_muted: bool) -> list[Button]:
     if run.ended is not None or run.number < 0:
         return []
     return [
-        button("Unmute run" if is_muted else "Mute run", Action.MUTE_RUN, run.number, not is_muted)
+        button(
+            "Unmute run" if is_muted else "Mute run",
+            DeliveryButton.MUTE_RUN,
+            run.number,
+            not is_muted,
+        )
     ]
 
 

@@ -6,7 +6,7 @@ from domain.calls import Call
 from domain.runs import Run
 from domain.steps import LARGE_RESULT, Step, StepPage
 from formatters.html import code
-from formatters.telegram.alerts import alert_html
+from formatters.telegram.bot_messages import alert_html
 from formatters.telegram.failures import EventContext
 from formatters.telegram.steps import LINE, message_line, short_line, step_lines, words
 from formatters.telegram.summaries import (

@@ -19,9 +19,9 @@ from calldebug._event import (
     parse_event,
 )
 from calldebug._masking.masker import Masker
+from domain.call_summary import failure_cause, main_argument
 from domain.calls import Incoming
 from domain.failures import failure_of
-from domain.hints import failure_cause, main_argument
 from domain.json_values import is_deeper_than
 from handlers.webhook.refusals import Refusal, too_deep
 

@@ -21,8 +21,8 @@ from handlers.webhook.bodies import SMALL_BYTES, RequestLimiter, decode_values
 from handlers.webhook.refusals import Refusal, too_deep
 from store.db.database import StoreUnavailable
 from store.read.reader import Reader
-from store.write.alerts import record_heartbeats
 from store.write.batch_writer import BatchWriter
+from store.write.monitoring import record_heartbeats
 
 log = logging.getLogger(__name__)
 

@@ -13,7 +13,7 @@ from aiohttp import hdrs, web
 from aiohttp.typedefs import Handler
 
 from calldebug._masking.masker import Masker
-from handlers.translators.hooks import HOOK_TOOLS, translate_hook
+from handlers.translators.hooks import CODING_AGENTS, translate_hook
 from handlers.translators.recorded.events import translate_record
 from handlers.webhook.access import Access
 from handlers.webhook.batches import Batch
@@ -46,7 +46,7 @@ def build_webhook(
     # We decompress, so as to stop at the limit and to answer in our own words.
     app = web.Application(handler_args={"auto_decompress": False})
     app.router.add_post("/v1/events", routes.events)
-    for tool in HOOK_TOOLS:
+    for tool in CODING_AGENTS:
         app.router.add_post(f"/v1/hooks/{tool}", routes.translating(partial(translate_hook, tool)))
     app.router.add_post("/v1/traces", routes.traces)
     app.router.add_post("/v1/alive", routes.alive)

@@ -63,7 +63,7 @@ turns = Table(
     Column("input_size", BigInteger),
     Column("news_size", BigInteger),
     Column("other_size", BigInteger),
-    Column("layout", Text),  # the rest of a `domain.history.InputDelta`, as JSON
+    Column("layout", Text),  # the rest of a `domain.input_deltas.InputDelta`, as JSON
 )
 
 events_with_turns = events.outerjoin(turns, turns.c.event == events.c.id)
@@ -137,8 +137,8 @@ progress = Table(
     Column("calls", LargeBinary),  # none once the run has had its alert
 )
 
-# The open runs whose senders have promised signs of life.
-signs = Table(
+# The open runs whose senders have promised heartbeats of life.
+heartbeats = Table(
     "signs",
     metadata,
     Column("run", BigInteger, primary_key=True),

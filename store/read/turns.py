@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import Connection, bindparam, select
 
-from domain.history import InputDelta, whole_input
+from domain.input_deltas import InputDelta, whole_input
 from store.db.statements import pages
 from store.db.tables import messages, turns
 

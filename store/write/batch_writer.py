@@ -17,7 +17,7 @@ from domain.usage import add_estimates, wants_price
 from store.db import tables
 from store.db.database import Database, StoreUnavailable
 from store.db.errors import is_outage
-from store.write.recording import Rules, Stored, record
+from store.write.events import Rules, Stored, record
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import Connection, Row, bindparam, delete, func, insert, select, update
 
 from calldebug._event import ABSENT, MAX_BODY_BYTES, Event
-from domain.history import (
+from domain.input_deltas import (
     InputDelta,
     inherited,
     lineage,

@@ -8,7 +8,7 @@ from calldebug._event import parse_event
 from domain.calls import Incoming
 from domain.usage import estimate, wants_price
 from store.db.database import Database
-from store.write.recording import Rules, record
+from store.write.events import Rules, record
 from tests.support.postgres import postgres_database
 from tests.support.running_bot import _migrated_database
 

@@ -94,7 +94,7 @@ class _Runnable:
         fields, within = self.model_call | outcome, self.outer()
         # Outside any chain, the recorder knows more: it makes a run of the conversation.
         recorder = None if within.run_id else state.recorder
-        if not (recorder and recorder.has_reported(fields, within, is_richer=False)):
+        if not (recorder and recorder.deduplicate_model_call(fields, within, is_richer=False)):
             submit_model_call(fields, within, as_message, comparison_key)
 
     def report_as_agent(self) -> None:

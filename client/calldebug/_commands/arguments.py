@@ -6,7 +6,7 @@ import sys
 
 from calldebug._commands.target import CommandError, Target, printable
 
-_TOOLS = ("claude-code", "codex", "opencode")
+_CODING_AGENTS = ("claude-code", "codex", "opencode")
 
 
 def run_command(argv: list[str]) -> int:
@@ -76,7 +76,7 @@ def _parser() -> argparse.ArgumentParser:
     bot.add_argument("--token-file", metavar="PATH", help="a file that holds the token")
     bot.add_argument("--project", help="the project's name (default: CALL_PROJECT)")
     tool = argparse.ArgumentParser(add_help=False)
-    tool.add_argument("tool", choices=_TOOLS)
+    tool.add_argument("tool", choices=_CODING_AGENTS)
     scope = argparse.ArgumentParser(add_help=False, parents=[tool])
     scope.add_argument("--user", action="store_true", help="for every project, not just this one")
 

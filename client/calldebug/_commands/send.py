@@ -14,7 +14,7 @@ from calldebug._commands.target import CommandError, Target, printable
 from calldebug._event import MAX_BATCH_EVENTS, MAX_BODY_BYTES
 from calldebug._input import BrokenValue, JsonSplitter, Value, decode_chunks
 from calldebug._sending.spool import EVENTS_ROUTE, Outcome
-from calldebug._sending.transport import Reply, Transport
+from calldebug._sending.transport import HttpResult, Transport
 
 RETRY_PAUSES = (0.2, 1, 2, 4, 8, 15)
 _BATCH_BYTES = 4 * 1024 * 1024
@@ -150,7 +150,7 @@ class _Upload:
         else:
             raise self._stop(batch, f"{self._target.url} is not a working bot ({why}): check --url")
 
-    def _post(self, batch: list[_Line]) -> Reply:
+    def _post(self, batch: list[_Line]) -> HttpResult:
         body = b"".join(line.body for line in batch)
         for pause in (*RETRY_PAUSES, None):
             reply = self._transport.post(self._route, body)

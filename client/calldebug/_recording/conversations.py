@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import Final, Literal
 
-from calldebug._recording.formats import Json, Request, tool_calls
+from calldebug._recording.model_apis import Json, ModelRequest, tool_calls
 
 State = Literal["requesting", "waiting", "failed", "answered"]
 
@@ -18,12 +18,14 @@ _MOST_ANSWERED: Final = 1000
 class Conversation:
     """A series of requests, each of which extends the one before. Only hashes are kept."""
 
-    is_in_block: bool  # its requests are part of a `run()` or of an adapter's run
+    is_in_explicit_run: bool  # its requests are part of a `run()` or of an adapter's run
     user: str | None
     state: State = "answered"  # "waiting" is for the results of tools
-    event: Json = field(default_factory=dict)  # the fields that its latest request's events share
+    shared_fields: Json = field(
+        default_factory=dict
+    )  # the fields that its latest request's events share
     hashes: list[int] = field(default_factory=list)  # of its latest request's messages
-    lost_events: object = None  # when this changes, the bot may lack those messages
+    loss_marker: object = None  # it changes when events are lost, and then all is sent again
     keys: set[Hashable] = field(default_factory=set)
     pending: list[Json] = field(default_factory=list)  # the calls whose results are to come
     asked_by: str = ""  # the request whose reply asked for those calls
@@ -33,8 +35,8 @@ class Conversation:
     is_stopped: bool = False  # its run has ended, and it is kept only to refuse retries
 
     @property
-    def block_run_id(self) -> str | None:
-        return self.event["run_id"] if self.is_in_block else None
+    def explicit_run_id(self) -> str | None:
+        return self.shared_fields["run_id"] if self.is_in_explicit_run else None
 
 
 class Conversations:
@@ -44,7 +46,7 @@ class Conversations:
         self._by_key: dict[Hashable, dict[Conversation, None]] = {}
 
     def find(
-        self, request: Request, latest: Conversation | None, is_in_block: bool
+        self, request: ModelRequest, latest: Conversation | None, is_in_explicit_run: bool
     ) -> Conversation | None:
         """`latest` is the one that this thread or task used last, which settles a tie."""
         reply = request.last_reply()
@@ -67,7 +69,7 @@ class Conversations:
             return len(asked & one.keys), fits_state, is_whole, one is latest, not one.is_stopped
 
         def fits(one: Conversation) -> bool:
-            if (one.is_in_block, one.user) != (is_in_block, request.user):
+            if (one.is_in_explicit_run, one.user) != (is_in_explicit_run, request.user):
                 return False
             if one.state != "answered" or request.previous in one.keys:
                 return one.state != "requesting"
@@ -111,7 +113,7 @@ def shared_length(earlier: list[int], later: list[int]) -> int:
     return operator.indexOf(chain(map(operator.eq, earlier, later), [False]), False)
 
 
-def _mentions_a_call(request: Request, conversation: Conversation) -> bool:
+def _mentions_a_call(request: ModelRequest, conversation: Conversation) -> bool:
     """For a framework that rewrites the model's reply and the results as a user's text."""
     last = str(request.messages[-1:])
     return any(call["id"] in last for call in conversation.pending)

@@ -8,9 +8,9 @@ from collections.abc import Callable
 from typing import Final
 
 from calldebug._client import milliseconds_since, state
-from calldebug._recording import formats
+from calldebug._recording import model_apis
 from calldebug._recording.conversations import Conversation, shared_length
-from calldebug._recording.formats import Json, Request, Response
+from calldebug._recording.model_apis import Json, ModelRequest, ModelResponse
 from calldebug._warn import never_raises
 
 MAX_BYTES = 6 * 1024 * 1024  # of a response, and of the messages that a request adds
@@ -26,9 +26,9 @@ class Exchange:
 
     def __init__(
         self,
-        request: Request,
+        request: ModelRequest,
         conversation: Conversation,
-        on_finished: Callable[["Exchange", Response], object],
+        on_finished: Callable[["Exchange", ModelResponse], object],
         is_private: bool,
     ) -> None:
         self.request = request
@@ -48,18 +48,18 @@ class Exchange:
     def describe_request(self, fields: Json, size: int) -> None:
         """Make the first event, with only the messages that the bot doesn't have."""
         request, conversation, worker = self.request, self.conversation, state.worker
-        earlier, self._fields = conversation.event, fields
+        earlier, self._fields = conversation.shared_fields, fields
         is_same_run = earlier.get("run_id") == fields["run_id"] and conversation.state != "answered"
-        opens_run = not (is_same_run or conversation.is_in_block)
-        lost_events = worker and (id(worker), worker.queue.trimmed_or_lost)
+        opens_run = not (is_same_run or conversation.is_in_explicit_run)
+        loss_marker = worker and (id(worker), worker.queue.trimmed_or_lost)
         record: Json = {"messages": request.messages, "tools": request.tools}
         if is_same_run and conversation.pending:
             record |= {"pending": conversation.pending.copy(), "answers": conversation.asked_by}
         if self._is_private:
             news = request.messages[request.last_reply().stop :] if "pending" in record else []
-            record |= {"messages": formats.only_results(news), "private": True}
-            lost_events = None
-        elif earlier and lost_events == conversation.lost_events:
+            record |= {"messages": model_apis.only_results(news), "private": True}
+            loss_marker = None
+        elif earlier and loss_marker == conversation.loss_marker:
             record |= _new_messages(request, conversation)
         if size > _SMALL_BYTES:
             size = len(json.dumps(record["messages"]))
@@ -67,12 +67,14 @@ class Exchange:
             record["trimmed"] = "its prompt was empty, or could not be read"
         elif size > MAX_BYTES:
             record |= {"messages": [], "trimmed": f"{size:,} bytes of its prompt were not copied"}
-            lost_events, size = None, 0
+            loss_marker, size = None, 0
         event = fields | {"kind": "run" if opens_run else "model_call", "status": "running"}
         self._add_event(event | {"model": request.model}, record, size)
-        self.can_be_dropped = "pending" not in record and (opens_run or conversation.is_in_block)
-        conversation.event, conversation.hashes = fields, request.hashes
-        conversation.lost_events, conversation.failure = lost_events, None
+        self.can_be_dropped = "pending" not in record and (
+            opens_run or conversation.is_in_explicit_run
+        )
+        conversation.shared_fields, conversation.hashes = fields, request.hashes
+        conversation.loss_marker, conversation.failure = loss_marker, None
 
     def add(self, chunk: bytes) -> None:
         if self._room > 0:
@@ -86,7 +88,7 @@ class Exchange:
 
     def finish_if_complete(self) -> None:
         body, _ = self._body()
-        if self.http_status >= 300 or formats.read_response(self.request, body).is_complete:
+        if self.http_status >= 300 or model_apis.read_response(self.request, body).is_complete:
             self.finish()
 
     @never_raises
@@ -98,15 +100,15 @@ class Exchange:
         event: Json = self._fields | {"duration_ms": milliseconds_since(self._started)}
         body, trimmed = self._body()
         self._head, self._tail, self._room = [], deque(), 0
-        response = formats.read_response(self.request, body)
+        response = model_apis.read_response(self.request, body)
         is_success = 200 <= self.http_status < 300
         # A stream that has reached its last event is whole, whatever happens to it afterwards.
-        if not is_success or (error and not formats.is_stream(body)):
-            response = Response(False, [], False, "")
+        if not is_success or (error and not model_apis.is_stream(body)):
+            response = ModelResponse(False, [], False, "")
         text = body.decode(errors="replace")
         record: Json = {"api": self.request.api, "http_status": self.http_status}
         if self._is_private:
-            record["private"], text = True, formats.without_content(body) if body else ""
+            record["private"], text = True, model_apis.without_content(body) if body else ""
         record |= {"body": text, "trimmed": trimmed, "calls": self._named(response.calls)}
         conversation = self.conversation
         if response.is_complete:
@@ -119,7 +121,9 @@ class Exchange:
             end = record | {"body": text[-_FAILURE_BYTES:]}
             conversation.failure = event | {"kind": "digest", "_recorded": end}
         ends_run = response.is_complete and response.ends_run
-        event["kind"] = "digest" if ends_run and not conversation.is_in_block else "model_call"
+        event["kind"] = (
+            "digest" if ends_run and not conversation.is_in_explicit_run else "model_call"
+        )
         self._add_event(event, record | {"is_answer": ends_run}, len(text))
         self._on_finished(self, response)
 
@@ -165,8 +169,8 @@ class Exchange:
         return named
 
 
-def _new_messages(request: Request, conversation: Conversation) -> Json:
-    continues = {name: conversation.event[name] for name in ("call_id", "run_id")}
+def _new_messages(request: ModelRequest, conversation: Conversation) -> Json:
+    continues = {name: conversation.shared_fields[name] for name in ("call_id", "run_id")}
     shared = shared_length(conversation.hashes, request.hashes)
     if not request.previous:
         continues["messages"] = shared

@@ -28,10 +28,10 @@ from calldebug._client import (
 )
 from calldebug._event import CALL_KINDS
 from calldebug._pools import flush_if_pool_worker, is_pool_worker
-from calldebug._recording import formats
+from calldebug._recording import model_apis
 from calldebug._recording.conversations import Conversation, Conversations, State, call_key
 from calldebug._recording.exchange import Exchange
-from calldebug._recording.formats import Json
+from calldebug._recording.model_apis import Json
 from calldebug._scope import OUTSIDE, Scope
 from calldebug._sending.event_queue import new_lock
 from calldebug._warn import never_raises
@@ -84,58 +84,60 @@ class Recorder:
             return None
         if any(reports(within) for reports in state.model_reporters):
             return None
-        if (request := formats.read_request(api, path, body)) is None:
+        if (request := model_apis.read_request(api, path, body)) is None:
             return None
         with self._lock:
-            latest, is_in_block = _latest.get(), within.run_id is not None
+            latest, is_in_explicit_run = _latest.get(), within.run_id is not None
             if (
                 latest and latest in self._in_flight
             ):  # a stream that was read to its end, and not closed
                 self._in_flight[latest].finish_if_complete()
-            conversation = self._conversations.find(request, latest, is_in_block)
+            conversation = self._conversations.find(request, latest, is_in_explicit_run)
             if conversation and conversation.state != "answered":
                 raise_if_stopped(_scope_of(conversation, within))
-            conversation = conversation or Conversation(is_in_block, request.user)
-            self.release(conversation)
+            conversation = conversation or Conversation(is_in_explicit_run, request.user)
+            self.send_held(conversation)
             _latest.set(conversation)
             exchange = Exchange(request, conversation, self._finished, not sends_model_content())
             exchange.describe_request(self._event_fields(conversation, within), len(body))
             self._in_flight[conversation] = exchange
             conversation.thread = threading.get_ident()
-            self._move(conversation, "requesting", conversation.keys)
+            self._set_state(conversation, "requesting", conversation.keys)
             self._send_or_hold(exchange, _HOLD_IN_FLIGHT_SECONDS)
         return exchange
 
     def _event_fields(self, conversation: Conversation, within: Scope) -> Json:
         fields = {"project": within.project or state.project or None, "call_id": new_id()}
         fields["user_id"] = conversation.user
-        if conversation.is_in_block:
+        if conversation.is_in_explicit_run:
             own = {"run_id": within.run_id, "parent_id": within.parent_id, "agent": within.agent}
             return fields | own
         is_open = conversation.state != "answered"
-        run_id = conversation.event["run_id"] if is_open else new_id()
-        fields["session_id"] = conversation.event.get("session_id", run_id)
+        run_id = conversation.shared_fields["run_id"] if is_open else new_id()
+        fields["session_id"] = conversation.shared_fields.get("session_id", run_id)
         fields["release"] = state.release
         return fields | {"run_id": run_id, "name": self._program_name}
 
     @never_raises
-    def _finished(self, exchange: Exchange, response: formats.Response) -> None:
+    def _finished(self, exchange: Exchange, response: model_apis.ModelResponse) -> None:
         conversation, request = exchange.conversation, exchange.request
         with self._lock:
             if self._in_flight.pop(conversation, None) is not exchange:
                 return
             last = request.hashes[-1:]
             if not response.is_complete:
-                self._move(conversation, "failed", {*conversation.keys, *last, ("retry", *last)})
+                self._set_state(
+                    conversation, "failed", {*conversation.keys, *last, ("retry", *last)}
+                )
             else:
                 keys = [*last, *map(call_key, response.calls), response.id, request.previous]
-                self._move(conversation, "answered" if response.ends_run else "waiting", keys)
+                self._set_state(conversation, "answered" if response.ends_run else "waiting", keys)
             self._send_or_hold(exchange, _HOLD_AFTER_REPLY_SECONDS)
-        if response.ends_run and not conversation.is_in_block and is_pool_worker():
-            self.release(conversation)
+        if response.ends_run and not conversation.is_in_explicit_run and is_pool_worker():
+            self.send_held(conversation)
             flush_if_pool_worker()
 
-    def _move(self, conversation: Conversation, to: State, keys: Iterable[Hashable]) -> None:
+    def _set_state(self, conversation: Conversation, to: State, keys: Iterable[Hashable]) -> None:
         self._conversations.update(conversation, to, keys)
         conversation.deadline = time.monotonic() + (
             RETRY_SECONDS if to == "failed" or conversation.is_stopped else IDLE_SECONDS
@@ -157,11 +159,11 @@ class Recorder:
         self._held.pop(exchange, None)
         if exchange.is_finished:
             self._unclaimed.append(
-                (exchange.conversation.block_run_id, exchange.request.model or "")
+                (exchange.conversation.explicit_run_id, exchange.request.model or "")
             )
         exchange.send()
 
-    def release(self, conversation: Conversation | None = None) -> None:
+    def send_held(self, conversation: Conversation | None = None) -> None:
         """Send the events that are held, of one conversation or of all."""
         with self._lock:
             for exchange in list(self._held):
@@ -172,20 +174,23 @@ class Recorder:
     def release_run(self, run_id: object) -> None:
         with self._lock:
             for exchange in list(self._held):
-                if exchange.conversation.event["run_id"] == run_id:
+                if exchange.conversation.shared_fields["run_id"] == run_id:
                     self._send(exchange)
 
     @never_raises
-    def has_reported(self, fields: Json, within: Scope, *, is_richer: bool = True) -> bool:
-        """Whether the model call in `fields` was recorded already, so that it is to be left out.
+    def deduplicate_model_call(
+        self, fields: Json, within: Scope, *, is_richer: bool = True
+    ) -> bool:
+        """Keep one of a recorded model call and the same call in `fields`.
 
-        If the recorded events are still held and `fields` is richer, those are dropped instead.
+        Returns True if `fields` is to be dropped. If it is richer and the recorded events have not
+        been sent, those are dropped instead.
         """
         model = str(fields.get("model") or "")
         with self._lock:
             self._program_reports_models |= is_richer
             held = [one for one in self._held if one.is_finished]
-            held = [one for one in held if one.conversation.block_run_id == within.run_id]
+            held = [one for one in held if one.conversation.explicit_run_id == within.run_id]
             ours = [one for one in held if one.conversation is _latest.get()]
             ours += [one for one in held if _is_same_model(model, one.request.model or "")]
             if ours and is_richer and ours[0].can_be_dropped:
@@ -205,10 +210,13 @@ class Recorder:
         return False
 
     @never_raises
-    def place_call(self, name: object, call_id: object, within: Scope) -> tuple[Scope, str | None]:
-        """The scope for a tool call that the program reports, and the model's id if it asked.
+    def scope_for_call(
+        self, name: object, call_id: object, within: Scope
+    ) -> tuple[Scope, str | None]:
+        """Find the run of a tool call that the program reports itself.
 
-        A call that has such an id has been started already, and needs only its end.
+        Also returns the call's recorded id, if the model asked for it. Then its start has been
+        sent, and only its end is needed.
         """
         latest = _latest.get()
         with self._lock:
@@ -218,23 +226,23 @@ class Recorder:
             waiting = [
                 one
                 for one in recent
-                if one and one.state == "waiting" and one.block_run_id == within.run_id
+                if one and one.state == "waiting" and one.explicit_run_id == within.run_id
             ]
             for one in waiting:
                 named = [call for call in one.pending if call["name"] == name]
                 asked = [call for call in one.pending if call["id"] == call_id] or named
                 if asked and not self._is_dropped_soon(one):
                     one.pending.remove(asked[0])
-                    self.release(one)
+                    self.send_held(one)
                     return _scope_of(one, within), asked[0]["id"]
             if latest and latest in waiting and not self._is_dropped_soon(latest):
                 return _scope_of(latest, within), None
         return within, None
 
-    def place_event(self, fields: Json, within: Scope) -> Scope | None:
+    def scope_for_event(self, fields: Json, within: Scope) -> Scope | None:
         """The scope for an event from `emit`, or None if it has been recorded already."""
         if fields["kind"] == "model_call":
-            return None if self.has_reported(fields, within) else within
+            return None if self.deduplicate_model_call(fields, within) else within
         if fields["kind"] not in CALL_KINDS or fields.get("run_id", within.run_id) != within.run_id:
             if self._held and fields["kind"] in ("run", "digest"):
                 self.release_run(fields.get("run_id", within.run_id))
@@ -244,7 +252,7 @@ class Recorder:
             "output" in fields or fields.get("error")
         )
         placed = self._placed.pop(str(own_id), None)
-        placed = placed or self.place_call(fields.get("name"), own_id, within)
+        placed = placed or self.scope_for_call(fields.get("name"), own_id, within)
         within, call_id = placed or (within, None)
         if call_id and is_start:
             self._placed[str(own_id)] = within, call_id
@@ -263,7 +271,11 @@ class Recorder:
     def waiting_scope(self) -> Scope:
         """The run of this thread's or task's conversation, if that waits for a tool's result."""
         latest = _latest.get()
-        if latest and latest.state == "waiting" and not (latest.is_in_block or latest.is_stopped):
+        if (
+            latest
+            and latest.state == "waiting"
+            and not (latest.is_in_explicit_run or latest.is_stopped)
+        ):
             return _scope_of(latest, OUTSIDE)
         return OUTSIDE
 
@@ -271,10 +283,10 @@ class Recorder:
     def end_stopped(self, run_id: str) -> None:
         with self._lock:
             for one in list(self._conversations.open):
-                if one.event["run_id"] == run_id and not one.is_in_block:
+                if one.shared_fields["run_id"] == run_id and not one.is_in_explicit_run:
                     self._end(one, "", calldebug.Stopped())
                     one.is_stopped = True
-                    self._move(one, "waiting", one.keys)
+                    self._set_state(one, "waiting", one.keys)
 
     def _wake_at(self, due: float) -> None:
         if state.worker is not None:
@@ -297,14 +309,14 @@ class Recorder:
     ) -> None:
         if exchange := self._in_flight.get(conversation):
             exchange.finish()
-        self.release(conversation)
+        self.send_held(conversation)
         was_open, failure = conversation.state != "answered", conversation.failure
         self._conversations.remove(conversation)
         conversation.state = "answered"
-        if conversation.is_in_block or conversation.is_stopped or not was_open:
+        if conversation.is_in_explicit_run or conversation.is_stopped or not was_open:
             return
         digest = {"kind": "digest", "name": self._program_name}
-        digest |= {name: conversation.event[name] for name in ("project", "run_id")}
+        digest |= {name: conversation.shared_fields[name] for name in ("project", "run_id")}
         if isinstance(error, Exception):
             submit(digest | {"error": error}, OUTSIDE)
         elif error is not None:
@@ -319,7 +331,7 @@ class Recorder:
     @never_raises
     def _end_all(self) -> None:
         with self._lock:
-            self.release()
+            self.send_held()
             error = getattr(sys, "last_value", None)  # an uncaught exception
             # Python doesn't tell an exit handler the exit code, but `calldebug-bot run` sees it.
             has_code = not error and "CALL_COMMAND_ID" in os.environ and _exited(self._main_frame)
@@ -339,15 +351,17 @@ class Recorder:
 def _note_user(within: Scope, api: str, path: str, body: bytes) -> None:
     """Give the request's user to the run around it, whoever reports the request."""
     history = None if within.is_private else within.history
-    if history and not history.user_id and formats.NAMES_A_USER.search(body):
-        request = formats.read_request(api, path, body)
+    if history and not history.user_id and model_apis.NAMES_A_USER.search(body):
+        request = model_apis.read_request(api, path, body)
         history.user_id = request and request.user
 
 
 def _scope_of(conversation: Conversation, within: Scope) -> Scope:
     if within.run_id is not None:
         return within
-    return Scope(conversation.event["run_id"], project=conversation.event["project"])
+    return Scope(
+        conversation.shared_fields["run_id"], project=conversation.shared_fields["project"]
+    )
 
 
 def _is_same_model(stated: str, recorded: str) -> bool:

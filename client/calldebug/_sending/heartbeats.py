@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, Final
 
 from calldebug._event import MAX_BATCH_EVENTS
-from calldebug._sending.transport import Reply
+from calldebug._sending.transport import HttpResult
 
 HEARTBEAT_SECONDS = 15.0
 _ON_WORDS: Final = ("1", "true", "yes", "on")
@@ -44,7 +44,7 @@ class Heartbeats:
             self._open[run] = False
             self.stopped.discard(run)
 
-    def send(self, post: Callable[[object], Reply]) -> None:
+    def send(self, post: Callable[[object], HttpResult]) -> None:
         """Send one for each new run, or for every run if a round is due. Stops if `post` fails."""
         now = time.monotonic()
         is_round = now >= self._next_round

@@ -29,7 +29,7 @@ _getaddrinfo: Final = unpatched("socket", "getaddrinfo")
 codecs.lookup("idna")  # or the first name look-up would import it on the worker's thread
 
 
-class Reply(NamedTuple):
+class HttpResult(NamedTuple):
     """The bot's response. If none came, `status` is 0. `error` and `hint` explain a failure."""
 
     status: int
@@ -64,36 +64,36 @@ class Transport:
         self._use_proxy = use_proxy
         self._was_found = False
 
-    def post(self, route: str, body: bytes, timeout: float = REQUEST_SECONDS) -> Reply:
+    def post(self, route: str, body: bytes, timeout: float = REQUEST_SECONDS) -> HttpResult:
         """`route` is a path with its query. Never raises."""
         return self._request(route, body, timeout)
 
-    def get(self, route: str, timeout: float = REQUEST_SECONDS) -> Reply:
+    def get(self, route: str, timeout: float = REQUEST_SECONDS) -> HttpResult:
         return self._request(route, None, timeout)
 
-    def _request(self, route: str, body: bytes | None, timeout: float) -> Reply:
+    def _request(self, route: str, body: bytes | None, timeout: float) -> HttpResult:
         through, hint = "", _START_THE_BOT
         try:
             if self._is_own_bot and not self._find_own_bot():
-                return Reply(0, "it has stopped", hint)
+                return HttpResult(0, "it has stopped", hint)
             url = urlsplit(self.url + route)
             variable, proxy = _proxy_for(url) if self._use_proxy else ("", None)
             if proxy is not None:
                 through = f" through the proxy in {variable}"
                 hint = "Check that http:// proxy, or add the bot's host to NO_PROXY"
                 if proxy.scheme != "http":
-                    return Reply(0, f"{proxy.scheme}:// is not supported{through}", hint)
+                    return HttpResult(0, f"{proxy.scheme}:// is not supported{through}", hint)
             return self._exchange(url, proxy, body, timeout)
         except ssl.SSLCertVerificationError as error:
             hint = "Set SSL_CERT_FILE to a file of the certificates to trust"
-            return Reply(0, f"{error.verify_message}{through}", hint)
+            return HttpResult(0, f"{error.verify_message}{through}", hint)
         except Exception as error:
             # Only the type: the text of a protocol error can quote the token.
-            return Reply(0, type(error).__name__ + through, hint)
+            return HttpResult(0, type(error).__name__ + through, hint)
 
     def _exchange(
         self, url: SplitResult, proxy: SplitResult | None, body: bytes | None, timeout: float
-    ) -> Reply:
+    ) -> HttpResult:
         headers = {"Content-Type": "application/json", "Connection": "close"}
         if self._token:
             headers["Authorization"] = f"Bearer {self._token}".encode().decode("latin-1")
@@ -121,14 +121,14 @@ class Transport:
         return True
 
 
-def _reply(response: http.client.HTTPResponse) -> Reply:
+def _reply(response: http.client.HTTPResponse) -> HttpResult:
     hint = "See the log of `calldebug-bot serve`"
     if response.status == 401:
         hint = "Set CALL_WEBHOOK_TOKEN to the bot's own value"
     wait = response.getheader("Retry-After", "")
     retry_after = min(int(wait), _LONGEST_RETRY_AFTER_SECONDS) if wait.isdecimal() else 0
     body = response.read(_LARGEST_REPLY)
-    return Reply(response.status, f"HTTP {response.status}", hint, body, retry_after)
+    return HttpResult(response.status, f"HTTP {response.status}", hint, body, retry_after)
 
 
 def _connection(

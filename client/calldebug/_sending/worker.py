@@ -18,7 +18,7 @@ from calldebug._sending.event_queue import EventQueue, new_lock
 from calldebug._sending.heartbeats import Heartbeats
 from calldebug._sending.snapshot import encode
 from calldebug._sending.spool import EVENTS_ROUTE, Outcome, Spool
-from calldebug._sending.transport import REQUEST_SECONDS, Reply, Transport
+from calldebug._sending.transport import REQUEST_SECONDS, HttpResult, Transport
 from calldebug._warn import warn_once
 
 AWAY_SECONDS = 2.0  # with no answer, after which the bot counts as away
@@ -33,7 +33,9 @@ _REQUEST_GAP_SECONDS: Final = 0.5
 _FIRST_BACKOFF_SECONDS: Final = 0.1
 _LONGEST_BACKOFF_SECONDS: Final = 5.0
 _POLL_SECONDS: Final = 0.001
-_NO_ANSWER: Final = Reply(0, "it did not answer in time", "See the log of `calldebug-bot serve`")
+_NO_ANSWER: Final = HttpResult(
+    0, "it did not answer in time", "See the log of `calldebug-bot serve`"
+)
 _NO_TIMER: Final = (math.inf, lambda: None)
 
 _start_thread = unpatched("_thread", "start_new_thread")
@@ -69,7 +71,7 @@ class Worker:
         self._is_running = self._is_in_step = self._is_stopping = False
         self._waiters: list[None] = []  # one item for each
 
-        self._last_error: Reply | None = None
+        self._last_error: HttpResult | None = None
         self._crashes = 0
         self._failing_since = self._silent_since = math.inf
         self._step_started = self._step_ended = self._retry_at = -math.inf
@@ -259,7 +261,7 @@ class Worker:
         try:
             error = self._send(timeout)
         except Exception as failure:
-            error = Reply(0, type(failure).__name__, "Report this as a bug in calldebug")
+            error = HttpResult(0, type(failure).__name__, "Report this as a bug in calldebug")
         self._last_error = error
         if error is None:
             self._failing_since = math.inf
@@ -268,7 +270,7 @@ class Worker:
         self._step_started, self._step_ended = started, time.monotonic()
         self._is_in_step = False
 
-    def _send(self, timeout: float) -> Reply | None:
+    def _send(self, timeout: float) -> HttpResult | None:
         """Returns the reply that calls for a retry, if there was one."""
         error = self._send_spool(timeout)
         with self._batch_lock:
@@ -287,7 +289,7 @@ class Worker:
         self.heartbeats.send(lambda runs: self._post("/v1/alive", encode(runs), timeout))
         return None
 
-    def _back_off(self, error: Reply, started: float) -> None:
+    def _back_off(self, error: HttpResult, started: float) -> None:
         self._failing_since = min(self._failing_since, started)
         failing_for = time.monotonic() - self._failing_since
         with self._batch_lock:
@@ -305,9 +307,9 @@ class Worker:
             self._batch, self._crashes = self.queue.take_batch(), 0
         return self._batch
 
-    def _send_spool(self, timeout: float) -> Reply | None:
+    def _send_spool(self, timeout: float) -> HttpResult | None:
         """Send what the spool holds, whichever process wrote it, and leave SPOOLING if it's all."""
-        replies: list[Reply] = []
+        replies: list[HttpResult] = []
 
         def post(route: str, body: bytes) -> int:
             replies.append(reply := self._post(route, body, timeout))
@@ -331,7 +333,7 @@ class Worker:
             self._retry_at = time.monotonic() + _FIRST_BACKOFF_SECONDS
         return replies[-1] if has_failed else None
 
-    def _post_batch(self, lines: list[bytes], timeout: float) -> Reply | None:
+    def _post_batch(self, lines: list[bytes], timeout: float) -> HttpResult | None:
         """Post these events, in parts if they are too large. Returns a reply to retry after."""
         reply = self._post(EVENTS_ROUTE, b"\n".join(lines), timeout)
         if reply.outcome is Outcome.TOO_LARGE:
@@ -349,7 +351,7 @@ class Worker:
         self._count_rejected(reply, len(lines))
         return None
 
-    def _post(self, route: str, body: bytes, timeout: float) -> Reply:
+    def _post(self, route: str, body: bytes, timeout: float) -> HttpResult:
         started = time.monotonic()
         self._silent_since = min(self._silent_since, started)
         reply = self._transport.post(route, body, timeout)
@@ -358,7 +360,7 @@ class Worker:
             self._silent_since = math.inf
         return reply
 
-    def _count_rejected(self, reply: Reply, sent: int) -> None:
+    def _count_rejected(self, reply: HttpResult, sent: int) -> None:
         answer, url = reply.json(), self._transport.url
         if rejected := answer.get("rejected"):
             self.queue.drop(len(rejected), "rejected", f"the bot said: {rejected[0]['error']:.300}")

@@ -15,12 +15,12 @@ from handlers.chat.request import Answer, Request, say
 from handlers.chat.wording import ago, typed_project
 from handlers.views.messages import (
     ROW,
-    Action,
     Button,
-    Control,
+    DeliveryButton,
     Folded,
     Keyboard,
     Outgoing,
+    ReplyButton,
     button,
     in_rows,
     key_of,
@@ -59,12 +59,12 @@ def recent_runs(request: Request, offset: int, typed: str = "") -> Answer:
     names_projects = len({run.project for run in shown}) > 1
     names_users = len({run.user_id for run in shown}) > 1
     lines = [_run_line(run, request.now, names_projects, names_users) for run in shown]
-    page_button = _pager(Control.RUNS, Control.NAMED_RUNS, typed)
+    page_button = _pager(ReplyButton.RUNS, ReplyButton.NAMED_RUNS, typed)
     buttons = [page_button("‹ Newer", offset - SHORT_PAGE)] if offset else []
     if len(found) > len(shown) and offset < _MOST_RUNS:
         buttons.append(page_button("Older ›", offset + SHORT_PAGE))
     buttons += [  # events with no run have no number to tap
-        button(f"📋 {short_label(run.project, 10)}", Action.CARD, run.number)
+        button(f"📋 {short_label(run.project, 10)}", DeliveryButton.CARD, run.number)
         for run in shown
         if run.number < 0
     ]
@@ -106,7 +106,7 @@ def snapshot(request: Request, run: Run, *, is_muted: bool) -> Outgoing:
 
 
 def refresh_button(run: int) -> Button:
-    return button("Refresh", Control.CARD, run)
+    return button("Refresh", ReplyButton.CARD, run)
 
 
 def recent_failures(request: Request, before: int, typed: str = "") -> Answer:
@@ -117,7 +117,7 @@ def recent_failures(request: Request, before: int, typed: str = "") -> Answer:
         of = f" for a project, run or tool called {code(typed)}" if typed else ""
         return say(f"No {'older ' if before else ''}failures are stored{of}.")
     lines = [call_line(call, ago(call.started, request.now)) for call in shown]
-    page_button = _pager(Control.FAILURES, Control.NAMED_FAILURES, typed)
+    page_button = _pager(ReplyButton.FAILURES, ReplyButton.NAMED_FAILURES, typed)
     buttons = [page_button("« Newest", 0)] if before else []
     if len(found) > len(shown):
         buttons.append(page_button("Older ›", shown[-1].number))
@@ -140,18 +140,18 @@ def _heading(title: str, typed: str) -> str:
     return f"<b>{title}</b>" + (f" · {code(typed, 32)}" if typed else "")
 
 
-def _pager(plain: Control, named: Control, typed: str) -> Callable[[str, int], Button]:
+def _pager(plain: ReplyButton, named: ReplyButton, typed: str) -> Callable[[str, int], Button]:
     if typed:
         return lambda label, to: button(label, named, text_key(typed), to)
     return lambda label, to: button(label, plain, to)
 
 
 def run_errors(request: Request, number: int, offset: int) -> Answer:
-    return _run_page(request, number, offset, "Errors", Which.FAILED_CALLS, Control.ERRORS)
+    return _run_page(request, number, offset, "Errors", Which.FAILED_CALLS, ReplyButton.ERRORS)
 
 
 def run_slowest(request: Request, number: int, offset: int) -> Answer:
-    return _run_page(request, number, offset, "Slowest", Which.SLOWEST, Control.SLOWEST)
+    return _run_page(request, number, offset, "Slowest", Which.SLOWEST, ReplyButton.SLOWEST)
 
 
 def _run_page(
@@ -160,14 +160,14 @@ def _run_page(
     offset: int,
     title: str,
     wanted: Which,
-    which: Control,
+    which: ReplyButton,
 ) -> Answer:
-    run, by_duration = request.run(number), which is Control.SLOWEST
+    run, by_duration = request.run(number), which is ReplyButton.SLOWEST
     page = request.reader.lists.page_of_run(number, wanted, offset, _PAGE)
     if not page.calls:
         raise Refused("No stored call has a duration." if by_duration else "None is stored.")
     heading = f"<b>{title}</b> · {run_title(run)}"
-    steps = button("Steps", Action.STEPS_TO, page.calls[0].number)
+    steps = button("Steps", DeliveryButton.STEPS_AROUND, page.calls[0].number)
     return _paged(request, heading, page, lambda label, to: button(label, which, number, to), steps)
 
 
@@ -178,7 +178,7 @@ def fold(request: Request, first: int, last: int, which: int, offset: int) -> An
         raise request.missing(-1)
 
     def page_button(label: str, to: int) -> Button:
-        return button(label, Control.FOLD, first, last, which, to)
+        return button(label, ReplyButton.FOLD, first, last, which, to)
 
     return _paged(request, title, page, page_button, has_jumps=True)
 

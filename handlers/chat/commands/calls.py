@@ -9,8 +9,8 @@ from PIL import Image
 
 from calldebug._event import CALL_KINDS, Event
 from domain.alerting.alerts import read_alert
+from domain.call_summary import identifiers
 from domain.calls import Call
-from domain.hints import identifiers
 from formatters.export.documents import call_document
 from formatters.export.formats import FormatError, convert, format_name
 from formatters.html import MAX_UNITS, code, fits, pre
@@ -24,11 +24,11 @@ from handlers.chat.commands import browsing, exports, steps
 from handlers.chat.request import Answer, Request
 from handlers.views.messages import (
     ROW,
-    Action,
     Attachment,
     Button,
-    Control,
+    DeliveryButton,
     Outgoing,
+    ReplyButton,
     button,
     in_rows,
     link_buttons,
@@ -139,8 +139,8 @@ def show(request: Request, number: int) -> Answer:
         raise request.missing(number)
     has_lost_start = call.start_event is not None and start is None
     note = "\n\n<i>The start of this call has expired.</i>" if has_lost_start else ""
-    full = button("Full", Action.FULL, number)
-    is_browsing = button("", Control.GET, number).data in request.buttons
+    full = button("Full", DeliveryButton.FULL, number)
+    is_browsing = button("", ReplyButton.GET, number).data in request.buttons
     if call.kind == "digest" and run.number > 0 and not is_browsing:
         buttons = run_buttons(run, number if rendered.cut or call.status == "error" else None)
     else:
@@ -168,40 +168,42 @@ def more(request: Request, number: int) -> Answer:
     """Show every button of a call or a run."""
     call, run = request.reader.calls.find(number), steps.run_of(request, number)
     parts = request.reader.events.of_call(number, history=False)
-    buttons = [button("Full", Action.FULL, number), *_attachments(number, parts)] if parts else []
+    buttons = (
+        [button("Full", DeliveryButton.FULL, number), *_attachments(number, parts)] if parts else []
+    )
     if call and call.kind not in ("run", "digest", "alert"):
-        buttons += [*_why_or_prompt(call), button("Steps", Action.STEPS_TO, number)]
+        buttons += [*_why_or_prompt(call), button("Steps", DeliveryButton.STEPS_AROUND, number)]
         if call.kind in CALL_KINDS:
-            buttons.append(button("Origins", Action.ORIGINS, number))
+            buttons.append(button("Origins", DeliveryButton.ORIGINS, number))
         if run.number > 0:
-            buttons.append(button(f"Run /{run.number}", Action.CARD, run.number))
+            buttons.append(button(f"Run /{run.number}", DeliveryButton.CARD, run.number))
         return Answer([Outgoing(call_line(call), in_rows(buttons))])
     is_muted = any(run.number in one.muted_runs for one in request.access.here)
     buttons = [
         *run_buttons(run),
-        button("Slowest", Action.SLOWEST, run.number, 0),
-        button("Timeline", Action.TIMELINE, run.number),
-        button("Trace", Action.TRACE, run.number),
-        button("Markdown", Action.MARKDOWN, run.number),
+        button("Slowest", DeliveryButton.SLOWEST, run.number, 0),
+        button("Timeline", DeliveryButton.TIMELINE, run.number),
+        button("Trace", DeliveryButton.FULL_RUN, run.number),
+        button("Markdown", DeliveryButton.MARKDOWN, run.number),
         *mute_button(run, is_muted),
         *stop_button(run),
         *buttons,
     ]
     for place, (word, tag) in enumerate(browsing.TAG_WORDS.items()):
         if getattr(run, tag):
-            buttons.append(button(f"Same {word}", Action.RUNS_LIKE, run.number, place))
+            buttons.append(button(f"Same {word}", DeliveryButton.RUNS_LIKE, run.number, place))
     return Answer([Outgoing(run_title(run), in_rows(buttons))])
 
 
 def _why_or_prompt(call: Call) -> list[Button]:
     if call.kind == "model_call":
-        return [button("Prompt", Action.PROMPT, call.number)]
-    return [button("Why", Action.WHY, call.number)] if call.kind in CALL_KINDS else []
+        return [button("Prompt", DeliveryButton.PROMPT, call.number)]
+    return [button("Why", DeliveryButton.WHY, call.number)] if call.kind in CALL_KINDS else []
 
 
 def _attachments(number: int, parts: list[Event]) -> list[Button]:
     links = {link["url"]: link for event in parts for link in event.links}
-    image = [button("Image", Action.IMAGE, number)] if has_image(_payloads(parts)) else []
+    image = [button("Image", DeliveryButton.IMAGE, number)] if has_image(_payloads(parts)) else []
     return image + link_buttons(links.values())
 
 

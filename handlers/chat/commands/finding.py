@@ -2,8 +2,8 @@
 
 import re
 
+from domain.call_summary import identifiers
 from domain.calls import joined
-from domain.hints import identifiers
 from formatters.html import code
 from formatters.telegram.summaries import INDENT, call_icon, moment, run_title
 from handlers.chat.access import Refused
@@ -11,7 +11,7 @@ from handlers.chat.commands.browsing import SHORT_PAGE, listing, saved_text, tex
 from handlers.chat.commands.steps import number_of, run_of
 from handlers.chat.request import Answer, Request, say
 from handlers.chat.wording import ago
-from handlers.views.messages import Control, button
+from handlers.views.messages import ReplyButton, button
 from store.read.search import MODEL_OUTPUT_PLACES, Findings
 
 _LONGEST_SEARCH = 200
@@ -46,7 +46,7 @@ def find(request: Request, typed: str, resume: int = 0) -> Answer:
     if findings.resume is None:
         none = "No further match." if resume else "No match."
         return listing(request, [title, *(lines or [none]), f"<i>{whole}</i>"], [])
-    further = button(label, Control.FIND, text_key(typed), findings.resume)
+    further = button(label, ReplyButton.FIND, text_key(typed), findings.resume)
     lines = lines or ["Nothing so far, and there is more to search."]
     return listing(request, [title, *lines, reach], [[further]], typed)
 

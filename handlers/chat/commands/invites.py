@@ -10,7 +10,7 @@ from formatters.text import plural
 from handlers.chat.access import Refused
 from handlers.chat.request import Answer, Request, say
 from handlers.chat.wording import HELP, projects_text, start_link, typed_project
-from handlers.views.messages import Button, Control, Outgoing, button, in_rows, key_of
+from handlers.views.messages import Button, Outgoing, ReplyButton, button, in_rows, key_of
 from store.chats import destinations, members
 from store.chats.destinations import ALL_PROJECTS, Destination
 from store.chats.members import Invite, Member
@@ -72,14 +72,14 @@ def people(request: Request, offset: int, heading: str = "") -> Answer:
     entries = [_member_entry(member) for member in members.everyone(request.connection)]
     entries += map(_invite_entry, members.open_invites(request.connection, request.now))
     empty = "Nobody has been invited, and no link is open."
-    return _page(entries or [(empty, None)], offset, Control.PEOPLE, heading)
+    return _page(entries or [(empty, None)], offset, ReplyButton.PEOPLE, heading)
 
 
 def chats(request: Request, offset: int, heading: str = "") -> Answer:
     _owner_in_private(request, "Send /chats in a private chat with me.")
     active = sorted(destinations.active(request.connection), key=lambda one: one.address)
     entries = [_chat_entry(request, destination) for destination in active]
-    return _page(entries or [("No chat gets messages.", None)], offset, Control.CHATS, heading)
+    return _page(entries or [("No chat gets messages.", None)], offset, ReplyButton.CHATS, heading)
 
 
 def remove_chat(request: Request, chat: int, thread: int) -> Answer:
@@ -92,7 +92,7 @@ def remove_chat(request: Request, chat: int, thread: int) -> Answer:
     return chats(request, 0, f"Unsubscribed <code>{chat}</code>.")
 
 
-def _page(entries: Sequence[_Entry], offset: int, control: Control, heading: str) -> Answer:
+def _page(entries: Sequence[_Entry], offset: int, control: ReplyButton, heading: str) -> Answer:
     offset = offset if 0 <= offset < len(entries) else 0
     page = entries[offset : offset + _PAGE]
     lines = [line for line, _ in page]
@@ -140,7 +140,7 @@ def _scope(one: Invite) -> Scope:
 def _member_entry(member: Member) -> _Entry:
     rights = "owner" if member.is_owner else projects_text(member.scope)
     line = f"👤 {code(member.name, 32)} <code>{member.user}</code> · {rights}"
-    return line, button(f"Revoke {member.user}", Control.REVOKE, member.user)
+    return line, button(f"Revoke {member.user}", ReplyButton.REVOKE, member.user)
 
 
 def _chat_entry(request: Request, destination: Destination) -> _Entry:
@@ -151,10 +151,10 @@ def _chat_entry(request: Request, destination: Destination) -> _Entry:
         return f"{line} · in <code>TELEGRAM_DEBUG_CHAT_ID</code>", None
     for user in members.subscribers(request.connection, destination.address)[:3]:
         line += f" · added by <code>{user}</code>"
-    return line, button(f"Remove {name}", Control.REMOVE_CHAT, int(chat), thread)
+    return line, button(f"Remove {name}", ReplyButton.REMOVE_CHAT, int(chat), thread)
 
 
 def _invite_entry(one: Invite) -> _Entry:
     name = one.code_hash[:4]
     line = f"🔗 Link {name} · {projects_text(_scope(one))} · until {moment(one.expires_at)}"
-    return line, button(f"Revoke link {name}", Control.WITHDRAW, key_of(one.code_hash))
+    return line, button(f"Revoke link {name}", ReplyButton.WITHDRAW, key_of(one.code_hash))

@@ -5,12 +5,12 @@ from typing import get_args
 
 from domain.alerting.issues import Issue, State
 from formatters.html import code
-from formatters.telegram.alerts import STATE_ICONS, first_release_text, issue_counts
+from formatters.telegram.bot_messages import STATE_ICONS, first_release_text, issue_counts
 from formatters.telegram.summaries import INDENT, call_line, moment
 from handlers.chat.access import Refused, includes
 from handlers.chat.request import Answer, Request, say
 from handlers.chat.wording import ago
-from handlers.views.messages import Control, Outgoing, button, in_rows
+from handlers.views.messages import Outgoing, ReplyButton, button, in_rows
 from store.write.issues import MOST_ISSUES, set_state
 
 _PAGE = 5
@@ -37,10 +37,10 @@ def recent_issues(request: Request, offset: int) -> Answer:
         state = f" · {issue.state}" if issue.state != "open" else ""
         counts = issue_counts(issue, request.reader.issues.users_hit(issue))
         lines.append(f"{INDENT}{counts} · {ago(issue.last, request.now)}{state}")
-    openers = [button(str(place), Control.ISSUE, issue.id) for place, issue in shown]
-    paging = [button("‹ Newer", Control.ISSUES, offset - _PAGE)] if offset else []
+    openers = [button(str(place), ReplyButton.ISSUE, issue.id) for place, issue in shown]
+    paging = [button("‹ Newer", ReplyButton.ISSUES, offset - _PAGE)] if offset else []
     if len(found) > _PAGE:
-        paging.append(button("Older ›", Control.ISSUES, offset + _PAGE))
+        paging.append(button("Older ›", ReplyButton.ISSUES, offset + _PAGE))
     lines.append("<i>Open one to resolve or ignore it.</i>")
     return Answer([Outgoing("\n".join(lines), [openers, *in_rows(paging)])], in_place=True)
 
@@ -60,11 +60,11 @@ def show(request: Request, issue_id: int) -> Answer:
         *(call_line(call, ago(call.started, request.now)) for call in examples),
     ]
     buttons = [
-        button(_VERBS[state], Control.ISSUE_STATE, issue.id, place)
+        button(_VERBS[state], ReplyButton.ISSUE_STATE, issue.id, place)
         for place, state in enumerate(_STATES)
         if state != issue.state
     ]
-    buttons.append(button("‹ Issues", Control.ISSUES, 0))
+    buttons.append(button("‹ Issues", ReplyButton.ISSUES, 0))
     return Answer([Outgoing("\n".join(lines), [buttons])], in_place=True)
 
 

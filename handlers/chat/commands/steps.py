@@ -13,7 +13,7 @@ from formatters.telegram.summaries import run_title
 from formatters.telegram.turns import CONTENT_OMITTED, prompt_html, turn_html
 from handlers.chat.access import Refused
 from handlers.chat.request import Answer, Request, say
-from handlers.views.messages import Action, Button, Control, Outgoing, button, one_row
+from handlers.views.messages import Button, DeliveryButton, Outgoing, ReplyButton, button, one_row
 from handlers.views.runs import NothingToCompare, call_file, comparison_of, text_file
 from handlers.views.steps import run_ends
 from store.read.lists import NoNumber
@@ -70,7 +70,7 @@ def _page(request: Request, run: Run, call: Call | None, *, back: bool) -> Answe
             break
 
     def page_button(label: str, start: int, back: bool) -> Button:
-        return button(label, Control.STEPS_FROM, run.number, start, back)
+        return button(label, ReplyButton.STEPS_FROM, run.number, start, back)
 
     buttons = []
     if shown.earlier and shown.steps:
@@ -112,7 +112,7 @@ def has_turns(request: Request, run: Run) -> bool:
 
 def neighbours(request: Request, call: Call) -> list[Button]:
     return [
-        button(label, Control.GET, other.number)
+        button(label, ReplyButton.GET, other.number)
         for label, back in (("‹ Previous", True), ("Next ›", False))
         for other in request.reader.steps.adjacent(call.run, call, 1, back=back)
     ]
@@ -135,9 +135,9 @@ def why(request: Request, number: int) -> Answer:
     if not has_asked:
         title += "\n<i>No turn is known to have asked for it. This is the last before it.</i>"
     buttons = [
-        button("Prompt", Action.PROMPT, turn.number),
-        button("Origins", Action.ORIGINS, number),
-        button("Steps", Action.STEPS_TO, number),
+        button("Prompt", DeliveryButton.PROMPT, turn.number),
+        button("Origins", DeliveryButton.ORIGINS, number),
+        button("Steps", DeliveryButton.STEPS_AROUND, number),
     ]
     rendered = conversation(request, run, turn, call)
     return Answer([Outgoing(f"{title}\n{rendered.html}", one_row(buttons, turn.number))])

@@ -6,8 +6,8 @@ from formatters.telegram.summaries import run_figures, run_title
 from handlers.chat.access import Refused
 from handlers.chat.commands.steps import number_of, run_of
 from handlers.chat.request import Answer, Request
-from handlers.views.messages import Control, Outgoing, button
-from store.write.alerts import request_stop
+from handlers.views.messages import Outgoing, ReplyButton, button
+from store.write.monitoring import request_stop
 
 
 def stop(request: Request, argument: str) -> Answer:
@@ -21,7 +21,7 @@ def ask(request: Request, number: int) -> Answer:
         request.access.require_owner()
     run = _stoppable_run(request, number)
     lines = f"Stop {run_title(run)}?", run_figures(run, request.now), "This can't be undone."
-    confirm_button = button("Confirm", Control.STOP, run.number)
+    confirm_button = button("Confirm", ReplyButton.STOP, run.number)
     return Answer([Outgoing("\n".join(filter(None, lines)), [[confirm_button]])])
 
 

@@ -7,7 +7,7 @@ from domain.alerting.sounds import Sounds
 from domain.summary import DEFAULT_PERIOD
 from domain.text import read_period, storable
 from formatters.html import code
-from formatters.telegram.alerts import expectation_facts, period_text, quiet_lines
+from formatters.telegram.bot_messages import expectation_facts, period_text, quiet_lines
 from formatters.telegram.period_summary import summary_html
 from formatters.telegram.summaries import INDENT, moment
 from formatters.text import plural
@@ -15,7 +15,7 @@ from handlers.chat.access import Refused, includes
 from handlers.chat.commands.browsing import refresh_button, snapshot
 from handlers.chat.request import Answer, Request, say
 from handlers.chat.wording import LEVELS, ago, projects_text, typed_project, wrong_tokens_text
-from handlers.views.messages import Control, Outgoing, button
+from handlers.views.messages import Outgoing, ReplyButton, button
 from store.chats import destinations, expectations, notices, outbox, states
 from store.chats.destinations import ALL_PROJECTS, Destination
 from store.db import state
@@ -100,7 +100,7 @@ def choose_level(request: Request, place: int) -> Answer:
 def _level_message(current: Level) -> Outgoing:
     lines = [f"Level: <b>{current}</b>", *(f"{name} — {what}" for name, what in LEVELS.items())]
     buttons = [
-        button(f"✓ {level}" if level == current else level, Control.LEVEL, place)
+        button(f"✓ {level}" if level == current else level, ReplyButton.LEVEL, place)
         for place, level in enumerate(LEVELS)
     ]
     return Outgoing("\n".join(lines), [buttons])

@@ -10,7 +10,7 @@ _TRANSLATORS: Final = {
     "codex": codex.translate,
     "opencode": opencode.translate,
 }
-HOOK_TOOLS: Final[tuple[str, ...]] = tuple(_TRANSLATORS)
+CODING_AGENTS: Final[tuple[str, ...]] = tuple(_TRANSLATORS)
 
 
 def translate_hook(tool: str, payload: object) -> list[Wire]:

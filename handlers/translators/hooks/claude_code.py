@@ -36,7 +36,7 @@ def translate(payload: Wire) -> list[Wire]:
     for excerpt in hook.excerpts:
         transcript = _Transcript(excerpt)
         events += transcript.events()
-        own = transcript if excerpt.is_hooks_own else own
+        own = transcript if excerpt.is_current_agent else own
     return events + _hook_events(hook, own)
 
 
@@ -46,7 +46,7 @@ class _Transcript:
         self._speaker = excerpt.builder
         self._failures: list[Wire] = []
         self._cost: Wire = {}
-        is_interrupted = excerpt.is_hooks_own and excerpt.hook.event == "Interrupt"
+        is_interrupted = excerpt.is_current_agent and excerpt.hook.event == "Interrupt"
         self._interruption = excerpt.hook.text("reason") if is_interrupted else None
         self.conversation = excerpt.conversation()
         self.early_end: list[Wire] = []
@@ -55,7 +55,7 @@ class _Transcript:
 
     def events(self) -> list[Wire]:
         excerpt, replies = self._excerpt, self.conversation.replies
-        has_stopped = excerpt.is_hooks_own and excerpt.hook.event in ("Stop", "SubagentStop")
+        has_stopped = excerpt.is_current_agent and excerpt.hook.event in ("Stop", "SubagentStop")
         if replies and (has_stopped or excerpt.is_cut_off):
             replies[-1].is_complete = True
         events = excerpt.model_calls(self.conversation) + self._failures
@@ -133,7 +133,7 @@ def _hook_events(hook: Hook, transcript: _Transcript) -> list[Wire]:
             return _tool_events(hook, _as_launch(call))
         case "PostToolBatch":
             return _never_ran(hook)
-        case "UserPromptSubmit" if hook.added.get("joined"):
+        case "UserPromptSubmit" if hook.client_context.get("joined"):
             return _background_task_ended(hook)
         case "SubagentStop" if transcript.early_end:
             return transcript.early_end
@@ -178,7 +178,7 @@ def _tool_events(hook: Hook, call: ToolCall) -> list[Wire]:
         return builder.call_started(call)  # it goes on in the background
     answer = content_text(mapping(response).get("content"))
     return builder.call_started(call) + (
-        [] if hook.added.get("done") else builder.subagent_answered(call, answer)
+        [] if hook.client_context.get("done") else builder.subagent_answered(call, answer)
     )
 
 
@@ -214,7 +214,7 @@ def _failure(result: str) -> Wire:
 
 def _background_task_ended(hook: Hook) -> list[Wire]:
     """Read a background task's end from a prompt. A subagent that died has no other hook."""
-    subagent, prompt = mapping(hook.added.get("task")), (hook.text("prompt") or "")[:4000]
+    subagent, prompt = mapping(hook.client_context.get("task")), (hook.text("prompt") or "")[:4000]
     found = re.search(r"<status>(failed|killed|stopped)</status>\s*(?:<summary>([^<]*))?", prompt)
     if not (found and subagent):
         return []

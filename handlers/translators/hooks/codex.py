@@ -43,8 +43,10 @@ def translate(payload: Wire) -> list[Wire]:
     for excerpt in hook.excerpts:
         transcript = _Transcript(excerpt)
         events += transcript.events()
-        own = transcript if excerpt.is_hooks_own else own
-    for held in mappings(hook.added.get("held")):  # duplicates, if the transcript has caught up
+        own = transcript if excerpt.is_current_agent else own
+    for held in mappings(
+        hook.client_context.get("held")
+    ):  # duplicates, if the transcript has caught up
         events += _hook_events(Hook("Codex", held), own)
     return events + _hook_events(hook, own)
 
@@ -219,11 +221,11 @@ def _hook_events(hook: Hook, transcript: _Transcript) -> list[Wire]:
     match hook.event:
         case "PreToolUse" if call:
             return builder.call_started(call)
-        case "PostToolUse" if call and not hook.added.get("is_held"):
+        case "PostToolUse" if call and not hook.client_context.get("is_held"):
             has_failed = transcript.items.get(call.id, {}).get("status") == "failed"
             status = "error" if has_failed else None
             return builder.call_ended(call, output=hook.fields.get("tool_response"), status=status)
-        case "PermissionRequest" if not hook.added.get("unattended"):
+        case "PermissionRequest" if not hook.client_context.get("unattended"):
             question = {"tool": hook.text("tool_name"), "input": hook.fields.get("tool_input")}
             return builder.waiting("permission", question)
         case "SubagentStart" if builder.subagent and not hook.links_subagents:

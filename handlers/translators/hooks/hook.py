@@ -15,10 +15,12 @@ from handlers.translators.hooks.fields import Wire, amount, mapping, mappings, t
 class Hook:
     def __init__(self, program: str, fields: Wire) -> None:
         self.fields = fields
-        self.added = mapping(fields.get("calldebug"))
+        self.client_context = mapping(fields.get("calldebug"))
         self.event = self.text("hook_event_name")
-        turn = text(self.added.get("turn")) or self.text("prompt_id") or self.text("turn_id")
-        time = timestamp(self.added.get("time"))
+        turn = (
+            text(self.client_context.get("turn")) or self.text("prompt_id") or self.text("turn_id")
+        )
+        time = timestamp(self.client_context.get("time"))
         self.builder = EventBuilder(program, self.text("session_id"), turn, time, self._subagent())
 
     def text(self, name: str) -> str | None:
@@ -27,7 +29,7 @@ class Hook:
     @property
     def links_subagents(self) -> bool:
         """Whether a subagent's hooks will name the call that started it. Raw hooks don't."""
-        return "transcripts" in self.added
+        return "transcripts" in self.client_context
 
     @property
     def call(self) -> ToolCall | None:
@@ -52,18 +54,18 @@ class Hook:
                 fields,
                 self,
             )
-            for fields in mappings(self.added.get("transcripts"))
+            for fields in mappings(self.client_context.get("transcripts"))
         ]
 
     def shared_events(self) -> list[Wire]:
         builder = self.builder
         match self.event:
-            case "UserPromptSubmit" if self.added.get("interjected"):
+            case "UserPromptSubmit" if self.client_context.get("interjected"):
                 return builder.prompt_added(self.fields.get("prompt"))
             case "UserPromptSubmit" if not builder.subagent:
                 prompt = self.fields.get("prompt")
                 return builder.run_started(prompt, self.text("model"), self.text("cwd"))
-            case "Stop" if not self.added.get("waiting"):
+            case "Stop" if not self.client_context.get("waiting"):
                 return builder.answered(self.fields.get("last_assistant_message"))
             # Claude Code's own housekeeping agents have an empty type.
             case "SubagentStop" if builder.subagent and self.fields.get("agent_type") != "":
@@ -75,7 +77,7 @@ class Hook:
     def _subagent(self) -> Wire:
         if (agent_id := self.text("agent_id")) is None:
             return {}
-        known = mapping(self.added.get("subagent"))
+        known = mapping(self.client_context.get("subagent"))
         return {"call_id": agent_id, "name": self.text("agent_type"), **known}
 
 
@@ -92,7 +94,7 @@ class Excerpt:
         return mappings(self.fields.get("records"))
 
     @property
-    def is_hooks_own(self) -> bool:
+    def is_current_agent(self) -> bool:
         return self.fields.get("of_the_hook") is True
 
     @property
@@ -104,13 +106,13 @@ class Excerpt:
     def is_cut_off(self) -> bool:
         if self.is_abandoned:
             return self.hook.event == "SessionEnd"
-        return self.is_hooks_own and self.hook.event in ("Interrupt", "StopFailure")
+        return self.is_current_agent and self.hook.event in ("Interrupt", "StopFailure")
 
     def conversation(self) -> Conversation:
         return Conversation(is_continued=self.fields.get("continued") is True)
 
     def model_calls(self, conversation: Conversation) -> list[Wire]:
-        with_content = self.hook.added.get("content") is not False
+        with_content = self.hook.client_context.get("content") is not False
         events = conversation.model_calls(self.builder, with_content=with_content)
         if skipped := amount(self.fields.get("skipped")):
             said = f"Passed over {skipped:,} bytes of the transcript: too much came at once."

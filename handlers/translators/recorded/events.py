@@ -3,7 +3,11 @@
 A recorder sends two events for each model request, with the provider's own JSON under `_recorded`.
 The first is a `run` if the request opens one, and the second a `digest` if the response ends one.
 Otherwise they are a `model_call`'s start and end. The ids of the events made here follow from the
-request's id, so a record that is sent twice changes nothing. docs/architecture.md lists the fields.
+request's id, so a record that is sent twice changes nothing.
+
+A request's record has `messages` (only the new ones, with `continues`), `tools`, and in `pending`
+the calls that it answers. A response's has `api`, `http_status`, the raw `body`, the `calls` that
+the program is to run, and `unfinished` or `error`. Either may be `private` or `trimmed`.
 """
 
 from dataclasses import replace

@@ -21,7 +21,11 @@ def send(pacer, kind, now=START):
         (PRIVATE, "routine urgent routine", [0, 0.4, 2]),
         (GROUP, "urgent " * 8, [0, 1, 2, 3, 4, 5, 8, 12]),
         (GROUP, "routine " * 3, [0, 4.62, 9.24]),
-        (GROUP, "routine hurried hurried urgent routine", [0, 1, 2, 3, 8]),
+        (
+            GROUP,
+            "routine routine_before_urgent routine_before_urgent urgent routine",
+            [0, 1, 2, 3, 8],
+        ),
         ("@channel", "routine routine", [0, 4.62]),
     ],
 )
@@ -30,7 +34,9 @@ def test_when_each_request_may_go(chat, kinds, seconds):
     assert [send(pacer, kind) - START for kind in kinds.split()] == pytest.approx(seconds)
 
 
-@pytest.mark.parametrize("kinds", ["urgent", "routine", "hurried", "routine hurried urgent"])
+@pytest.mark.parametrize(
+    "kinds", ["urgent", "routine", "routine_before_urgent", "routine routine_before_urgent urgent"]
+)
 @pytest.mark.parametrize("chat", [PRIVATE, GROUP])
 def test_no_mix_breaks_telegrams_limits_or_holds_an_urgent_request_long(chat, kinds):
     limits, telegram = TELEGRAM_PACE.of(chat), FloodLimits()

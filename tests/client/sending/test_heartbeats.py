@@ -6,7 +6,7 @@ import pytest
 import calldebug
 from calldebug._scope import OUTSIDE
 from calldebug._sending import heartbeats
-from calldebug._sending.transport import Reply
+from calldebug._sending.transport import HttpResult
 from tests.support.bot_process import wait_for
 
 START = {"kind": "run", "run_id": "r", "project": "shop"}
@@ -14,7 +14,7 @@ START = {"kind": "run", "run_id": "r", "project": "shop"}
 
 def sent_by(tracker):
     bodies = []
-    tracker.send(lambda body: bodies.append(body) or Reply(204, "", ""))
+    tracker.send(lambda body: bodies.append(body) or HttpResult(204, "", ""))
     return [run["run_id"] for body in bodies for run in body["runs"]]
 
 

@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from handlers.views.messages import Action, Folded, button
+from handlers.views.messages import DeliveryButton, Folded, button
 from store.read import search
 from tests.support.chatting import GROUP, OWNER, call, chatting, labels, listed, turn
 
@@ -45,7 +45,7 @@ async def test_a_fold_lists_only_its_range_and_its_kind(chat):
     anchor = await chat.ask("/help")
     expected = {Folded.EVERYTHING: [2, 3, 4], Folded.FAILURES: [3], Folded.DIGESTS_AND_ALERTS: [4]}
     for which, numbers in expected.items():
-        data = button("", Action.FOLD, 2, 4, which, 0).data
+        data = button("", DeliveryButton.FOLD, 2, 4, which, 0).data
         assert listed(await chat.open(anchor, data=data)) == numbers
 
 

@@ -6,10 +6,10 @@ import json
 import pytest
 from sqlalchemy import select
 
-from handlers.translators.hooks import HOOK_TOOLS
+from handlers.translators.hooks import CODING_AGENTS
 from handlers.webhook import access
 from store import tokens
-from store.db.tables import runs, signs
+from store.db.tables import heartbeats, runs
 from store.traces import traces
 from tests.handlers.translators.otlp.feed import ANSWERING, TOOL, request, span
 from tests.handlers.webhook.rig import running_webhook
@@ -50,7 +50,7 @@ def rows(bot, query):
 
 
 async def test_each_route_refuses_another_project_and_a_revoked_token(bot, monkeypatch):
-    assert {f"/v1/hooks/{tool}" for tool in HOOK_TOOLS} <= BODIES.keys()
+    assert {f"/v1/hooks/{tool}" for tool in CODING_AGENTS} <= BODIES.keys()
     for path, body in BODIES.items():
         answer = await bot.post(body, f"{path}?project=bank", bot.shop)
         assert (answer.status, b"writes only to shop" in answer.body) == (422, True), path
@@ -109,9 +109,9 @@ async def test_a_heartbeat_reaches_only_its_own_projects_run(bot):
     theirs = {"project": "bank", "run_id": "r"}
     assert (await bot.post({"runs": [theirs]}, "/v1/alive", bot.shop)).status == 422
     assert (await bot.post({"runs": [theirs, {"run_id": "r"}]}, "/v1/alive", bot.shop)).status < 300
-    assert rows(bot, select(runs.c.project).join(signs, signs.c.run == runs.c.number)) == [
-        ("shop",)
-    ]
+    assert rows(
+        bot, select(runs.c.project).join(heartbeats, heartbeats.c.run == runs.c.number)
+    ) == [("shop",)]
 
 
 async def test_the_bots_own_token_or_none_still_writes_anywhere(bot):

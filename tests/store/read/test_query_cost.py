@@ -6,7 +6,7 @@ from bot.delivery.composer import load_backlog
 from store.chats import destinations, outbox
 from store.read.reader import Reader
 from store.rows import Address
-from store.write.recording import Rules, record
+from store.write.events import Rules, record
 from tests.store.conftest import NOW, incoming
 from tests.support.agent_events import agent, calls
 

@@ -40,18 +40,18 @@ _INDENT = re.compile(r"^[ \t]+(?=\S)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
-class _Tool:
+class _CodingAgent:
     folder: str
     folder_variable: str
     user_folder: str  # under the home folder, unless the variable names it
     project_file: str
     user_file: str
     events: tuple[str, ...]  # none for a tool that takes a plugin
-    last_step: str
+    hint_after_install: str
 
 
-_TOOLS = {
-    "claude-code": _Tool(
+_CODING_AGENTS = {
+    "claude-code": _CodingAgent(
         ".claude",
         "CLAUDE_CONFIG_DIR",
         ".claude",
@@ -62,7 +62,7 @@ _TOOLS = {
         (*_SHARED_EVENTS, "PostToolUseFailure", "PostToolBatch", "StopFailure", "Notification"),
         "Start a new Claude Code session to use the hooks.",
     ),
-    "codex": _Tool(
+    "codex": _CodingAgent(
         ".codex",
         "CODEX_HOME",
         ".codex",
@@ -71,7 +71,7 @@ _TOOLS = {
         (*_SHARED_EVENTS, "PermissionRequest"),
         "Codex runs new or changed hooks only once you trust them: open /hooks there.",
     ),
-    "opencode": _Tool(
+    "opencode": _CodingAgent(
         ".opencode",
         "XDG_CONFIG_HOME",
         ".config",
@@ -146,9 +146,9 @@ def install(tool: str, target: Target, *, for_user: bool) -> None:
     words = _command(tool, target, token_path)
     if target.given_token:
         _save_token(token_path, target.given_token)
-    what = "hooks" if _TOOLS[tool].events else "plugin"
+    what = "hooks" if _CODING_AGENTS[tool].events else "plugin"
     if _write(tool, path, words):
-        _print(f"Wrote the {what} to {path}. {_TOOLS[tool].last_step}")
+        _print(f"Wrote the {what} to {path}. {_CODING_AGENTS[tool].hint_after_install}")
     else:
         _print(f"{path} has the {what} already.")
     if target.given_token:
@@ -182,7 +182,7 @@ def uninstall(tool: str, *, for_user: bool) -> None:
 
 def outdated_installs() -> Iterator[tuple[Path, str]]:
     """Yield each settings file that lacks some of our hooks, and the command that adds them."""
-    for tool in _TOOLS:
+    for tool in _CODING_AGENTS:
         for for_user in (False, True):
             with suppress(CommandError, RuntimeError):  # not ours to judge, or there is no home
                 if _is_outdated(tool, path := _settings_path(tool, for_user)):
@@ -190,19 +190,19 @@ def outdated_installs() -> Iterator[tuple[Path, str]]:
 
 
 def _is_outdated(tool: str, path: Path) -> bool:
-    if not _TOOLS[tool].events:
+    if not _CODING_AGENTS[tool].events:
         found = _plugin_at(path)
         return found is not None and _plugin(found, []) != _plugin(_template(), [])
     file = SettingsFile(path)
     without = _with_hooks(file, tool, {}).get("hooks", {})
     hooks = file.settings.get("hooks", {})
     ours = {event for event in hooks if hooks[event] != without.get(event)}
-    return bool(ours) and not ours.issuperset(_TOOLS[tool].events)
+    return bool(ours) and not ours.issuperset(_CODING_AGENTS[tool].events)
 
 
 def _write(tool: str, path: Path, words: list[str] | None) -> bool:
     """Make the file run this command, or none of ours. Returns whether it has changed."""
-    if not _TOOLS[tool].events:
+    if not _CODING_AGENTS[tool].events:
         return _write_plugin(path, _plugin(_template(), words) if words else None)
     wanted = {}
     if words:
@@ -210,7 +210,7 @@ def _write(tool: str, path: Path, words: list[str] | None) -> bool:
         is_posix = tool != "codex" or sys.platform != "win32"
         command = shlex.join(words) if is_posix else _for_windows(words)
         handler = {"type": "command", "command": command, "timeout": _TIMEOUT_SECONDS}
-        wanted = dict.fromkeys(_TOOLS[tool].events, handler)
+        wanted = dict.fromkeys(_CODING_AGENTS[tool].events, handler)
     file = SettingsFile(path)
     if (settings := _with_hooks(file, tool, wanted)) == file.settings:
         return False
@@ -256,7 +256,7 @@ def _print(text: str) -> None:
 
 
 def _settings_path(tool: str, for_user: bool) -> Path:
-    known = _TOOLS[tool]
+    known = _CODING_AGENTS[tool]
     if not for_user:
         return Path.cwd() / known.folder / known.project_file
     folder = os.environ.get(known.folder_variable) or Path.home() / known.user_folder

@@ -1,7 +1,7 @@
 """Read what is new in a coding agent's transcript, and keep the records that the bot uses.
 
-A mark says where to read from. It trails by a reply, which the bot needs as history. Records
-that are sent again do no harm, so hooks that run side by side need not agree.
+A saved offset says where to start. It stays one reply behind, as the bot needs that reply as
+history. A record that is sent twice does no harm, so hooks may run at the same time.
 """
 
 import io

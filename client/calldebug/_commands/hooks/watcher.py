@@ -39,9 +39,9 @@ def _parent_and_command(process: int) -> tuple[int, str]:
 
 
 def watch(process: int, session: str, turn: str, post_heartbeat: Callable[[bytes], object]) -> None:
-    """Fork a process that waits for the run's end. If the agent's comes first, it says so.
+    """Fork a process that tells the bot if the coding agent dies before its run ends.
 
-    It sends a single heartbeat, whose lack of a successor the bot reports as lost contact. Regular
+    It then sends one heartbeat. No other follows, so the bot reports lost contact. Regular
     heartbeats would also report a laptop that only sleeps.
     """
     if os.fork():

@@ -17,7 +17,7 @@ from calldebug._commands.hooks.hook import _body
 from calldebug._event import MAX_BODY_BYTES
 from domain.alerting.silence import Uptime
 from store.db.tables import signs
-from store.write.recording import Rules, record_timeouts
+from store.write.events import Rules, record_timeouts
 from tests.agents.replay import Replay
 from tests.support.bot_process import wait_for
 from tests.support.chatting import OWNER, chatting

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from calldebug._event import ABSENT, parse_event
-from handlers.translators.hooks import HOOK_TOOLS, translate_hook
+from handlers.translators.hooks import CODING_AGENTS, translate_hook
 
 SAMPLES = Path(__file__).parents[3] / "samples"
 SUBAGENT = "a1b2c3d4e5f60718"
@@ -192,7 +192,7 @@ ODD = st.sampled_from(
 @settings(max_examples=150)
 @given(st.dictionaries(FIELDS, ODD | st.dictionaries(FIELDS, ODD, max_size=4), min_size=6))
 def test_any_payload_gives_events_that_the_webhook_accepts(fields):
-    for tool in HOOK_TOOLS:
+    for tool in CODING_AGENTS:
         for name in EVENT_NAMES.split():
             for tool_name in ("Agent", "Bash"):
                 payload = {"tool_name": tool_name, **fields, "hook_event_name": name}

@@ -7,7 +7,7 @@ from domain.alerting.silence import Uptime
 from store.chats import cards, destinations, notices, outbox, states
 from store.read.reader import Reader
 from store.rows import TERMINAL, Address, Rank
-from store.write import alerts
+from store.write import monitoring
 from tests.store.conftest import NOW
 from tests.support.agent_events import agent, calls, digest, end, note, start
 from tests.support.reading import exported
@@ -207,7 +207,7 @@ def test_a_run_pauses_twice_and_is_then_asked_to_stop(add, database):
     with database.writing() as connection:
         run = Reader(connection, None).runs.find(1)
         assert (run.run_id, run.status, run.cost_usd) == ("c", "running", 2)
-        alerts.request_stop(connection, run, "Ann", NOW)
-        assert alerts.record_heartbeats(connection, [("default", "c")], NOW, True) == [0]
-        overdue = [alerts.overdue_stops(connection, Uptime(0), NOW + wait) for wait in (59, 60)]
+        monitoring.request_stop(connection, run, "Ann", NOW)
+        assert monitoring.record_heartbeats(connection, [("default", "c")], NOW, True) == [0]
+        overdue = [monitoring.overdue_stops(connection, Uptime(0), NOW + wait) for wait in (59, 60)]
         assert list(map(len, overdue)) == [0, 1]

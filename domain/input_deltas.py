@@ -23,7 +23,7 @@ class InputDelta:
     frame: list[int] = field(default_factory=list)  # a request's text before and after its list
     is_frame_new: bool = False
     output: int | list[int] | None = None
-    gap: dict[str, Any] | None = None  # the `continues` of messages that never came
+    gap: dict[str, Any] | None = None  # the `continues` field, if that earlier call is missing
 
     @property
     def length(self) -> int:

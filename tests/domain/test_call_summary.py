@@ -3,8 +3,8 @@ import json
 import pytest
 
 from calldebug._event import Event
+from domain.call_summary import failure_cause, identifiers, main_argument
 from domain.failures import failure_of
-from domain.hints import failure_cause, identifiers, main_argument
 
 API_ERROR = {"message": "Validation Failed", "errors": [{"message": "No commits between"}]}
 

@@ -12,15 +12,15 @@ from calldebug._event import Event
 from domain.alerting.alerts import Alert, NotStopped, Thresholds, raised_by
 from domain.alerting.silence import Uptime
 from domain.alerting.sounds import Tone
+from domain.call_summary import failure_cause
 from domain.calls import Incoming
 from domain.failures import failure_of
-from domain.hints import failure_cause
 from domain.runs import Run
 from domain.text import storable
 from store.chats import expectations
 from store.db import tables
 from store.db.statements import put_rows, rows_by_pair
-from store.write import alerts
+from store.write import monitoring
 from store.write.messages import MessageSplitter
 from store.write.notifications import NotificationBatch
 from store.write.routing import Notification, Routing
@@ -59,16 +59,16 @@ def record(
 def record_timeouts(connection: Connection, rules: Rules, uptime: Uptime, now: float) -> None:
     """Raise the alerts that depend on time passing rather than on an event."""
     recording = _Recording(connection, [], rules, now)
-    for run, alert in alerts.find_contact_changes(connection, uptime, now):
+    for run, alert in monitoring.find_contact_changes(connection, uptime, now):
         recording.add_alert(run, alert)
     recording.save()
     # Loaded again, as a run may have been lost just now.
     recording = _Recording(connection, [], rules, now)
-    for run, stall in alerts.find_stalls(connection, rules.thresholds, uptime, now):
+    for run, stall in monitoring.find_stalls(connection, rules.thresholds, uptime, now):
         recording.add_alert(run, stall)
     recording.save()
     recording = _Recording(connection, [], rules, now)
-    for run in alerts.overdue_stops(connection, uptime, now):
+    for run in monitoring.overdue_stops(connection, uptime, now):
         seconds, run.stopping_since = round(now - (run.stopping_since or now)), None
         recording.add_alert(run, NotStopped(seconds))
     recording.save()
@@ -85,7 +85,7 @@ class _Recording:
         self._routing = Routing(connection, now, terminal_only=rules.terminal_only)
         self._rows = EventRows(connection, self._totals, now)
         self._notifications = NotificationBatch(connection, self._routing, now)
-        self._ended: list[alerts.EndedCall] = []
+        self._ended: list[monitoring.EndedCall] = []
         self._starts: dict[tuple[str, str], float] = {}
         self._late_runs: set[int] = set()
         self._costs: dict[int, list[float]] = {}
@@ -139,7 +139,7 @@ class _Recording:
         if not self._rows:
             return
         self._notifications.count()
-        for run, alert in alerts.find_no_progress(self._connection, self._ended):
+        for run, alert in monitoring.find_no_progress(self._connection, self._ended):
             self.add_alert(run, alert)
         self._notifications.route()
         if self._starts:
@@ -150,7 +150,7 @@ class _Recording:
 
     def _good_costs(self, run: Run) -> list[float]:
         if run.number not in self._costs:
-            self._costs[run.number] = alerts.good_costs(self._connection, run)
+            self._costs[run.number] = monitoring.good_costs(self._connection, run)
         return self._costs[run.number]
 
     def _record_start(self, incoming: Incoming, run: Run) -> None:

@@ -53,7 +53,7 @@ _RESPONSE_ID: Final = re.compile(rb'"id": ?"([^"]+)"')
 _LAST_BYTES: Final = 16 * 1024  # of a stream, in which its end is looked for
 
 
-class Request(NamedTuple):
+class ModelRequest(NamedTuple):
     api: str
     model: str | None
     messages: list[Any]  # the system prompt first
@@ -74,14 +74,14 @@ class Request(NamedTuple):
         return range(start, end)
 
 
-class Response(NamedTuple):
+class ModelResponse(NamedTuple):
     is_complete: bool
     calls: list[Json]  # each with an id, which may be empty, and a name
     ends_run: bool
     id: str
 
 
-def read_request(api: str, path: str, body: bytes) -> Request | None:
+def read_request(api: str, path: str, body: bytes) -> ModelRequest | None:
     """None if the body is not a request of that API."""
     try:
         body = zlib.decompress(body, wbits=31) if body.startswith(b"\x1f\x8b") else body
@@ -90,7 +90,7 @@ def read_request(api: str, path: str, body: bytes) -> Request | None:
     except (ValueError, AttributeError, RecursionError, zlib.error):
         # These paths are a model's, whatever the body. The bot marks a request with no messages.
         is_model = api in ("chat", "gemini")
-        return Request(api, None, [], [], [], None, None, False) if is_model else None
+        return ModelRequest(api, None, [], [], [], None, None, False) if is_model else None
     model = request.get("model") or path.rpartition("/")[2].rpartition(":")[0]  # or in the path
     if isinstance(messages, str) and api == "responses":
         messages = [{"role": "user", "content": messages}]
@@ -107,7 +107,7 @@ def read_request(api: str, path: str, body: bytes) -> Request | None:
     user = request.get("safety_identifier") or request.get("user")
     conversation = request.get("conversation")
     choice = request.get("tool_choice") or request.get("function_call")
-    return Request(
+    return ModelRequest(
         api,
         model or None,
         messages,
@@ -119,8 +119,11 @@ def read_request(api: str, path: str, body: bytes) -> Request | None:
     )
 
 
-def read_response(request: Request, body: bytes) -> Response:
-    """Finds what the next request will be matched by. Of a stream it decodes only a few lines."""
+def read_response(request: ModelRequest, body: bytes) -> ModelResponse:
+    """Find the tool calls and ids that link a response to the next request.
+
+    In a stream, only the lines that name a tool call are decoded.
+    """
     calls: list[Json] = []
     if is_stream(body):
         # The last line of a Responses stream holds the whole reply, and so may be long.
@@ -136,7 +139,7 @@ def read_response(request: Request, body: bytes) -> Response:
     is_answer = request.forces_tool or all(_ANSWER_TOOLS.match(call["name"]) for call in calls)
     ends_run = is_complete and is_answer and not _GOES_ON.search(end)
     found = _RESPONSE_ID.search(body) if request.api == "responses" else None
-    return Response(is_complete, calls, ends_run, found[1].decode() if found else "")
+    return ModelResponse(is_complete, calls, ends_run, found[1].decode() if found else "")
 
 
 def is_stream(body: bytes) -> bool:

@@ -9,9 +9,9 @@ from sqlalchemy import Connection, Row, delete, or_, select, update
 from domain.alerting.alerts import (
     Alert,
     ContactRegained,
+    LoopDetector,
     LostContact,
     NoProgress,
-    Progress,
     Stall,
     Thresholds,
 )
@@ -20,7 +20,7 @@ from domain.calls import Call
 from domain.runs import END_GRACE_SECONDS, Branch, Run
 from domain.text import storable
 from store.db.statements import put_rows, rows_by_key, rows_by_pair
-from store.db.tables import branches, calls, progress, runs, signs
+from store.db.tables import branches, calls, heartbeats, progress, runs
 from store.read.reader import Reader
 from store.write.issues import Occurrence
 
@@ -112,7 +112,7 @@ def record_heartbeats(
     columns = "project", "run_id", "number", "ended", "can_stop", "stopped_by"
     found = rows_by_pair(connection, runs, ("project", "run_id"), keys, columns)
     alive = [row for row in found if row.ended is None and row[:2] in keys]
-    put_rows(connection, signs, [{"run": row.number, "at": now} for row in alive])
+    put_rows(connection, heartbeats, [{"run": row.number, "at": now} for row in alive])
     if not can_stop:
         return []
     if new := [row.number for row in alive if not row.can_stop]:
@@ -141,17 +141,19 @@ def changed_heartbeats(
     wanted = [
         runs.c.number.is_(None),
         runs.c.ended.is_not(None),
-        signs.c.at > signs.c.lost_at,
-        runs.c.last_heard > signs.c.lost_at,
+        heartbeats.c.at > heartbeats.c.lost_at,
+        runs.c.last_heard > heartbeats.c.lost_at,
     ]
     if uptime.has_been_up(LOST_SECONDS, now):
         limit = uptime.before(LOST_SECONDS, now)
-        is_silent = (signs.c.at <= limit) & (runs.c.last_heard <= limit)
-        wanted.append(signs.c.lost_at.is_(None) & is_silent)
+        is_silent = (heartbeats.c.at <= limit) & (runs.c.last_heard <= limit)
+        wanted.append(heartbeats.c.lost_at.is_(None) & is_silent)
     query = (
-        select(signs.c.run, signs.c.at, signs.c.lost_at).where(or_(*wanted)).limit(_MOST_AT_ONCE)
+        select(heartbeats.c.run, heartbeats.c.at, heartbeats.c.lost_at)
+        .where(or_(*wanted))
+        .limit(_MOST_AT_ONCE)
     )
-    return connection.execute(query.outerjoin(runs, runs.c.number == signs.c.run)).all()
+    return connection.execute(query.outerjoin(runs, runs.c.number == heartbeats.c.run)).all()
 
 
 def find_contact_changes(
@@ -160,11 +162,11 @@ def find_contact_changes(
     reader, rows = Reader(connection, None), changed_heartbeats(connection, uptime, now)
     found = reader.runs.find_many([row.run for row in rows])
     over = [row.run for row in rows if row.run not in found or found[row.run].ended is not None]
-    connection.execute(delete(signs).where(signs.c.run.in_(over)))
+    connection.execute(delete(heartbeats).where(heartbeats.c.run.in_(over)))
     for number, at, lost_at in rows:
         if (run := found.get(number)) is None or (lost_at is None and run.ended is not None):
             continue
-        own, heard = update(signs).where(signs.c.run == number), max(at, run.last_heard)
+        own, heard = update(heartbeats).where(heartbeats.c.run == number), max(at, run.last_heard)
         if lost_at is None:
             connection.execute(own.values(lost_at=now))
             run.status = "lost"
@@ -187,11 +189,11 @@ def find_no_progress(
     connection: Connection, ended: list[EndedCall]
 ) -> Iterator[tuple[Run, NoProgress]]:
     numbers = {run.number for run, *_ in ended}
-    runs = {run: Progress(calls) for run, calls in rows_by_key(connection, progress, numbers)}
+    runs = {run: LoopDetector(calls) for run, calls in rows_by_key(connection, progress, numbers)}
     changed = {}
     for run, call, signature, failure in ended:
         if (own := runs.get(run.number)) is None:
-            own = runs[run.number] = Progress()
+            own = runs[run.number] = LoopDetector()
         if own.has_alerted:
             continue
         # Subagents that each read the same file are not repeating themselves.
