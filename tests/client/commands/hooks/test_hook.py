@@ -16,7 +16,7 @@ from calldebug._commands.hooks import session
 from calldebug._commands.hooks.hook import _body
 from calldebug._event import MAX_BODY_BYTES
 from domain.alerting.silence import Uptime
-from store.db.tables import signs
+from store.db.tables import heartbeats
 from store.write.events import Rules, record_timeouts
 from tests.agents.replay import Replay
 from tests.support.bot_process import wait_for
@@ -303,7 +303,9 @@ async def test_an_agent_that_is_killed_in_a_run_is_lost(tool, run, has_ended):
 
         async def is_watched():
             await asyncio.sleep(2)
-            return bool(await chat.bot.database.read(lambda db: db.execute(select(signs)).all()))
+            return bool(
+                await chat.bot.database.read(lambda db: db.execute(select(heartbeats)).all())
+            )
 
         assert not await is_watched()
         agent.kill()
