@@ -15,7 +15,7 @@ from tests.support.bot_process import run_bot_command
 from tests.support.running_bot import environment
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def blocks(page, language):
@@ -57,7 +57,7 @@ def test_the_readmes_lines_connect_an_agent():
 
 def test_the_deployment_page_names_every_metric():
     served = re.findall(r"# TYPE calldebug_(\w+)", Metrics().render().decode())
-    page = (ROOT / "docs" / "deployment.md").read_text()
+    page = (ROOT / "docs/how-to/deployment.md").read_text()
     assert len(served) > 5
     assert [
         name for name in served if not name.endswith("_created") and f"`{name}" not in page
@@ -65,6 +65,6 @@ def test_the_deployment_page_names_every_metric():
 
 
 def test_every_file_on_an_events_way_exists():
-    named = re.findall(r"`((?:\w+/)+\w+\.py)`", (ROOT / "docs" / "architecture.md").read_text())
+    named = re.findall(r"`((?:\w+/)+\w+\.py)`", (ROOT / "docs/design/architecture.md").read_text())
     assert len(named) > 10
     assert [file for file in named if not (ROOT / file).exists()] == []

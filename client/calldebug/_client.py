@@ -136,7 +136,7 @@ def _warn_if_nothing_seen() -> None:
         warn_once(
             "nothing seen",
             "nothing was reported. Model requests are recorded when made with httpx or aiohttp. "
-            "For other clients, use OpenTelemetry: see docs/integrations.md",
+            "For other clients, use OpenTelemetry: see docs/how-to/integrations.md",
         )
 
 

@@ -18,7 +18,7 @@ from tests.support.reading import exported
 from tests.support.running_bot import environment
 
 pytestmark = pytest.mark.agents
-PAGE = Path(__file__).parents[2] / "docs" / "desk.md"
+PAGE = Path(__file__).parents[2] / "docs/reference/command-line.md"
 QUESTION = "Why did last night's run fail?"
 
 

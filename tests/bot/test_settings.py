@@ -224,7 +224,10 @@ def test_the_example_file_shows_every_setting_at_its_default():
 
 
 def test_the_manual_lists_every_setting():
-    assert set(re.findall(r"`(\w+)`", (ROOT / "docs/settings.md").read_text("utf-8"))) >= NAMES
+    assert (
+        set(re.findall(r"`(\w+)`", (ROOT / "docs/reference/settings.md").read_text("utf-8")))
+        >= NAMES
+    )
 
 
 def test_reading_settings_does_not_import_aiogram():

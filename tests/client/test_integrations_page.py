@@ -1,4 +1,4 @@
-"""The snippets of docs/integrations.md, run as they are written but for the address."""
+"""The snippets of docs/how-to/integrations.md, run as they are written but for the address."""
 
 import json
 import os
@@ -12,7 +12,7 @@ import pytest
 
 from tests.support.recorder import Recorder
 
-PAGE = Path(__file__).parents[2] / "docs" / "integrations.md"
+PAGE = Path(__file__).parents[2] / "docs/how-to/integrations.md"
 
 
 def needs(program):
@@ -58,6 +58,6 @@ def test_the_proxy_takes_the_arguments_of_the_settings_snippet():
 
 
 def test_every_example_that_the_page_links_to_exists():
-    examples = re.findall(r"\]\((\.\./examples/\S+?)\)", PAGE.read_text(encoding="utf-8"))
+    examples = re.findall(r"\]\((\.\./\.\./examples/\S+?)\)", PAGE.read_text(encoding="utf-8"))
     assert examples
     assert [link for link in examples if not (PAGE.parent / link).is_file()] == []

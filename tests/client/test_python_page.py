@@ -1,11 +1,11 @@
-"""The snippets of docs/python.md, run as they are written."""
+"""The snippets of docs/how-to/python.md, run as they are written."""
 
 import re
 from pathlib import Path
 
 from tests.support.reporting import outline
 
-PAGE = Path(__file__).parents[2] / "docs" / "python.md"
+PAGE = Path(__file__).parents[2] / "docs/how-to/python.md"
 
 
 def test_the_snippets_report_a_run_with_its_call_and_a_tool(bot):

@@ -1,4 +1,4 @@
-"""The examples of docs/formatting.md and docs/payloads.md, run as they are written."""
+"""The examples of docs/reference/formatting.md and docs/reference/payloads.md, run as they are written."""
 
 import json
 import re
@@ -16,7 +16,8 @@ from tests.support.tdlib import parse_html
 
 DOCS = Path(__file__).parents[2] / "docs"
 FORMATTING, PAYLOADS = (
-    (DOCS / name).read_text(encoding="utf-8") for name in ("formatting.md", "payloads.md")
+    (DOCS / "reference" / name).read_text(encoding="utf-8")
+    for name in ("formatting.md", "payloads.md")
 )
 ITEMS = [{"name": name, "price": price} for name, price in [("a", 5), ("b", 20), ("c", 7)]]
 CALL = Event("tool_call", "error", output={"items": ITEMS, "total": 3, "odd key": 1})

@@ -151,7 +151,7 @@ def test_a_smolagents_step_that_fails_in_no_tool_is_a_failed_call():
 
 
 def test_the_manuals_loop_is_the_one_that_was_recorded():
-    page = (Path(__file__).parents[2] / "docs" / "opentelemetry.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/how-to/opentelemetry.md").read_text()
     loop = page.rpartition("```python\n")[2].partition("```")[0]
     assert "invoke_agent" in loop
     assert loop in (Path(__file__).with_name("programs") / "with_openai.py").read_text()

@@ -34,7 +34,7 @@ _OTHER_BOT_SECONDS = 10  # it holds the database before it listens, and imports 
 _EXIT_ROUTE = "/v1/exit"
 _NOTHING_SEEN = (
     "the command reported nothing. Model requests are recorded in Python 3.11+ (httpx, aiohttp) "
-    "and Node 18+ (fetch). For other clients, use OpenTelemetry: see docs/integrations.md"
+    "and Node 18+ (fetch). For other clients, use OpenTelemetry: see docs/how-to/integrations.md"
 )
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _NOT_FOUND, _NOT_EXECUTABLE = 127, 126

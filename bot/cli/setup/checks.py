@@ -86,7 +86,7 @@ async def _findings(settings: Settings) -> AsyncIterator[Finding]:
         yield Finding("database", place)
         for trouble in facts.troubles:
             text = f"{ago(trouble.at, time.time())}: {trouble.text}"
-            yield Finding("database", text, "see the bot's log, and docs/storage.md")
+            yield Finding("database", text, "see the bot's log, and docs/reference/storage.md")
         if facts.wrong_tokens:
             text = wrong_tokens_text(*facts.wrong_tokens, time.time())
             hint = "give the agent the bot's CALL_WEBHOOK_TOKEN: it then sends what it has spooled"

@@ -10,7 +10,7 @@ from calldebug._event import KINDS, Event
 from tests.handlers.webhook.rig import running_webhook
 from tests.support.event_schema import FILE, event_schema
 
-PAGE = FILE.with_name("events.md").read_text("utf-8")
+PAGE = (FILE.parent / "reference/events.md").read_text("utf-8")
 EXAMPLES = re.findall(r"(?s)```sh\n(.*?)\n# ([^\n]*)\n```", PAGE)
 
 

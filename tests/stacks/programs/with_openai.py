@@ -1,4 +1,4 @@
-"""A loop written by hand: the one in docs/opentelemetry.md."""
+"""A loop written by hand: the one in docs/how-to/opentelemetry.md."""
 
 import json
 
