@@ -38,7 +38,7 @@ def test_every_link_leads_somewhere(page):
 def test_every_bot_command_in_the_manual_has_its_flags():
     commands = get_command(app).commands
     shell = "\n".join(block for page in PAGES for block in blocks(page, "sh"))
-    used = re.findall(r"calldebug-bot ([^|#>`\n]*)", shell)
+    used = re.findall(r"calldebug-bot ([^|#>`)\n]*)", shell)
     assert len(used) > 5
     for line in used:
         name, *words = shlex.split(line.partition(" -- ")[0])

@@ -1,4 +1,4 @@
-"""The examples of docs/reference/formatting.md and docs/reference/payloads.md, run as they are written."""
+"""The examples of the formatting and payloads pages, run as they are written."""
 
 import json
 import re
