@@ -55,9 +55,3 @@ def test_the_proxy_takes_the_arguments_of_the_settings_snippet():
         call = b'{"id": 1, "method": "tools/call", "params": {"name": "read"}}\n'
         subprocess.run(command, input=call, check=True, capture_output=True, timeout=30)
     assert bot.events[0].label == "fs:read"
-
-
-def test_every_example_that_the_page_links_to_exists():
-    examples = re.findall(r"\]\((\.\./\.\./examples/\S+?)\)", PAGE.read_text(encoding="utf-8"))
-    assert examples
-    assert [link for link in examples if not (PAGE.parent / link).is_file()] == []

@@ -38,8 +38,9 @@ def python_packages(names):
 
 def node_packages(names):
     """Returns the folder that holds node_modules."""
-    with _folder(f"npm {names}") as (folder, is_new):
+    with _folder(f"npm latest {names}") as (folder, is_new):
         if is_new:
             install = ["npm", "install", "--silent", "--no-audit", "--no-fund", "--prefix", folder]
-            subprocess.run([*install, *names.split()], check=True)
+            # With no tag, npm would take the newest that names this version of Node.
+            subprocess.run([*install, *(f"{name}@latest" for name in names.split())], check=True)
     return folder
