@@ -23,7 +23,7 @@ pytestmark = pytest.mark.usefixtures("fresh_client")
 
 
 def test_the_public_names_are_exactly_these():
-    names = ["call", "configure", "emit", "flush", "instrument", "run", "tool", "watch"]
+    names = ["Stopped", "call", "configure", "emit", "flush", "instrument", "run", "tool", "watch"]
     assert calldebug.__all__ == dir(calldebug) == names
     assert all(callable(getattr(calldebug, name)) for name in names)
     assert not hasattr(calldebug, "Event")
