@@ -61,7 +61,7 @@ def _first_line(number: int, event: Event, failed_calls: int) -> str:
         # The outcome leads, as a lock screen shows only the start of a message.
         icon, verb, remark = _RUN_ICONS[event.status], _RUN_VERBS[event.status], ""
         if event.status == "ok" and failed_calls:
-            icon, remark = "⚠️", f" · {plural(failed_calls, 'call')} failed"
+            remark = f" · {plural(failed_calls, 'call')} failed"
         elif event.status == "ok" and isinstance(event.output, str) and not event.output.strip():
             remark = " · empty answer"
         elif event.status == "running" and event.resume_key:

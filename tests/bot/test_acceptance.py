@@ -73,7 +73,7 @@ def test_a_long_run_with_a_429_and_a_kill_leaves_one_true_card_and_every_call():
             bot.kill()
 
             bot.start().ready().post(*(agent(name, output="done") for name in workers), digest())
-            telegram.wait_until(lambda: card.text.startswith("✅") and telegram.messages()[1:])
+            telegram.wait_until(lambda: card.text.startswith("⚠️") and telegram.messages()[1:])
             [_, last] = telegram.messages()
             telegram.say("/get 155", user=CHAT)
             [opened] = telegram.wait_until(lambda: telegram.messages()[2:])

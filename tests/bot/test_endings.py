@@ -80,7 +80,7 @@ async def test_a_finished_run_with_failed_calls_says_so_in_its_first_line():
     async with owned("runs") as bot:
         await bot.post(START, tool("a", error="no"), tool("b", error="no"), DIGEST)
         await bot.pass_time(5)
-        assert bot.sounds()[0].startswith("⚠️ shop finished /4 · 2 calls failed\n")
+        assert bot.sounds()[0].startswith("📰 shop finished /4 · 2 calls failed\n")
         assert "⚠️ shop /1" in (await bot.ask("/runs")).text
 
 

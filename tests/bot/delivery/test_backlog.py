@@ -83,7 +83,9 @@ async def test_a_digest_overtakes_a_backlog_then_failures_then_one_summary():
         first, second, third = bot.telegram.messages()
         assert await bot.backlog() == 0
         assert await bot.unaccounted(GROUP) == []
-    assert first.text.startswith("📰 release-bot finished /302\nrun /1 · 300 calls · 1 failed")
+    assert first.text.startswith(
+        "📰 release-bot finished /302 · 1 call failed\nrun /1 · 300 calls · 1 failed"
+    )
     assert labels(first)[:2] == ["Steps", "Errors 1"]
     assert "path: /src/x.py" in second.text
     assert "OSError: disk full" in second.text
