@@ -36,7 +36,7 @@ class Pace:
 
 # Telegram allows about one request a second in a chat, 20 a minute in a group and 30 a second in
 # all. Routine traffic in a group runs at 13 a minute, which lets the bucket refill after a burst
-# and leaves two of its 15 for calls that are routine_before_urgent out ahead of a digest.
+# and leaves two of its 15 for calls that must go out ahead of a digest.
 TELEGRAM_PACE = Pace(
     private=Limits(
         1, burst=3, gap=0.4, routine_gap=1, routine_needs=3, routine_a_minute=60, a_minute=63

@@ -23,7 +23,7 @@ def send(pacer, kind, now=START):
         (GROUP, "routine " * 3, [0, 4.62, 9.24]),
         (
             GROUP,
-            "routine routine_before_urgent routine_before_urgent urgent routine",
+            "routine hurried hurried urgent routine",
             [0, 1, 2, 3, 8],
         ),
         ("@channel", "routine routine", [0, 4.62]),
@@ -34,9 +34,7 @@ def test_when_each_request_may_go(chat, kinds, seconds):
     assert [send(pacer, kind) - START for kind in kinds.split()] == pytest.approx(seconds)
 
 
-@pytest.mark.parametrize(
-    "kinds", ["urgent", "routine", "routine_before_urgent", "routine routine_before_urgent urgent"]
-)
+@pytest.mark.parametrize("kinds", ["urgent", "routine", "hurried", "routine hurried urgent"])
 @pytest.mark.parametrize("chat", [PRIVATE, GROUP])
 def test_no_mix_breaks_telegrams_limits_or_holds_an_urgent_request_long(chat, kinds):
     limits, telegram = TELEGRAM_PACE.of(chat), FloodLimits()
