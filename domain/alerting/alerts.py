@@ -15,7 +15,7 @@ Reason = Literal["circle", "issue", "failures"]
 WINDOW = 30
 _SAME_RESULTS = 4
 _SAME_ISSUE = 5
-_FAILURES_RUNNING = 5
+_FAILURES_IN_A_ROW = 5
 _LEAST_COST_USD = 1
 _TIMES_USUAL_COST = 5
 _FEWEST_GOOD_RUNS = 5
@@ -196,8 +196,8 @@ class LoopDetector:
         found: tuple[Reason, int]
         if issue and issues.count(issue) >= _SAME_ISSUE:
             found = "issue", _SAME_ISSUE
-        elif issue and len(issues) >= _FAILURES_RUNNING and all(issues[-_FAILURES_RUNNING:]):
-            found = "failures", _FAILURES_RUNNING
+        elif issue and len(issues) >= _FAILURES_IN_A_ROW and all(issues[-_FAILURES_IN_A_ROW:]):
+            found = "failures", _FAILURES_IN_A_ROW
         elif result and results.count(result) >= _SAME_RESULTS:
             found = "circle", _SAME_RESULTS
         else:

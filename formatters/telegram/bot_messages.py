@@ -25,16 +25,16 @@ from formatters.text import duration_text, plural
 _NO_PROGRESS = {
     "circle": "same input and result {} times",
     "issue": "failed the same way {} times",
-    "failures": "{} failures running",
+    "failures": "{} failures in a row",
 }
 STATE_ICONS = {"open": "❌", "resolved": "☑️", "ignored": "🔕"}
 _KEPT_QUIET = {
-    Tone.BUSY: "of busy names",
-    Tone.GOOD: "past three digests a minute",
-    Tone.REPEAT: "of known issues",
-    Tone.IGNORED: "of ignored issues",
-    Tone.NEWS: "new, but past the limit: see /issues",
-    "late": "that came late",
+    Tone.BUSY: "from agents that run often",
+    Tone.GOOD: "over the limit of 3 results a minute",
+    Tone.REPEAT: "from known issues",
+    Tone.IGNORED: "from ignored issues",
+    Tone.NEWS: "new, but over the hourly limit: see /issues",
+    "late": "that arrived late",
 }
 
 
@@ -67,7 +67,7 @@ def _what_is_wrong(alert: Alert, run: Run) -> str:
             return _about_call("🌀 No progress", alert, detail, run)
         case LostContact(seconds):
             silence = duration_text(seconds * 1000)
-            return f"📵 Lost contact: {run_title(run)}\nno sign of life for {silence}"
+            return f"📵 Lost contact: {run_title(run)}\nno heartbeat for {silence}"
         case NotStopped(seconds):
             return (
                 f"⚠️ {run_title(run)} has not stopped\nasked {duration_text(seconds * 1000)} ago. "
@@ -92,9 +92,9 @@ def _about_call(what: str, alert: CallAlert, detail: str, run: Run) -> str:
 def notice_html(kind: str, amount: int, thread: int) -> str:
     events = plural(amount, "event")
     if kind == "missed":
-        return f"🔔 The mute has ended. {events} came meanwhile: see /runs and /errors."
+        return f"🔔 The mute has ended. {events} arrived during it: see /runs and /errors."
     if kind == "quiet_runs":
-        return f"💤 {plural(amount, 'run')} went silent with no card here: see /runs."
+        return f"💤 {plural(amount, 'run')} went silent without a message in this chat: see /runs."
     if kind == "expired":
         return (
             f"🗑 {events} expired before delivery to this chat. To keep more, raise "
@@ -109,11 +109,11 @@ def issue_counts(issue: Issue, users: int) -> str:
 
 
 def first_release_text(issue: Issue) -> str:
-    return f"\nbegan in release {code(issue.first_release, 22)}" if issue.first_release else ""
+    return f"\nfirst seen in release {code(issue.first_release, 22)}" if issue.first_release else ""
 
 
 def repeats_html(issue: Issue, users: int) -> str:
-    counts = f"🔁 {issue_counts(issue, users)}, the latest above"
+    counts = f"🔁 {issue_counts(issue, users)}. The latest is shown above."
     return f"{counts}\nlast {moment(issue.last)}{first_release_text(issue)}"
 
 
@@ -129,7 +129,7 @@ def workload_html(workload: Workload) -> str:
     ]
     if workload.last_failure:
         lines.append(f"last failure /{workload.last_failure} · /issues")
-    return "\n".join([*lines, "<i>Busy, so good runs are only counted.</i>"])
+    return "\n".join([*lines, "<i>It runs often, so good runs are only counted.</i>"])
 
 
 def period_text(seconds: float) -> str:
@@ -151,11 +151,11 @@ def expectation_facts(one: Expectation) -> str:
     last = (
         f"last started {moment(one.last_started)}"
         if one.last_started
-        else "no start since you asked"
+        else "not started since /expect"
     )
     return f"every {period_text(one.every)}, {last}"
 
 
 def quiet_lines(quiet: Mapping[str, int], since: float) -> list[str]:
     lines = [f"  {quiet[why]:,} {words}" for why, words in _KEPT_QUIET.items() if why in quiet]
-    return [f"Kept quiet since {moment(since)}:", *lines] if lines else []
+    return [f"Messages sent without sound since {moment(since)}:", *lines] if lines else []

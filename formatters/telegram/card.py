@@ -67,7 +67,7 @@ def card_html(overview: Overview, now: float) -> str:
     if run.status == "paused":
         lines.append(f"paused since {moment(run.last_heard)}")
     if run.continued_after_end:
-        lines.append("went on after it ended")
+        lines.append("events arrived after it ended")
     lines += _tree_lines(overview, agent_now)
     if failure := overview.last_failure:
         lines.append(f"❌ {failure_text(failure)}")
@@ -148,7 +148,7 @@ def _agent_line(node: _Node, agent_now: float | None) -> str:
 
 def _open_line(call: Call, agent_now: float | None) -> str:
     what = code(f"{both_ends(call.label or call.kind, 20)} {both_ends(call.hint, 20)}".strip(), 44)
-    age = "no end" if agent_now is None else f"{_seconds_text(agent_now - call.started)}…"
+    age = "no result" if agent_now is None else f"{_seconds_text(agent_now - call.started)}…"
     return f"{what}  {age}"
 
 

@@ -20,8 +20,14 @@ def comparison_html(
     title = (
         f"{icon('', run.status)} {run_title(run)} against {icon('', other.status)} /{other.number}"
     )
-    sections = list(_sections(comparison, most)) or ["Nothing that is recorded differs."]
-    notes = [] if comparison.has_prompts else ["The two have no stored system prompt to compare."]
+    sections = list(_sections(comparison, most)) or [
+        "No differences were found in what was recorded."
+    ]
+    notes = (
+        []
+        if comparison.has_prompts
+        else ["System prompts were not compared, because they are not stored."]
+    )
     html = "\n\n".join([title, *sections, *(f"<i>{one}</i>" for one in (*notes, note) if one)])
     if most and fits_a_message and not fits(html):
         return comparison_html(comparison, note, most // 2)

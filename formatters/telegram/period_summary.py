@@ -31,7 +31,7 @@ def _sections(summary: Summary, most_names: int, most_issues: int) -> Iterator[l
     lines = [f"📊 <b>Summary</b> · last {period_text(summary.seconds)}"]
     if summary.expired_until:
         lines.append(
-            f"<i>Not compared, as events up to {moment(summary.expired_until)} have expired.</i>"
+            f"<i>Not compared: events up to {moment(summary.expired_until)} have expired.</i>"
         )
     yield lines if len(summary.names) == 1 else lines + figures(summary.total)
     lines, names_projects = [], len({row.project for row in summary.names}) > 1
@@ -42,7 +42,7 @@ def _sections(summary: Summary, most_names: int, most_issues: int) -> Iterator[l
         lines.append(f"<i>and {plural(rest, 'more name')}</i>")
     yield lines
     yield _issue_lines("New issues", summary.new_issues, most_issues)
-    yield _issue_lines("Worst older issues", summary.old_issues, most_issues)
+    yield _issue_lines("Top older issues", summary.old_issues, most_issues)
 
 
 def _figures(totals: RunTotals) -> str:

@@ -195,7 +195,7 @@ class Renderer:
             if context.failed_input:
                 html += f"\n\n{context.failed_input}"
             if steps and context.steps:
-                html += "\n".join(["\n\n<b>Before it</b>", *context.steps[-steps:]])
+                html += "\n".join(["\n\n<b>Last steps</b>", *context.steps[-steps:]])
             if screen_lines(html) <= SCREEN_LINES:
                 break
         is_whole = len(sections) == len(others) + (value is not None) and not any(

@@ -54,7 +54,7 @@ def warnings(step: Step) -> list[str]:
     """Warn of trimmed history or a bad reply, neither of which raises an error."""
     lines = []
     if step.dropped:
-        lines.append(f"✂️ <b>{plural(step.dropped, 'message')} left the history</b>")
+        lines.append(f"✂️ <b>{plural(step.dropped, 'message')} dropped from the history</b>")
     if (bad := step.bad_reply) and bad != EMPTY:  # that step's own line says so
         lines.append(f"{'✂️' if bad == 'cut' else '⚠️'} <b>{BAD_REPLIES[bad]}</b>")
     return lines

@@ -19,8 +19,8 @@ from formatters.telegram.summaries import call_icon, dollars_text
 from formatters.text import duration_text, plural
 from formatters.yaml_view.readable import readable_view, text_view
 
-CONTENT_OMITTED = "Its prompt and reply were not sent, or were kept out by CALL_MODEL_CONTENT=0."
-_UNKNOWN = "in a shape that I can't read as messages, so it is shown as YAML"
+CONTENT_OMITTED = "Its prompt and reply were not recorded. CALL_MODEL_CONTENT=0 is one cause."
+_UNKNOWN = "in an unknown message format, so it is shown as YAML"
 _CAPS = (1200, 600, 300, 200)  # of what the model said; what it was told gets less
 _MOST_MESSAGES = 5
 _SHORT_LINE = 25  # a line takes a phone's room however few characters it has

@@ -158,7 +158,7 @@ class ChatRouter:
         if job.work is Work.CHANGE and is_stale:
             asked = code(command.text)
             raise Refused(
-                f"{asked} is over {STALE_SECONDS // 60} minutes old, so I left it: send it again. "
+                f"{asked} is over {STALE_SECONDS // 60} minutes old, so I ignored it: resend it. "
                 "I was offline, or my machine's clock is wrong."
             )
         return job

@@ -7,21 +7,21 @@ from store.rows import Level, Scope
 MENU = (
     ("runs", "[project, name, user:U, session:S or release:R]", "Recent runs"),
     ("errors", "[project or name]", "Recent failures"),
-    ("issues", "", "Failures, grouped by kind"),
+    ("issues", "", "Failures, grouped into issues"),
     ("summary", "[7d, daily, weekly or off]", "Runs, failures and cost of a period"),
     ("get", "N [PATH] [as FORMAT]", "Open a call or a run by its number"),
-    ("find", "[in:N] text", "Search everything, or run N from its start"),
-    ("diff", "N [M]", "Set a run beside the last good one, or beside M"),
+    ("find", "[in:N] text", "Search all events, or only run N"),
+    ("diff", "N [M]", "Compare run N with the last good run, or with run M"),
     ("stop", "N", "Stop a run, if its agent allows that"),
     ("expect", "[NAME every 1d]", "Alert if a job doesn't run"),
     ("status", "", "Backlog, last event, last delivery error"),
-    ("level", "", "Choose calls, runs or errors"),
+    ("level", "", "Choose how much this chat gets"),
     ("mute", "[30m]", "Pause messages for a time"),
     ("unmute", "", "Resume messages"),
-    ("subscribe", "[project]", "Get one project here, or all"),
-    ("unsubscribe", "[project]", "Stop getting them"),
-    ("invite", "[project]", "Let someone in; “/invite list” shows who is in"),
-    ("chats", "", "List the chats that get messages, and remove any"),
+    ("subscribe", "[project]", "Get a project's messages in this chat"),
+    ("unsubscribe", "[project]", "Stop getting a project's messages"),
+    ("invite", "[project]", "Invite someone; “/invite list” shows who has access"),
+    ("chats", "", "List or remove the chats that get messages"),
     ("help", "", "What each command does"),
 )
 HELP = "\n".join(
@@ -33,8 +33,8 @@ HELP = "\n".join(
     ]
 )
 LEVELS: dict[Level, str] = {
-    "calls": "every event as a block",
-    "runs": "one live card per run, and digests",
+    "calls": "every call, as it happens",
+    "runs": "one live card per run, then its result",
     "errors": "only failures and alerts",
 }
 _MOST_NAMED = 10

@@ -47,6 +47,6 @@ def _with_tool_errors(tool: Callable[..., str]) -> Callable[..., str]:
         except (NoNumber, NothingToCompare, StoreUnavailable) as error:
             raise ToolError(str(error)) from None
         except PathError as error:  # it may quote the payload's keys
-            raise ToolError(answer("That path gives nothing.", str(error))) from None
+            raise ToolError(answer("That path matches nothing.", str(error))) from None
 
     return call

@@ -72,7 +72,7 @@ class Tools:
                 since=records.time_since(since),
             )
         found = [records.run_record(run) for run in runs]
-        return _listing("runs", found, page, "get(number) tells how one went.")
+        return _listing("runs", found, page, "get(number) opens a run.")
 
     def list_issues(self, project: Project = "", since: Since = "", page: Page = 1) -> str:
         """List the kinds of failure, the last seen first, with how often and since when.
@@ -90,10 +90,13 @@ class Tools:
         self,
         number: Number,
         path: Annotated[
-            str, Field(description="A part, whole: .output.rows[0], .error, .input[0].content")
+            str,
+            Field(description="One part in full: .output.rows[0], .error, .input[0].content"),
         ] = "",
-        page: Annotated[Page, Field(description="Of a long part.")] = 1,
-        before: Annotated[Resume, Field(description="Of a run: the steps before this one.")] = 0,
+        page: Annotated[Page, Field(description="The page of a long part.")] = 1,
+        before: Annotated[
+            Resume, Field(description="For a run: list the steps before this step.")
+        ] = 0,
     ) -> str:
         """Open a run or one step of it. To learn why a run failed, start with get("last-failed").
 
@@ -125,7 +128,7 @@ class Tools:
         self,
         text: Annotated[str, Field(min_length=1, max_length=200)],
         run: Annotated[int | str, Field(description="Only this run, from its start.")] = "",
-        resume: Annotated[Resume, Field(description="From the last answer.")] = 0,
+        resume: Annotated[Resume, Field(description="The resume value from the last answer.")] = 0,
     ) -> str:
         """Search names, arguments, results, errors and model messages for a text, in any case.
 
@@ -139,8 +142,8 @@ class Tools:
             else:
                 findings = reader.search.everywhere(text, resume, _LISTED)
             found = [record for _, record in records.match_records(reader, findings)]
-        more = f"Not all was searched: call again with resume={findings.resume}."
-        closing = "All was searched." if findings.resume is None else more
+        more = f"The search is not finished: call again with resume={findings.resume}."
+        closing = "Everything was searched." if findings.resume is None else more
         if not found:
             return f"No match{'' if findings.resume is None else ' so far'}. {closing}"
         closing += " A model turn that only has the text in its history is not listed."
@@ -179,7 +182,7 @@ def _part(number: int, document: Any, path: str, page: int) -> str:
     value = select(document, path, bounded=True)
     parts = pages(value if isinstance(value, str) else exact_yaml(value))
     page = min(page, len(parts))
-    more = f"The next: the same call with page={page + 1}." if page < len(parts) else ""
+    more = f"For the next page, call again with page={page + 1}." if page < len(parts) else ""
     language = "text" if isinstance(value, str) else "yaml"
     return answer(
         f"That part of {number}, page {page} of {len(parts)}.", parts[page - 1], more, language
@@ -203,14 +206,14 @@ def _call(reader: Reader, number: int) -> str:
         document.pop("error", None)
     view = readable_view(document, DATA_CHARACTERS - len(error) - 10)
     notes = f"In this view: {', '.join(view.notes)}. " if view.notes else ""
-    closing = f'{notes}A part, whole: get({number}, path=".output"), or .input, .error.'
+    closing = f'{notes}For one part in full: get({number}, path=".output"), or .input, .error.'
     return answer(opening, f"{error}\n\n{view.text}".strip(), closing, "yaml")
 
 
 def _listing(noun: str, found: list[records.Record], page: int, hint: str) -> str:
     if not found:
         return f"No {'more ' if page > 1 else ''}{noun} were found."
-    more = f" Older ones: the same call with page={page + 1}." if len(found) > _LISTED else ""
+    more = f" For older ones, call again with page={page + 1}." if len(found) > _LISTED else ""
     return answer(f"The {noun}, newest first.", _lines(found[:_LISTED]), hint + more)
 
 

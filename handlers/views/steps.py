@@ -7,7 +7,7 @@ from domain.runs import Run
 from domain.steps import LARGE_RESULT, Step, StepPage
 from formatters.html import code
 from formatters.telegram.bot_messages import alert_html
-from formatters.telegram.failures import EventContext
+from formatters.telegram.failures import SCREEN_LINES, EventContext, screen_lines
 from formatters.telegram.steps import LINE, message_line, short_line, step_lines, words
 from formatters.telegram.summaries import (
     call_counts,
@@ -40,7 +40,7 @@ def last_steps(reader: Reader, run: Run, count: int, before: int | None = None) 
 
 
 def with_outline(card: str, reader: Reader, run: Run) -> str:
-    """Add a run's input, last steps and outcome to its card."""
+    """Add a run's input, last steps and outcome to its card, with as many steps as fit a screen."""
     page = reader.steps.page(run, None, 3, back=True)
     opening, ending = run_ends(reader, run, StepPage([], None, None))
     digests = [step for step in page.steps if step.call.kind == "digest"]
@@ -50,8 +50,12 @@ def with_outline(card: str, reader: Reader, run: Run) -> str:
     tags = tags_text(run, "release", "session_id", limit=80) + _previous_run(reader, run)
     cause, ending = (ending, []) if run.status == "error" else ([], ending)
     heading = ["<b>Last steps</b>"] if steps else []
-    parts = [[title, *cause, *figures], tags, opening, heading + steps + ending]
-    return "\n\n".join("\n".join(part) for part in parts if part)
+    while True:
+        parts = [[title, *cause, *figures], tags, opening, heading + steps + ending]
+        html = "\n\n".join("\n".join(part) for part in parts if part)
+        if len(steps) <= 1 or screen_lines(html) <= SCREEN_LINES:
+            return html
+        steps = steps[1:]
 
 
 def run_ends(reader: Reader, run: Run, page: StepPage) -> tuple[list[str], list[str]]:
@@ -122,7 +126,7 @@ def _tags_line(reader: Reader, run: Run, *tags: str) -> str:
 
 def _previous_run(reader: Reader, run: Run) -> list[str]:
     number = reader.runs.previous_in_session(run)
-    return [f"after /{number}"] if number else []
+    return [f"previous run /{number}"] if number else []
 
 
 def _bad_ending(reader: Reader, number: int, run: Run) -> Status | None:

@@ -166,7 +166,7 @@ def among(events, others):
         (refusals(40), "failed the same way 5 times"),
         (among(refusals(5), 6), "failed the same way 5 times"),
         (among(refusals(9), 7), None),
-        ([end(name, name, error="no") for name in "abcde"], "5 failures running"),
+        ([end(name, name, error="no") for name in "abcde"], "5 failures in a row"),
         ([end(n, n, status="ok" if n == "e" else "error") for n in "abcdefghi"], None),
         (refusals(9, run=None), None),
     ],

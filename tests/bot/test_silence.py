@@ -43,7 +43,7 @@ async def test_a_run_that_stops_giving_signs_rings_once_with_its_last_steps():
         [text] = bot.texts()
         assert bot.sounds() == [text]
         assert len(exported(bot.database)) == 4
-    assert text.splitlines()[:2] == ["📵 Lost contact: nightly /1", "no sign of life for 1m01s"]
+    assert text.splitlines()[:2] == ["📵 Lost contact: nightly /1", "no heartbeat for 1m01s"]
     assert "/2 fs:read" in text
     assert "/3 fs:write" in text
 

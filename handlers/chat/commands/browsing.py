@@ -39,9 +39,12 @@ TAG_WORDS = {tag.removesuffix("_id"): tag for tag in RUN_TAGS}  # as in /runs us
 _PAGE = 15
 _MOST_RUNS = 1000
 _FOLDED: dict[int, tuple[str, Which]] = {
-    Folded.EVERYTHING: ("📦 Calls of that period", Which.EVERYTHING),
-    Folded.FAILURES: ("❌ Failures of that period", Which.FAILURES),
-    Folded.DIGESTS_AND_ALERTS: ("📰 Folded digests and alerts", Which.DIGESTS_AND_ALERTS),
+    Folded.EVERYTHING: ("📦 Calls in that period", Which.EVERYTHING),
+    Folded.FAILURES: ("❌ Failures in that period", Which.FAILURES),
+    Folded.DIGESTS_AND_ALERTS: (
+        "📰 Run results and alerts in that period",
+        Which.DIGESTS_AND_ALERTS,
+    ),
 }
 
 

@@ -35,13 +35,13 @@ def find(request: Request, typed: str, resume: int = 0) -> Answer:
         typed = f"in:{number} {text}"  # `last` moves on
         title += f" in {run_title(run)}"
         findings = request.reader.search.in_run(text, run.number, resume, SHORT_PAGE)
-        label, whole = "Later ›", "Looked through the whole run, oldest first."
-        reach = f"Looked as far as /{findings.resume}, oldest first."
+        label, whole = "Later ›", "Searched the whole run, oldest first."
+        reach = f"Searched as far as /{findings.resume}, oldest first."
     else:
         findings = request.reader.search.everywhere(text, resume, SHORT_PAGE)
-        label, whole = "Older ›", "Looked back to the oldest stored event."
+        label, whole = "Older ›", "Searched back to the oldest stored event."
         reached = findings.reached_time or 0
-        reach = f"Looked back to {moment(reached)}, {ago(reached, request.now)}."
+        reach = f"Searched back to {moment(reached)}, {ago(reached, request.now)}."
     lines = _match_lines(request, findings)
     if findings.resume is None:
         none = "No further match." if resume else "No match."
@@ -83,7 +83,7 @@ def _similar_value(request: Request, value: str, run: int) -> list[str]:
         return []
     findings = request.reader.search.in_run(half, run, 0, 1)
     found = [] if _is_models_own(findings) else _match_lines(request, findings)
-    return [f"Its start, {code(half)}, came earlier:", found[0]] if found else []
+    return [f"Its first part, {code(half)}, appeared earlier:", found[0]] if found else []
 
 
 def _match_lines(request: Request, findings: Findings) -> list[str]:

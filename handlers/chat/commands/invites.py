@@ -42,7 +42,7 @@ def accept(request: Request, secret: str) -> Answer:
         return say("You are an owner already, so this link is still good for someone else.")
     members.accept(request.connection, used, origin.user, origin.name, request.now)
     destinations.subscribe(request.connection, origin.address, used.project, origin.user)
-    role = "You are this bot's owner" if used.makes_owner else "You are in"
+    role = "You are this bot's owner" if used.makes_owner else "You now have access"
     return say(f"👋 {role}, and this chat gets {projects_text(_scope(used))}.\n\n{HELP}")
 
 
@@ -63,7 +63,7 @@ def invite(request: Request, argument: str) -> Answer:
         f"{warning}This link lets one person read and subscribe to "
         f"{code(project) if project else 'all projects'}. It works once, until "
         f"{moment(expires_at)}:\n{start_link(request.bot_username, secret)}\n\n"
-        "To take it back, send <code>/invite list</code>."
+        "To revoke it, send <code>/invite list</code>."
     )
 
 
@@ -109,7 +109,7 @@ def revoke(request: Request, user: int) -> Answer:
         raise Refused("You can't revoke yourself.")
     if (member := members.find(request.connection, user)) is None:
         raise Refused(
-            f"Nobody with the id <code>{user}</code> came by a link. "
+            f"Nobody with the id <code>{user}</code> joined by a link. "
             "Other owners are listed in <code>ALLOWED_USERS</code>."
         )
     ended = plural(members.revoke(request.connection, user), "subscription")

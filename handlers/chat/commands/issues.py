@@ -18,7 +18,7 @@ _STATES: tuple[State, ...] = get_args(State)
 _VERBS = {"open": "Reopen", "resolved": "Resolve", "ignored": "Ignore"}
 _MEANINGS = {
     "open": "Open: repeats are silent.",
-    "resolved": "Resolved: it rings if it comes back.",
+    "resolved": "Resolved: you are notified if it comes back.",
     "ignored": "Ignored: it is only counted.",
 }
 
@@ -80,7 +80,7 @@ def change_state(request: Request, issue_id: int, place: int) -> Answer:
 
 def _find(request: Request, issue_id: int) -> Issue:
     if (issue := request.reader.issues.find(issue_id)) is None:
-        raise Refused("That issue has expired, or is of a project that is not shown here.")
+        raise Refused("That issue has expired, or belongs to a project that this chat can't see.")
     return issue
 
 

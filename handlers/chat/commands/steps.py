@@ -97,11 +97,11 @@ def _steps_html(request: Request, run: Run, shown: StepPage) -> str:
     if not shown.steps:
         notes.append("<i>No steps of this run are stored.</i>")
     elif turns and all(one.input is None and read_turn(one).output == [] for one in turns):
-        notes.append("<i>What the model was told and said was not sent, or was kept out.</i>")
+        notes.append("<i>The prompts and replies were not recorded.</i>")
     elif not turns and run.number > 0 and not has_turns(request, run):
         notes.append(f"<i>{_NO_TURNS}.</i>")
     if run.calls > _LONG_RUN and (jump_targets := request.reader.steps.jump_targets(run, 3)):
-        notes.append("Along the run: " + " ".join(f"/{call.number}" for call in jump_targets))
+        notes.append("Jump to: " + " ".join(f"/{call.number}" for call in jump_targets))
     parts = [f"<b>Steps</b> · {run_title(run)}", "\n".join(lines), "\n".join(notes)]
     return "\n\n".join(filter(None, parts))
 
@@ -129,11 +129,13 @@ def why(request: Request, number: int) -> Answer:
     run = request.run(call.run)
     if (found := request.reader.steps.requesting_turn(call)) is None:
         reason = "No model call came before it" if has_turns(request, run) else _NO_TURNS
-        raise Refused(f"{reason}, so there is no turn to show for /{number}.")
+        raise Refused(f"{reason}, so I can't show what led to /{number}.")
     turn, has_asked = found
     title = f"<b>Why</b> {code(call.label or call.kind, 28)} /{number}"
     if not has_asked:
-        title += "\n<i>No turn is known to have asked for it. This is the last before it.</i>"
+        title += (
+            "\n<i>I can't tell which model call asked for it. This is the last one before it.</i>"
+        )
     buttons = [
         button("Prompt", DeliveryButton.PROMPT, turn.number),
         button("Origins", DeliveryButton.ORIGINS, number),
@@ -148,7 +150,7 @@ def prompt(request: Request, number: int) -> Answer:
         raise request.missing(number)
     event = joined(parts)
     if (messages := read_turn(event).input) is None:
-        caption = f"The input of /{number} is in a shape that I can't read as messages."
+        caption = f"The input of /{number} is in an unknown message format."
         return Answer([Outgoing(caption, attachment=call_file(number, parts))])
     if not messages:
         raise Refused(CONTENT_OMITTED)
@@ -156,14 +158,14 @@ def prompt(request: Request, number: int) -> Answer:
     replies = [Outgoing(shown.html)]
     if shown.cut:
         file = text_file(f"prompt-{number}.txt", conversation_markdown(messages))
-        replies.append(Outgoing(f"All that /{number} was given", attachment=file))
+        replies.append(Outgoing(f"The full prompt of /{number}", attachment=file))
     return Answer(replies)
 
 
 def diff(request: Request, argument: str) -> Answer:
     if not 0 < len(words := argument.split()) <= 2:
         raise Refused(
-            "Give a stored run, and perhaps a second: <code>/diff 12</code>, "
+            "Give one or two run numbers: <code>/diff 12</code>, "
             "<code>/diff 12 7</code> or <code>/diff last-failed</code>"
         )
     return compare(request, *(number_of(request, word) for word in words))

@@ -25,7 +25,9 @@ SCHEDULES = {"daily": 86400, "weekly": 7 * 86400, "off": 0}
 _DEFAULT_MUTE_SECONDS = 3600
 _LONGEST_DAYS = 365
 _MOST_PATTERNS = 10
-_RUN_MUTED = "Muted: only its digest will come, silently. More, under the run, can undo this."
+_RUN_MUTED = (
+    "Run muted: only its result will arrive, silently. To undo this, press More under the run."
+)
 _MOST_EXPECTED = 25  # their list must fit one message
 _RUNS_SEARCHED = 500
 _EXPECT_USAGE = "<code>/expect NAME every 1d</code>, or <code>/expect NAME off</code>"
@@ -175,7 +177,7 @@ def status(request: Request, _argument: str) -> Answer:
     error = f"{ago(chat.last_error_at, now)}, {code(chat.last_error, 200)}"
     lines.append(f"Last delivery error: {error if chat.last_error else 'none'}")
     if errors := request.reader.recent_errors(now):
-        lines.append(f"⚠️ {plural(len(errors), 'problem')} with the store in the last day:")
+        lines.append(f"⚠️ {plural(len(errors), 'problem')} with the database in the last day:")
         lines += [f"{ago(one.at, now)}, {code(one.text, 200)}" for one in errors[:3]]
     # A refused request has no project, so only those who see every project are told.
     if request.reader.scope is None and (refused := state.wrong_tokens(connection, now)):
@@ -222,7 +224,7 @@ def expect(request: Request, argument: str) -> Answer:
     expectations.expect(request.connection, address, name, every, request.now)
     lines = [
         f"⏰ Expecting {code(name)} every {period_text(every)}.",
-        f"This rings if none has started by {moment(due_after(request.now, every))}.",
+        f"You get an alert if no run has started by {moment(due_after(request.now, every))}.",
     ]
     names = list(
         dict.fromkeys(run.name for run in request.reader.lists.recent_runs(_RUNS_SEARCHED))

@@ -231,7 +231,7 @@ async def test_work_after_an_early_digest_gets_a_card_and_a_stall_alert():
         await bot.post(start(9))
         await bot.pass_time(700, maintenance=True)
         _, card, alert = bot.texts()
-    assert "went on after it ended" in card
+    assert "events arrived after it ended" in card
     assert alert.startswith("⏱")
 
 

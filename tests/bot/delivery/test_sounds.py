@@ -93,7 +93,7 @@ async def test_failures_that_are_all_different_ring_within_a_limit_and_leave_oth
         assert (len(bot.sounds()), len(bot.texts())) == (10, 15)
         await each(bot, (failed(f"o{n}", agent=word(n)) for n in range(25)))
         assert len(bot.sounds()) == 30
-        assert "10 new, but past the limit" in (await bot.ask("/status")).text
+        assert "10 new, but over the hourly limit" in (await bot.ask("/status")).text
         await bot.pass_time(3600)
         await each(bot, [failed("later", "something else")])
         assert len(bot.sounds()) == 31
@@ -140,7 +140,7 @@ async def test_a_busy_name_has_one_rolling_card_in_place_of_cards_and_digests():
         card, failure = bot.texts()[before - 1 :]
         assert card.splitlines()[:2] == ["📊 release-bot", "15 runs · 1 failed"]
         assert failure == bot.sounds()[-1]
-        assert "5 of busy names" in (await bot.ask("/status")).text
+        assert "5 from agents that run often" in (await bot.ask("/status")).text
 
 
 @pytest.mark.slow

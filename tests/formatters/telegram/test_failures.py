@@ -43,7 +43,7 @@ def test_a_failed_run_opens_with_the_real_error_and_the_users_own_frames():
         "  + 49 library frames",
         "raised_as: UserError",
         "",
-        "Before it",
+        "Last steps",
         "✅ /20 db:query → rows: []",
     ]
 

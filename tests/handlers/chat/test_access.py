@@ -109,7 +109,10 @@ async def test_an_invite_expires(telegram):
         telegram, ALLOWED_USERS=OWNER, clock=lambda: time.time() + ahead[0]
     ) as chat:
         first, second = await chat.invitation(), await chat.invitation()
-        for hours, start, outcome in ((23, first, "You are in"), (25, second, "has expired")):
+        for hours, start, outcome in (
+            (23, first, "You now have access"),
+            (25, second, "has expired"),
+        ):
             ahead[0] = hours * 3600
             assert outcome in (await chat.ask(start, user=hours, date=time.time() + ahead[0])).text
 
@@ -118,7 +121,7 @@ async def test_an_invite_is_neither_made_in_a_group_nor_used_up_by_its_owner(cha
     assert "private chat" in (await chat.ask("/invite", chat=GROUP)).text
     start = await chat.invitation()
     assert "still good" in (await chat.ask(start)).text
-    assert "You are in" in (await chat.ask(start, user=GUEST)).text
+    assert "You now have access" in (await chat.ask(start, user=GUEST)).text
 
 
 async def test_a_guest_cannot_silence_projects_that_they_were_not_invited_to(chat):
@@ -206,7 +209,7 @@ async def test_access_ends_with_a_removed_owner_and_returns_with_them(telegram):
             assert reply.text == "Your id is 7."
             assert not any("private" in one.text for one in telegram.messages(place))
         assert "expired" in (await chat.ask(f"/start {link}", user=STRANGER)).text
-        assert "You are in" in (await chat.ask(kept_link, user=8)).text
+        assert "You now have access" in (await chat.ask(kept_link, user=8)).text
     async with chatting(telegram, ALLOWED_USERS=f"{OWNER},{leaver}") as chat:
         assert await subscribed(chat) == before | {8: {""}}
 

@@ -22,7 +22,7 @@ async def test_compare_shows_the_changed_line_and_the_key_that_is_gone(chat):
 async def test_diff_takes_words_a_second_run_and_says_when_nothing_differs(chat):
     await chat.store(*good_and_bad(), *night("again"), *night("other", model="gpt-4o-mini"))
     assert "/6 against ✅ /1" in (await chat.ask("/diff last-failed")).text
-    assert "Nothing that is recorded differs" in (await chat.ask("/diff 11")).text
+    assert "No differences were found" in (await chat.ask("/diff 11")).text
     assert "gpt-4o → gpt-4o-mini" in (await chat.ask("/diff last 1")).text
 
 

@@ -49,7 +49,7 @@ async def test_a_short_period_has_a_minute_of_grace():
         await later(bot, 115)
         assert bot.sounds() == []
         await later(bot, 10)
-        assert "no start since you asked" in bot.sounds()[0]
+        assert "not started since /expect" in bot.sounds()[0]
 
 
 @pytest.mark.parametrize(
@@ -91,7 +91,7 @@ async def test_it_is_listed_turned_off_and_told_of_mistakes():
     async with owned() as bot:
         await bot.post(RUN)
         assert "The latest: nightly report" in (await bot.ask("/expect nighty every 1d")).text
-        assert "every 1d, no start since you asked" in (await bot.ask("/expect")).text
+        assert "every 1d, not started since /expect" in (await bot.ask("/expect")).text
         assert "NAME every 1d" in (await bot.ask("/expect nighty")).text
         assert "give a time such as" in (await bot.ask("/expect x every blue moon")).text
         assert "is not expected here" in (await bot.ask("/expect other off")).text

@@ -99,4 +99,4 @@ async def test_a_chat_sees_its_own_projects_and_only_members_judge():
         assert "Only owners" in await bot.press(message, "Ignore", user=999)
         assert "Open" in message.text
         message.set_keyboard((await opened(bot)).keyboard)
-        assert "not shown here" in await bot.press(message, "Ignore")
+        assert "this chat can't see" in await bot.press(message, "Ignore")

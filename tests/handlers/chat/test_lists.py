@@ -91,7 +91,7 @@ async def test_find_stops_when_its_time_is_up_and_says_how_far_it_got(chat, monk
     await chat.store(call(output="needle"), call())
     monkeypatch.setattr(search, "SCAN_SECONDS", 0)
     page = await chat.ask("/find needle")
-    assert "more to search.\nLooked back to" in page.text and "No match" not in page.text
+    assert "more to search.\nSearched back to" in page.text and "No match" not in page.text
     assert listed(await chat.turn(page, "Older")) == [1]
 
 
@@ -102,7 +102,7 @@ async def test_find_reaches_the_oldest_of_ten_thousand_events(chat):
         turns = [turn(f"m{batch}-{n}", "ok " * 50, told=f"ask {n}") for n in range(500)]
         await chat.store(*turns, *[call(output="hay " * 200)] * 500)
     page = await chat.ask("/find needle")
-    assert listed(page) == [1] and "Looked back to the oldest stored event." in page.text
+    assert listed(page) == [1] and "Searched back to the oldest stored event." in page.text
 
 
 async def test_slow_searches_hold_up_nothing_else_and_are_bounded(chat, telegram, monkeypatch):

@@ -40,9 +40,9 @@ async def test_a_run_links_to_the_one_before_it_in_its_session_and_project(chat)
     await chat.ask("/subscribe")
     await chat.store(run("a", session_id="s"), run("b"), run("c", session_id="s", project="bank"))
     digest = run("d", kind="digest", session_id="s", user_id="ann", output="Sent.")
-    assert "\nuser ann · after /1\n" in (await chat.delivered(OWNER, digest)).text
-    assert "session s\nafter /1" in (await chat.ask("/4")).text
-    assert "after" not in (await chat.ask("/3")).text
+    assert "\nuser ann · previous run /1\n" in (await chat.delivered(OWNER, digest)).text
+    assert "session s\nprevious run /1" in (await chat.ask("/4")).text
+    assert "previous" not in (await chat.ask("/3")).text
 
 
 async def test_a_failure_with_long_ids_fits_a_screen_and_one_row(chat):
@@ -53,7 +53,9 @@ async def test_a_failure_with_long_ids_fits_a_screen_and_one_row(chat):
     await chat.store(run("a", **tags), *events)
     failure = await chat.delivered(OWNER, end)
     assert (
-        "user uuu" in failure.text and "release rrr" in failure.text and "after /1" in failure.text
+        "user uuu" in failure.text
+        and "release rrr" in failure.text
+        and "previous run /1" in failure.text
     )
     assert screen_lines(failure.text) <= SCREEN_LINES and len(failure.buttons) <= 4
     assert len(listed(await chat.ask(f"/runs user:{tags['user_id']}"))) == 2
@@ -66,7 +68,7 @@ async def test_an_issue_counts_its_users_and_keeps_its_first_release(chat):
     await chat.store(run("c", user_id="bob"))
     issues = await chat.ask("/issues")
     assert "3 times in 3 runs of 2 users" in issues.text
-    assert "began in release v2" in (await chat.turn(issues, "1")).text
+    assert "first seen in release v2" in (await chat.turn(issues, "1")).text
     assert "Release\nv1 → v2" in (await chat.ask("/diff 2 1")).text
     assert "Release" not in (await chat.ask("/diff 4 6")).text
 

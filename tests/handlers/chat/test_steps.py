@@ -146,7 +146,7 @@ async def test_a_trimmed_history_is_marked_but_an_edited_prompt_is_not(chat):
     text = (await steps_of(chat)).text
     assert "⚙️ Be kind." in text
     assert [line for line in text.splitlines() if "✂️" in line] == [
-        "✂️ 4 messages left the history",
+        "✂️ 4 messages dropped from the history",
         "✂️ Reply cut off: no tokens left",
     ]
 
@@ -162,10 +162,10 @@ async def test_what_is_missing_of_the_models_side_is_said_plainly(chat):
     await chat.store(tool("c"), bare, odd)
     assert "No model calls were reported" in (await steps_of(chat)).text
     assert "No model calls were reported" in await chat.toast(await chat.ask("/2"), "Why")
-    assert "kept out" in (await steps_of(chat, 3)).text
-    assert "kept out" in (await chat.ask("/4")).text
+    assert "not recorded" in (await steps_of(chat, 3)).text
+    assert "not recorded" in (await chat.ask("/4")).text
     assert (
-        "can't read as messages, so it is shown as YAML\nanswer: 4" in (await chat.ask("/6")).text
+        "unknown message format, so it is shown as YAML\nanswer: 4" in (await chat.ask("/6")).text
     )
 
 
@@ -233,6 +233,6 @@ async def test_origins_lead_with_what_the_model_wrote_and_show_its_look_alike(ch
     assert "Where its input came from: /origins5" in (await chat.ask("/5")).text
     _, card, code, order = (await chat.ask("/origins5")).text.split("🔎 ")
     assert card.startswith("card_88312\n🤖 /4 written by the model")
-    assert "Its start, card_, came earlier:\n✅ /3" in card and "card_88213" in card
+    assert "Its first part, card_, appeared earlier:\n✅ /3" in card and "card_88213" in card
     assert "written by the model" in code and "Its start" not in code
     assert order.startswith("A-771\n✅ /3") and "Its start" not in order

@@ -54,7 +54,7 @@ async def test_it_sets_each_name_beside_the_period_before_and_lists_issues():
             "New issues",
             "❌ support: Timed out · 1 run · /12",
             "",
-            "Worst older issues",
+            "Top older issues",
             "❌ support: No stock · 1 run · /10",
         ]
         assert "Can't sum up" in (await bot.ask("/summary soon")).text
