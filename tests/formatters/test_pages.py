@@ -32,13 +32,13 @@ def formatted(value, *arguments):
     return CliRunner().invoke(app, ["format", *arguments], input=json.dumps(value))
 
 
-def test_the_opening_message_is_what_the_renderer_writes():
+def test_the_shown_message_is_what_the_renderer_writes():
     text = "# Demo\n\nA scratch project.\n"
     result = {"content": [{"type": "text", "text": text}], "structuredContent": {"content": text}}
     call = Event("mcp_call", server="fs", name="read_text_file", agent="Triage", output=result)
     call.duration_ms = 340
     shown = parse_html(Renderer().render(12, call).html)[0]
-    assert shown.split() == blocks(FORMATTING)[0].split()
+    assert shown.split() == blocks(FORMATTING)[1].split()
 
 
 def test_the_custom_formatters_work_on_a_command_and_on_an_mcp_result():
@@ -53,9 +53,11 @@ def test_the_custom_formatters_work_on_a_command_and_on_an_mcp_result():
     assert '"language-bash">ls<' in bash.html
 
 
-def test_the_format_command_prints_the_table_under_it():
-    _, value, _, _, _, *arguments = shlex.split(blocks(PAYLOADS, "sh")[0].splitlines()[-1])
-    assert formatted(json.loads(value), *arguments).stdout == blocks(PAYLOADS)[1]
+@pytest.mark.parametrize("page", [FORMATTING, PAYLOADS], ids=["formatting", "payloads"])
+def test_the_opening_command_prints_what_is_under_it(page):
+    source, command = blocks(page, "sh")[0].split(" | calldebug-bot format")
+    value, arguments = shlex.split(source)[-1], shlex.split(command)
+    assert formatted(json.loads(value), *arguments).stdout == blocks(page)[0]
 
 
 PATHS = {
