@@ -49,7 +49,7 @@ class Maintenance:
             last = now
             try:
                 await self.tick()
-            except StoreUnavailable:  # nor can a sign of life be stored
+            except StoreUnavailable:  # nor can a heartbeat be stored
                 self._uptime = Uptime(self._clock())
             await asyncio.sleep(_ROUND_SECONDS)
 
