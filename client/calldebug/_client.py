@@ -72,10 +72,8 @@ def emit(kind: str, **fields: Any) -> None:
     if state.worker is None and (len(_environment) == state.variables_when_off or not is_on()):
         return
     fields["kind"] = kind
-    within: Scope | None = current_scope()
-    if state.recorder is not None:
-        within = state.recorder.scope_for_event(fields, current_scope())
-    if within is not None:
+    within = current_scope()
+    if state.recorder is None or (within := state.recorder.scope_for_event(fields, within)):
         (submit_model_call if kind == "model_call" else submit)(fields, within)
 
 
