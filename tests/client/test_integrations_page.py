@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+import calldebug
 from tests.support.recorder import Recorder
 
 PAGE = Path(__file__).parents[2] / "docs/how-to/integrations.md"
@@ -55,3 +56,10 @@ def test_the_proxy_takes_the_arguments_of_the_settings_snippet():
         call = b'{"id": 1, "method": "tools/call", "params": {"name": "read"}}\n'
         subprocess.run(command, input=call, check=True, capture_output=True, timeout=30)
     assert bot.events[0].label == "fs:read"
+
+
+def test_the_watch_snippet_prints_the_text_and_reports_its_call(bot, capsys):
+    chunks = ["<tool_call>", '{"name": "stock", "arguments": {}}', "</tool_call>"]
+    exec(snippet("Local models"), {"calldebug": calldebug, "chunks": chunks})
+    assert capsys.readouterr().out == "".join(chunks)
+    assert [event.name for event in bot.flushed()] == ["stock"]

@@ -1,4 +1,4 @@
-"""The README's steps, with the newest release of each SDK and the client alone in a new venv.
+"""A new user's steps, with the newest release of each SDK and the client alone in a new venv.
 
 These are not pinned, on purpose: they fail when a release breaks an adapter. They need a package
 index. SDK_RUNS sets the number of runs.
@@ -93,7 +93,8 @@ def set_up_the_bot(telegram, settings):
 @pytest.mark.parametrize("packages", SDKS)
 def test_every_run_reaches_the_chat_whole(packages):
     python = new_environment(packages.split())
-    lines = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
+    page = (ROOT / "docs/how-to/python.md").read_text()
+    lines = re.search(r"```python\n(.*?)```", page, re.DOTALL)[1]
     Path("main.py").write_text(f"import asyncio, sys\n{lines}{SDKS[packages]}\nasyncio.run(main())")
     names = [f"Shop{number:02}" for number in range(RUNS)]
     with FakeTelegram().in_thread() as telegram, scripted_model() as (model_url, _):

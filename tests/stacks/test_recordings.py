@@ -150,13 +150,6 @@ def test_a_smolagents_step_that_fails_in_no_tool_is_a_failed_call():
     assert [e.name for e in Feed().post(text) if e.status == "error"] == ["reserve", "step"]
 
 
-def test_the_manuals_loop_is_the_one_that_was_recorded():
-    page = (Path(__file__).parents[2] / "docs/how-to/opentelemetry.md").read_text()
-    loop = page.rpartition("```python\n")[2].partition("```")[0]
-    assert "invoke_agent" in loop
-    assert loop in (Path(__file__).with_name("programs") / "with_openai.py").read_text()
-
-
 def test_an_interrupt_pauses_the_run_and_nothing_fails_or_finishes():
     for how, batches in batchings(recorded("langgraph", 2)):
         events = [event for event in told(batches) if event.kind != "model_call"]

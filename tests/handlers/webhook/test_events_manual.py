@@ -27,7 +27,7 @@ async def test_each_example_prints_what_the_page_says_and_stores_what_the_schema
             )
             assert (await shell.communicate())[0].decode() == printed
         schema = Draft202012Validator(json.loads(FILE.read_text()))
-        assert [schema.is_valid(event) for event in webhook.stored()] == [True] * 7
+        assert [schema.is_valid(event) for event in webhook.stored()] == [True] * 4
 
 
 def test_the_schema_is_current():

@@ -1,4 +1,4 @@
-"""A loop written by hand: the one in docs/how-to/opentelemetry.md."""
+"""A loop written by hand, which docs/how-to/opentelemetry.md links to."""
 
 import json
 
