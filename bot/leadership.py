@@ -42,7 +42,7 @@ class Leadership:
         try:
             while True:
                 if running and not self.is_held():
-                    log.warning("the lease has run out: this replica stops sending")
+                    log.warning("the lease has expired: this replica stops sending")
                     await cancel_all(running)
                     running = []
                 await self._claim(is_renewal=bool(running))

@@ -167,7 +167,7 @@ class Settings(BaseSettings):
     webhook_token: str | None = _setting(
         "CALL_WEBHOOK_TOKEN",
         None,
-        "ASCII letters, digits and punctuation with no spaces, as it travels in a header",
+        "ASCII letters, digits and punctuation with no spaces, because it is sent in a header",
         pattern=r"^[!-~]+$",
         repr=False,
     )

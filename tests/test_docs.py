@@ -34,7 +34,7 @@ COVERED_ELSEWHERE = {
     "make demo": ("tests/test_getting_started.py", "demo.py"),
     "make test": (".ci/run", "make test"),
     "make bench": ("tests/test_benchmark_runner.py", "benchmarks"),
-    "python -m benchmarks": ("tests/test_benchmark_runner.py", "benchmarks"),
+    "python -m benchmarks.stores": ("benchmarks/filters.py", "million_event_store"),
     "docker compose": (".ci/check-compose", "--profile team"),
 }
 # The file that runs a page's samples in other languages, and how many there are.

@@ -22,7 +22,7 @@ from bot.cli.setup.commands import doctor_command, init_command
 from bot.cli.tokens import token_app
 
 app = typer.Typer(
-    help="Your AI agent's calls, as YAML in Telegram.",
+    help="See your AI agent's runs, calls and failures in Telegram.",
     no_args_is_help=True,
     add_completion=False,
     # A rich traceback would print the token among the locals.

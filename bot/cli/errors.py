@@ -1,4 +1,4 @@
-"""The faults that a user can cure, each as one line and a failing exit code."""
+"""Report an error that the user can fix as one line and a failing exit code."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -29,6 +29,6 @@ def explained() -> Iterator[None]:
     except SettingsError as error:
         fail(str(error))
     except NoDatabase as error:
-        fail(f"Nothing is stored yet: {error}. Start one with `calldebug-bot serve`.")
+        fail(f"Nothing is stored yet: {error}. Start the bot with `calldebug-bot serve`.")
     except StoreUnavailable as error:
         fail(f"The database of CALL_DATABASE_URL can't be used: {error}")

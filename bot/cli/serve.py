@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 def serve_command() -> None:
-    """Take events on the webhook, and deliver them until stopped."""
+    """Start the bot: receive events, send messages and answer commands."""
     import asyncio
 
     from bot.logs import configure_logs
@@ -70,9 +70,9 @@ async def _serve(settings: "Settings") -> None:
         tune_interpreter()
         running = asyncio.create_task(service.run())
         on_signals(lambda _signal: running.cancel() if not running.cancelling() else None)
-        log.info("taking events at %s/v1/events", settings.local_url)
+        log.info("listening for events at %s/v1/events", settings.local_url)
         if not settings.telegram_token:
-            log.info("with no TELEGRAM_TOKEN, messages are drawn here: see `calldebug-bot init`")
+            log.info("with no TELEGRAM_TOKEN, messages appear here: see `calldebug-bot init`")
         await asyncio.wait([running])
         if not running.cancelled():
             running.result()

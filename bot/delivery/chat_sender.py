@@ -217,7 +217,7 @@ class ChatSender:
                 self._end_upload(request)
             return None
         if self.state.paused or self._failures:
-            log.info("chat %s takes messages again", chat)
+            log.info("chat %s accepts messages again", chat)
         self.state.paused, self._failures, self._was_reachable = False, 0, False
         label = "sent" if form == Form.WHOLE else "stub" if form == Form.STUB else "repaired"
         context.metrics.messages.labels(label).inc()
@@ -261,7 +261,9 @@ class ChatSender:
         if kind == Kind.WAIT:
             self._context.metrics.rate_limited.inc()
             log.warning(
-                "chat %s: Telegram asks for %d s of silence", state.chat, failure.retry_after
+                "chat %s: rate limited by Telegram, retrying in %d s",
+                state.chat,
+                failure.retry_after,
             )
             self._silent_until, state.paused = self._now() + failure.retry_after, False
             self._send_again(request)
@@ -317,14 +319,12 @@ class ChatSender:
             self._upload_failures += 1
             self._send_again(request)
         else:
-            log.warning("chat %s: a file is given up: %s", self.state.chat, failure.detail)
+            log.warning("chat %s: gave up sending a file: %s", self.state.chat, failure.detail)
             self._repairs.append((without_upload(request), Form.WHOLE))
 
     async def _handle_outage(self, request: SendRequest, failure: Failure) -> None:
         if not self._failures:
-            log.warning(
-                "chat %s: %s; trying again until it passes", self.state.chat, failure.detail
-            )
+            log.warning("chat %s: %s; retrying", self.state.chat, failure.detail)
         self.back_off()
         if request.is_reply:
             if self._failures < _REPLY_ATTEMPTS:

@@ -172,7 +172,7 @@ class Dispatcher:
             self._bad_token = error
         except Exception as error:
             if not is_outage(error):
-                log.warning("chat %s: choosing a message raised", chat, exc_info=error)
+                log.warning("chat %s: could not choose the next message", chat, exc_info=error)
                 text = f"Chat {chat} waits, as its queue can't be read ({type(error).__name__})"
                 self._context.database.report(text)
             sender.back_off()

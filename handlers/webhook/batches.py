@@ -91,7 +91,7 @@ def prepare_batch(
             batch.rejections.append((index, too_deep()))
         except Exception:
             log.exception("An event could not be prepared")
-            message = "a fault in the bot kept it from reading this event: see the bot's log"
+            message = "an internal error occurred while reading this event: see the bot's log"
             batch.rejections.append((index, Refusal("invalid_event", message)))
     return batch
 

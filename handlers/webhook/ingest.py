@@ -170,7 +170,7 @@ def _refusing_unreadable() -> Iterator[None]:
     except Exception:
         # Not a 5xx, or the sender would try the same body for ever.
         log.exception("A body could not be translated")
-        message = "a fault in the bot kept it from reading this body: see the bot's log"
+        message = "an internal error occurred while reading this body: see the bot's log"
         raise Refusal("unreadable", message) from None
 
 
@@ -200,7 +200,7 @@ def _options(request: web.Request, own: str | None) -> dict[str, Any]:
     for name in request.query.keys() & {"deliver", "late"}:
         options[name] = _SWITCHES.get(request.query[name].lower())
         if options[name] is None:
-            raise Refusal("unreadable", f"?{name}= is not a switch: use 0 or 1")
+            raise Refusal("unreadable", f"?{name}= is not valid: use 0 or 1")
     return options
 
 
@@ -240,4 +240,4 @@ def _heartbeat_runs(values: list[Any], project: str) -> tuple[list[tuple[str, st
     except (TypeError, KeyError, ValueError):
         pass
     shape = '{"runs": [{"project": P, "run_id": R}]}'
-    raise Refusal("unreadable", f"a sign of life is {shape}, of up to {MAX_BATCH_EVENTS} runs")
+    raise Refusal("unreadable", f"a heartbeat must be {shape}, with up to {MAX_BATCH_EVENTS} runs")

@@ -68,7 +68,7 @@ def test_a_long_run_with_a_429_and_a_kill_leaves_one_true_card_and_every_call():
             command = {"command": f"ANTHROPIC_API_KEY={KEY} pytest"}
             bot.post(start("x", "bash", parent_id="coder", input=command))
             bot.post(end("x", "bash", error=failure))
-            telegram.wait_until(lambda: "s of silence" in bot.log)
+            telegram.wait_until(lambda: "rate limited by Telegram" in bot.log)
             bot.post(*work(150, 146))
             bot.kill()
 

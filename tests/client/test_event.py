@@ -130,7 +130,7 @@ def test_the_events_own_project_wins_over_the_default():
         ({"kind": "s" * 50}, "kind is a value of 50 characters"),
     ],
 )
-def test_a_refusal_names_the_field_and_the_cure(fields, words):
+def test_a_refusal_names_the_field_and_the_hint(fields, words):
     with pytest.raises(EventError, match=words):
         parse(**fields)
 

@@ -17,11 +17,12 @@ if TYPE_CHECKING:
     from store.read.reader import Reader
 
 ProjectOption = Annotated[
-    list[str] | None, typer.Option("--project", help="Only this project. It may be repeated.")
+    list[str] | None,
+    typer.Option("--project", help="Only this project. You can repeat this option."),
 ]
 SinceOption = Annotated[str | None, typer.Option(help="Only this far back, such as 2h or 7d.")]
 
-LimitOption = Annotated[int, typer.Option(min=1, max=10**9, help="The most to list.")]
+LimitOption = Annotated[int, typer.Option(min=1, max=10**9, help="How many to list.")]
 NameOption = Annotated[str, typer.Option(help="Only the run or tool of this name.")]
 
 _NUMBER = "A number such as 187, or last or last-failed."
@@ -52,11 +53,11 @@ def reading(projects: Sequence[str] | None = None) -> Iterator["Reader"]:
 
 
 def runs_command(
-    failed: Annotated[bool, typer.Option("--failed", help="Only those that failed.")] = False,
+    failed: Annotated[bool, typer.Option("--failed", help="Only failed runs.")] = False,
     name: NameOption = "",
-    user: Annotated[str, typer.Option(help="Only those of this user.")] = "",
-    session: Annotated[str, typer.Option(help="Only those of this session.")] = "",
-    release: Annotated[str, typer.Option(help="Only those of this release.")] = "",
+    user: Annotated[str, typer.Option(help="Only runs of this user.")] = "",
+    session: Annotated[str, typer.Option(help="Only runs of this session.")] = "",
+    release: Annotated[str, typer.Option(help="Only runs of this release.")] = "",
     project: ProjectOption = None,
     since: SinceOption = None,
     limit: LimitOption = 20,
@@ -94,7 +95,7 @@ def issues_command(
     limit: LimitOption = 20,
     format: FormatOption = None,
 ) -> None:
-    """List the kinds of failure, the last seen first."""
+    """List issues (groups of similar failures), most recent first."""
     from handlers.views.records import issue_record, time_since
 
     with reading(project) as reader:
@@ -104,7 +105,7 @@ def issues_command(
 
 
 def summary_command(since: SinceOption = None, project: ProjectOption = None) -> None:
-    """Print the runs, failures, cost and issues of the last 7 days, beside the 7 before."""
+    """Compare the runs, failures, cost and issues of the last 7 days with the 7 before."""
     import time
 
     from bot.terminal.drawing import draw
@@ -180,7 +181,7 @@ def show_command(
     lines: LinesOption = 100,
     project: ProjectOption = None,
 ) -> None:
-    """Print a stored call, or a whole run. A run --as markdown is for pasting to a model."""
+    """Print a stored call, or a whole run. Use --as markdown to paste a run into a model."""
     from formatters.export.documents import call_document
 
     with reading(project) as reader:
@@ -201,7 +202,7 @@ def show_command(
 
 def diff_command(
     number: Annotated[str, typer.Argument(help=_NUMBER)],
-    other: Annotated[str | None, typer.Argument(help="The run to set it beside.")] = None,
+    other: Annotated[str | None, typer.Argument(help="The run to compare it with.")] = None,
     project: ProjectOption = None,
 ) -> None:
     """Print how a run differs from the last good one of its name, or from another."""
@@ -224,7 +225,7 @@ def export_command(
     project: ProjectOption = None,
     since: SinceOption = None,
 ) -> None:
-    """Print the stored events as JSON Lines, which the webhook takes back."""
+    """Print the stored events as JSON Lines. `calldebug send` can import them."""
     from formatters.text import visible_text
     from handlers.views.records import run_named, time_since
 
@@ -264,6 +265,7 @@ def copy_command(
                 copy_database(source, copy)
         except StoreUnavailable as error:
             fail(f"Nothing was copied: {error}")
+    typer.echo("The database was copied.")
 
 
 def mcp_command(project: ProjectOption = None) -> None:

@@ -63,13 +63,13 @@ async def run_with_bot(settings: Settings, command: list[str]) -> int:
         except StoreUnavailable as error:
             other = await _starting_bot(settings) if isinstance(error, InUse) else None
             if other is None:
-                _say(f"no bot runs, as the database of CALL_DATABASE_URL can't be used: {error}")
+                _say(f"no bot was started, because CALL_DATABASE_URL can't be used: {error}")
             return await _run(command, other or bot)  # whose events then get spooled
         except SettingsError as error:  # its port may be another program's
             _say(f"the command runs with no bot: {error}")
             return await _run(command, None)
         if not settings.telegram_token:
-            _say("no TELEGRAM_TOKEN is set, so messages come here")
+            _say("no TELEGRAM_TOKEN is set, so messages appear here")
         has_started, is_connected = asyncio.Event(), asyncio.Event()
         running = asyncio.create_task(_deliver(service, settings, has_started, is_connected))
         stack.push_async_callback(cancel_all, [running])
@@ -219,7 +219,7 @@ async def _drain(
     await service.finish_sending(seconds=1)
     with contextlib.suppress(StoreUnavailable):
         if left := await service.undelivered():
-            _say(f"{plural(left, 'event')} not yet delivered: the next `run` or `serve` goes on")
+            _say(f"{plural(left, 'event')} not yet delivered: the next `run` or `serve` will retry")
 
 
 def _is_in_foreground() -> bool:

@@ -60,7 +60,8 @@ async def _findings(settings: Settings) -> AsyncIterator[Finding]:
     }:
         text = f"the bot shares its Python environment with {', '.join(sorted(sdks))}"
         hint = (
-            "install it apart, with pipx or `uv tool`: its `bot` or `handlers` may hide an agent's"
+            "install the bot separately, with pipx or `uv tool`. Its packages `bot` and `handlers` "
+            "may clash with your agent's"
         )
         yield Finding("installation", text, hint, is_warning=True)
     health = running_bot_health(settings)
@@ -93,7 +94,7 @@ async def _findings(settings: Settings) -> AsyncIterator[Finding]:
             yield Finding("agents", text, hint, is_warning=True)
         yield _events(facts)
     if settings.telegram_token is None:
-        text = "none is set, so messages are drawn in the terminal"
+        text = "none is set, so messages appear in the terminal"
         yield Finding("token", text, "run `calldebug-bot init`")
         return
     from bot.cli.setup.telegram_checks import telegram_findings
@@ -158,7 +159,7 @@ def _writable_place(url: str) -> str:
 def _events(facts: StoreFacts) -> Finding:
     if facts.last_event_at is not None:
         return Finding("events", f"the last came {ago(facts.last_event_at, time.time())}")
-    hint = "while `calldebug-bot serve` runs, start your agent with CALL_DEBUG=1"
+    hint = "start your agent with `calldebug-bot run -- COMMAND`"
     return Finding("events", "none is stored", hint)
 
 
@@ -202,10 +203,10 @@ def _client_check(settings: Settings, *, is_running: bool) -> Finding:
     # An empty batch stores nothing, and unlike /healthz it tries the token.
     reply = Transport(target.url, target.token).post(target.path("/v1/events"), b"[]", timeout=5)
     if not (status := reply.status):
-        text = f"{setting} leads to {target.url}, which is away ({reply.error})"
+        text = f"{setting} leads to {target.url}, which does not answer ({reply.error})"
         return Finding("agents", text, reply.hint)
     if status != 202:
         return Finding(
-            "agents", f"{setting} leads to {target.url}, which refuses them ({status})", hint
+            "agents", f"{setting} leads to {target.url}, which refuses events ({status})", hint
         )
     return Finding("agents", f"{setting} reaches the bot at {target.url}")

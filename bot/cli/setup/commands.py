@@ -8,9 +8,11 @@ import typer
 def init_command(
     token: Annotated[
         str | None,
-        typer.Option(help="The token from @BotFather. Else TELEGRAM_TOKEN, or you are asked."),
+        typer.Option(help="The token from @BotFather. The default is TELEGRAM_TOKEN, or a prompt."),
     ] = None,
-    here: Annotated[bool, typer.Option("--here", help="Write this folder's .env.")] = False,
+    here: Annotated[
+        bool, typer.Option("--here", help="Save the settings in this folder's .env.")
+    ] = False,
 ) -> None:
     """Check a bot's token, pair it with your Telegram account, and save the settings."""
     from bot.cli.errors import fail
@@ -24,7 +26,7 @@ def init_command(
 
 
 def doctor_command() -> None:
-    """Check the settings, Telegram, the port and the database. It posts nothing."""
+    """Check the settings, Telegram, the port and the database. No message is sent."""
     import asyncio
 
     from bot.cli.setup.checks import all_findings
@@ -41,7 +43,7 @@ def doctor_command() -> None:
             text = f"{finding.subject}: {visible_line(finding.text, 500)}"
             typer.echo(f"{typer.style(mark, fg=colour)} {text}")
             if finding.hint:
-                typer.echo(f"     Cure: {visible_line(finding.hint, 500)}")
+                typer.echo(f"     Hint: {visible_line(finding.hint, 500)}")
         return failures
 
     if asyncio.run(report()):

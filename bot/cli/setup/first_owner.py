@@ -64,7 +64,7 @@ async def _username(telegram: Telegram) -> str:
         ) from None
     if webhook.url:
         raise SettingsError(
-            "Another program has set a webhook for this bot: make calldebug its own at @BotFather."
+            "Another program has set a webhook for this bot: create a new bot at @BotFather."
         )
     return me.username or ""
 
@@ -98,6 +98,6 @@ def _raise_if_permanent(failure: Failure) -> None:
         raise BadToken from None
     if failure.kind is Kind.CONFLICT:
         raise SettingsError(
-            "Another program is polling this bot. Stop it, be it `calldebug-bot serve` or "
-            "`docker compose`, and run init again."
+            "Another program is polling this bot. Stop it (it may be `calldebug-bot serve` or "
+            "`docker compose`), and run init again."
         ) from None

@@ -25,15 +25,19 @@ from bot.settings import (
 _PAIRING = {"TELEGRAM_TOKEN", "ALLOWED_USERS", "TELEGRAM_DEBUG_CHAT_ID"}
 _TOKEN = re.compile(r"[0-9]+:[A-Za-z0-9_-]+")
 _NEXT_STEPS = """
-Start the bot:
+Run your agent, in any folder on this machine:
+
+  calldebug-bot run -- python agent.py     # or any other command
+
+To keep the chat's buttons working after the agent ends, leave this running:
 
   calldebug-bot serve
 
-Then, in any folder on this machine:
+While it runs, you can also use:
 
-  CALL_DEBUG=1 python agent.py        # an agent that calls calldebug.instrument()
-  calldebug install claude-code       # or a coding agent
-  echo '{"kind":"note","input":"hello"}' | calldebug send     # or just to try it
+  CALL_DEBUG=1 python agent.py             # an agent that calls calldebug.instrument()
+  calldebug install claude-code            # a coding agent
+  echo '{"kind":"note","input":"hello"}' | calldebug send
 
 An agent on another machine, or in a container, needs CALL_URL and CALL_WEBHOOK_TOKEN."""
 
@@ -42,8 +46,8 @@ def set_up(given_token: str | None, *, here: bool) -> None:
     settings, stated_token = _settings_and_token()
     if running_bot_health(settings) is not None:
         raise SettingsError(
-            f"A calldebug-bot is running at {settings.local_url}. Stop it, and run init again: "
-            "it would take the link's message, and it reads its settings only when it starts."
+            f"A calldebug-bot is running at {settings.local_url}. Stop it and run init again. "
+            "Otherwise it would receive the pairing message, and keep its old settings."
         )
     files = _files_to_write(here)
     token = _checked(given_token) if given_token else stated_token or _ask_for_token()
@@ -102,7 +106,7 @@ def _ask_for_token() -> str:
 def _checked(text: str) -> str:
     token = text.strip().strip("\"'“”")
     if not _TOKEN.fullmatch(token):
-        raise SettingsError("That is not a bot's token, which is digits, a colon and letters.")
+        raise SettingsError("That is not a bot token. A token is digits, a colon and letters.")
     return token
 
 
@@ -127,7 +131,9 @@ def _save(files: list[Path], settings: Settings, token: str, user: int) -> None:
     for name, value in env_file.read_values(files[0]).items():
         is_same = os.environ.get(name, "").strip() == value
         if name in values and (place := place_of(name)) != str(files[0]) and not is_same:
-            print(f"{name} is also set in {place}, which wins: unset it.", file=sys.stderr)
+            print(
+                f"{name} is also set in {place}, which takes priority: unset it.", file=sys.stderr
+            )
 
 
 def _with_item(listed: str | None, item: str) -> str:

@@ -121,7 +121,7 @@ async def _polling(bot: Bot, settings: Settings, facts: StoreFacts, is_running: 
         if (await bot.get_webhook_info()).url:
             return _conflict(conflict_advice("webhook"))
         if is_running:  # a poll of ours would interrupt the bot's own
-            good = Finding("polling", "the running bot has met no other poller")
+            good = Finding("polling", "no other program is polling this bot")
             return _conflict(facts.conflict) if facts.conflict else good
         await bot(RawUpdates(timeout=LISTEN_SECONDS))
     except Exception as error:
@@ -129,7 +129,7 @@ async def _polling(bot: Bot, settings: Settings, facts: StoreFacts, is_running: 
         if failure.kind is Kind.CONFLICT:
             return _conflict(conflict_advice(failure.detail))
         return Finding("polling", failure.detail, "try again in a moment")
-    return Finding("polling", "no other poller or webhook was seen")
+    return Finding("polling", "no other program polls this bot or has set a webhook")
 
 
 def _conflict(advice: str) -> Finding:

@@ -57,6 +57,6 @@ def _attach(module: str) -> None:
         if is_on():
             warn_once(
                 hook,
-                f"{library} is not reported, as this version of `{module}` is not one that "
-                f"calldebug knows ({type(error).__name__}: {error}). Upgrade both",
+                f"{library} is not reported, as this version of `{module}` is not "
+                f"supported ({type(error).__name__}: {error}). Upgrade both",
             )

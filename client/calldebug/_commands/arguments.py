@@ -91,12 +91,14 @@ def _parser() -> argparse.ArgumentParser:
 
     send = add("send", "post events from a file or stdin", bot)
     send.add_argument("file", nargs="?", default="-", metavar="FILE", help="JSON or JSON Lines")
-    send.add_argument("--store-only", action="store_true", help="store them with no messages")
+    send.add_argument(
+        "--store-only", action="store_true", help="store the events without sending messages"
+    )
     mcp = add("mcp", "run a stdio MCP server and report its tool calls", bot)
     mcp.usage = "calldebug mcp [OPTION ...] -- SERVER [ARGUMENT ...]"
     mcp.add_argument("--name", help="what messages call the server (default: its own name)")
     mcp.add_argument("server", nargs=argparse.REMAINDER, help="the server's command")
     add("hook", "forward a coding agent's hook from stdin; always exits 0", tool, bot)
     add("install", "add the hooks to a coding agent's settings", scope, bot)
-    add("uninstall", "take those hooks out again", scope)
+    add("uninstall", "remove the hooks from a coding agent's settings", scope)
     return parser

@@ -216,7 +216,9 @@ class TrafficParser:
 
     def _copy(self, direction: _LineSplitter, chunk: bytes) -> None:
         if direction.copied - direction.parsed > LARGEST_BACKLOG:
-            warn_once("backlog", "traffic outran the parser: some calls are not reported")
+            warn_once(
+                "backlog", "messages are arriving too fast to parse: some calls are not reported"
+            )
             return
         direction.copied += len(chunk)
         self._chunks.append((direction, chunk, time.time()))

@@ -143,7 +143,7 @@ class _Upload:
             self.reject(batch[0].number, why)
         elif reply.status == 401:
             raise self._stop(
-                batch, "the bot wants its token: pass --token or set CALL_WEBHOOK_TOKEN"
+                batch, "the bot needs its token: pass --token or set CALL_WEBHOOK_TOKEN"
             )
         elif "message" in answer:
             raise self._stop(batch, f"the bot answered {reply.status}: {why}")

@@ -402,7 +402,7 @@ function onExit(code) {
     const options = { input: queued.join("\n"), env, timeout: EXIT_MS, stdio: ["pipe", "ignore", "ignore"] };
     if (require("node:child_process").spawnSync(process.execPath, [__filename], options).status !== 0) drop(queued.length);
   }
-  if (unreported) warn(`dropped ${unreported} events, as no bot took them. Is it running, at CALL_URL?`);
+  if (unreported) warn(`dropped ${unreported} events that could not be sent. Is the bot running at CALL_URL?`);
   else if (!serial && !setting("CALL_COMMAND_ID") && require("node:worker_threads").isMainThread) {
     warn("saw no model request. It records those made with the global fetch; for others use OpenTelemetry");
   }

@@ -217,6 +217,6 @@ def _masked(body: bytes, token: str) -> bytes:
 
 
 def _note(count: int) -> bytes:
-    text = f"Events that waited for this bot were dropped, past 64 MiB or 7 days: {count} in all."
+    text = f"Events were dropped from the spool, which holds 64 MiB for 7 days: {count} in all."
     event_id = os.urandom(12).hex()
     return f'{{"kind":"note","event_id":"{event_id}","name":"calldebug","input":"{text}"}}'.encode()

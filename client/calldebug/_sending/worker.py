@@ -147,7 +147,7 @@ class Worker:
         if not self._batch_lock.acquire(timeout=_LOCK_SECONDS):
             return
         error = self._last_error or _NO_ANSWER
-        reason = f"no bot took them at {self._transport.url} ({error.error})"
+        reason = f"could not send them to {self._transport.url} ({error.error})"
         try:
             # Not until the queue is empty, as other threads may keep filling it.
             left = len(self._batch) + len(self.queue.events)
@@ -159,7 +159,7 @@ class Worker:
         except Exception as failure:
             if self._spool.is_on:
                 cause = getattr(failure, "strerror", type(failure).__name__)
-                reason += f", nor did the spool ({cause})"
+                reason += f", and the spool failed ({cause})"
             if or_drop:
                 count = len(self._batch) + self.queue.clear()
                 self._batch = []

@@ -35,7 +35,7 @@ def test_a_full_disk_answers_503_and_recovers_by_itself():
     assert [json.loads(line)["input"] for line in exported] == ["before", "after"]
 
 
-async def test_a_taken_port_is_named_with_its_cure():
+async def test_a_taken_port_is_named_with_its_hint():
     with (
         socket.create_server(("127.0.0.1", 0)) as taken,
         pytest.raises(Exception, match="CALL_PORT"),

@@ -78,7 +78,7 @@ async def test_an_outage_backs_off_and_then_catches_up(fault, caplog):
     assert not state.paused
     assert "first" in first
     assert "All done." in second
-    assert caplog.text.count("trying again") == 1
+    assert caplog.text.count("retrying") == 1
     assert TOKEN not in caplog.text + state.last_error
 
 

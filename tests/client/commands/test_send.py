@@ -163,7 +163,7 @@ def test_an_answer_that_does_not_count_the_events_is_no_success(bot):
     assert run_send(bot, NOTE) == 1
 
 
-def test_a_missing_bot_token_or_file_is_one_line_with_the_cure(bot, capsys):
+def test_a_missing_bot_token_or_file_is_one_line_with_the_hint(bot, capsys):
     bot.token = "t0ken"
     assert run_send(bot, NOTE) == 1
     assert main(["send", "absent.json", "--url", bot.url]) == 1

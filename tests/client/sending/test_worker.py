@@ -205,7 +205,7 @@ def test_exit_spools_for_a_bot_that_is_away_and_the_next_client_sends_it_first(b
     done = run_program(program, bot)
     assert (done.returncode, done.stdout) == (0, "hi\n")
     [line] = done.stderr.splitlines()
-    assert line.startswith(f"calldebug: events wait in the spool: no bot took them at {bot.url}")
+    assert line.startswith(f"calldebug: events wait in the spool: could not send them to {bot.url}")
     bot.set_mode("up")
     calldebug.emit("note", input=3)
     assert [event.input for event in bot.flushed()] == [1, 2, 3]
@@ -244,8 +244,8 @@ def test_without_a_spool_the_loss_is_one_line_and_the_agent_goes_on(bot, monkeyp
     done = run_program(program, bot)
     assert (done.returncode, done.stdout) == (0, "answer\n")
     [line] = done.stderr.splitlines()
-    assert line.startswith(f"calldebug: dropped 2 events: no bot took them at {bot.url}")
-    assert ("nor did the spool" in line) == (cause != "CALL_SPOOL=0")
+    assert line.startswith(f"calldebug: dropped 2 events: could not send them to {bot.url}")
+    assert ("the spool failed" in line) == (cause != "CALL_SPOOL=0")
     assert not list(Path("state").glob("calldebug/spool/*"))
 
 

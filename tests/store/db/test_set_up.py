@@ -62,7 +62,7 @@ def test_an_unknown_url_parameter_is_named(url):
 
 
 @only_postgresql
-def test_a_role_that_may_not_create_tables_is_told_the_cure(url):
+def test_a_role_that_may_not_create_tables_is_told_the_hint(url):
     role = f"guest_{secrets.token_hex(4)}"
     as_guest = make_url(url).set(username=role, password=role).render_as_string(False)
     with connect(url) as owner:

@@ -39,7 +39,7 @@ def forward_and_exit(arguments: list[str]) -> NoReturn:
             signal.signal(signal.SIGALRM, lambda *details: os._exit(0))  # the worker is spooling
             _set_alarm(_DEADLINE_SECONDS + 0.1)
             if os.waitpid(worker, 0)[1]:
-                _explain("gave up waiting for stdin or the bot")
+                _explain("timed out waiting for stdin or the bot")
         else:
             # The kernel ends the worker. A thread could not, while a long parse holds the GIL.
             signal.signal(signal.SIGALRM, signal.SIG_DFL)
@@ -94,7 +94,7 @@ def _forward(arguments: list[str], parent: int) -> None:
     session.mark_sent()  # before the spool, or a slow write could undo the next hook's progress
     if outcome_of(status) is Outcome.RETRY:
         spool.keep(route, body)
-        _explain("kept it in the spool, for when the bot takes it")
+        _explain("saved it in the spool, to be sent later")
     elif status >= 300:
         raise CommandError(f"the bot answered {status}")
 

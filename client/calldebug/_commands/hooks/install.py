@@ -173,7 +173,7 @@ def _refuse_old_claude_code() -> None:
 def uninstall(tool: str, *, for_user: bool) -> None:
     path = _settings_path(tool, for_user)
     if _write(tool, path, None):
-        _print(f"Took calldebug out of {path}.")
+        _print(f"Removed calldebug from {path}.")
     else:
         other = "without" if for_user else "with"
         _print(f"There are no calldebug hooks in {path}. Were they installed {other} --user?")
@@ -374,7 +374,7 @@ def _probe(tool: str, target: Target) -> str:
     if status == 204:
         return f"The bot answers at {target.url}."
     if status == 401:
-        return f"The bot at {target.url} wants its token: install again with the right --token."
+        return f"The bot at {target.url} needs a token: install again with the right --token."
     return f"{target.url} answered {status}, which a working bot wouldn't: check --url."
 
 

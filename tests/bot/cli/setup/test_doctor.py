@@ -33,7 +33,7 @@ async def doctor(telegram, **stated):
     settings = environment(telegram, **{"TELEGRAM_DEBUG_CHAT_ID": OWNER, **stated})
     result = await asyncio.to_thread(CliRunner().invoke, app, env=settings, catch_exceptions=False)
     assert result.output.count("FAIL") + result.output.count("warn ") == result.output.count(
-        "Cure: "
+        "Hint: "
     )
     assert bool(result.exit_code) == ("FAIL" in result.output)
     assert TOKEN not in result.output
@@ -73,7 +73,7 @@ async def test_with_no_bot_running_doctor_listens_but_takes_no_update(telegram):
     assert [poll.params.get("offset") for poll in polls(telegram)] == [None]
 
 
-async def test_each_bad_chat_is_named_with_its_cure(telegram):
+async def test_each_bad_chat_is_named_with_a_hint(telegram):
     telegram.block(5)
     telegram.remove_chat(-6)
     telegram.migrate(-7, -1007)
@@ -139,7 +139,7 @@ async def test_doctor_fails_where_an_agent_would(monkeypatch):
         file.chmod(0o666)
         assert "can write to it" in await doctor(None, **stated)
         file.unlink()
-        assert "which refuses them (401)" in await doctor(None, **stated)
+        assert "which refuses events (401)" in await doctor(None, **stated)
 
 
 async def test_doctor_says_when_agents_would_reach_another_bot():

@@ -116,7 +116,7 @@ async def test_the_environment_gives_the_token_and_is_named_when_it_wins(telegra
 @pytest.mark.parametrize(
     ("token", "trouble", "words"),
     [
-        ("hello", lambda fake: None, "not a bot's token"),
+        ("hello", lambda fake: None, "not a bot token"),
         (OTHER_TOKEN, lambda fake: None, "refuses that token"),
         (TOKEN, lambda fake: fake.hang_up(times=None), "TELEGRAM_PROXY"),
         (TOKEN, lambda fake: fake.set_webhook("https://example.com"), "set a webhook"),
@@ -124,7 +124,7 @@ async def test_the_environment_gives_the_token_and_is_named_when_it_wins(telegra
     ],
     ids=["malformed", "refused", "offline", "webhook", "poller"],
 )
-async def test_init_fails_with_the_cure_and_writes_nothing(telegram, token, trouble, words):
+async def test_init_fails_with_the_hint_and_writes_nothing(telegram, token, trouble, words):
     trouble(telegram)
     result = await init("--token", token)
     assert (result.exit_code, ENV.exists(), user_file().exists()) == (1, False, False)

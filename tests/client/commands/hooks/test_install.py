@@ -174,7 +174,7 @@ def test_install_says_whether_the_bot_answers(bot, capsys):
 
     assert last_line() == f"The bot answers at {bot.url}."
     bot.token = "t0ken"
-    assert "wants its token" in last_line()
+    assert "needs a token" in last_line()
     bot.set_mode("down")
     assert last_line().startswith("No bot answers")
 

@@ -167,7 +167,7 @@ def test_a_saved_file_reads_the_same_in_any_encoding(encoding):
 
 
 @pytest.mark.parametrize(
-    ("body", "is_json", "cure"),
+    ("body", "is_json", "hint"),
     [
         (b'{"resourceSpans": []}', False, "Content-Type: application/json"),
         (b"\n\x02\x12\x00", True, "Content-Type: application/x-protobuf"),
@@ -177,8 +177,8 @@ def test_a_saved_file_reads_the_same_in_any_encoding(encoding):
     ],
     ids=["json as protobuf", "protobuf as json", "logs", "wrong shape", "too deep"],
 )
-def test_an_unreadable_body_names_its_cure(body, is_json, cure):
-    with pytest.raises(OtlpError, match=cure):
+def test_an_unreadable_body_names_its_hint(body, is_json, hint):
+    with pytest.raises(OtlpError, match=hint):
         events_of(body, is_json)
 
 
