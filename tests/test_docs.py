@@ -127,7 +127,7 @@ def run_shell(script, env, telegram):
 
 
 def write_readers_files():
-    question = 'ask("Where is order A-1042?")'
+    question = 'ask("Q Where is order A-1042?")'
     Path("agent.py").write_text(f"{(PROGRAMS / 'plain.py').read_text()}\n{question}")
     Path("agent.mjs").write_text(f"{(PROGRAMS / 'plain.mjs').read_text()}\nawait {question}")
     Path("events.jsonl").write_text('{"kind": "note", "input": "hello"}\n')
