@@ -258,8 +258,9 @@ def through_the_agents_sdk(turns):
         call = function_call("search", {"page": turn}, call_id=f"c{turn}")
         response = ModelResponse([call], Usage(), None)
         started = time.thread_time()
-        hooks._model_asked(None, agent, "Find the order. " * 100, items)
-        hooks._model_answered(None, agent, response)
+        # The hooks never wait, so they are run without an event loop, whose cost isn't ours.
+        next(hooks.on_llm_start(None, agent, "Find the order. " * 100, items).__await__(), None)
+        next(hooks.on_llm_end(None, agent, response).__await__(), None)
         yield time.thread_time() - started
         result = {"type": "function_call_output", "call_id": call.call_id}
         items += [*response.to_input_items(), result | {"output": json.dumps(PAYLOAD)}]

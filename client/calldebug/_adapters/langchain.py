@@ -257,7 +257,8 @@ class _Handler(BaseCallbackHandler):
         if getattr(output, "type", None) != "tool":
             span.output = output
         elif output.status == "error":
-            span.error = None if _has_failed(span.mcp_result) else str(output.text)
+            mcp_failed = getattr(span.mcp_result, "is_error", False)
+            span.error = None if mcp_failed else str(output.text)
         elif output.artifact is None:
             span.output = output.content
         else:
@@ -319,7 +320,3 @@ class _Handler(BaseCallbackHandler):
             step.end_model_call(name=step.name, error=error, **partial)
         else:
             step.end_model_call(status="cancelled", **partial)
-
-
-def _has_failed(mcp_result: Any) -> bool:
-    return bool(getattr(mcp_result, "is_error", False))

@@ -9,21 +9,31 @@ import contextlib
 import functools
 import inspect
 import time
-import zlib
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextvars import ContextVar
 from typing import Any, Final
 
 import agents.tool
-from agents import FunctionTool, RunConfig, RunState
+from agents import FunctionTool, RunState
 from agents.lifecycle import RunHooksBase
 from agents.models.chatcmpl_helpers import ChatCmplHelpers
 from agents.models.chatcmpl_stream_handler import ChatCmplStreamHandler
 from agents.run import AgentRunner
 from agents.run_internal import run_loop, tool_execution
 
-from calldebug._adapters.mcp_client import server_name
-from calldebug._adapters.openai_messages import as_message, decoded, reply, turns
+from calldebug._adapters.openai_messages import (
+    as_message,
+    decoded,
+    hosted_call,
+    includes_sensitive_data,
+    reply,
+    resume_key,
+    run_setting,
+    server_label,
+    session_id,
+    token_usage,
+    turns,
+)
 from calldebug._client import (
     adapters_are_on,
     current_scope,
@@ -38,7 +48,6 @@ from calldebug._spans import Span, requested_id
 from calldebug._warn import never_raises
 
 _LAYER: Final = "openai-agents"
-_UNNAMED_SERVER: Final = ("stdio: ", "sse: ", "streamable_http: ")
 _HOSTED_TOOLS: Final = ("mcp_call", "web_search_call", "file_search_call", "code_interpreter_call")
 _HOOK_NAMES: Final = [name for name in vars(RunHooksBase) if name.startswith("on_")]
 
@@ -48,21 +57,13 @@ _this_run: Final["ContextVar[_Run | None]"] = ContextVar("calldebug_run", defaul
 
 
 def install() -> None:
+    invoke = "_invoke_function_tool_with_metadata"
+    handle_error = "maybe_invoke_function_tool_failure_error_function"
     patches: list[tuple[Any, str, Callable[[Any], Any], set[str]]] = [
         (AgentRunner, "run", _reported_run, {"starting_agent", "input"}),
         (AgentRunner, "run_streamed", _reported_stream, {"starting_agent", "input"}),
-        (
-            tool_execution,
-            "_invoke_function_tool_with_metadata",
-            _reported_tool,
-            {"function_tool", "context", "arguments"},
-        ),
-        (
-            agents.tool,
-            "maybe_invoke_function_tool_failure_error_function",
-            _reported_failure,
-            {"error"},
-        ),
+        (tool_execution, invoke, _reported_tool, {"function_tool", "context", "arguments"}),
+        (agents.tool, handle_error, _reported_failure, {"error"}),
     ]
     # All or nothing: half an adapter would show failed calls as successes.
     for owner, name, _, parameters in patches:
@@ -117,12 +118,22 @@ def _is_reporting_request(within: Scope) -> bool:
     return bool(this and this.request and this.scope.parent_id == within.parent_id)
 
 
+def _hook(method: Callable[..., None]) -> Any:
+    """Make a method a coroutine, as the SDK awaits its hooks, and one that never raises."""
+    guarded = never_raises(method)
+
+    async def hook(*args: Any, **kwargs: Any) -> None:
+        guarded(*args, **kwargs)
+
+    return hook
+
+
 class _Run(RunHooksBase[Any, Any]):
     """One run of the SDK. It is the run's hooks, and calls the program's own hooks in turn."""
 
     def __init__(self, agent: Any, run_input: Any, options: dict[str, Any]) -> None:
         self._own_hooks = options.get("hooks")
-        self._configured_model = getattr(options.get("run_config"), "model", None)
+        self._configured_model = run_setting(options, "model")
         self._model: Any = None
         self._tools: list[str] | None = None
         self.request: tuple[float, dict[str, Any]] | None = None
@@ -130,15 +141,15 @@ class _Run(RunHooksBase[Any, Any]):
         self._local_calls: dict[tuple[int, int], list[Span]] = {}
         self._span: Span | None = None
         outer = current_scope()
-        if not _includes_sensitive_data(options.get("run_config")):
+        if not includes_sensitive_data(options):
             outer = outer._replace(is_private=True)
         above = outer.call
         if above is None or (above.layer, above.kind) != (_LAYER, "agent_call"):
             fields = {"input": run_input}
             if isinstance(run_input, RunState):
-                key = _resume_key(run_input.get_interruptions(), run_input._model_responses)
+                key = resume_key(run_input.get_interruptions(), run_input._model_responses)
                 fields = {"resume_key": key}
-            fields["session_id"] = _session_id(options)
+            fields["session_id"] = session_id(options)
             self._span = Span("run", agent.name, fields, _LAYER).start(outer)
             outer = self._span.inner
         self.scope = outer.without_call()
@@ -168,21 +179,6 @@ class _Run(RunHooksBase[Any, Any]):
 
         return both
 
-    async def on_llm_start(self, *args: Any, **kwargs: Any) -> None:
-        self._model_asked(*args, **kwargs)
-
-    async def on_llm_end(self, *args: Any, **kwargs: Any) -> None:
-        self._model_answered(*args, **kwargs)
-
-    async def on_handoff(self, *args: Any, **kwargs: Any) -> None:
-        self._handed_off(*args, **kwargs)
-
-    async def on_tool_start(self, *args: Any, **kwargs: Any) -> None:
-        self._local_tool_started(*args, **kwargs)
-
-    async def on_tool_end(self, *args: Any, **kwargs: Any) -> None:
-        self._local_tool_ended(*args, **kwargs)
-
     @never_raises
     def note_model(self, model: Any) -> None:
         self._model = getattr(model, "model", None)
@@ -196,8 +192,8 @@ class _Run(RunHooksBase[Any, Any]):
         tools, handoffs = offered
         self._tools = [tool.name for tool in tools] + [handoff.tool_name for handoff in handoffs]
 
-    @never_raises
-    def _model_asked(self, context: Any, agent: Any, system_prompt: Any, input_items: Any) -> None:
+    @_hook
+    def on_llm_start(self, context: Any, agent: Any, system_prompt: Any, input_items: Any) -> None:
         raise_if_stopped(self.scope)
         configured = self._configured_model or agent.model
         model = self._model or getattr(configured, "model", configured)
@@ -217,26 +213,26 @@ class _Run(RunHooksBase[Any, Any]):
                 outcome.setdefault("output", {"role": "assistant", "content": said})
             submit_model_call(request | outcome, self.scope, as_message)
 
-    @never_raises
-    def _model_answered(self, context: Any, agent: Any, response: Any) -> None:
+    @_hook
+    def on_llm_end(self, context: Any, agent: Any, response: Any) -> None:
         parts = (part for item in response.output for part in getattr(item, "content", None) or ())
         if any(getattr(part, "type", None) == "refusal" for part in parts):
             self.note_finish_reason("refusal")
-        self.end_request(output=reply(response.output), usage=_usage(response.usage))
+        self.end_request(output=reply(response.output), usage=token_usage(response.usage))
         for item in response.output:
             if getattr(item, "type", None) in _HOSTED_TOOLS:
-                call = _hosted_call(item) | requested_id(item.id, self.scope)
+                call = hosted_call(item) | requested_id(item.id, self.scope)
                 submit({**call, "agent": agent.name}, self.scope)
 
-    @never_raises
-    def _handed_off(self, context: Any, from_agent: Any, to_agent: Any) -> None:
+    @_hook
+    def on_handoff(self, context: Any, from_agent: Any, to_agent: Any) -> None:
         route = {"from": from_agent.name, "to": to_agent.name}
         submit(
             {"kind": "note", "name": "handoff", "agent": route["from"], "input": route}, self.scope
         )
 
-    @never_raises
-    def _local_tool_started(self, context: Any, agent: Any, tool: Any) -> None:
+    @_hook
+    def on_tool_start(self, context: Any, agent: Any, tool: Any) -> None:
         """A shell, computer, patch or custom tool, which only the hooks see."""
         if not isinstance(tool, FunctionTool):
             fields = {"agent": agent.name, "input": getattr(context, "tool_arguments", None)}
@@ -244,8 +240,8 @@ class _Run(RunHooksBase[Any, Any]):
             span = Span("tool_call", tool.name, fields, _LAYER).start(self.scope)
             self._local_calls.setdefault((id(context), id(tool)), []).append(span)
 
-    @never_raises
-    def _local_tool_ended(self, context: Any, agent: Any, tool: Any, result: Any) -> None:
+    @_hook
+    def on_tool_end(self, context: Any, agent: Any, tool: Any, result: Any) -> None:
         if spans := self._local_calls.get((id(context), id(tool))):
             span = spans.pop(0)
             span.output = result
@@ -266,7 +262,7 @@ class _Run(RunHooksBase[Any, Any]):
         if result.interruptions:
             waiting = {"waiting_for_approval": [item.name for item in result.interruptions]}
             self._span.pause(
-                "approval", waiting, _resume_key(result.interruptions, result.raw_responses)
+                "approval", waiting, resume_key(result.interruptions, result.raw_responses)
             )
         elif self._span.kind == "run":
             self._span.end(agent=result.last_agent.name)
@@ -280,33 +276,6 @@ class _Run(RunHooksBase[Any, Any]):
             self.end_request(error=raised)
         # A tripped guardrail cancels the loop, and keeps its exception for the stream's reader.
         self.finish(result, getattr(result, "_stored_exception", None) or raised)
-
-
-def _resume_key(interruptions: list[Any], responses: list[Any]) -> str:
-    """What a paused run's result and its saved state share. Some servers repeat their ids."""
-    asked = sorted(ascii((one.call_id, one.name, one.arguments)) for one in interruptions)
-    response_id = responses[-1].response_id if responses else None
-    return f"{response_id}:{zlib.crc32(''.join(asked).encode()):x}"
-
-
-def _session_id(options: dict[str, Any]) -> Any:
-    """The `group_id` of the run or of the trace around it, or else the id of its memory."""
-    config = options.get("run_config")
-    own = config.get("group_id") if isinstance(config, dict) else getattr(config, "group_id", None)
-    return (
-        own
-        or getattr(agents.get_current_trace(), "group_id", None)
-        or getattr(options.get("session"), "session_id", None)
-        or options.get("conversation_id")
-    )
-
-
-def _includes_sensitive_data(config: Any) -> bool:
-    """`config` is a RunConfig, a dict of its fields or None. A variable sets the default."""
-    name = "trace_include_sensitive_data"
-    stated = config.get(name) if isinstance(config, dict) else getattr(config, name, None)
-    default: Any = RunConfig.__dataclass_fields__[name].default_factory
-    return bool(default() if stated is None else stated)
 
 
 @never_raises
@@ -428,47 +397,8 @@ def _describe_call(function_tool: Any, context: Any, arguments: str, **others: A
     if origin is not None and origin.agent_name:
         return Span("agent_call", origin.agent_name, fields, _LAYER)
     if origin is not None and origin.mcp_server_name:
-        fields["server"] = _server_label(origin.mcp_server_name, agent)
+        fields["server"] = server_label(origin.mcp_server_name, agent)
         return Span("mcp_call", function_tool.name, fields, _LAYER)
     span = Span("tool_call", function_tool.name, fields, _LAYER)
     span.find_function = lambda: getattr(function_tool, "__wrapped__", None)
     return span
-
-
-def _usage(usage: Any) -> dict[str, int]:
-    details = {
-        "cached_input_tokens": usage.input_tokens_details.cached_tokens,
-        "cache_write_tokens": getattr(usage.input_tokens_details, "cache_write_tokens", 0),
-        "reasoning_tokens": usage.output_tokens_details.reasoning_tokens,
-    }
-    if not (usage.input_tokens or usage.output_tokens):  # the SDK's zeros mean "not reported"
-        return {}
-    totals = {"input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens}
-    return totals | {name: count for name, count in details.items() if count}
-
-
-def _server_label(name: str, agent: Any) -> str:
-    if name.startswith(_UNNAMED_SERVER):
-        servers = [server for server in getattr(agent, "mcp_servers", ()) if server.name == name]
-        if len(servers) == 1:
-            return server_name(getattr(servers[0], "session", None)) or name
-    return name
-
-
-def _hosted_call(item: Any) -> dict[str, Any]:
-    """A tool that the model's provider has run."""
-    if item.type == "mcp_call":
-        return {
-            "kind": "mcp_call",
-            "server": item.server_label,
-            "name": item.name,
-            "input": decoded(item.arguments),
-            "output": item.output,
-            "error": item.error,
-        }
-    return {
-        "kind": "tool_call",
-        "name": item.type.removesuffix("_call"),
-        "status": "error" if item.status == "failed" else "ok",
-        "output": item.model_dump(exclude={"id", "type", "status"}, exclude_none=True),
-    }

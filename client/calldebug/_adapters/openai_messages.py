@@ -1,10 +1,19 @@
-"""Convert the items of OpenAI's Responses API, which the Agents SDK uses, to messages."""
+"""Read the Agents SDK's items and a run's options as plain values.
+
+Its items are those of OpenAI's Responses API.
+"""
 
 import json
+import zlib
 from collections.abc import Iterable
 from typing import Any, Final
 
+from agents import RunConfig, get_current_trace
+
+from calldebug._adapters.mcp_client import server_name
+
 _TEXT_KEYS: Final = {"input_text": "text", "output_text": "text", "refusal": "refusal"}
+_UNNAMED_SERVER: Final = ("stdio: ", "sse: ", "streamable_http: ")
 _WRAPPING: Final = ("type", "id", "call_id", "name", "status", "provider_data")
 
 
@@ -57,6 +66,75 @@ def reply(items: Iterable[Any]) -> dict[str, Any]:
     if calls:
         message["tool_calls"] = calls
     return message
+
+
+def token_usage(usage: Any) -> dict[str, int]:
+    details = {
+        "cached_input_tokens": usage.input_tokens_details.cached_tokens,
+        "cache_write_tokens": getattr(usage.input_tokens_details, "cache_write_tokens", 0),
+        "reasoning_tokens": usage.output_tokens_details.reasoning_tokens,
+    }
+    if not (usage.input_tokens or usage.output_tokens):  # the SDK's zeros mean "not reported"
+        return {}
+    totals = {"input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens}
+    return totals | {name: count for name, count in details.items() if count}
+
+
+def hosted_call(item: Any) -> dict[str, Any]:
+    """A tool that the model's provider has run."""
+    if item.type == "mcp_call":
+        return {
+            "kind": "mcp_call",
+            "server": item.server_label,
+            "name": item.name,
+            "input": decoded(item.arguments),
+            "output": item.output,
+            "error": item.error,
+        }
+    return {
+        "kind": "tool_call",
+        "name": item.type.removesuffix("_call"),
+        "status": "error" if item.status == "failed" else "ok",
+        "output": item.model_dump(exclude={"id", "type", "status"}, exclude_none=True),
+    }
+
+
+def resume_key(interruptions: list[Any], responses: list[Any]) -> str:
+    """What a paused run's result and its saved state share. Some servers repeat their ids."""
+    asked = sorted(ascii((one.call_id, one.name, one.arguments)) for one in interruptions)
+    response_id = responses[-1].response_id if responses else None
+    return f"{response_id}:{zlib.crc32(''.join(asked).encode()):x}"
+
+
+def run_setting(options: dict[str, Any], name: str) -> Any:
+    config = options.get("run_config")  # a RunConfig, a dict of its fields or None
+    return config.get(name) if isinstance(config, dict) else getattr(config, name, None)
+
+
+def session_id(options: dict[str, Any]) -> Any:
+    """The `group_id` of the run or of the trace around it, or else the id of its memory."""
+    return (
+        run_setting(options, "group_id")
+        or getattr(get_current_trace(), "group_id", None)
+        or getattr(options.get("session"), "session_id", None)
+        or options.get("conversation_id")
+    )
+
+
+def includes_sensitive_data(options: dict[str, Any]) -> bool:
+    """A variable sets the default."""
+    name = "trace_include_sensitive_data"
+    stated = run_setting(options, name)
+    default: Any = RunConfig.__dataclass_fields__[name].default_factory
+    return bool(default() if stated is None else stated)
+
+
+def server_label(name: str, agent: Any) -> str:
+    if name.startswith(_UNNAMED_SERVER):
+        servers = [server for server in getattr(agent, "mcp_servers", ()) if server.name == name]
+        if len(servers) == 1:
+            return server_name(getattr(servers[0], "session", None)) or name
+    return name
 
 
 def decoded(arguments: str) -> Any:
