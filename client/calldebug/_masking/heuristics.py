@@ -1,6 +1,6 @@
 """Judge which names hold a secret, and which of their values are only placeholders, code or words.
 
-Callers pass at most `LONGEST_VALUE` characters, so none of this depends on the text's length.
+Each reads at most `LONGEST_VALUE` characters of a value, so none depends on the text's length.
 """
 
 import functools
@@ -74,6 +74,16 @@ _TYPE: Final = re.compile(r"_?[A-Z]\w*[a-z\d][A-Z]|.*\.|[A-Z][a-z]*(?:oken|ey|ut
 _ARGUMENT_END: Final = re.compile(r"[,;)\]}]| ?[|=}]| (?:or|and|if|in|is) |\r?\n\s*\)")
 _LINE_START: Final = re.compile(r"(?:\A|\n|\\n)([ \t-]*)\Z")
 _LINE_END: Final = re.compile(r"[ \t]{0,20}(?:[\r\n#]|\\[rn]|\Z)")
+SCHEME_WORD: Final = re.compile(
+    r"(?:bearer|basic|token|bot|digest|apikey) ++(?!(?:if|or|and|for|\|) )", re.IGNORECASE
+)
+_AFTER_A_STRING: Final = re.compile(
+    r"[)}\]]++(?:[\s,;:]|\\*+[\"']|\Z)|[,:](?:\s|\\*+\")|[\r\n]| [+%] |\Z"
+)
+_ONE_WORD: Final = re.compile(r"[^\s\"'\\]{6,}+(?:(?<=;)|(?! ))")
+_PAIR_IN_A_LIST: Final = re.compile(r"(?:\[|\),\s*)\(b?\\*[\"']\Z")
+_AFTER_A_CALL: Final = re.compile(r"\)(?:\.[a-z_]++\(.*|:$)")
+_LISTED_NAME: Final = re.compile(r"[a-z_]++|[a-z]++_[a-z]++_[a-z\d_]++|[\w.]*(?:Public|Private)Key")
 
 
 def is_secret_name(name: str) -> bool:
@@ -166,6 +176,37 @@ def is_code_or_prose(lead: str, name: str, sign: str, value: str, rest: str) -> 
     if len(value) < 6 or (len(value) < 20 and not any(map(str.isdigit, value))):
         return True
     return ("=" in sign or not is_password_name(name)) and _is_variable(name, value)
+
+
+def opens_a_secret(text: str, match: re.Match[str], lead: str, name: str) -> bool:
+    start, sign = match.end(), match["sign"]
+    if name.startswith("--") and "," in sign:
+        return not text.startswith("-", start)
+    if "," in sign or match["list"]:  # a pair, or only two names in a list
+        scheme = SCHEME_WORD.match(text, start, start + 20)
+        word = _ONE_WORD.match(text, start, start + LONGEST_VALUE)
+        if not word or is_header_name(word[0]):
+            return bool(scheme)
+        if is_header_name(name) and _PAIR_IN_A_LIST.search(lead):
+            return True
+        return not (is_plain_words(word[0]) or _LISTED_NAME.fullmatch(word[0]))
+    if match["closed"]:
+        return ":" in sign or not _AFTER_A_STRING.match(text, start, start + 30)
+    if match["quote"] == "`" and lead.rpartition("\n")[2].count("`") % 2:
+        return False
+    if lead.endswith(match["quote"]) and text.startswith(" ", start):  # the 'Cookie:' header
+        return False
+    # The quote may end a string, as in input("Password: ").
+    return not _AFTER_A_STRING.match(text, start, start + 30)
+
+
+def without_closers(value: str, lead: str) -> str:
+    """The bracket that ends a call is no part of its last argument."""
+    value = _AFTER_A_CALL.sub(")", value) if ")" in value else value
+    if not value.endswith((")", "}")):
+        return value
+    in_brackets = lead.endswith(", ") or "(" in lead or "{" in lead
+    return value.rstrip(")}") if in_brackets and "(" not in value and "{" not in value else value
 
 
 def _is_alias(name: str, value: str) -> bool:

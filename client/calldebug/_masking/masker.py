@@ -7,15 +7,16 @@ from typing import Any, Final
 from urllib.parse import quote
 
 from calldebug._masking.colours import without_colours
-from calldebug._masking.heuristics import is_header_name, is_secret_name, is_usual_header
+from calldebug._masking.heuristics import STEMS, is_header_name, is_secret_name, is_usual_header
 from calldebug._masking.search import (
     CHUNK,
     MARK,
+    SHORTEST_KEY,
     Secret,
     chunks,
     command_passwords,
     find_secrets,
-    looks_suspect,
+    may_hold_key,
     scan,
     whole_value,
 )
@@ -28,6 +29,18 @@ _SCHEMA_TYPES: Final = ("string", "integer", "number", "boolean", "object", "arr
 # JSON may spell any character as an escape, which would hide it from the pre-check.
 _NEEDLESS_ESCAPE: Final = re.compile(r"\\(?:/|u00[2-7]|u001[bB])")
 _JSON_START: Final = re.compile(r"\s{0,100}[\[{]")
+_NAME_HINTS: Final = (
+    *((stem.encode(), re.compile(rf"{word}(?![a-z])".encode())) for stem, word in STEMS.items()),
+    (b"-p", re.compile(rb"-p(?<![a-mo-z0-9]-p)")),  # the n may be that of an escaped newline
+)
+_SHORT_HINT: Final = re.compile(r"[=:>,\[]|-[-pPa]|[rRcCvVxX] ")
+# Under a byte that they hold, since a search for one byte costs next to nothing.
+_OTHER_HINTS: Final = (
+    (b"b", (b"bearer ", b"basic ")),
+    (b"-", (b" -u", b" --user", b"-cli")),
+    (b"=", (b"sig=", b"signature=")),
+    (b"/", (b"hooks",)),
+)
 
 
 class Masker:
@@ -66,7 +79,7 @@ class Masker:
             for hint in self._own_hints:
                 if hint in chunk:
                     return True
-            if self._enabled and looks_suspect(chunk):
+            if self._enabled and _looks_suspect(chunk):
                 return True
             if escapes and "\\" in chunk and _NEEDLESS_ESCAPE.search(chunk):
                 return True
@@ -233,3 +246,22 @@ def _unused_key(key: str, number: int, *taken: dict[Any, Any]) -> str:
         number += 1
         candidate = f"{key} ({number})"
     return candidate
+
+
+def _looks_suspect(chunk: str) -> bool:
+    """False only if `find_secrets` finds nothing here, be this plain text or its JSON form."""
+    if len(chunk) < SHORTEST_KEY and not _SHORT_HINT.search(chunk):  # most keys and values
+        return False
+    data = chunk.encode("ascii", "replace")
+    lowered = data.lower()
+    for stem, pattern in _NAME_HINTS:
+        if stem in lowered and pattern.search(lowered):
+            return True
+    for byte, hints in _OTHER_HINTS:
+        if byte in lowered:
+            for hint in hints:
+                if hint in lowered:
+                    return True
+    if b"@" in data and b"://" in data:
+        return True
+    return may_hold_key(data)

@@ -12,6 +12,7 @@ from typing import Final, NamedTuple
 from calldebug._masking.heuristics import (
     LONGEST_NAME,
     LONGEST_VALUE,
+    SCHEME_WORD,
     STEMS,
     is_code_or_prose,
     is_constant,
@@ -20,6 +21,8 @@ from calldebug._masking.heuristics import (
     is_placeholder,
     is_plain_words,
     is_secret_name,
+    opens_a_secret,
+    without_closers,
 )
 
 MARK: Final = "[masked]"
@@ -33,7 +36,7 @@ class Secret(NamedTuple):
     mark: str = MARK
 
 
-_SHORTEST_KEY: Final = 20
+SHORTEST_KEY: Final = 20
 # Each starts with a plain letter, which lets the regex engine skip ahead to those letters.
 _KEY_SHAPES: Final = (
     r"sk-(?!ecdsa-|ssh-)(?=[a-z_-]{0,24}+[A-Z0-9])[\w-]{17}",
@@ -69,7 +72,7 @@ _KEY_TAIL: Final = re.compile(r"(?:[\w-]++|\.(?=[\w.-]))*+", re.ASCII)
 _KEY_CHARACTERS: Final = bytes(
     ord("x") if re.match(rb"[\w.-]", bytes([code])) else ord(" ") for code in range(256)
 )
-_LONG_WORD: Final = re.compile(b"x" * _SHORTEST_KEY + b"x*")
+_LONG_WORD: Final = re.compile(b"x" * SHORTEST_KEY + b"x*")
 
 _BOT_TOKEN: Final = re.compile(r"[:%](?<=\d{5}.)(?:3[Aa])?(A[\w-]{33})", re.ASCII)
 _SHORT_TAIL: Final = re.compile(r"[\w-]*+", re.ASCII)
@@ -140,31 +143,8 @@ _ASSIGNMENT: Final = re.compile(
 _NAME: Final = re.compile(r"[\w.-]*+", re.ASCII)  # read backwards
 _BARE_TAIL: Final = re.compile(r"(?:[^\s\"'`\\&;,<]++|[&;,](?=\w)(?![\w.-]{1,40}=))*+")
 _LINE_TAIL: Final = re.compile(r"[^\r\n\"'\\]*+")
-_SCHEME_WORD: Final = re.compile(
-    r"(?:bearer|basic|token|bot|digest|apikey) ++(?!(?:if|or|and|for|\|) )", re.IGNORECASE
-)
-_AFTER_A_STRING: Final = re.compile(
-    r"[)}\]]++(?:[\s,;:]|\\*+[\"']|\Z)|[,:](?:\s|\\*+\")|[\r\n]| [+%] |\Z"
-)
-_ONE_WORD: Final = re.compile(r"[^\s\"'\\]{6,}+(?:(?<=;)|(?! ))")
-_PAIR_IN_A_LIST: Final = re.compile(r"(?:\[|\),\s*)\(b?\\*[\"']\Z")
 _GO_HEADER: Final = re.compile(r"\[(?!masked\])([^\[\]\n\"\\]{1,512}+)\]")
-_AFTER_A_CALL: Final = re.compile(r"\)(?:\.[a-z_]++\(.*|:$)")
-_LISTED_NAME: Final = re.compile(r"[a-z_]++|[a-z]++_[a-z]++_[a-z\d_]++|[\w.]*(?:Public|Private)Key")
 _NUMBER: Final = re.compile(r"\d{4,64}+(?=\s{0,20}[,}])")
-
-_NAME_HINTS: Final = (
-    *((stem.encode(), re.compile(rf"{word}(?![a-z])".encode())) for stem, word in STEMS.items()),
-    (b"-p", re.compile(rb"-p(?<![a-mo-z0-9]-p)")),  # the n may be that of an escaped newline
-)
-_SHORT_HINT: Final = re.compile(r"[=:>,\[]|-[-pPa]|[rRcCvVxX] ")
-# Under a byte that they hold, since a search for one byte costs next to nothing.
-_OTHER_HINTS: Final = (
-    (b"b", (b"bearer ", b"basic ")),
-    (b"-", (b" -u", b" --user", b"-cli")),
-    (b"=", (b"sig=", b"signature=")),
-    (b"/", (b"hooks",)),
-)
 
 
 def chunks(text: str) -> Iterator[str]:
@@ -173,26 +153,7 @@ def chunks(text: str) -> Iterator[str]:
         yield text[start : start + CHUNK + OVERLAP]
 
 
-def looks_suspect(chunk: str) -> bool:
-    """False only if `find_secrets` finds nothing here, be this plain text or its JSON form."""
-    if len(chunk) < _SHORTEST_KEY and not _SHORT_HINT.search(chunk):  # most keys and values
-        return False
-    data = chunk.encode("ascii", "replace")
-    lowered = data.lower()
-    for stem, pattern in _NAME_HINTS:
-        if stem in lowered and pattern.search(lowered):
-            return True
-    for byte, hints in _OTHER_HINTS:
-        if byte in lowered:
-            for hint in hints:
-                if hint in lowered:
-                    return True
-    if b"@" in data and b"://" in data:
-        return True
-    return _may_hold_key(data)
-
-
-def _may_hold_key(data: bytes) -> bool:
+def may_hold_key(data: bytes) -> bool:
     for word in _LONG_WORD.finditer(data.translate(_KEY_CHARACTERS)):
         start, end = word.span()
         if _KEY_HINT.search(data, start, end) or data.startswith((b"A", b"3A", b"3aA"), start):
@@ -234,7 +195,7 @@ def find_secrets(text: str) -> Iterator[Secret]:
         return lambda match: Secret(match.start(group), _end_of(tail, text, match.end()))
 
     # These patterns have no fixed start to skip ahead to, so a quicker test goes first.
-    if any(_may_hold_key(chunk.encode("ascii", "replace")) for chunk in chunks(text)):
+    if any(may_hold_key(chunk.encode("ascii", "replace")) for chunk in chunks(text)):
         yield from scan(_PROVIDER_KEY, text, key(_KEY_TAIL, 0))
         yield from scan(_BOT_TOKEN, text, key(_SHORT_TAIL, 1))
     if _holds(lowered, "key=", "sig", "hooks"):
@@ -274,7 +235,7 @@ def _end_of(tail: re.Pattern[str], text: str, position: int) -> int:
 
 
 def _unless_placeholder(text: str, start: int, end: int) -> Secret | None:
-    if scheme := _SCHEME_WORD.match(text, start, min(end, start + 20)):
+    if scheme := SCHEME_WORD.match(text, start, min(end, start + 20)):
         start = scheme.end()
     if end - start < LONGEST_VALUE and is_placeholder(text[start:end]):
         return None
@@ -352,7 +313,7 @@ def _assigned_value(text: str, match: re.Match[str]) -> Secret | None:
     ):
         return None
     if match["quote"]:
-        if not _opens_a_secret(text, match, lead, name):
+        if not opens_a_secret(text, match, lead, name):
             return None
         span = _quoted_value(text, start, match["quote"])
         if span and span.end - span.start < LONGEST_VALUE and not (sign == "=" and name.isupper()):
@@ -401,32 +362,10 @@ def _csv_columns(text: str, lowered: str) -> Iterator[Secret]:
             position += len(row) + 1
 
 
-def _opens_a_secret(text: str, match: re.Match[str], lead: str, name: str) -> bool:
-    start, sign = match.end(), match["sign"]
-    if name.startswith("--") and "," in sign:
-        return not text.startswith("-", start)
-    if "," in sign or match["list"]:  # a pair, or only two names in a list
-        scheme = _SCHEME_WORD.match(text, start, start + 20)
-        word = _ONE_WORD.match(text, start, start + LONGEST_VALUE)
-        if not word or is_header_name(word[0]):
-            return bool(scheme)
-        if is_header_name(name) and _PAIR_IN_A_LIST.search(lead):
-            return True
-        return not (is_plain_words(word[0]) or _LISTED_NAME.fullmatch(word[0]))
-    if match["closed"]:
-        return ":" in sign or not _AFTER_A_STRING.match(text, start, start + 30)
-    if match["quote"] == "`" and lead.rpartition("\n")[2].count("`") % 2:
-        return False
-    if lead.endswith(match["quote"]) and text.startswith(" ", start):  # the 'Cookie:' header
-        return False
-    # The quote may end a string, as in input("Password: ").
-    return not _AFTER_A_STRING.match(text, start, start + 30)
-
-
 def _bare_value(text: str, start: int, lead: str, name: str, sign: str) -> Secret | None:
     if sign == ":" and (listed := _GO_HEADER.match(text, start)) and is_header_name(name):
         return _unless_placeholder(text, *listed.span(1))
-    if scheme := _SCHEME_WORD.match(text, start, start + 20):
+    if scheme := SCHEME_WORD.match(text, start, start + 20):
         start = scheme.end()
     if is_expression(text, start):
         return None
@@ -436,7 +375,7 @@ def _bare_value(text: str, start: int, lead: str, name: str, sign: str) -> Secre
             return Secret(start, _end_of(_LINE_TAIL, text, start))
     # Judge by the first characters, so that a refused value is never read to its end.
     first = _BARE_TAIL.match(text, start, start + LONGEST_VALUE)
-    value = _without_closers(first[0] if first else "", lead)
+    value = without_closers(first[0] if first else "", lead)
     end = start + len(value)
     if not (scheme and "auth" in name.lower()) and is_code_or_prose(
         lead, name, sign, value, text[end : end + 40]
@@ -444,17 +383,8 @@ def _bare_value(text: str, start: int, lead: str, name: str, sign: str) -> Secre
         return None
     if first and len(first[0]) > LONGEST_VALUE - 50:
         end = _end_of(_BARE_TAIL, text, start)
-        end -= len(text[end - 8 : end]) - len(_without_closers(text[end - 8 : end], lead))
+        end -= len(text[end - 8 : end]) - len(without_closers(text[end - 8 : end], lead))
     return None if end - start < LONGEST_VALUE and is_placeholder(value) else Secret(start, end)
-
-
-def _without_closers(value: str, lead: str) -> str:
-    """The bracket that ends a call is no part of its last argument."""
-    value = _AFTER_A_CALL.sub(")", value) if ")" in value else value
-    if not value.endswith((")", "}")):
-        return value
-    in_brackets = lead.endswith(", ") or "(" in lead or "{" in lead
-    return value.rstrip(")}") if in_brackets and "(" not in value and "{" not in value else value
 
 
 def _quoted_value(text: str, start: int, quote: str) -> Secret | None:
