@@ -49,10 +49,8 @@ class FormatterRunner:
             result.set_exception(error)
         finally:
             cost = (time.monotonic() - started) / self._share
-            self._budget_restored_at, self._times_out_at = (
-                max(self._budget_restored_at, started) + cost,
-                math.inf,
-            )
+            self._budget_restored_at = max(self._budget_restored_at, started) + cost
+            self._times_out_at = math.inf
             self._lock.release()
 
 

@@ -14,7 +14,7 @@ from aiohttp.typedefs import Handler
 
 from calldebug._masking.masker import Masker
 from handlers.translators.hooks import CODING_AGENTS, translate_hook
-from handlers.translators.recorded.events import translate_record
+from handlers.translators.recorded import translate_record
 from handlers.webhook.access import Access
 from handlers.webhook.batches import Batch
 from handlers.webhook.ingest import IngestService, Translator

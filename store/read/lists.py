@@ -1,4 +1,4 @@
-"""List and page through calls and runs."""
+"""List, page through and add up calls and runs."""
 
 import enum
 import re
@@ -9,10 +9,13 @@ from typing import Any, TypeVar
 from sqlalchemy import ColumnElement, Select, Table, func, literal_column, select, true
 
 from calldebug._event import CALL_KINDS
+from domain.alerting.issues import Issue
 from domain.calls import Call
 from domain.runs import Run
+from domain.summary import RunTotals, Summary, SummaryRow
 from domain.text import storable
-from store.db.tables import calls, events, runs
+from store.db import state
+from store.db.tables import calls, events, hits, issues, runs
 from store.read.runs import IS_FAILED
 from store.read.scoped import ScopedConnection
 
@@ -25,6 +28,16 @@ _LABELLED_CALLS = 20_000
 
 _Query = Select[*tuple[Any, ...]]
 _Row = TypeVar("_Row", Call, Run)
+_IS_UNPRICED = runs.c.cost_is_partial | (runs.c.cost_usd.is_(None) & (runs.c.tokens > 0))
+# In the order of `RunTotals`.
+_TOTALS = (
+    func.count(),
+    func.count().filter(HAS_FAILED),
+    func.avg(runs.c.ended - runs.c.started),
+    func.sum(runs.c.cost_usd),
+    func.count().filter(runs.c.cost_is_estimate) > 0,
+    func.count().filter(_IS_UNPRICED) > 0,
+)
 
 
 class NoNumber(ValueError):
@@ -185,3 +198,44 @@ def _newest(
         for row in load(query.order_by(table.c.number.desc()).limit(limit))
     }
     return [found[number] for number in sorted(found, reverse=True)[:limit]]
+
+
+def load_summary(db: ScopedConnection, seconds: float, now: float) -> Summary:
+    start, none = now - seconds, RunTotals()
+    total, names = _totals(db, runs.c.started >= start)
+    earlier = (runs.c.started >= start - seconds) & (runs.c.started < start)
+    total_before, names_before = _totals(db, earlier)
+    rows = [
+        SummaryRow(*key, names.get(key, none), names_before.get(key, none))
+        for key in sorted(names | names_before)
+    ]
+    rows.sort(key=lambda row: (-row.now.failed, -max(row.now.runs, row.before.runs)))
+    found = _issues(db, start)
+    expired_until = float(state.get(db.connection, state.EXPIRED_UNTIL, now) or "-inf")
+    return Summary(
+        seconds,
+        SummaryRow("", "", total, total_before),
+        rows,
+        [one for one in found if one[0].first >= start],
+        [one for one in found if one[0].first < start],
+        expired_until if expired_until > start - seconds else None,
+    )
+
+
+def _totals(
+    db: ScopedConnection, period: ColumnElement[bool]
+) -> tuple[RunTotals, dict[tuple[str, str], RunTotals]]:
+    """Return the totals of all runs, and those of each project and name."""
+    query = select(*_TOTALS).where(db.sees(runs), runs.c.number > 0, period)
+    key = runs.c.project, runs.c.name
+    rows = db.connection.execute(query.add_columns(*key).group_by(*key))
+    names = {(project, name): RunTotals(*totals) for *totals, project, name in rows}
+    return RunTotals(*db.connection.execute(query).one()), names
+
+
+def _issues(db: ScopedConnection, start: float) -> list[tuple[Issue, int]]:
+    count = select(func.count()).where(hits.c.issue == issues.c.id, hits.c.at >= start)
+    query = select(issues, count.scalar_subquery()).where(db.sees(issues), issues.c.last >= start)
+    rows = db.connection.execute(query.where(issues.c.kind != "alert", issues.c.state != "ignored"))
+    found = [(Issue(*fields), runs_hit) for *fields, runs_hit in rows]
+    return sorted(found, key=lambda one: (-one[1], -one[0].last))

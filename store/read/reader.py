@@ -11,12 +11,11 @@ from store.db import state
 from store.db.tables import sequence
 from store.read.events import EventQueries, Report
 from store.read.issues import IssueQueries
-from store.read.lists import ListQueries
+from store.read.lists import ListQueries, load_summary
 from store.read.runs import CallQueries, RunQueries
 from store.read.scoped import ScopedConnection
 from store.read.search import Search
 from store.read.steps import StepQueries
-from store.read.summary import load_summary
 from store.rows import Scope
 
 log = logging.getLogger(__name__)

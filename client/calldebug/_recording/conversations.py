@@ -21,9 +21,7 @@ class Conversation:
     is_in_explicit_run: bool  # its requests are part of a `run()` or of an adapter's run
     user: str | None
     state: State = "answered"  # "waiting" is for the results of tools
-    shared_fields: Json = field(
-        default_factory=dict
-    )  # the fields that its latest request's events share
+    shared_fields: Json = field(default_factory=dict)  # of its latest request's events
     hashes: list[int] = field(default_factory=list)  # of its latest request's messages
     loss_marker: object = None  # it changes when events are lost, and then all is sent again
     keys: set[Hashable] = field(default_factory=set)

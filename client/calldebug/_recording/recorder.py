@@ -88,9 +88,7 @@ class Recorder:
             return None
         with self._lock:
             latest, is_in_explicit_run = _latest.get(), within.run_id is not None
-            if (
-                latest and latest in self._in_flight
-            ):  # a stream that was read to its end, and not closed
+            if latest and latest in self._in_flight:  # a stream may be read and never closed
                 self._in_flight[latest].finish_if_complete()
             conversation = self._conversations.find(request, latest, is_in_explicit_run)
             if conversation and conversation.state != "answered":

@@ -44,9 +44,8 @@ def translate(payload: Wire) -> list[Wire]:
         transcript = _Transcript(excerpt)
         events += transcript.events()
         own = transcript if excerpt.is_current_agent else own
-    for held in mappings(
-        hook.client_context.get("held")
-    ):  # duplicates, if the transcript has caught up
+    # These are duplicates if the transcript has caught up.
+    for held in mappings(hook.client_context.get("held")):
         events += _hook_events(Hook("Codex", held), own)
     return events + _hook_events(hook, own)
 
@@ -121,11 +120,9 @@ class _Transcript:
 
     def _reply(self) -> Reply:
         replies = self._conversation.replies
-        return (
-            self._conversation.begin_reply()
-            if not replies or replies[-1].is_complete
-            else replies[-1]
-        )
+        if not replies or replies[-1].is_complete:
+            return self._conversation.begin_reply()
+        return replies[-1]
 
     def _read_event(self, event: Wire, builder: EventBuilder) -> None:
         match event.get("type"):
@@ -172,9 +169,9 @@ def _with_hook_names(call: ToolCall) -> ToolCall:
     """Rename a call as the hooks do, so that its end from the transcript matches its start."""
     if call.name == "exec_command":
         return ToolCall(call.id, "Bash", {"command": mapping(call.arguments).get("cmd")})
-    return (
-        replace(call, arguments={"command": call.arguments}) if call.name == "apply_patch" else call
-    )
+    if call.name == "apply_patch":
+        return replace(call, arguments={"command": call.arguments})
+    return call
 
 
 def _result_events(builder: EventBuilder, call: ToolCall, result: str, item: Wire) -> list[Wire]:

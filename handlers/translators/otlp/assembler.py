@@ -117,10 +117,8 @@ class Assembler:
                 if not event.call_id:
                     ask = next((ask for ask in asks if ask[1] == name), None)
                 if turn and ask:
-                    event.call_id, turn.requested_calls = (
-                        ask[0],
-                        [other for other in asks if other is not ask],
-                    )
+                    event.call_id = ask[0]
+                    turn.requested_calls = [other for other in asks if other is not ask]
 
     def _emit_call(self, node: Node) -> None:
         op, event = node.op, node.op.event

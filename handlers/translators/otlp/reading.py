@@ -164,11 +164,8 @@ def _fill_agent(span: Span, fields: Fields, op: Operation) -> None:
 
 def _fill_model(span: Span, fields: Fields, op: Operation) -> None:
     event = op.event
-    event.kind, event.model, event.agent = (
-        "model_call",
-        _text(fields, "model"),
-        _text(fields, "agent"),
-    )
+    event.kind = "model_call"
+    event.model, event.agent = _text(fields, "model"), _text(fields, "agent")
     event.name = event.model or span.name
     event.usage = {name: n for name in _AMOUNTS if (n := _amount(fields.get(name))) is not None}
     prompt, reply = fields.get("prompt", fields.get("input")), fields.get("reply")

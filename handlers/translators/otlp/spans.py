@@ -88,10 +88,8 @@ def read_spans(body: bytes, *, is_json: bool) -> Iterator[Span]:
         if not span.span_id or not span.trace_id:
             # A hand-written span may lack ids. Its content gives the same ones on a retry.
             made_up = hashlib.sha256(ascii(span).encode()).hexdigest()
-            span.trace_id, span.span_id = (
-                span.trace_id or made_up[:32],
-                span.span_id or made_up[:16],
-            )
+            span.trace_id = span.trace_id or made_up[:32]
+            span.span_id = span.span_id or made_up[:16]
         yield span
 
 

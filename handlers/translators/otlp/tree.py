@@ -171,17 +171,15 @@ def _merge(outer: Operation, inner: Operation) -> None:
         if event.usage == other.usage:  # the outer span may also cover the tools that follow
             outer.end = inner.end
         if outer.is_empty:
-            outer.requested_calls, outer.is_final_reply = (
-                inner.requested_calls,
-                inner.is_final_reply,
-            )
+            outer.requested_calls = inner.requested_calls
+            outer.is_final_reply = inner.is_final_reply
             outer.question, outer.answer = inner.question, inner.answer
     elif event.kind == "agent_call":
         event.name = other.name if outer.is_nameless else event.name
     else:
-        event.extra = {"tool": event.name} | (
-            {} if other.input is None else {"prompt": other.input}
-        )
+        event.extra = {"tool": event.name}
+        if other.input is not None:
+            event.extra["prompt"] = other.input
         event.kind, event.name = "agent_call", other.name
     if event.input is None:
         event.input = other.input

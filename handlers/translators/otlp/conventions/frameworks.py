@@ -42,10 +42,8 @@ def _amend_google_adk(span: Span, fields: Fields, op: Operation) -> None:
     request = span.decode(span.attributes.get("gcp.vertex.agent.llm_request"))
     response = span.decode(span.attributes.get("gcp.vertex.agent.llm_response"))
     if prompt := field_of(request, "contents"):
-        fields["prompt"], fields["system"] = (
-            prompt,
-            field_of(request, "config", "system_instruction"),
-        )
+        fields["prompt"] = prompt
+        fields["system"] = field_of(request, "config", "system_instruction")
     if isinstance(groups := field_of(request, "config", "tools"), list):
         declared = (field_of(group, "function_declarations") for group in groups)
         fields["tools"] = [tool for tools in declared if isinstance(tools, list) for tool in tools]

@@ -1,1 +1,0 @@
-"""Turn model requests that the Python or Node recorder copied into events."""
