@@ -12,7 +12,7 @@ from bot.settings import Settings
 from calldebug._sending.own_bot import CONTENT, FOLDER, OWN_BOT, own_bots
 from calldebug._sending.private_files import names_in, open_private, remove, try_lock
 from calldebug._sending.spool import Spool
-from calldebug._sending.transport import Transport
+from calldebug._sending.transport import HttpResult, Transport
 
 log = logging.getLogger(__name__)
 
@@ -69,3 +69,15 @@ def drain_spool(settings: Settings) -> bool:
 @functools.lru_cache(maxsize=100)
 def _warn_once(text: str) -> None:
     log.warning("%s", text)
+
+
+def ask_webhook(settings: Settings, path: str) -> HttpResult:
+    # /healthz needs no token, and whatever answers there may not be our bot.
+    token = "" if path == "/healthz" else settings.webhook_token or ""
+    return Transport(settings.local_url, token, use_proxy=False).get(path, timeout=5)
+
+
+def running_bot_health(settings: Settings) -> bool | None:
+    """Whether a running calldebug-bot can store events; None if none answers."""
+    reply = ask_webhook(settings, "/healthz")
+    return reply.status == 200 if reply.json().get("service") == "calldebug" else None

@@ -14,8 +14,18 @@ from aiogram.types import BotCommand, Update
 
 from bot.delivery.dispatcher import Dispatcher
 from bot.tasks import cancel_all
-from bot.telegram.api import WANTED, RawUpdates, Telegram, conflict_advice, next_offset, readable
-from bot.telegram.failures import BadToken, Failure, Kind, classify
+from bot.telegram import (
+    WANTED,
+    BadToken,
+    Failure,
+    Kind,
+    RawUpdates,
+    Telegram,
+    classify,
+    conflict_advice,
+    next_offset,
+    readable,
+)
 from handlers.chat.commands.invites import PAIRING_SECONDS
 from handlers.chat.router import ChatRouter
 from handlers.chat.wording import MENU, start_link

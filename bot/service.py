@@ -14,6 +14,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from bot.delivery.blocks import BlockRenderer
+from bot.delivery.console import Console, DebugPrinter
 from bot.delivery.pacer import TELEGRAM_PACE, Clocks, GlobalPacer, Pace
 from bot.discovery import announced, collect_spooled
 from bot.leadership import Leadership
@@ -21,7 +22,6 @@ from bot.maintenance import Maintenance
 from bot.rendering import build_renderer
 from bot.settings import Settings, SettingsError
 from bot.tasks import cancel_all, keep_running, run_together
-from bot.terminal.console import Console, DebugPrinter
 from calldebug._masking.masker import Masker
 from domain.alerting.alerts import Thresholds
 from domain.calls import Incoming
@@ -39,7 +39,7 @@ from store.write.retention import Retention
 
 if TYPE_CHECKING:
     from bot.delivery.dispatcher import Dispatcher
-    from bot.telegram.api import Telegram
+    from bot.telegram import Telegram
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +53,7 @@ def build_masker(settings: Settings) -> Masker:
 def load_telegram() -> None:
     """Import aiogram, the slow part of `Service.connect`. A thread can do this beforehand."""
     importlib.import_module("bot.delivery.dispatcher")
-    importlib.import_module("bot.telegram.api")
+    importlib.import_module("bot.telegram")
 
 
 def tune_interpreter() -> None:
@@ -208,7 +208,7 @@ class Service:
         from bot.delivery.chat_sender import SenderContext
         from bot.delivery.composer import Composer
         from bot.delivery.dispatcher import Dispatcher
-        from bot.telegram.api import Telegram
+        from bot.telegram import Telegram
 
         settings = self._settings
         self._telegram = Telegram(token, settings.telegram_api_url, settings.telegram_proxy)

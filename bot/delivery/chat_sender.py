@@ -27,8 +27,7 @@ from bot.delivery.requests import (
     store_receipt,
     without_upload,
 )
-from bot.telegram.api import Sent, Telegram
-from bot.telegram.failures import BadToken, Failure, Kind, classify
+from bot.telegram import BadToken, Failure, Kind, Sent, Telegram, classify
 from handlers.webhook.metrics import Metrics
 from store.chats import cards, destinations, states
 from store.chats.outbox import Waiting

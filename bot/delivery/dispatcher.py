@@ -10,7 +10,7 @@ from dataclasses import replace
 from bot.delivery.chat_sender import ChatSender, SenderContext
 from bot.delivery.requests import SendRequest
 from bot.tasks import cancel_all
-from bot.telegram.failures import BadToken
+from bot.telegram import BadToken
 from handlers.views.messages import Outgoing
 from store.chats import outbox, states
 from store.chats.outbox import Waiting

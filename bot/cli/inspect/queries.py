@@ -108,7 +108,7 @@ def summary_command(since: SinceOption = None, project: ProjectOption = None) ->
     """Compare the runs, failures, cost and issues of the last 7 days with the 7 before."""
     import time
 
-    from bot.terminal.drawing import draw
+    from bot.terminal import draw
     from domain.summary import DEFAULT_PERIOD
     from formatters.telegram.period_summary import summary_html
     from handlers.views.records import period_seconds
@@ -206,7 +206,7 @@ def diff_command(
     project: ProjectOption = None,
 ) -> None:
     """Print how a run differs from the last good one of its name, or from another."""
-    from bot.terminal.drawing import draw
+    from bot.terminal import draw
     from formatters.telegram.comparison import comparison_html
     from handlers.views.records import run_named
     from handlers.views.runs import NothingToCompare, comparison_of
@@ -273,7 +273,7 @@ def mcp_command(project: ProjectOption = None) -> None:
     from importlib.metadata import version
 
     from bot.settings import load_settings
-    from handlers.mcp.server import build_server
+    from handlers.mcp.tools import build_server
 
     with explained():
         opening = functools.partial(open_reader, load_settings().database_url, project)

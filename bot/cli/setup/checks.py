@@ -13,7 +13,7 @@ from pathlib import Path
 from sqlalchemy import Connection, make_url
 
 from bot.cli.setup.findings import Finding, StoreFacts
-from bot.cli.setup.probes import ask_webhook, running_bot_health
+from bot.discovery import ask_webhook, running_bot_health
 from bot.settings import (
     FOLDER_FILE,
     Settings,

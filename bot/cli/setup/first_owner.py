@@ -10,8 +10,17 @@ from aiogram.types import User
 
 from bot.polling import print_link
 from bot.settings import Settings, SettingsError
-from bot.telegram.api import WANTED, RawUpdates, Telegram, next_offset, readable
-from bot.telegram.failures import BadToken, Failure, Kind, classify
+from bot.telegram import (
+    WANTED,
+    BadToken,
+    Failure,
+    Kind,
+    RawUpdates,
+    Telegram,
+    classify,
+    next_offset,
+    readable,
+)
 from formatters.text import visible_line
 from handlers.chat.access import author, read_command
 from handlers.chat.wording import start_link

@@ -11,7 +11,7 @@ from pathlib import Path
 import typer
 
 from bot import env_file
-from bot.cli.setup.probes import running_bot_health
+from bot.discovery import running_bot_health
 from bot.settings import (
     FOLDER_FILE,
     Settings,
@@ -54,7 +54,7 @@ def set_up(given_token: str | None, *, here: bool) -> None:
 
     # Only now, so that nobody waits for aiogram's import to be asked a question.
     from bot.cli.setup.first_owner import wait_for_owner
-    from bot.telegram.failures import BadToken
+    from bot.telegram import BadToken
 
     while True:
         try:

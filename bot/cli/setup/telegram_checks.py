@@ -8,8 +8,7 @@ from aiogram import Bot
 
 from bot.cli.setup.findings import Finding, StoreFacts
 from bot.settings import Settings
-from bot.telegram.api import RawUpdates, Telegram, conflict_advice
-from bot.telegram.failures import Failure, Kind, classify
+from bot.telegram import Failure, Kind, RawUpdates, Telegram, classify, conflict_advice
 from store.rows import Address
 
 # Another poller that ours has interrupted usually retries within five seconds, interrupting ours.

@@ -1,4 +1,4 @@
-"""Open one call: /get, and the buttons Full, Image and More."""
+"""Open one call or export its run: /get, and the buttons Full, Image, More, Trace and Timeline."""
 
 import io
 import mimetypes
@@ -11,8 +11,10 @@ from calldebug._event import CALL_KINDS, Event
 from domain.alerting.alerts import read_alert
 from domain.call_summary import identifiers
 from domain.calls import Call
+from domain.runs import Run
 from formatters.export.documents import call_document
 from formatters.export.formats import FormatError, convert, format_name
+from formatters.export.timeline import Bar, draw_timeline
 from formatters.html import MAX_UNITS, code, fits, pre
 from formatters.paths import PathError, select
 from formatters.telegram.renderer import Rendered
@@ -20,7 +22,7 @@ from formatters.telegram.summaries import call_line, run_title
 from formatters.yaml_view.images import first_images, has_image
 from formatters.yaml_view.readable import readable_view
 from handlers.chat.access import Refused
-from handlers.chat.commands import browsing, exports, steps
+from handlers.chat.commands import browsing, steps
 from handlers.chat.request import Answer, Request
 from handlers.views.messages import (
     ROW,
@@ -37,7 +39,16 @@ from handlers.views.messages import (
     run_buttons,
     stop_button,
 )
-from handlers.views.runs import call_file, text_file, whole_run
+from handlers.views.runs import (
+    call_file,
+    expired_note,
+    run_caption,
+    run_report,
+    run_stem,
+    text_file,
+    trace_file,
+    whole_run,
+)
 from handlers.views.steps import alert_text, event_context
 
 _NUMBER = re.compile(r"([#/]?[0-9]{1,15}(?![0-9])|last(?:-failed)?(?![\w-]))(.*)", re.S | re.I)
@@ -49,6 +60,7 @@ _SUFFIXES = {"markdown": "md", "table": "txt"}
 _PHOTO_BYTES = 10_000_000
 _PHOTO_SIDES = 10_000
 _PHOTO_RATIO = 20
+_MOST_BARS = 10_000
 
 
 def has_no_path(argument: str) -> bool:
@@ -62,7 +74,7 @@ def get(request: Request, argument: str) -> Answer:
     if not path and not format:
         return show(request, number)
     if run is not None and not path and format == "markdown":
-        return exports.markdown(request, number)
+        return markdown(request, number)
     if run is None:
         value, note = call_document(_events(request, number)), ""
     else:
@@ -243,3 +255,49 @@ def _events(request: Request, number: int, *, history: bool = True) -> list[Even
 
 def _payloads(parts: list[Event]) -> list[object]:
     return [payload for event in parts[::-1] for payload in (event.output, event.input)]
+
+
+def trace(request: Request, number: int) -> Answer:
+    run = request.run(number)
+    file, note = trace_file(request.reader, run)
+    return _sent(run, note, file)
+
+
+def markdown(request: Request, number: int) -> Answer:
+    run = request.run(number)
+    text, note = run_report(request.reader, run)
+    return _sent(run, note, text_file(f"{run_stem(run)}.md", text))
+
+
+def timeline(request: Request, number: int) -> Answer:
+    run = request.run(number)
+    calls, stored = request.reader.lists.calls_of_run(number, _MOST_BARS)
+    if not calls:
+        raise Refused("This run has no calls to draw.")
+    callers = {call.call_id: call.label for call in calls if call.kind == "agent_call"}
+    bars = [_bar(call, call.agent or callers.get(call.parent_id) or run.name) for call in calls]
+    now = run.agent_time(request.now)
+    picture = Attachment(
+        f"{run_stem(run)}.png",
+        draw_timeline(run.title + (" · failed" if run.status == "error" else ""), bars, now),
+        is_photo=True,
+    )
+    cut = f"The last {len(calls):,} of {stored:,} calls. " if stored > len(calls) else ""
+    return _sent(run, (cut + expired_note(run.calls - stored)).strip(), picture)
+
+
+def _bar(call: Call, agent: str) -> Bar:
+    ended = None if call.is_open else call.started + (call.duration_ms or 0) / 1000
+    return Bar(
+        call.number,
+        call.label or call.kind,
+        agent,
+        call.started,
+        ended,
+        call.status,
+        call.kind == "agent_call",
+    )
+
+
+def _sent(run: Run, note: str, attachment: Attachment) -> Answer:
+    return Answer([Outgoing(run_caption(run, note), attachment=attachment)])

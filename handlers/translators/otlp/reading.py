@@ -10,17 +10,22 @@ from calldebug._masking.masker import Masker
 from domain.conversation import last_said, plain_messages
 from domain.json_values import MAX_VALUES
 from domain.replies import bad_reason, is_empty_reply
-from handlers.translators.otlp.conventions.base import Convention, Field, Fields, field_of
-from handlers.translators.otlp.conventions.frameworks import (
+from handlers.translators.otlp.conventions import (
+    GENAI,
+    OPENINFERENCE,
+    Convention,
+    Field,
+    Fields,
+    field_of,
+)
+from handlers.translators.otlp.frameworks import (
     CREWAI,
     GOOGLE_ADK,
+    LANGCHAIN,
     PYDANTIC_AI,
     SMOLAGENTS,
     VERCEL_AI,
 )
-from handlers.translators.otlp.conventions.genai import GENAI
-from handlers.translators.otlp.conventions.langchain import LANGCHAIN
-from handlers.translators.otlp.conventions.openinference import OPENINFERENCE
 from handlers.translators.otlp.operation import Operation, Role
 from handlers.translators.otlp.spans import Span, read_spans
 from handlers.translators.otlp.trace import trim

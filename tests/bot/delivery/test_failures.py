@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from bot.delivery.chat_sender import PAUSE_SECONDS
-from bot.telegram.failures import BadToken
+from bot.telegram import BadToken
 from handlers.views.messages import Outgoing
 from store.chats import states
 from store.rows import Address

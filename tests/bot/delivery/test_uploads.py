@@ -4,8 +4,8 @@ import asyncio
 
 import pytest
 
+from bot import telegram as api
 from bot.delivery import chat_sender
-from bot.telegram import api
 from handlers.views.messages import Attachment, Outgoing
 from store.rows import Address
 from tests.support.agent_events import calls, digest, note

@@ -6,7 +6,7 @@ import pytest
 from aiogram import Bot
 from aiogram.methods import SendMessage
 
-from bot.telegram.failures import Kind, classify
+from bot.telegram import Kind, classify
 from tests.support.telegram import TOKEN
 
 BOT = Bot(TOKEN)

@@ -4,7 +4,7 @@ import re
 import pytest
 
 from bot import polling
-from bot.telegram.failures import BadToken
+from bot.telegram import BadToken
 from store.db import state
 from tests.support.chatting import GUEST, OWNER, call, chatting
 from tests.support.telegram import TOKEN, FakeTelegram

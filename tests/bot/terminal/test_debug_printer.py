@@ -1,6 +1,6 @@
 import threading
 
-from bot.terminal import console
+from bot.delivery import console
 from calldebug._event import parse_event
 
 

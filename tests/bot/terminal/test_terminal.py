@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from bot.terminal.drawing import draw, dump_event
+from bot.terminal import draw, dump_event
 from calldebug._event import parse_event
 from formatters.telegram.renderer import Renderer
 

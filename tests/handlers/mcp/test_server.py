@@ -9,7 +9,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from bot.cli.inspect.queries import open_reader
-from handlers.mcp.server import build_server
+from handlers.mcp.tools import build_server
 from tests.support.bot_process import COMMAND
 from tests.support.chatting import call, turn
 from tests.support.nights import good_and_bad, night

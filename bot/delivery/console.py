@@ -8,7 +8,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 from bot.delivery.blocks import BlockRenderer
-from bot.terminal.drawing import draw, dump_event
+from bot.terminal import draw, dump_event
 from calldebug._event import Event
 from store.chats import outbox
 from store.db.database import Database, StoreUnavailable

@@ -1,1 +1,0 @@
-"""Call the Bot API and classify its failures."""
