@@ -107,7 +107,10 @@ class Run:
             return event
         answer = event.output.strip() if isinstance(event.output, str) else event.output
         has_answer = answer not in (ABSENT, None, "", [])
-        if event.status == "ok" and self.bad_reply and not (self.bad_reply == EMPTY and has_answer):
+        if event.status == "ok" and self.bad_reply == EMPTY:
+            # A model may have nothing to add after its calls, so this is no issue.
+            return event if has_answer else replace(event, status="unknown", output="")
+        if event.status == "ok" and self.bad_reply:
             return replace(event, status="error", error=BAD_REPLIES[self.bad_reply])
         if event.status == "cancelled" and self.stopped_by and not has_answer:
             return replace(event, output=f"Stopped by {self.stopped_by}.")

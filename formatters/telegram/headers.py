@@ -60,9 +60,10 @@ def _first_line(number: int, event: Event, failed_calls: int) -> str:
     if event.kind in ("digest", "run"):
         # The outcome leads, as a lock screen shows only the start of a message.
         icon, verb, remark = _RUN_ICONS[event.status], _RUN_VERBS[event.status], ""
+        is_empty = isinstance(event.output, str) and not event.output.strip()
         if event.status == "ok" and failed_calls:
             remark = f" · {plural(failed_calls, 'call')} failed"
-        elif event.status == "ok" and isinstance(event.output, str) and not event.output.strip():
+        elif event.status in ("ok", "unknown") and is_empty:
             remark = " · empty answer"
         elif event.status == "running" and event.resume_key:
             verb = "resumed"

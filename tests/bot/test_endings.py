@@ -28,9 +28,8 @@ def owned(level="errors", **settings):
         ("length", "The ord" + "er is late, " * 300, "Reply cut off: no tokens left"),
         ("refusal", None, "The model refused to answer"),
         ("SAFETY", None, "Reply blocked by a content filter"),
-        ("stop", "", "The answer is empty"),
     ],
-    ids=["cut", "refused", "filtered", "empty"],
+    ids=["cut", "refused", "filtered"],
 )
 async def test_a_bad_last_reply_is_an_issue_that_rings_at_level_errors(reason, said, words):
     async with owned() as bot:
@@ -42,6 +41,17 @@ async def test_a_bad_last_reply_is_an_issue_that_rings_at_level_errors(reason, s
         assert screen_lines(message.html) <= SCREEN_LINES and len(labels(message)) <= 4
         assert words in (await bot.ask("/issues")).text
         assert "❌ support /1" in (await bot.ask("/runs")).text
+
+
+@pytest.mark.parametrize(("level", "messages"), [("runs", 1), ("errors", 0)])
+async def test_an_empty_answer_says_so_and_is_neither_good_nor_an_issue(level, messages):
+    async with owned(level) as bot:
+        await bot.post(START, turn("z", ""), DIGEST | {"output": None})
+        await bot.pass_time(5)
+        first_lines = [text.split("\n")[0] for text in bot.texts()]
+        assert first_lines == ["⚪ shop ended /3 · empty answer"] * messages
+        assert "⚪ shop /1" in (await bot.ask("/runs")).text
+        assert "shop" not in (await bot.ask("/issues")).text
 
 
 @pytest.mark.parametrize(

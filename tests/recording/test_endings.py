@@ -20,7 +20,13 @@ def framework(name, question):
 def outcomes(recording):
     runs = recording.runs()
     assert all((run.totals.status == "error") == bool(run.digest.error) for run in runs)
-    return [failure_of(run.digest).headline if run.digest.error else "" for run in runs]
+    return [outcome(run.digest) for run in runs]
+
+
+def outcome(digest):
+    if (digest.status, digest.output) == ("unknown", ""):
+        return EMPTY
+    return failure_of(digest).headline if digest.error else ""
 
 
 @pytest.mark.slow
