@@ -97,9 +97,12 @@ def is_on() -> bool:
     return state.worker is not None
 
 
-def adapters_are_on() -> bool:
-    """`calldebug-bot run` attaches them unasked, but not beside the program's own spans."""
-    return is_on() and (not exports_traces() or is_used_by_program())
+def adapters_are_on(framework: str = "") -> bool:
+    """False where the program's own spans report the same calls to the bot."""
+    if not (is_on() and exports_traces()):
+        return state.worker is not None
+    # Under `calldebug-bot run` nobody has asked for an adapter, so any spans replace it.
+    return is_used_by_program() and f"openinference.instrumentation.{framework}" not in sys.modules
 
 
 def is_used_by_program() -> bool:

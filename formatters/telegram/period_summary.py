@@ -25,7 +25,7 @@ def summary_html(summary: Summary, most: int | None = None) -> str:
 
 def _sections(summary: Summary, most_names: int, most_issues: int) -> Iterator[list[str]]:
     def figures(row: SummaryRow) -> list[str]:
-        before = [] if summary.expired_until else [f"<i>was {_figures(row.before)}</i>"]
+        before = [] if summary.expired_until else [f"<i>before: {_figures(row.before)}</i>"]
         return [_figures(row.now), *before]
 
     lines = [f"📊 <b>Summary</b> · last {period_text(summary.seconds)}"]

@@ -51,7 +51,8 @@ def sole_use(database_file: Path) -> Iterator[None]:
         if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
             raise StoreUnavailable(f"can't lock {database_file}: {error}") from None
         raise InUse(
-            f"another calldebug-bot is using {database_file}: stop it, or give this one its own"
+            f"another calldebug-bot is using {database_file}. If that is a `calldebug-bot run`, "
+            "try again when its command has ended. Otherwise stop it, or use another database"
         ) from None
     try:
         yield

@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.support.installing import python_packages
+
 BY_HAND = """
 import calldebug
 calldebug.instrument()
@@ -139,13 +141,34 @@ while (reply := model.bind_tools([stock]).invoke(messages)).tool_calls:
 
 @pytest.mark.slow
 async def test_langchain_is_reported_once_in_a_graph_and_in_a_loop(recording):
-    from tests.support.installing import python_packages
-
     ended = await recording.python(LANGCHAIN, python=python_packages("langchain[openai] httpx"))
     assert (ended.code, ended.stderr) == (0, "")
     assert [(run.calls, counts(run)) for run in recording.runs()] == [
         ([("stock", "ok")], (2, 1, 240, 1))
     ] * 4
+
+
+@pytest.mark.slow
+async def test_a_frameworks_own_spans_replace_its_adapter(recording):
+    python = python_packages(
+        "langchain[openai] httpx openinference-instrumentation-langchain opentelemetry-sdk "
+        "opentelemetry-exporter-otlp-proto-http"
+    )
+    spans = f"""
+import calldebug
+from openinference.instrumentation.langchain import LangChainInstrumentor
+from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+from opentelemetry.sdk.trace import TracerProvider, export
+
+calldebug.instrument()
+exporter, spans = OTLPSpanExporter("{recording.bot.url}/v1/traces"), TracerProvider()
+spans.add_span_processor(export.BatchSpanProcessor(exporter))
+LangChainInstrumentor().instrument(tracer_provider=spans)
+"""
+    await recording.python(spans + LANGCHAIN.partition("asyncio.run")[0], python=python)
+    assert [(run.calls, run.totals.tokens) for run in recording.runs()] == [
+        ([("stock", "ok")], 240)
+    ]
 
 
 @pytest.mark.slow

@@ -52,6 +52,7 @@ def set_up(given_token: str | None, *, here: bool) -> None:
     files = _files_to_write(here)
     token = _checked(given_token) if given_token else stated_token or _ask_for_token()
 
+    typer.echo("Checking the token with Telegram...")
     # Only now, so that nobody waits for aiogram's import to be asked a question.
     from bot.cli.setup.first_owner import wait_for_owner
     from bot.telegram import BadToken
@@ -126,7 +127,8 @@ def _save(files: list[Path], settings: Settings, token: str, user: int) -> None:
             env_file.write_values(file, values, keep_old={"TELEGRAM_TOKEN"})
         except OSError as error:
             raise SettingsError(f"Can't write {file} ({error.strerror}): run init again.") from None
-        typer.echo(f"Wrote {file}, which holds secrets: keep it out of version control.")
+        place = "this folder" if file == FOLDER_FILE else "any folder that has none of its own"
+        typer.echo(f"Wrote {file}, the settings for {place}. It holds secrets: keep it private.")
     typer.echo(_NEXT_STEPS)
     for name, value in env_file.read_values(files[0]).items():
         is_same = os.environ.get(name, "").strip() == value

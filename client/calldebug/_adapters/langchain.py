@@ -196,7 +196,7 @@ class _Handler(BaseCallbackHandler):
 
     @never_raises
     def on_chain_start(self, serialized: Any, inputs: Any, **details: Any) -> None:
-        if not adapters_are_on():
+        if not adapters_are_on("langchain"):
             return
         parent = _begin(serialized, inputs, details).parent
         if parent is not None and parent.span is None:
@@ -234,7 +234,7 @@ class _Handler(BaseCallbackHandler):
 
     @never_raises
     def on_tool_start(self, serialized: Any, input_str: str, **details: Any) -> None:
-        if not adapters_are_on():
+        if not adapters_are_on("langchain"):
             return
         inputs = details.get("inputs")
         step = _begin_work(serialized, inputs, details)
@@ -267,7 +267,7 @@ class _Handler(BaseCallbackHandler):
 
     @never_raises
     def on_retriever_start(self, serialized: Any, query: str, **details: Any) -> None:
-        if adapters_are_on():
+        if adapters_are_on("langchain"):
             step = _begin_work(serialized, None, details)
             fields = {"input": {"query": query}}
             step.span = Span("tool_call", step.name, fields, _LAYER).start(step.outer())
@@ -277,7 +277,7 @@ class _Handler(BaseCallbackHandler):
 
     @never_raises
     def on_llm_start(self, serialized: Any, prompts: Any, **details: Any) -> None:
-        if not adapters_are_on():
+        if not adapters_are_on("langchain"):
             return
         step = _begin_work(serialized, None, details)
         raise_if_stopped(step.outer())

@@ -280,7 +280,7 @@ class _Run(RunHooksBase[Any, Any]):
 
 @never_raises
 def _begin_run(agent: Any, run_input: Any, options: dict[str, Any]) -> _Run | None:
-    return _Run(agent, run_input, options) if adapters_are_on() else None
+    return _Run(agent, run_input, options) if adapters_are_on("openai_agents") else None
 
 
 def _reported_run(run: _Async) -> _Async:
@@ -360,7 +360,7 @@ def _keeping_text(stream: Callable[..., Any]) -> Callable[..., Any]:
 
 def _reported_tool(invoke: _Async) -> _Async:
     async def reported(*args: Any, **kwargs: Any) -> Any:
-        span = _describe_call(*args, **kwargs) if adapters_are_on() else None
+        span = _describe_call(*args, **kwargs) if adapters_are_on("openai_agents") else None
         if span is None:
             return await invoke(*args, **kwargs)
         _tool_call.set(span)  # the SDK gives each call a task, and so a context, of its own

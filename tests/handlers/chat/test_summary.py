@@ -32,7 +32,7 @@ async def later(bot, seconds):
 
 async def test_it_sets_each_name_beside_the_period_before_and_lists_issues():
     async with owned() as bot:
-        assert "\n0 runs\nwas 0 runs" in (await bot.ask("/summary")).text
+        assert "\n0 runs\nbefore: 0 runs" in (await bot.ask("/summary")).text
         await bot.post(run("too old"), query=QUIET)
         await later(bot, 2 * DAY)
         await bot.post(run("a", error="No stock"), run("b", "nightly", 5), query=QUIET)
@@ -42,14 +42,14 @@ async def test_it_sets_each_name_beside_the_period_before_and_lists_issues():
         assert (await bot.ask("/summary 1d")).text.split("\n") == [
             "📊 Summary · last 1d",
             "3 runs · 2 ❌ · $3.00+ · avg 6.0s",
-            "was 2 runs · 1 ❌ · $6.00 · avg 4.0s",
+            "before: 2 runs · 1 ❌ · $6.00 · avg 4.0s",
             "",
             "support",
             "3 runs · 2 ❌ · $3.00+ · avg 6.0s",
-            "was 1 run · 1 ❌ · $1.00 · avg 4.0s",
+            "before: 1 run · 1 ❌ · $1.00 · avg 4.0s",
             "nightly",
             "0 runs",
-            "was 1 run · $5.00 · avg 4.0s",
+            "before: 1 run · $5.00 · avg 4.0s",
             "",
             "New issues",
             "❌ support: Timed out · 1 run · /12",
@@ -66,7 +66,7 @@ async def test_a_period_is_not_compared_with_one_that_has_partly_expired():
         await later(bot, 3 * DAY)
         await bot.post(run("b"), query=QUIET)
         assert await bot.database.write(prune, Retention(days=2), bot.clock())
-        assert "was 0 runs" in (await bot.ask("/summary 1d")).text
+        assert "before: 0 runs" in (await bot.ask("/summary 1d")).text
         text = (await bot.ask("/summary 2d")).text
         assert "have expired" in text and "was" not in text
 
@@ -113,7 +113,7 @@ async def test_it_is_added_up_on_postgresql_too(telegram):
         async with chatting(telegram, ALLOWED_USERS=OWNER, CALL_DATABASE_URL=url) as chat:
             await chat.store(run("a"), run("b", error="No stock", user_id="ann", release="v1"))
             text = (await chat.ask("/summary")).text
-            assert "support\n2 runs · 1 ❌ · $2.00 · avg 4.0s\nwas 0 runs" in text
+            assert "support\n2 runs · 1 ❌ · $2.00 · avg 4.0s\nbefore: 0 runs" in text
             assert "No stock · 1 run · /4" in text
             assert "1 run of 1 user" in (await chat.ask("/issues")).text
             assert listed(await chat.ask("/runs release:v1")) == [3]

@@ -85,7 +85,7 @@ def test_errors_issues_and_matches():
 
 def test_the_summary_takes_a_period_and_a_project():
     assert "2 runs · 1 ❌" in invoke("summary", "--project", "shop").stdout
-    assert "nightly · bank\n0 runs\nwas 1 run" in invoke("summary", "--since", "5d").stdout
+    assert "nightly · bank\n0 runs\nbefore: 1 run" in invoke("summary", "--since", "5d").stdout
 
 
 def test_show_diff_and_export_take_words_and_filters():
