@@ -11,6 +11,7 @@ from calldebug._event import ABSENT, CALL_KINDS, Event
 from domain.calls import joined
 from domain.conversation import read_turn
 from domain.failures import failure_of
+from domain.input_deltas import shared_length
 from domain.json_values import json_or_same
 from domain.runs import Run
 
@@ -95,18 +96,11 @@ def line_diff(old: str, new: str) -> list[str]:
 
 
 def _changed_parts(old: str, new: str) -> list[str]:
-    head = _shared(old, new)
-    tail = _shared(old[head:][::-1], new[head:][::-1])
+    head = shared_length(old, new)
+    tail = shared_length(old[head:][::-1], new[head:][::-1])
     start, end = (count - _CONTEXT if count > 2 * _CONTEXT else 0 for count in (head, tail))
     before, after = "…" if start else "", "…" if end else ""
     return [before + line[start : len(line) - end] + after for line in (old, new)]
-
-
-def _shared(old: str, new: str) -> int:
-    differences = (
-        at for at, (one, other) in enumerate(zip(old, new, strict=False)) if one != other
-    )
-    return next(differences, min(len(old), len(new)))
 
 
 def _contents(calls: Calls) -> _RunContents:

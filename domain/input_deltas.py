@@ -56,7 +56,7 @@ def whole_input(event: int, turns: Mapping[int, InputDelta]) -> list[int]:
     return [message for part in reversed(parts) for message in part]
 
 
-def shared_length(earlier: Sequence[int], later: Sequence[int]) -> int:
+def shared_length(earlier: Sequence[object], later: Sequence[object]) -> int:
     differences = (n for n, (a, b) in enumerate(zip(earlier, later, strict=False)) if a != b)
     return next(differences, min(len(earlier), len(later)))
 

@@ -39,7 +39,7 @@ class History:
             self._conversations, self._delivery = {}, delivery
         best_id, best, most = "", [], 0
         for call_id, earlier in reversed(self._conversations.copy().items()):
-            if len(earlier) > most and (count := _count_equal(earlier, messages)) > most:
+            if len(earlier) > most and (count := shared_length(earlier, messages)) > most:
                 best_id, best, most = call_id, earlier, count
         if most == len(best):
             self._conversations.pop(best_id, None)  # the new call takes its place
@@ -54,7 +54,8 @@ class History:
             self._conversations.pop(oldest, None)
 
 
-def _count_equal(earlier: list[Any], messages: Sequence[Any]) -> int:
+def shared_length(earlier: list[Any], messages: Sequence[Any]) -> int:
+    """How many items both lists start with."""
     # Any message may have been edited in place, so all are compared. That runs in C, and doesn't
     # read a text that is still the same object.
     try:

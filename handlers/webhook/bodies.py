@@ -15,7 +15,8 @@ from aiohttp import hdrs, web
 from aiohttp.http import HttpProcessingError
 
 from calldebug._event import MAX_BATCH_EVENTS, MAX_BODY_BYTES
-from calldebug._input import BrokenValue, JsonSplitter, decode_text
+from calldebug._input import decode_text
+from calldebug._json_splitter import BrokenValue, JsonSplitter
 from domain.json_values import MAX_VALUES, has_too_many_values
 from handlers.webhook.refusals import Refusal, too_deep
 

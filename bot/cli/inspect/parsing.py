@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from typing import Any, Final
 
 from calldebug._event import MAX_NESTING
-from calldebug._input import BrokenValue, JsonSplitter, decode_text
+from calldebug._input import decode_text
+from calldebug._json_splitter import BrokenValue, JsonSplitter
 from domain.json_values import is_deeper_than
 
 _BY_SUFFIX: Final = {

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from calldebug._input import decode_text
+
 MOST_WAITING = 10_000  # requests that a server never answers must not pile up
 _META = "io.modelcontextprotocol/"
 # SDKs write a reply's id before its result, or last of all.
@@ -141,7 +143,7 @@ class CallTracker:
 
 def _messages(line: bytes) -> list[dict[str, Any]]:
     try:
-        parsed = json.loads(line.decode("utf-8-sig", "replace"))
+        parsed = json.loads(decode_text(line, errors="replace"))
     except (ValueError, RecursionError):
         return []
     batch = parsed if isinstance(parsed, list) else [parsed]

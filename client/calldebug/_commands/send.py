@@ -12,7 +12,8 @@ from typing import Any, NamedTuple, cast
 
 from calldebug._commands.target import CommandError, Target, printable
 from calldebug._event import MAX_BATCH_EVENTS, MAX_BODY_BYTES
-from calldebug._input import BrokenValue, JsonSplitter, Value, decode_chunks
+from calldebug._input import decode_chunks
+from calldebug._json_splitter import BrokenValue, JsonSplitter, Value
 from calldebug._sending.spool import EVENTS_ROUTE, Outcome
 from calldebug._sending.transport import HttpResult, Transport
 

@@ -3,6 +3,7 @@
 import os
 from urllib.parse import urlencode, urlsplit
 
+from calldebug._input import decode_text
 from calldebug._sending.own_bot import DEFAULT_URL as DEFAULT_URL
 from calldebug._sending.own_bot import OWN_BOT, locate
 
@@ -57,9 +58,9 @@ def _setting(flag: str | None, variable: str) -> str | None:
 
 def _read(token_file: str) -> str:
     try:
-        with open(token_file, encoding="utf-8-sig") as file:  # noqa: PTH123  (a slow import)
-            return file.read()
-    except (OSError, UnicodeError) as error:
+        with open(token_file, "rb") as file:  # noqa: PTH123  (a slow import)
+            return decode_text(file.read())
+    except (OSError, ValueError) as error:
         raise CommandError(f"can't read the token file: {error}") from error
 
 

@@ -1,11 +1,11 @@
 """Find the conversation that a model request continues."""
 
-import operator
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import Final, Literal
 
+from calldebug._history import shared_length
 from calldebug._recording.model_apis import Json, ModelRequest, tool_calls
 
 State = Literal["requesting", "waiting", "failed", "answered"]
@@ -105,10 +105,6 @@ class Conversations:
 def call_key(call: Json) -> str:
     """Gemini's calls may have no id."""
     return str(call["id"] or (call["name"], sorted((call.get("args") or {}).items())))
-
-
-def shared_length(earlier: list[int], later: list[int]) -> int:
-    return operator.indexOf(chain(map(operator.eq, earlier, later), [False]), False)
 
 
 def _mentions_a_call(request: ModelRequest, conversation: Conversation) -> bool:

@@ -8,8 +8,9 @@ from collections.abc import Callable
 from typing import Final
 
 from calldebug._client import milliseconds_since, state
+from calldebug._history import shared_length
 from calldebug._recording import model_apis
-from calldebug._recording.conversations import Conversation, shared_length
+from calldebug._recording.conversations import Conversation
 from calldebug._recording.model_apis import Json, ModelRequest, ModelResponse
 from calldebug._warn import never_raises
 

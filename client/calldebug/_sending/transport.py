@@ -64,14 +64,11 @@ class Transport:
         self._use_proxy = use_proxy
         self._was_found = False
 
-    def post(self, route: str, body: bytes, timeout: float = REQUEST_SECONDS) -> HttpResult:
-        """`route` is a path with its query. Never raises."""
-        return self._request(route, body, timeout)
+    def get(self, route: str, timeout: float) -> HttpResult:
+        return self.post(route, None, timeout)
 
-    def get(self, route: str, timeout: float = REQUEST_SECONDS) -> HttpResult:
-        return self._request(route, None, timeout)
-
-    def _request(self, route: str, body: bytes | None, timeout: float) -> HttpResult:
+    def post(self, route: str, body: bytes | None, timeout: float = REQUEST_SECONDS) -> HttpResult:
+        """`route` is a path with its query. With no body, it is a GET. Never raises."""
         through, hint = "", _START_THE_BOT
         try:
             if self._is_own_bot and not self._find_own_bot():

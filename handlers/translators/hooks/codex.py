@@ -4,13 +4,13 @@ import re
 from dataclasses import replace
 from typing import Final
 
+from domain.json_values import json_or_same
 from handlers.translators.hooks.conversation import Reply
 from handlers.translators.hooks.event_builder import EventBuilder, ToolCall, denied, exited, failed
 from handlers.translators.hooks.fields import (
     Wire,
     amount,
     content_text,
-    decoded,
     mapping,
     mappings,
     text,
@@ -155,7 +155,7 @@ class _Transcript:
 
 def _call(item: Wire, kind: str) -> ToolCall:
     name = text(item.get("name")) or kind.removesuffix("_call")
-    arguments = decoded(item.get("arguments", item.get("input")))
+    arguments = json_or_same(item.get("arguments", item.get("input")))
     call_id, namespace = text(item.get("call_id")), text(item.get("namespace")) or ""
     if namespace.startswith("mcp__"):
         return ToolCall(
@@ -198,13 +198,14 @@ def _result_events(builder: EventBuilder, call: ToolCall, result: str, item: Wir
 
 def _launched(result: object) -> str | None:
     """Return the name of the subagent that has started."""
-    fields = mapping(decoded(result))
+    fields = mapping(json_or_same(result))
     names = (text(fields.get(key)) for key in ("nickname", "task_name", "agent_id"))
     return next(filter(None, names), None)
 
 
 def _api_error(error: Wire) -> object:
-    body = mapping(mapping(decoded(error.get("message"))).get("error"))  # as the provider sent it
+    response = mapping(json_or_same(error.get("message")))  # as the provider sent it
+    body = mapping(response.get("error"))
     cause = text(body.get("type")) or text(error.get("codex_error_info"))
     message = body.get("message") or error.get("message")
     return {"type": cause, "message": message} if cause and cause != "other" else message

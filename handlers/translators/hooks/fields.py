@@ -1,6 +1,5 @@
 """Read typed values from a coding agent's JSON, whose format may change at any time."""
 
-import json
 from typing import Any
 
 from calldebug._event import EventError, parse_event
@@ -35,14 +34,6 @@ def timestamp(value: object) -> float | None:
         return parse_event({"kind": "note", "time": value}, now=0).time or None
     except EventError:
         return None
-
-
-def decoded(value: object) -> object:
-    """Decode a string of JSON. Return any other value as it is."""
-    try:
-        return json.loads(value) if isinstance(value, str) else value
-    except (ValueError, RecursionError):
-        return value
 
 
 def content_text(content: object) -> str:

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from calldebug._cli import main
 from calldebug._commands import send
-from calldebug._input import Value
+from calldebug._json_splitter import Value
 from tests.support.recorder import Recorder
 
 EVENTS = [{"kind": "note", "input": "день 🦊\u2028]},\n"}, {"kind": "digest", "output": None}]

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from calldebug import _input
+from calldebug import _json_splitter
 from domain import json_values
 from domain.json_values import count_values
 from handlers.webhook.bodies import decode_values, decompress
@@ -106,7 +106,7 @@ def test_a_value_that_python_cannot_parse_is_refused_alone_or_with_its_array(bad
 
 
 def test_many_broken_lines_do_not_each_parse_the_rest_again(monkeypatch):
-    monkeypatch.setattr(_input, "_MOST_PARSED_AGAIN", 10_000)
+    monkeypatch.setattr(_json_splitter, "_MOST_PARSED_AGAIN", 10_000)
     values = outline('{"a":[\n' * 100 + " " + "0," * 3000 + f"oops\n{GOOD}")
     assert values == ["unreadable", "unreadable", {"kind": "note"}]
 

@@ -15,6 +15,7 @@ from calldebug._commands.hooks.session import Session
 from calldebug._commands.hooks.transcript import Fields
 from calldebug._commands.hooks.watcher import agent_process, watch
 from calldebug._commands.target import CommandError, Target, printable
+from calldebug._input import decode_text
 from calldebug._sending.spool import Outcome, Spool, outcome_of
 
 _DEADLINE_SECONDS = 0.7  # with the interpreter's start, under a second
@@ -80,7 +81,7 @@ def _forward(arguments: list[str], parent: int) -> None:
     if not words:
         raise CommandError("name the tool: calldebug hook claude-code")
     target = Target(**flags)
-    payload = json.loads(raw.decode(json.detect_encoding(raw), "replace"))
+    payload = json.loads(decode_text(raw, errors="replace"))
     if not isinstance(payload, dict) or not payload:
         raise CommandError("the payload is not a hook's JSON object")
     session = Session(words[0], payload, now)

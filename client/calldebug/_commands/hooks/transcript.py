@@ -11,6 +11,8 @@ import stat
 from collections.abc import Iterator
 from typing import Any
 
+from calldebug._input import decode_text
+
 Fields = dict[str, Any]
 
 _MOST_BYTES = 16 * 1024 * 1024
@@ -125,7 +127,7 @@ def _lines(file: io.BufferedReader, start: int, end: int) -> tuple[list[bytes], 
 
 def _parsed(line: bytes) -> Fields:
     try:
-        record = json.loads(line.decode("utf-8-sig", "replace"), object_hook=_without_image)
+        record = json.loads(decode_text(line, errors="replace"), object_hook=_without_image)
     except (ValueError, RecursionError):
         return {}
     return record if isinstance(record, dict) else {}

@@ -49,8 +49,9 @@ def run_hook(bot, *arguments, stdin=None):
     assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
 
 
-def test_the_payload_reaches_the_tools_route_with_the_project_and_the_token(bot):
-    Path("token").write_text("t0ken\n")
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_the_payload_reaches_the_tools_route_with_the_project_and_the_token(bot, encoding):
+    Path("token").write_text("t0ken\n", encoding)
     run_hook(bot, "codex", "--project=a b", "--token-file", "token")
     [request] = bot.requests
     assert request.path == "/v1/hooks/codex?project=a+b"
