@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from bot.cli.inspect.format import format_command
+from bot.cli.inspect.output import format_command
 from bot.cli.inspect.queries import (
     copy_command,
     diff_command,

@@ -8,7 +8,7 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from bot.cli.inspect.format import format_command
+from bot.cli.inspect.output import format_command
 
 app = typer.Typer()
 app.command()(format_command)
@@ -18,7 +18,7 @@ SOURCES = {
     "yaml": "# note\na:\n  b:\n  - 1\n  - день\n",
     "toml": '# note\n[a]\nb = [1, "день"]\n',
 }
-PROGRAM = "import typer; from bot.cli.inspect.format import format_command as it; typer.run(it)"
+PROGRAM = "import typer; from bot.cli.inspect.output import format_command as it; typer.run(it)"
 
 
 def run(source, *arguments):
