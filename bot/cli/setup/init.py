@@ -132,9 +132,9 @@ def _save(files: list[Path], settings: Settings, token: str, user: int) -> None:
     typer.echo(_NEXT_STEPS)
     for name, value in env_file.read_values(files[0]).items():
         is_same = os.environ.get(name, "").strip() == value
-        if name in values and (place := place_of(name)) != str(files[0]) and not is_same:
+        if name in values and (source := place_of(name)) != str(files[0]) and not is_same:
             print(
-                f"{name} is also set in {place}, which takes priority: unset it.", file=sys.stderr
+                f"{name} is also set in {source}, which takes priority: unset it.", file=sys.stderr
             )
 
 
