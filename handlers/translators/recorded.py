@@ -19,6 +19,7 @@ from typing import Any
 
 from calldebug._event import opens_as_error
 from domain.conversation import Message, read_messages
+from domain.json_values import json_or_same
 
 Json = dict[str, Any]
 
@@ -262,6 +263,7 @@ def _outcome(result: Message, otherwise: str) -> Json:
     content = result.content
     if isinstance(content, dict) and list(content) in _WRAPPERS:
         content = list(content.values())[-1]
+    content = json_or_same(content)  # most APIs take a result only as text
     if result.is_error:
         return {"status": "error", "output": content}
     if opens_as_error(content):

@@ -166,9 +166,8 @@ spans.add_span_processor(export.BatchSpanProcessor(exporter))
 LangChainInstrumentor().instrument(tracer_provider=spans)
 """
     await recording.python(spans + LANGCHAIN.partition("asyncio.run")[0], python=python)
-    assert [(run.calls, run.totals.tokens) for run in recording.runs()] == [
-        ([("stock", "ok")], 240)
-    ]
+    [run] = recording.runs()
+    assert (run.calls, run.totals.tokens) == ([("stock", "ok")], 240)
 
 
 @pytest.mark.slow

@@ -49,7 +49,7 @@ async def test_each_conversation_is_a_whole_run(recording, sdk):
         assert (run.totals.status, run.digest.output) == ("ok", f"Done: {question}")
         assert run.calls == [("stock", "unknown"), ("reserve", "error")]
         stock = run.of("tool_call")[0]
-        assert (stock.input, json.loads(stock.output)) == ({"sku": question}, {"left": 14})
+        assert (stock.input, stock.output) == ({"sku": question}, {"left": 14})
         first, second = map(read_turn, run.of("model_call"))
         assert [one.text for one in first.input] == ["You run a tea shop.", question]
         assert (first.reasoning, first.tool_calls[0].id) == (THOUGHT, stock.call_id)
