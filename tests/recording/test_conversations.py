@@ -307,3 +307,19 @@ async def test_a_spooled_conversation_is_masked_and_arrives_whole(recording, tmp
             await recording.bot.post(json.loads(line))
     [run] = recording.runs()
     assert (run.calls, run.totals.tokens, run.digest.output[:7]) == (CALLS, 240, "Done: Q")
+
+
+async def test_too_many_open_conversations_end_the_oldest(recording):
+    await recording.python("""
+import time
+from calldebug._recording import conversations, recorder
+conversations._MOST_OPEN = 2
+for number in range(5):
+    request([user(f"Q {number}?")])
+while len(recorder.get_recorder()._conversations.open) > 2:
+    time.sleep(0.05)
+""")
+    assert ["no further request" in run.digest.output for run in recording.runs()] == [
+        *[True] * 3,
+        *[False] * 2,
+    ]

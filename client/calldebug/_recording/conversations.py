@@ -96,8 +96,12 @@ class Conversations:
             if not others:
                 self._by_key.pop(key, None)
 
+    @property
+    def surplus(self) -> int:
+        return len(self.open) - _MOST_OPEN
+
     def overdue(self, now: float) -> list[Conversation]:
-        surplus = len(self.open) - _MOST_OPEN
+        surplus = self.surplus
         listed = enumerate(list(self.open))
         return [one for place, one in listed if place < surplus or one.deadline <= now]
 

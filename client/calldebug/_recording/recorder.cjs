@@ -13,6 +13,7 @@ const HEARTBEAT_MS = 15_000;
 const RETRY_MS = 90_000; // the SDKs wait up to 60 s before a retry
 const IDLE_MS = 3_600_000;
 const EXIT_MS = 2000;
+const MOST_OPEN = 5000;
 const MOST_ANSWERED = 1000;
 
 const PATHS = {
@@ -342,7 +343,7 @@ function nextBatch() {
 async function send() {
   timer.isHeartbeat = false;
   const now = performance.now();
-  for (const one of open) if (one.deadline <= now) endRun(one, "made no further request for an hour");
+  for (const one of open) if (one.deadline <= now || open.size > MOST_OPEN) endRun(one, "made no further request");
   const batch = nextBatch();
   const lostBefore = lostEvents;
   const { status } = batch.length ? await post("/v1/events", batch.join("\n")) : { status: 202 };

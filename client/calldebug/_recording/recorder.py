@@ -41,6 +41,7 @@ IDLE_SECONDS = 3600.0
 # How long a request's events wait to see whether the program reports the same call itself.
 _HOLD_AFTER_REPLY_SECONDS: Final = 1.0
 _HOLD_IN_FLIGHT_SECONDS: Final = 15.0
+_CLAIM_SECONDS: Final = 60.0  # after which the program's model call is another one
 _MOST_UNCLAIMED: Final = 100
 _MOST_SEARCHED: Final = 200
 
@@ -65,7 +66,7 @@ class Recorder:
         self._conversations = Conversations()
         self._in_flight: dict[Conversation, Exchange] = {}
         self._held: dict[Exchange, float] = {}  # each with the time at which it is sent
-        self._unclaimed: deque[tuple[str | None, str]] = deque(maxlen=_MOST_UNCLAIMED)
+        self._unclaimed: deque[tuple[str | None, str, float]] = deque(maxlen=_MOST_UNCLAIMED)
         self._placed: dict[str, tuple[Scope, str | None]] = {}  # by the program's own id
         self._program_reports_models = False
         self._program_name = _program_name()
@@ -140,7 +141,7 @@ class Recorder:
         conversation.deadline = time.monotonic() + (
             RETRY_SECONDS if to == "failed" or conversation.is_stopped else IDLE_SECONDS
         )
-        self._wake_at(conversation.deadline)
+        self._wake_at(0 if self._conversations.surplus > 0 else conversation.deadline)
 
     # Each call is reported once, whoever else reports it.
 
@@ -148,7 +149,8 @@ class Recorder:
         if not is_used_by_program() or (exchange.is_finished and exchange.was_sent):
             self._send(exchange)
             return
-        if self._program_reports_models and not exchange.is_finished:
+        # A program that calls `emit` may report this request, however long it takes.
+        if "emit" in vars(calldebug) and not exchange.is_finished:
             seconds = IDLE_SECONDS
         self._held[exchange] = due = time.monotonic() + seconds
         self._wake_at(due)
@@ -156,9 +158,8 @@ class Recorder:
     def _send(self, exchange: Exchange) -> None:
         self._held.pop(exchange, None)
         if exchange.is_finished:
-            self._unclaimed.append(
-                (exchange.conversation.explicit_run_id, exchange.request.model or "")
-            )
+            run_id, model = exchange.conversation.explicit_run_id, exchange.request.model or ""
+            self._unclaimed.append((run_id, model, time.monotonic() + _CLAIM_SECONDS))
         exchange.send()
 
     def send_held(self, conversation: Conversation | None = None) -> None:
@@ -201,9 +202,10 @@ class Recorder:
             if ours:
                 self._send(ours[0])
                 model = ""
-            for run_id, recorded in reversed(self._unclaimed.copy()):
-                if run_id == within.run_id and _is_same_model(model, recorded):
-                    self._unclaimed.remove((run_id, recorded))
+            for run_id, recorded, until in reversed(self._unclaimed.copy()):
+                is_same = run_id == within.run_id and _is_same_model(model, recorded)
+                if is_same and time.monotonic() < until:
+                    self._unclaimed.remove((run_id, recorded, until))
                     return True
         return False
 
@@ -297,7 +299,7 @@ class Recorder:
             for exchange in [one for one, due in self._held.copy().items() if due <= now]:
                 self._send(exchange)
             for conversation in self._conversations.overdue(now):
-                self._end(conversation, "made no further request for an hour")
+                self._end(conversation, "made no further request")
             deadlines = [conversation.deadline for conversation in self._conversations.open]
             if deadlines or self._held:
                 self._wake_at(max(min([*deadlines, *self._held.values()]), now + 0.2))
