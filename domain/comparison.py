@@ -44,6 +44,7 @@ class Comparison:
     run: Run
     other: Run
     models: tuple[list[str], list[str]] | None
+    token_limits: tuple[list[str], list[str]] | None
     prompts: dict[str, list[str]]  # by agent, as the lines of a diff
     input: list[str]
     offered: tuple[list[str], list[str]]  # tools that were removed, and added
@@ -55,6 +56,7 @@ class Comparison:
 @dataclass
 class _RunContents:
     models: dict[str, None] = field(default_factory=dict)
+    token_limits: dict[str, None] = field(default_factory=dict)
     prompts: dict[str, str] = field(default_factory=dict)
     input: Any = None
     offered: set[str] = field(default_factory=set)
@@ -65,11 +67,11 @@ def compare(run: Run, calls: Calls, other: Run, other_calls: Calls) -> Compariso
     old, new = _contents(other_calls), _contents(calls)
     agents = [agent for agent in new.prompts if agent in old.prompts]
     prompts = {agent: line_diff(old.prompts[agent], new.prompts[agent]) for agent in agents}
-    is_other_model = old.models and new.models and old.models.keys() != new.models.keys()
     return Comparison(
         run,
         other,
-        ([*old.models], [*new.models]) if is_other_model else None,
+        _if_changed(old.models, new.models),
+        _if_changed(old.token_limits, new.token_limits),
         {agent: lines for agent, lines in prompts.items() if lines},
         line_diff(_as_text(old.input), _as_text(new.input)),
         _removed_and_added(old.offered, new.offered) if old.offered and new.offered else ([], []),
@@ -79,6 +81,10 @@ def compare(run: Run, calls: Calls, other: Run, other_calls: Calls) -> Compariso
         list(_tool_changes(old, new)),
         bool(agents),
     )
+
+
+def _if_changed(old: dict[str, None], new: dict[str, None]) -> tuple[list[str], list[str]] | None:
+    return ([*old], [*new]) if old and new and old.keys() != new.keys() else None
 
 
 def line_diff(old: str, new: str) -> list[str]:
@@ -113,6 +119,7 @@ def _contents(calls: Calls) -> _RunContents:
             contents.input = call.input
         elif call.kind == "model_call":
             contents.models |= dict.fromkeys(filter(None, [call.model]))
+            contents.token_limits[str(call.extra.get("max_tokens") or "not stated")] = None
             if isinstance(tools := call.extra.get("tools"), list):
                 contents.offered.update(name for name in tools if isinstance(name, str))
             turn = read_turn(call)

@@ -8,7 +8,7 @@ from domain.conversation import read_output
 EMPTY = "empty"
 # The keys are stored.
 BAD_REPLIES = {
-    "cut": "Reply cut off: no tokens left",
+    "cut": "Reply cut off by the token limit",
     "refused": "The model refused to answer",
     "filtered": "Reply blocked by a content filter",
     EMPTY: "The answer is empty",

@@ -21,7 +21,7 @@ def comparison_html(
         f"{icon('', run.status)} {run_title(run)} against {icon('', other.status)} /{other.number}"
     )
     sections = list(_sections(comparison, most)) or [
-        "No differences were found in what was recorded."
+        "No differences were found in prompts, models, tools or the shape of results."
     ]
     notes = (
         []
@@ -41,6 +41,8 @@ def _sections(comparison: Comparison, most: int) -> Iterator[str]:
         )
     if models := comparison.models:
         yield f"<b>Model</b>\n{_names(models[0])} → {_names(models[1])}"
+    if limits := comparison.token_limits:
+        yield f"<b>Token limit</b>\n{_names(limits[0])} → {_names(limits[1])}"
     for agent, lines in list(comparison.prompts.items())[:most]:
         of = f" of {code(agent, 24)}" if agent and agent != comparison.run.name else ""
         yield f"<b>System prompt</b>{of}\n{_diff(lines, most)}"

@@ -234,7 +234,8 @@ def _request_events(event: Json, record: Json) -> dict[str, Json]:
         events[f"result-{place}"] = _tool_end(call, news, record["pending"]) | named
     request = {"kind": "model_call", "status": "running", "call_id": event["call_id"]}
     request |= _present(event, "user_id")
-    request |= {"model": event.get("model"), "extra": _present(record, "tools", "trimmed")}
+    request["extra"] = _present(record, "tools", "max_tokens", "trimmed")
+    request["model"] = event.get("model")
     if not record.get("private"):
         request |= {"input": record["messages"]} | _present(record, "continues")
     return events | {"request": request}

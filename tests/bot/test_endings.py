@@ -25,7 +25,7 @@ def owned(level="errors", **settings):
 @pytest.mark.parametrize(
     ("reason", "said", "words"),
     [
-        ("length", "The ord" + "er is late, " * 300, "Reply cut off: no tokens left"),
+        ("length", "The ord" + "er is late, " * 300, "Reply cut off by the token limit"),
         ("refusal", None, "The model refused to answer"),
         ("SAFETY", None, "Reply blocked by a content filter"),
     ],

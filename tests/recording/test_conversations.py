@@ -7,8 +7,11 @@ import sys
 
 import pytest
 
+from domain.comparison import compare
 from domain.conversation import read_turn
 from domain.failures import failure_of
+from formatters.html import plain_text
+from formatters.telegram.comparison import comparison_html
 from tests.recording.model import TOO_LONG
 from tests.support.running_bot import free_port
 
@@ -323,3 +326,15 @@ while len(recorder.get_recorder()._conversations.open) > 2:
         *[True] * 3,
         *[False] * 2,
     ]
+
+
+async def test_compare_shows_a_changed_token_limit(recording, both):
+    await both(
+        "for limit in (500, 500, 12): request([user('Q tea?')], tools=[], max_tokens=limit)",
+        "for (const max_tokens of [500, 500, 12]) await request([user('Q?')], { tools: [], max_tokens })",  # noqa: E501
+    )
+    first, same, lower = (
+        (run.totals, [(0, [event]) for event in run.events]) for run in recording.runs()
+    )
+    assert compare(*same, *first).token_limits is None
+    assert "Token limit\n500 → 12" in plain_text(comparison_html(compare(*lower, *first)))

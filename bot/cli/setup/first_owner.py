@@ -32,7 +32,8 @@ TIMEOUT_SECONDS = 900.0
 _RETRY_SECONDS = 1
 _WELCOME = (
     "👋 You are this bot's owner, and your agents' calls will come to this chat.\n\n"
-    "Start <code>calldebug-bot serve</code>, then send /help. "
+    "Run your agent with <code>calldebug-bot run</code>. "
+    "While that or <code>calldebug-bot serve</code> is running, /help lists the commands. "
     "Every call gets a silent message; /level can change that to one card per run."
 )
 

@@ -27,7 +27,7 @@ _TOKEN = re.compile(r"[0-9]+:[A-Za-z0-9_-]+")
 _NEXT_STEPS = """
 Run your agent, in any folder on this machine:
 
-  calldebug-bot run -- python agent.py     # or any other command
+  calldebug-bot run -- python agent.py     # or node agent.mjs, npm start, ...
 
 To keep the chat's buttons working after the agent ends, leave this running:
 
@@ -39,7 +39,7 @@ While it runs, you can also use:
   calldebug install claude-code            # a coding agent
   echo '{"kind":"note","input":"hello"}' | calldebug send
 
-An agent on another machine, or in a container, needs CALL_URL and CALL_WEBHOOK_TOKEN."""
+Any other sender needs CALL_URL, and the CALL_WEBHOOK_TOKEN from that file."""
 
 
 def set_up(given_token: str | None, *, here: bool) -> None:

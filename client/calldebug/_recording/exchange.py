@@ -54,6 +54,7 @@ class Exchange:
         opens_run = not (is_same_run or conversation.is_in_explicit_run)
         loss_marker = worker and (id(worker), worker.queue.trimmed_or_lost)
         record: Json = {"messages": request.messages, "tools": request.tools}
+        record["max_tokens"] = request.max_tokens
         if is_same_run and conversation.pending:
             record |= {"pending": conversation.pending.copy(), "answers": conversation.asked_by}
         if self._is_private:

@@ -17,6 +17,7 @@ _LIST_KEYS: Final = {
     "chat": "messages", "anthropic": "messages", "responses": "input", "gemini": "contents",
 }  # fmt: skip
 _SYSTEM_KEYS: Final = ("system", "instructions", "systemInstruction", "system_instruction")
+_LIMIT_KEYS: Final = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 # The calls that the program runs. The provider runs the others itself.
 _CALL_TYPES: Final = (
     "tool_use", "function_call", "custom_tool_call", "computer_call", "local_shell_call",
@@ -62,6 +63,7 @@ class ModelRequest(NamedTuple):
     user: str | None
     previous: str | None  # the response or conversation that the provider keeps
     forces_tool: bool  # the model must call the only tool, whose arguments are then its answer
+    max_tokens: int | None = None
 
     def last_reply(self) -> range:
         """The places of the model's latest messages, which in Responses may be several."""
@@ -116,6 +118,8 @@ def read_request(api: str, path: str, body: bytes) -> ModelRequest | None:
         user or (request.get("metadata") or {}).get("user_id"),
         request.get("previous_response_id") or _field(conversation, "id") or conversation,
         len(tools) == 1 and bool(_field(_field(choice, "function") or choice, "name")),
+        next(filter(None, map(request.get, _LIMIT_KEYS)), None)
+        or _field(request.get("generationConfig"), "maxOutputTokens"),
     )
 
 

@@ -101,6 +101,11 @@ function readRequest(api, path, body) {
     lastReply: [start, end],
     user: request.safety_identifier ?? request.user ?? request.metadata?.user_id,
     previous: request.previous_response_id ?? request.conversation?.id ?? request.conversation,
+    maxTokens:
+      request.max_tokens ??
+      request.max_completion_tokens ??
+      request.max_output_tokens ??
+      request.generationConfig?.maxOutputTokens,
     forcesTool: tools.length === 1 && Boolean((choice?.function ?? choice)?.name),
   };
 }
@@ -203,7 +208,7 @@ function begin(request, size) {
   const session_id = earlier?.session_id ?? event.run_id;
   Object.assign(event, { session_id, user_id: request.user, release: setting("CALL_RELEASE") });
   const isPrivate = isOff("CALL_MODEL_CONTENT");
-  const record = { messages: request.messages, tools: request.tools, private: isPrivate };
+  const record = { messages: request.messages, tools: request.tools, max_tokens: request.maxTokens, private: isPrivate };
   if (isOpen) Object.assign(record, { pending: conversation.pending, answers: conversation.askedBy });
   if (isPrivate) {
     record.messages = isOpen ? onlyResults(request.messages.slice(request.lastReply[1])) : [];
@@ -403,7 +408,7 @@ function onExit(code) {
     const options = { input: queued.join("\n"), env, timeout: EXIT_MS, stdio: ["pipe", "ignore", "ignore"] };
     if (require("node:child_process").spawnSync(process.execPath, [__filename], options).status !== 0) drop(queued.length);
   }
-  if (unreported) warn(`dropped ${unreported} events that could not be sent. Is the bot running at CALL_URL?`);
+  if (unreported) warn(`dropped ${unreported} events that could not be sent. Check CALL_URL and CALL_WEBHOOK_TOKEN`);
   else if (!serial && !setting("CALL_COMMAND_ID") && require("node:worker_threads").isMainThread) {
     warn("saw no model request. It records those made with the global fetch; for others use OpenTelemetry");
   }

@@ -147,7 +147,7 @@ async def test_a_trimmed_history_is_marked_but_an_edited_prompt_is_not(chat):
     assert "⚙️ Be kind." in text
     assert [line for line in text.splitlines() if "✂️" in line] == [
         "✂️ 4 messages dropped from the history",
-        "✂️ Reply cut off: no tokens left",
+        "✂️ Reply cut off by the token limit",
     ]
 
 
