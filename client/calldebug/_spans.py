@@ -121,7 +121,7 @@ class Span(SpanInfo):
         if self.kind == "run":
             event["kind"] = "run" if status == "paused" else "digest"
             if state.recorder:  # the bot must have the last reply before the end
-                state.recorder.release_run(self.inner.run_id)
+                state.recorder.send_held_of_run(self.inner.run_id)
         if output is not ABSENT:
             event["output"] = output
         stated = ("status", status), ("error", error), ("usage", self.usage), ("links", self.links)

@@ -338,3 +338,39 @@ async def test_compare_shows_a_changed_token_limit(recording, both):
     )
     assert compare(*same, *first).token_limits is None
     assert "Token limit\n500 → 12" in plain_text(comparison_html(compare(*lower, *first)))
+
+
+async def test_a_request_made_while_another_is_half_read_does_not_end_it(recording):
+    await recording.python("""
+body = {"model": "gpt-4o", "messages": [user("Q gzip?")]}
+halves = iter([b'{"choices": [{"message": {"role": "assistant", ', b'"content": "Whole"}}]}'])
+slow = httpx.Client(transport=httpx.MockTransport(lambda _: httpx.Response(200, content=halves)))
+with slow.stream("POST", f"{os.environ['MODEL_URL']}/chat/completions", json=body) as response:
+    for _ in response.iter_bytes():
+        request([user("Q tea?")], tools=[])
+""")
+    assert [run.digest.output for run in recording.runs()] == ["Whole", *["Done: Q tea?"] * 2]
+
+
+async def test_the_program_gets_the_same_chunks_and_exceptions(recording, both):
+    python = """
+body = {"model": "gpt-4o", "messages": [user("Q tea?")], "stream": True}
+def broken():
+    yield from (b"data: {}\\n", b"\\n")
+    raise httpx.ReadError("reset")
+mock = httpx.Client(transport=httpx.MockTransport(lambda _: httpx.Response(200, content=broken())))
+try:
+    with mock.stream("POST", f"{os.environ['MODEL_URL']}/chat/completions", json=body) as response:
+        for chunk in response.iter_raw():
+            print(chunk)
+except httpx.ReadError as error:
+    print(repr(error), response.is_closed, bool(response.elapsed))
+"""
+    node = """
+const response = await post([user("Q tea?")], { tools: [] });
+console.log(response instanceof Response, response.url, response.bodyUsed, Object.keys(response));
+console.log((await response.clone().json()).choices, (await response.text()).length > 0);
+console.log(response.bodyUsed, await response.json().catch((error) => error.name));
+"""
+    alone, recorded = [await both(python, node, recorded=is_on) for is_on in (False, True)]
+    assert (alone == recorded, alone.code, len(recording.runs())) == (True, 0, 1), (alone, recorded)

@@ -90,7 +90,9 @@ class Exchange:
 
     def finish_if_complete(self) -> None:
         body, _ = self._body()
-        if self.http_status >= 300 or model_apis.read_response(self.request, body).is_complete:
+        # Another task may be in the middle of reading a body that is no stream.
+        is_complete = model_apis.read_response(self.request, body).is_complete
+        if (is_complete and model_apis.is_stream(body)) or self.http_status >= 300:
             self.finish()
 
     @never_raises

@@ -170,7 +170,7 @@ class Recorder:
                     self._send(exchange)
 
     @never_raises
-    def release_run(self, run_id: object) -> None:
+    def send_held_of_run(self, run_id: object) -> None:
         with self._lock:
             for exchange in list(self._held):
                 if exchange.conversation.shared_fields["run_id"] == run_id:
@@ -245,7 +245,7 @@ class Recorder:
             return None if self.deduplicate_model_call(fields, within) else within
         if fields["kind"] not in CALL_KINDS or fields.get("run_id", within.run_id) != within.run_id:
             if self._held and fields["kind"] in ("run", "digest"):
-                self.release_run(fields.get("run_id", within.run_id))
+                self.send_held_of_run(fields.get("run_id", within.run_id))
             return within
         own_id = fields.get("call_id")
         is_start = fields.get("status", "running") == "running" and not (
