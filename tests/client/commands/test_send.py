@@ -152,7 +152,8 @@ def test_a_busy_bot_is_tried_again_with_the_same_ids(bot):
     assert bot.events[1].event_id == "mine"
 
 
-def test_a_bot_that_stays_busy_fails_the_command(bot, capsys):
+def test_a_bot_that_stays_busy_fails_the_command(bot, capsys, monkeypatch):
+    monkeypatch.setattr(send, "RETRY_PAUSES", (0.01, 0.02))
     bot.refusals = [(503, {"Retry-After": "0"})] * (len(send.RETRY_PAUSES) + 1)
     assert run_send(bot, NOTE) == 1
     assert "Stopped at line 1 of events.json, with 0 stored" in capsys.readouterr().err
