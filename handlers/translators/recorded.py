@@ -289,9 +289,9 @@ def _response_events(event: Json, record: Json) -> dict[str, Json]:
     if outcome["status"] == "ok":
         events |= _hosted_calls(reply, said, starts)
     if event["kind"] == "digest":
-        answer = _KEPT_OUT if record.get("private") else said.content
-        if starts:  # a tool that only carries the answer, as structured output does
-            answer = starts[0]["input"]
+        # A tool may only carry the answer, as in structured output.
+        answer = starts[0]["input"] if starts else said.content
+        answer = _KEPT_OUT if record.get("private") else answer
         digest = {"kind": "digest", "name": event.get("name"), **outcome}
         events["digest"] = {"output": answer} | digest if "error" not in outcome else digest
     elif not record.get("is_answer"):

@@ -192,6 +192,29 @@ async def test_without_content_no_prompt_or_reply_is_sent(recording, both, sent_
         assert text not in b"".join(sent_bodies)
 
 
+async def test_without_content_an_answer_in_a_tool_call_is_not_sent(recording, both, sent_bodies):
+    tools = '[{"type": "function", "function": {"name": "final_answer"}}]'
+    await both(
+        f"request([user('Q rounds=0?')], tools={tools})",
+        f"await request([user('Q rounds=0?')], {{ tools: {tools} }})",
+        CALL_MODEL_CONTENT=0,
+    )
+    [run] = recording.runs()
+    assert (run.digest.status, "left out" in run.digest.output) == ("ok", True)
+    assert b"Done" not in b"".join(sent_bodies)
+
+
+async def test_a_request_object_is_recorded_as_a_url_with_options_is(recording):
+    ended = await recording.node("""
+const wrapped = fetch;
+const headers = { "content-type": "application/json" };
+globalThis.fetch = (url, options) => wrapped(new Request(url, { ...options, headers }));
+console.log(await ask("Q tea?"));
+""")
+    [run] = recording.runs()
+    assert (ended.stdout, run.question, len(run.calls)) == ("Done: Q tea?\n", "Q tea?", 2)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("shape", ["tool loop", "chat"])
 async def test_traffic_is_linear_in_the_conversation(recording, both, sent_bodies, shape):

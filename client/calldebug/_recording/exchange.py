@@ -112,7 +112,8 @@ class Exchange:
         text = body.decode(errors="replace")
         record: Json = {"api": self.request.api, "http_status": self.http_status}
         if self._is_private:
-            record["private"], text = True, model_apis.without_content(body) if body else ""
+            record["private"] = True
+            text = model_apis.without_content(body, response) if body else ""
         record |= {"body": text, "trimmed": trimmed, "calls": self._named(response.calls)}
         conversation = self.conversation
         if response.is_complete:

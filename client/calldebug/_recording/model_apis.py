@@ -33,8 +33,8 @@ _NOT_CONTENT: Final = (
     "id", "call_id", "type", "index", "output_index", "name", "model", "modelVersion", "status",
     "role", "usage", "usageMetadata", "service_tier", "error", "finish_reason", "finishReason",
     "stop_reason", "incomplete_details", "promptFeedback",
-    "arguments", "input", "partial_json", "functionCall", "function_call",
 )  # fmt: skip
+_ARGUMENTS: Final = ("arguments", "input", "partial_json", "functionCall", "function_call")
 _ANSWER_TOOLS: Final = re.compile("final_(result|answer)")  # Pydantic AI's and smolagents'
 # A quote inside a JSON string is escaped, so a model's own words can't match these.
 _NAMES_A_CALL: Final = re.compile(rb'"(?:name|call_id)":')
@@ -181,18 +181,21 @@ def only_results(messages: list[Json]) -> list[Json]:
     return results
 
 
-def without_content(body: bytes) -> str:
+def without_content(body: bytes, response: ModelResponse) -> str:
     """A response with only its tool calls, usage and outcome, for CALL_MODEL_CONTENT=0."""
-    return json.dumps(_kept(_chunks(body, _IS_NOT_CONTENT)))
+    # A tool that only carries the answer has the reply as its arguments.
+    may_hold_answer = not response.is_complete or (response.ends_run and response.calls)
+    keys = _NOT_CONTENT if may_hold_answer else _NOT_CONTENT + _ARGUMENTS
+    return json.dumps(_kept(_chunks(body, _IS_NOT_CONTENT), keys))
 
 
-def _kept(value: Any) -> Any:
+def _kept(value: Any, keys: tuple[str, ...]) -> Any:
     if isinstance(value, list):
-        return [kept for item in value if isinstance(item, dict) and (kept := _kept(item))]
+        return [kept for item in value if isinstance(item, dict) and (kept := _kept(item, keys))]
     return {
-        key: item if key in _NOT_CONTENT else _kept(item)
+        key: item if key in keys else _kept(item, keys)
         for key, item in value.items()
-        if key in _NOT_CONTENT or (key in _CONTAINERS and isinstance(item, dict | list))
+        if key in keys or (key in _CONTAINERS and isinstance(item, dict | list))
     }
 
 

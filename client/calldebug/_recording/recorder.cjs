@@ -30,9 +30,9 @@ const CONTAINERS = /^(choices|candidates|message|delta|tool_calls|function|conte
 // What a response keeps when prompts and replies are not to leave the process.
 const NOT_CONTENT = new Set(
   `id call_id type index output_index name model modelVersion status usage usageMetadata service_tier
-  role error finish_reason finishReason stop_reason incomplete_details promptFeedback arguments input
-  partial_json functionCall function_call`.split(/\s+/),
+  role error finish_reason finishReason stop_reason incomplete_details promptFeedback`.split(/\s+/),
 );
+const ARGUMENTS = /^(arguments|input|partial_json|functionCall|function_call)$/;
 const STREAM_END = /"(finish_reason|finishReason|stop_reason|blockReason)": ?"(?!error)|"response\.(completed|incomplete)"|^data: \[DONE\]/m;
 const STREAM_ERROR = /^data: ?\{"error"|^event: ?error|"response\.failed"/m;
 
@@ -135,12 +135,13 @@ function onlyResults(messages) {
   });
 }
 
-function withoutContent(value) {
-  if (Array.isArray(value)) return value.map(withoutContent).filter((item) => Object.keys(item).length);
+function withoutContent(value, keepsArguments) {
+  const inner = (item) => withoutContent(item, keepsArguments);
+  if (Array.isArray(value)) return value.map(inner).filter((item) => Object.keys(item).length);
   const kept = {};
   for (const [key, item] of Object.entries(value ?? {})) {
-    if (NOT_CONTENT.has(key)) kept[key] = item;
-    else if (CONTAINERS.test(key) && typeof item === "object") kept[key] = withoutContent(item);
+    if (NOT_CONTENT.has(key) || (keepsArguments && ARGUMENTS.test(key))) kept[key] = item;
+    else if (CONTAINERS.test(key) && typeof item === "object") kept[key] = inner(item);
   }
   return kept;
 }
@@ -265,7 +266,9 @@ function watchResponse(request, conversation, isPrivate) {
       record.trimmed = `a response is copied only up to ${MAX_BYTES} bytes`;
       if (!isStream(body)) response = { isComplete: !error, calls: [], endsRun: true };
     }
-    record.body = isPrivate && body ? JSON.stringify(withoutContent(chunks(body, /^data:/))) : body;
+    // A tool that only carries the answer has the reply as its arguments.
+    const mayHoldAnswer = !response.isComplete || (response.endsRun && response.calls.length);
+    record.body = isPrivate && body ? JSON.stringify(withoutContent(chunks(body, /^data:/), !mayHoldAnswer)) : body;
     const end = { ...event, kind: "model_call", duration_ms: performance.now() - started, _recorded: record };
     const last = request.hashes.at(-1);
     if (response.isComplete && record.http_status < 300) {
@@ -449,14 +452,17 @@ function exportsTraces() {
   return (tracesGoToBot ??= endpoint.test(require("node:util").inspect(provider, { depth: 12 })));
 }
 
-function startRecording(input, options) {
+// The API and the path of a request that is to be recorded, or else null.
+function recordedRoute(input, options) {
   if (!/^post$/i.test(options?.method ?? input.method)) return null;
   const path = String(input.url ?? input).split(/[?#]/, 1)[0];
   const api = Object.keys(PATHS).find((name) => PATHS[name].test(path));
-  if (!api || !setting("CALL_URL") || isOff("CALL_RECORD_HTTP") || exportsTraces()) return null;
-  let body = options?.body;
+  return api && setting("CALL_URL") && !isOff("CALL_RECORD_HTTP") && !exportsTraces() ? { api, path } : null;
+}
+
+function startRecording({ api, path }, body) {
   if (ArrayBuffer.isView(body)) body = String(body[0] === 0x1f ? require("node:zlib").gunzipSync(body) : Buffer.from(body));
-  // A stream or a Request's body is the program's to read. These two paths are a model's anyway.
+  // A stream is the program's to read. These two paths are a model's anyway.
   const unread = /chat|gemini/.test(api) && { api, messages: [], hashes: [], tools: [], lastReply: [0, 0] };
   const request = typeof body === "string" ? readRequest(api, path, body) : unread;
   return request && begin(request, body?.length);
@@ -514,9 +520,19 @@ function copiedStream(body, exchange, failed) {
 }
 
 function fetch(input, options = undefined) {
-  const exchange = attempt(() => startRecording(input, options));
+  const send = () => originalFetch.apply(this, arguments);
+  const route = attempt(() => recordedRoute(input, options));
+  if (!route) return send();
+  // Some SDKs pass a Request, whose body can only be read from a copy.
+  const copy = !options?.body && attempt(() => /json/.test(input.headers.get("content-type")) && input.clone());
+  if (!copy) return recorded(route, options?.body, send);
+  return copy.arrayBuffer().then((body) => recorded(route, new Uint8Array(body), send), send);
+}
+
+function recorded(route, body, send) {
+  const exchange = attempt(() => startRecording(route, body));
   if (exchange instanceof Error) return Promise.reject(exchange);
-  const sent = originalFetch.apply(this, arguments);
+  const sent = send();
   if (!exchange) return sent;
   const failed = (error) => {
     exchange.finish(error);
