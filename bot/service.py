@@ -96,7 +96,10 @@ async def open_service(
         if is_lasting:
             service.connect()
         if settings.telegram_token:
-            configured = [Address(*chat) for chat in settings.chats]
+            listed = [Address(*chat) for chat in settings.chats]
+            configured = await database.write(
+                members.without_former_owners, listed, settings.owners, clock()
+            )
             await database.write(destinations.configure, configured, settings.level)
             await database.write(members.apply_owners, settings.owners, clock())
         app = build_webhook(

@@ -19,7 +19,8 @@ from store.rows import Address, Scope
 log = logging.getLogger(__name__)
 
 _SUSPENDED = "suspended subscriptions"
-_SUSPENDED_SECONDS = 365 * 86400
+_OWNERS_CHATS = "owners' chats"
+_KEEP_SECONDS = 100 * 365 * 86400
 
 
 @dataclass
@@ -102,7 +103,26 @@ def apply_owners(connection: Connection, owners: frozenset[int], now: float) -> 
             )
             destinations.unsubscribe(connection, Address(chat, thread), project)
             suspended.append([chat, thread, project, user])
-    state.put(connection, _SUSPENDED, json.dumps(suspended), now, _SUSPENDED_SECONDS)
+    state.put(connection, _SUSPENDED, json.dumps(suspended), now, _KEEP_SECONDS)
+
+
+def without_former_owners(
+    connection: Connection, configured: list[Address], owners: frozenset[int], now: float
+) -> list[Address]:
+    """Leave out the private chat of an owner who was removed, as `init` lists an owner twice."""
+    present = set(map(str, owners))  # a private chat has its user's id
+    known = present.union(json.loads(state.get(connection, _OWNERS_CHATS, now) or "[]"))
+    known &= {address.chat for address in configured}
+    state.put(connection, _OWNERS_CHATS, json.dumps(sorted(known)), now, _KEEP_SECONDS)
+    former = known - present if owners else set()
+    for chat in former:
+        text = (
+            f"Chat {chat} gets nothing, as its user was removed from ALLOWED_USERS. Remove it "
+            "from TELEGRAM_DEBUG_CHAT_ID too, and use /invite if they should still read"
+        )
+        log.warning(text)
+        state.log_error(connection, state.LoggedError(text, None, now))
+    return [address for address in configured if address.chat not in former]
 
 
 def _is_gone(user: ColumnElement[int], owners: list[int]) -> ColumnElement[bool]:

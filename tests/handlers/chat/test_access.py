@@ -214,6 +214,23 @@ async def test_access_ends_with_a_removed_owner_and_returns_with_them(telegram):
         assert await subscribed(chat) == before | {8: {""}}
 
 
+async def test_a_removed_owner_loses_the_chat_that_init_configured(telegram):
+    leaver, reader = 7, 8
+    chats = {"TELEGRAM_DEBUG_CHAT_ID": f"{OWNER},{leaver},{reader}"}
+
+    async def who_gets(text, owners):
+        async with chatting(telegram, ALLOWED_USERS=owners, **chats) as chat:
+            await chat.delivered(reader, call(output=text))
+            found = await chat.ask(f"/find {text}", user=leaver)
+            status = await chat.ask("/status")
+        got = any(text in one.text for one in telegram.messages(leaver))
+        return got, found.text == "Your id is 7.", "Chat 7 gets nothing" in status.text
+
+    assert await who_gets("before", f"{OWNER},{leaver}") == (True, False, False)
+    assert await who_gets("meanwhile", OWNER) == (False, True, True)
+    assert (await who_gets("again", f"{OWNER},{leaver}"))[:2] == (True, False)
+
+
 async def test_a_guest_keeps_only_the_projects_that_a_present_owner_gave(telegram):
     leaver = 7
     async with chatting(telegram, ALLOWED_USERS=f"{OWNER},{leaver}") as chat:
