@@ -25,18 +25,24 @@ LONGEST_NAME: Final = 80
 _WORD_START: Final = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|[^A-Za-z0-9]+")
 _SECRET: Final = re.compile(
     r"(?:token|secrets?|passwords?|passwd|passphrase|authorization|cookies?|credentials?"
-    r"|(?:^|_)(?:auth|pwd)|(?:db|user|admin|smtp|mail|redis|ssh|ftp|proxy)_?pass"
+    r"|(?:^|_)(?:auth|pwd)|(?:db|user|admin|smtp|mail|redis|ssh|ftp|proxy|require)_?pass"
     r"|(?:api|access|secret|private|signing|encryption|master|license|subscription|account"
     r"|auth|app|client|session|service|role)_?key(?:s|_base)?)$"
 )
-_HEADER: Final = re.compile(r"(?i)x-[\w-]+|api-key|(?:proxy-)?authorization|(?:set-)?cookie")
+# A variable may name its environment last, as in DB_PASSWORD_PROD.
+STAGE: Final = r"_(?:prod(?:uction)?|dev|stag(?:e|ing)|test|live|old|new|v?\d{1,2})"
+_STAGE_AT_END: Final = re.compile(rf"(?i){STAGE}$")
+_HEADER: Final = re.compile(
+    r"(?i)x-[\w-]+|apikey|[a-z-]+-(?:key|token)|(?:proxy-)?authorization|(?:set-)?cookie"
+)
 _USUAL_HEADER: Final = re.compile(r"(?i)(?:accept|content|cache|user)(?:-[a-z]+)?|origin|host")
 _VARIABLE: Final = re.compile(r"[A-Z0-9]_(?:KEY|PASS)$")
 _HARMLESS: Final = re.compile(
     r"(?:^|_)(?:(?:page|next|prev|continuation|pagination|cursor|sync|resume|progress|cancel"
     r"|cancellation|idempotency|max|min|num|per|first|last|start|end|stop|eos|bos|pad|unk|sep"
     r"|cls|mask|input|output|prompt|completion)_?token"
-    r"|(?:primary|foreign|public|publishable|sort|partition|cache|idempotency|object|s3)_key)$"
+    r"|(?:primary|foreign|public|publishable|sort|partition|cache|idempotency|object|s3)_key"
+    r"|(?:no|ask)_pass(?:word|phrase))$"
 )
 
 _SLOT: Final = (
@@ -51,7 +57,8 @@ _PLACEHOLDER: Final = re.compile(
 _EXPRESSION: Final = re.compile(
     r"\$[({A-Za-z_][A-Za-z_]*+(?!\d)|[{\[(|>]|[A-Za-z_][\w.]*[(\[]|(?:self|this|os|process|args"
     r"|request|settings|config)\.|[\w.]*PrivateKey\b|(?:none|null|nil|true|false|bearer|undefined|str|string|bytes|int|bool|any"
-    r"|object|uuid|secretstr|required|optional|await|new)\b(?![-@!#])|%[sr]\b|<[\w -]++>",
+    r"|object|uuid|secretstr|required|optional|await|new|read|write|inherit|include)"
+    r"\b(?![-@!#])|%[sr]\b|<[\w -]++>",
     re.IGNORECASE,
 )
 _IDENTIFIER: Final = re.compile(r"!?[A-Za-z_]\w*+(?:\??\.[A-Za-z_]\w*+)*+", re.ASCII)
@@ -115,6 +122,7 @@ def is_vague_name(name: str) -> bool:
 
 @functools.lru_cache(maxsize=4096)
 def _judge(name: str) -> bool:
+    name = _STAGE_AT_END.sub("", name) if name.isupper() else name
     if name in ("PWD", "OLDPWD") or not name[-1:].isalpha() or not name[-1].isascii():
         return False
     words = _WORD_START.sub("_", name).lower()

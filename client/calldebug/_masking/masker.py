@@ -32,12 +32,14 @@ _JSON_START: Final = re.compile(r"\s{0,100}[\[{]")
 _NAME_HINTS: Final = (
     *((stem.encode(), re.compile(rf"{word}(?![a-z])".encode())) for stem, word in STEMS.items()),
     (b"-p", re.compile(rb"-p(?<![a-mo-z0-9]-p)")),  # the n may be that of an escaped newline
+    (b"-", re.compile(rb"-(?<![a-z0-9]-)[slkvif]{0,4}u\b")),
 )
-_SHORT_HINT: Final = re.compile(r"[=:>,\[]|-[-pPa]|[rRcCvVxX] ")
+_SHORT_HINT: Final = re.compile(r"[=:>,\[]|-[-pPa]|[rRcCvVxX] |ss ")
 # Under a byte that they hold, since a search for one byte costs next to nothing.
 _OTHER_HINTS: Final = (
-    (b"b", (b"bearer ", b"basic ")),
-    (b"-", (b" -u", b" --user", b"-cli")),
+    (b"b", (b"bearer ", b"basic ", b"identified ")),
+    (b"-", (b"--user", b"-cli", b"sudo -s")),
+    (b"@", (b"@tcp(",)),
     (b"=", (b"sig=", b"signature=")),
     (b"/", (b"hooks",)),
 )
@@ -119,7 +121,9 @@ class Masker:
     def _field_name(self, key: object, fields: dict[Any, Any]) -> str | None:
         if key in ("value", "Value"):  # as in [{"name": "API_KEY", "value": …}]
             key = fields.get("name") or fields.get("key") or fields.get("Name")
-        if not self._enabled or not isinstance(key, str) or not is_secret_name(key):
+        if not self._enabled or not isinstance(key, str):
+            return None
+        if not (is_secret_name(key) or (key == "pass" and "user" in fields)):
             return None
         return None if key == "token" and "logprob" in fields else key
 
@@ -181,9 +185,9 @@ def _without_command_passwords(items: list[Any]) -> tuple[list[Any], int]:
         line = " \0".join(items)
     except TypeError:
         return items, 0
-    if "\0-" not in line:
+    if "\0-" not in line and items[0] not in ("aws", "redis-cli"):
         return items, 0
-    line, count = _replace(line, command_passwords(line))
+    line, count = _replace(line, command_passwords(line, line.lower()))
     masked = line.split(" \0")
     return (masked, count) if len(masked) == len(items) else (items, 0)
 

@@ -13,6 +13,7 @@ from calldebug._masking.heuristics import (
     LONGEST_NAME,
     LONGEST_VALUE,
     SCHEME_WORD,
+    STAGE,
     STEMS,
     is_code_or_prose,
     is_constant,
@@ -77,6 +78,7 @@ _LONG_WORD: Final = re.compile(b"x" * SHORTEST_KEY + b"x*")
 _BOT_TOKEN: Final = re.compile(r"[:%](?<=\d{5}.)(?:3[Aa])?(A[\w-]{33})", re.ASCII)
 _SHORT_TAIL: Final = re.compile(r"[\w-]*+", re.ASCII)
 _URL_PASSWORD: Final = re.compile(r"://[^\s:/?#\"'\\]{0,128}+:([^\s/?#\"\\]{1,512})@")
+_GO_DSN_PASSWORD: Final = re.compile(r":([^\s:\"'\\]{1,128})@tcp\(")
 _SAMPLE_LOGIN: Final = re.compile(
     r"://(?:user|username|login)?:pass(?:word|wd|phrase)?@|.*:[A-Z_]*PASS(?:WORD)?@"
 )
@@ -85,30 +87,51 @@ _URL_SECRET: Final = re.compile(
     r"|hooks\.slack\.com/services/|discord\.com/api/webhooks/(?=\d))(?=[\w%])"
 )
 _URL_TAIL: Final = re.compile(r"[\w%+/=.~-]*+", re.ASCII)
-_USER_FLAG: Final = re.compile(r" (?:-u|--user)[ =]['\"]?[\w.@-]{1,128}+:(?![\d]{1,5}\b|[/$])")
 # Between a command's words, in a shell or in a printed list of arguments.
 _GAP: Final = r"(?:[ \0]|\\\n|\\{0,3}+[\"'],\s{0,20}+\\{0,3}+[\"']){1,20}+"
-_WORDS: Final = rf"(?:{_GAP}[\"']?[^\s;&|\"'\0]{{1,100}}+(?:[\"'](?!,))?){{0,14}}?{_GAP}"
+_WORD: Final = r"[\"']?[^\s;&|\"'\0]{1,128}+(?:[\"'](?!,))?"
+_WORDS: Final = rf"(?:{_GAP}{_WORD}){{0,14}}?{_GAP}"
 _OPENING: Final = r"(?P<quote>\\{0,15}+[\"'])?"
+_USER_FLAG: Final = re.compile(
+    rf"-(?<=[ \0'\"]-)(?:[sSLkvif]{{0,4}}u|-user)(?:=|{_GAP})['\"]?[\w.@-]{{1,128}}+:"
+    r"(?![\d]{1,5}\b|[/$])"
+)
+_CONTAINER_COMMAND: Final = re.compile(r"(?:docker|podman)(?!.*(?:curl|[;&|\n]))")
+_SQL_PASSWORD: Final = re.compile(
+    r"(?:identified (?:with \w{1,40}+ )?by"
+    r"|(?:user|role) \S{1,128}+ (?:[a-z]{1,20}+ ){0,6}?password) (?P<quote>\\{0,15}+[\"'])"
+)
 # Elsewhere -p is a port or a path, so these name the commands in which it is a password.
 _PASSWORD_FLAG: Final = re.compile(
-    rf"(?:(?:docker|podman) login(?= )(?:{_GAP}(?:(?:-u|--username) [^\s;&|]{{1,128}}+"
-    rf"|--[^\s;&|]{{1,128}}+|[\"']?[\w-]{{0,64}}+[.:$][^\s;&|]{{1,128}}+)){{0,6}}{_GAP}-p[ =]"
-    rf"|m(?:ysql|ariadb)(?:-?(?:dump|admin|import|check|show|sh))?{_WORDS}-p(?![\"'],|\d++:\d)"
-    rf"|(?:mongo(?:sh|dump|restore|export|import)|az login|oc login){_WORDS}-p{_GAP}"
-    rf"|sshpass{_GAP}-p(?:{_GAP})?|sqlcmd{_WORDS}-P{_GAP}"
-    rf"|(?:redis|valkey)-cli{_WORDS}(?:-a|--pass){_GAP})(?!-){_OPENING}"
+    rf"(?:(?:docker|podman|registry){_GAP}login(?:{_GAP}(?:(?:-u|--username){_GAP}{_WORD}"
+    rf"|--{_WORD}|[\"']?[\w-]{{0,64}}+[.:$]{_WORD})){{0,6}}{_GAP}-p(?:=|{_GAP})"
+    rf"|m(?:ysql|ariadb)(?:-?(?:dump|admin|import|check|show|sh))?{_WORDS}"
+    r"-p(?![\"'],|\d++:\d|(?:rint0?|erm|rune|ath)\b)"  # not a port, or an option of `find`
+    rf"|(?:mongo(?:sh|dump|restore|export|import)|az login|oc login|twine|cqlsh|cypher-shell)"
+    rf"{_WORDS}-p{_GAP}|sshpass{_GAP}-p(?:{_GAP})?|(?:sqlcmd|zip){_WORDS}-P{_GAP}"
+    rf"|(?:redis|valkey)-cli{_WORDS}(?:-a|--pass|AUTH|auth){_GAP}"
+    rf"|aws{_WORDS}[\w.]{{0,100}}aws_(?:secret_access_key|session_token){_GAP}"
+    rf"|gh{_GAP}secret{_WORDS}(?:-b|--body){_GAP}"
+    r"|echo (?:-n )?(?=\S{1,200}+ \| (?:sudo -S|[^|;&\n]{0,200}--password-stdin))"
+    rf")(?!-){_OPENING}"
 )
-_COMMANDS: Final = (" login", "sql", "maria", "mongo", "sshpass", "-cli")
+_FLAGS: Final = ("-p", "-cli", "aws_se", "secret", "sudo -s")
+_COMMANDS: Final = (
+    "login", "sql", "maria", "mongo", "sshpass", "-cli", "twine", "cqlsh", "cypher-", "zip",
+    "aws_se", "gh ", "'gh'", '"gh"', "sudo -S", "-stdin",
+)  # fmt: skip
 _LINE_NUMBER: Final = r"(?: {0,8}+\d{1,7}+[→\t])?"  # as a coding agent reads a file
 # What stands before a secret name whose value follows after only a space.
 _SETS_A_VALUE: Final = re.compile(
-    r"(?:config(?:ure)? set|\bsetenv|\bsetx|(?m:^)ENV) (?:\S*[/:])?\Z"
+    r"(?:config(?:ure)? set|\bset(?:env|x| -[gUx]{1,3})|(?m:^)ENV) (?:\S*[/:])?\Z"
     rf"|(?:machine\s+\S+\.\S+|(?:machine\s+\S+|default)\s+{_LINE_NUMBER}\s*login\s+\S+)"  # .netrc
-    rf"\s+{_LINE_NUMBER}\s*\Z|\b(?:USER|ROLE) \S+ (?:[A-Z]+ )*\Z"
+    rf"\s+{_LINE_NUMBER}\s*\Z"
 )
-_BEFORE_A_SPACED_VALUE: Final = re.compile("--|set|ENV|machine|login|USER|ROLE")
-_YAML_BLOCK: Final = re.compile(r"[|>][\d+-]{0,2}+ *+\r?\n")
+_BEFORE_A_SPACED_VALUE: Final = re.compile("--|set|ENV|machine|login|requirepass")
+_YAML_BLOCK: Final = re.compile(
+    r"[|>][\d+-]{0,2}+ *+(?:#[^\n]*+)?\r?\n"
+    r"|\r?\n(?= ++(?:- )?[\"']?(?=[^\s\d]*+\d)[\w+/=-]{8,}+[\"']?(?:\r?\n|\Z))"  # or a list of keys
+)
 _YAML_LINE: Final = re.compile(rf"{_LINE_NUMBER}(?P<indent>[ +-]?+[ -]*+)(?P<text>[^\r\n]*+)\r?\n?")
 _CSV_COLUMN: Final = re.compile(r"password|secret access key")
 _CSV_HEADER: Final = re.compile(
@@ -133,12 +156,14 @@ _KEY_LINE: Final = re.compile(r"[A-Za-z0-9+/]{32}")
 _QUOTE: Final = r"\\{0,15}+[\"'`]"
 # What a repr puts before a string, as in b'…', SecretStr('…') or Go's []string{"…"}.
 _WRAPPER: Final = r"(?:secret(?:str|bytes)?\(|some\(|bytearray\(|\[\]string\{)?(?:[bfru]|br|rb)?"
+_TRIPLE: Final = r"(?:\"\"(?=\"\S)|''(?='\S))?"
 _ASSIGNMENT: Final = re.compile(
-    rf"(?:{'|'.join(STEMS.values())})(?![a-z_])"
+    rf"(?:{'|'.join(STEMS.values())})(?:{STAGE})?(?![a-z_])"
     rf"(?P<after>(?P<closed>{_QUOTE}\]?)?"
-    r"(?P<sign>[ \t]{0,20}+(?:: ?str(?:ing)? ?=|=>|:=|=(?!=)|:(?!:))[ \t]{0,20}+|[ \t]{1,20}+|>"
+    r"(?P<sign>[ \t]{0,20}+(?:: ?str(?:ing)? ?=|=>|:=|=(?!=)|:(?!:))[ \t]{0,20}+"
+    r"|(?P<paired>\s[\s\d?+]{0,40}+value(?:=|: ))|[ \t]{1,20}+|>"  # as in Kubernetes and XML
     rf"|(?<=[\"']),\s{{0,40}}+(?:{_QUOTE}value{_QUOTE}: ?)?)"
-    rf"(?:(?P<list>\[)?{_WRAPPER}(?P<quote>{_QUOTE}))?)"
+    rf"(?:(?P<list>\[)?{_WRAPPER}{_TRIPLE}(?P<quote>{_QUOTE}))?)"
 )
 _NAME: Final = re.compile(r"[\w.-]*+", re.ASCII)  # read backwards
 _BARE_TAIL: Final = re.compile(r"(?:[^\s\"'`\\&;,<]++|[&;,](?=\w)(?![\w.-]{1,40}=))*+")
@@ -200,20 +225,26 @@ def find_secrets(text: str) -> Iterator[Secret]:
         yield from scan(_BOT_TOKEN, text, key(_SHORT_TAIL, 1))
     if _holds(lowered, "key=", "sig", "hooks"):
         yield from scan(_URL_SECRET, lowered, following(_URL_TAIL))
-    if _holds(lowered, "-p", "-cli") and _holds(text, *_COMMANDS):
-        yield from command_passwords(text)
+    yield from command_passwords(text, lowered)
+    if _holds(lowered, "identified ", "password '", "password \\"):
+        yield from scan(
+            _SQL_PASSWORD, lowered, lambda match: _quoted_value(text, match.end(), match["quote"])
+        )
+    if _holds(text, "@tcp("):
+        yield from scan(_GO_DSN_PASSWORD, text, _url_password)
     if _holds(lowered, "password,", ",password", 'password",', ',"password', "secret access key"):
         yield from _csv_columns(text, lowered)
     yield from scan(_URL_PASSWORD, text, _url_password)
-    yield from scan(_USER_FLAG, text, following(_BARE_TAIL))
     yield from scan(_PRIVATE_KEY, text, _private_key)
     yield from scan(_KEY_IN_PROSE, lowered, lambda match: _unless_words(text, match.end()))
     yield from scan(_SCHEME, lowered, lambda match: _after_scheme(text, match))
     yield from scan(_ASSIGNMENT, lowered, lambda match: _assigned_value(text, match))
 
 
-def command_passwords(text: str) -> Iterator[Secret]:
-    return scan(_PASSWORD_FLAG, text, _flag_password)
+def command_passwords(text: str, lowered: str) -> Iterator[Secret]:
+    yield from scan(_USER_FLAG, text, _user_password)
+    if _holds(lowered, *_FLAGS) and _holds(text, *_COMMANDS):
+        yield from scan(_PASSWORD_FLAG, text, _flag_password)
 
 
 def _holds(text: str, *hints: str) -> bool:
@@ -251,6 +282,13 @@ def _unless_words(text: str, start: int) -> Secret | None:
 def _url_password(match: re.Match[str]) -> Secret | None:
     is_sample = _SAMPLE_LOGIN.fullmatch(match[0])
     return None if is_sample else _unless_placeholder(match.string, *match.span(1))
+
+
+def _user_password(match: re.Match[str]) -> Secret | None:
+    text, start = match.string, match.end()
+    if _CONTAINER_COMMAND.search(text, max(0, start - 200), start):  # a user and a group
+        return None
+    return _unless_placeholder(text, start, _end_of(_BARE_TAIL, text, start))
 
 
 def _flag_password(match: re.Match[str]) -> Secret | None:
@@ -297,16 +335,18 @@ def _assigned_value(text: str, match: re.Match[str]) -> Secret | None:
     backwards = _NAME.match(before[::-1])
     name = before[-backwards.end() :] if backwards else ""
     lead = before[: -len(name)]
-    if not is_secret_name(name):
+    if not (is_secret_name(name) or (name == "pass" and "user" in lead)):
         return None
+    if match["paired"]:
+        sign = "="
     if sign.isspace():
         sign = " "
         if text.startswith("-", start) or not (
-            name.startswith("--")
+            name.startswith(("--", "requirepass"))
             or _SETS_A_VALUE.search(text, max(0, name_end - 200), name_end - len(name))
         ):
             return None
-    if sign.startswith(":") and (block := _YAML_BLOCK.match(text, start, start + 20)):
+    if sign.startswith(":") and (block := _YAML_BLOCK.match(text, start, start + 200)):
         return _yaml_block(text, lead + name, block.end())
     if sign == ">" and (
         not lead.endswith("<") or text[name_end + 1 : name_end + 2] in "@:/,.)\"'`"
