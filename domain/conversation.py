@@ -22,8 +22,8 @@ _ROLES = {
 _TEXTS = ("text", "input_text", "output_text", "summary_text", "reasoning_text", "refusal")
 _THOUGHTS = ("thinking", "reasoning", "redacted_thinking")
 # These two list endings, to cover `web_search_call` or `mcp_tool_use`.
-_CALLS = ("_call", "tool_use", "tool-call")
-_RESULTS = ("_call_output", "tool_result", "tool-result", "tool_call_response")
+_CALLS = ("_call", "tool_use", "tool-call", "mcp_approval_request")
+_RESULTS = ("_call_output", "tool_result", "tool-result", "_call_response", "_call_result")
 # Gemini and Bedrock give a part no type, and wrap it in one of these keys instead.
 _WRAPPERS = {
     **dict.fromkeys(("functionCall", "function_call", "toolUse", "toolCall"), "tool_call"),
@@ -33,9 +33,11 @@ _WRAPPERS = {
     ),
     **dict.fromkeys(("codeExecutionResult", "code_execution_result"), "tool_result"),
     **dict.fromkeys(("inlineData", "inline_data", "fileData", "file_data"), "file"),
+    **{kind: kind for kind in ("image", "document", "video")},
     "reasoningContent": "reasoning",
+    "cachePoint": "text",
 }
-_CALL_IDS = ("call_id", "tool_call_id", "tool_use_id", "toolCallId", "toolUseId", "id")
+_CALL_IDS = ("call_id", "callId", "tool_call_id", "tool_use_id", "toolCallId", "toolUseId", "id")
 _NOT_ARGUMENTS = {*_CALL_IDS, "type", "name", "status", "provider_data"}
 _HOSTED_RESULTS = ("error", "output", "outputs", "results", "result")
 _DATA_URL = re.compile(r"data:([\w.+/-]{0,80})[^,]{0,100};base64,")
@@ -185,14 +187,14 @@ def _entries(value: Any) -> list[Any]:
         return [{"role": "assistant"} | reply if isinstance(reply, dict) else reply]
     if "role" in value:
         return [value]
-    if isinstance(value.get("message"), dict):
-        return [value["message"]]
+    if message := _fields(value.get("message") or _first(value.get("output"), "message")):
+        return [message]
     listed = _first(value, "messages", "output", "input", "contents")
     if isinstance(listed, str) and "input" in value and value.keys() & {"instructions", "model"}:
         listed = [{"role": "user", "content": listed}]
     if not isinstance(listed, list) or not listed:
         return [value]
-    system = _first(value, "system", "instructions", "systemInstruction")
+    system = _first(value, "system", "instructions", "systemInstruction", "system_instruction")
     if system and "output" not in value:
         return [{"role": "system", "content": system}, *listed]
     return listed
@@ -269,7 +271,8 @@ def _typed(part: Any) -> dict[str, Any]:
         return _fields(part[key]) | {"type": _WRAPPERS[key]}
     if isinstance(part.get("text"), str):
         return part | {"type": "reasoning" if part.get("thought") else "text"}
-    return {"type": "text"} if part.keys() == {"thoughtSignature"} else part
+    present = [key for key in part if part[key] is not None]
+    return {"type": "text"} if present in (["thoughtSignature"], ["thought_signature"]) else part
 
 
 def _result(part: dict[str, Any]) -> Message:
@@ -281,8 +284,12 @@ def _result(part: dict[str, Any]) -> Message:
         or part.get("status") in ("failed", "error")
         or part.get("outcome") in ("OUTCOME_FAILED", "OUTCOME_DEADLINE_EXCEEDED")
         or bool(part.get("error") or _first(part.get("response"), "error"))
-        or str(_first(result, "type")).endswith("_tool_result_error")
+        or str(_first(result, "type")).endswith(("_tool_result_error", "error-text", "error-json"))
     )
+    if part.get("type") == "image_generation_call":
+        result = {"type": "image", "url": f"data:image;base64,{result}"} if result else None
+    if isinstance(result, dict) and len(result) == 2 and isinstance(text := text_of([result]), str):
+        result = text  # one part, such as a screenshot
     if isinstance(result, list) and not all(isinstance(item, str) for item in result):
         result = text_of(result)
     call_id, name = _text(_first(part, *_CALL_IDS)), _text(part.get("name"))
@@ -322,10 +329,14 @@ def _text(content: Any) -> str:
 def _media(part: dict[str, Any]) -> str:
     """The type and size of the image, sound or file in a part, or else nothing."""
     inner = _fields(_first(part, "source", part["type"])) or part
-    data = _first(inner, "data", "url", "image_url", "file_data", "image", "content")
+    data = _first(
+        inner, "data", "url", "image_url", "file_data", "image", "content", "bytes", "base64"
+    )
     if not isinstance(data, str):
         return ""
     media_type = _first(inner, "media_type", "mime_type", "mimeType", "mediaType")
+    if "bytes" in inner:  # Bedrock's
+        media_type = f"{part['type']}/{part.get('format')}"
     if url := _DATA_URL.match(data):
         media_type, data = url[1], data[url.end() :]
     elif "://" in data[:10] or not (media_type or part["type"].endswith("audio")):

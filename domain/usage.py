@@ -19,20 +19,20 @@ _INPUT = ("input_tokens", "prompt_tokens", "inputTokens", "promptTokens", "promp
           "prompt_token_count", "prompt_eval_count", "tokens.input_tokens")  # fmt: skip
 _OUTPUT = ("output_tokens", "completion_tokens", "outputTokens", "completionTokens",
            "candidatesTokenCount", "candidates_token_count", "eval_count",
-           "tokens.output_tokens")  # fmt: skip
+           "responseTokenCount", "response_token_count", "tokens.output_tokens")  # fmt: skip
 # These are parts of the input or the output above...
 _CACHED = ("cached_input_tokens", "prompt_tokens_details.cached_tokens",
            "input_tokens_details.cached_tokens", "input_token_details.cache_read",
-           "input_token_details.cached_tokens",
-           "prompt_cache_hit_tokens", "cachedInputTokens", "cachedContentTokenCount",
-           "cached_content_token_count")  # fmt: skip
+           "input_token_details.cached_tokens", "inputTokenDetails.cacheReadTokens",
+           "cache_read_tokens", "prompt_cache_hit_tokens", "cachedInputTokens",
+           "cachedContentTokenCount", "cached_content_token_count")  # fmt: skip
 _WRITTEN = ("cache_write_tokens", "input_token_details.cache_creation",
-            "prompt_tokens_details.cache_write_tokens",
+            "prompt_tokens_details.cache_write_tokens", "inputTokenDetails.cacheWriteTokens",
             "input_tokens_details.cache_write_tokens")  # fmt: skip
 _REASONING = ("reasoning_tokens", "completion_tokens_details.reasoning_tokens",
               "output_tokens_details.reasoning_tokens", "output_token_details.reasoning",
               "output_tokens_details.thinking_tokens", "reasoning_output_tokens",
-              "reasoningTokens")  # fmt: skip
+              "reasoningTokens", "outputTokenDetails.reasoningTokens")  # fmt: skip
 # ...and these Anthropic, Bedrock and Gemini count separately.
 _CACHED_SEPARATE = ("cache_read_input_tokens", "cacheReadInputTokens")
 _WRITTEN_SEPARATE = ("cache_creation_input_tokens", "cacheWriteInputTokens")
@@ -171,6 +171,9 @@ def _priced_parts(stated: dict[str, Any]) -> dict[str, Any]:
     import genai_prices
 
     stated = _camel_case(stated) if "prompt_token_count" in stated else stated
+    details = stated.get("prompt_tokens_details")
+    if isinstance(details, dict) and (lifetimes := details.get("cache_creation_token_details")):
+        stated = {"input_tokens": 0, "cache_creation": lifetimes} | stated  # as LiteLLM moves them
     # A reader refuses an object that lacks a total, and the totals are ours to read anyway.
     usage = dict.fromkeys((*_INPUT, *_OUTPUT), 0) | stated
     response = {"usage": usage, "usageMetadata": usage, "response": {"usage": usage}}

@@ -141,6 +141,9 @@ PNG = "iVBORw0KGg" + "A" * 4086
         ({"type": "image", "source": {"media_type": "image/png", "data": PNG}}, "image/png"),
         ({"type": "input_audio", "input_audio": {"format": "wav", "data": PNG}}, "audio"),
         ({"type": "blob", "mime_type": "image/png", "content": PNG}, "image/png"),
+        ({"type": "image", "mime_type": "image/png", "base64": PNG}, "image/png"),
+        ({"image": {"format": "png", "source": {"bytes": PNG}}}, "image/png"),
+        ({"document": {"format": "pdf", "source": {"bytes": PNG}}}, "document/pdf"),
     ],
 )
 def test_media_is_named_with_its_size_beside_the_text(part, named):
@@ -148,6 +151,19 @@ def test_media_is_named_with_its_size_beside_the_text(part, named):
     assert message.text == f"Look\n\n[{named}, 3.0 KB]"
     [result] = read_messages([{"role": "tool", "content": [part]}])
     assert result.content == f"[{named}, 3.0 KB]"
+
+
+@pytest.mark.parametrize(
+    "mark", [{"cachePoint": {"type": "default"}}, {"text": None, "thought_signature": "c2ln"}]
+)
+def test_a_part_that_is_only_for_the_provider_is_not_shown(mark):
+    [message] = read_messages([{"role": "assistant", "content": [{"text": "Hello"}, mark]}])
+    assert message.text == "Hello"
+
+
+def test_bedrocks_response_is_a_reply():
+    response = {"output": {"message": {"role": "assistant", "content": [{"text": "Hello"}]}}}
+    assert read_turn(Event("model_call", output=response)).said == "Hello"
 
 
 def test_gemini_gives_the_same_conversation():

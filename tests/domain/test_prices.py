@@ -125,6 +125,20 @@ PICTURE_FROM_THE_SDK = {
     "candidates_tokens_details": [{"modality": "IMAGE", "token_count": 1120}],
     "prompt_tokens_details": None,
 }
+FROM_PYDANTIC_AI = {"input_tokens": 100_000, "output_tokens": 1000, "cache_read_tokens": 90_000}
+FROM_VERCEL = {
+    "inputTokens": 100_000,
+    "outputTokens": 1000,
+    "inputTokenDetails": {"cacheReadTokens": 90_000},
+}
+FROM_LITELLM = {
+    "prompt_tokens": 100_000,
+    "completion_tokens": 0,
+    "cache_creation_input_tokens": 100_000,
+    "prompt_tokens_details": {
+        "cache_creation_token_details": {"ephemeral_1h_input_tokens": 100_000}
+    },
+}
 
 
 @pytest.mark.parametrize(
@@ -132,6 +146,10 @@ PICTURE_FROM_THE_SDK = {
     [
         (SONNET, written("1h"), 0.60),
         (SONNET, written("5m"), 0.375),
+        (SONNET, FROM_LITELLM, 0.60),
+        (SONNET, FROM_PYDANTIC_AI, 0.072),
+        (SONNET, FROM_VERCEL, 0.072),
+        ("gemini-2.5-flash", {"promptTokenCount": 1000, "responseTokenCount": 10_000}, 0.0253),
         (SONNET, SEARCHES | {"server_tool_use": {"web_search_requests": 5}}, 0.0875),
         (SONNET, SEARCHES | {"server_tool_use": None, "service_tier": "standard"}, 0.0375),
         (SONNET, SEARCHES | {"service_tier": "batch"}, 0.01875),

@@ -10,6 +10,7 @@ import os
 import traceback
 from collections import deque
 from collections.abc import Collection, Mapping
+from types import SimpleNamespace
 from typing import Any, Final
 
 from calldebug._event import MAX_BODY_BYTES, MAX_NESTING
@@ -281,6 +282,10 @@ def _simplified(value: Any) -> Any:
     if dataclasses.is_dataclass(kind):
         fields = dataclasses.fields(kind)
         return {field.name: getattr(value, field.name) for field in fields if field.repr}
+    # The `repr` of a database row, or of what holds a lazy value, may run a query.
+    own = getattr(value, "__dict__", {})
+    if kind is SimpleNamespace or "_sa_instance_state" in own or _is_django_row(kind):
+        return {name: one for name, one in own.items() if name[0] != "_" and not _is_relation(one)}
     if isinstance(value, datetime.date | datetime.time):
         return value.isoformat()
     if isinstance(value, os.PathLike | datetime.timedelta):
@@ -288,6 +293,15 @@ def _simplified(value: Any) -> Any:
     if kind.__name__ in ("Decimal", "Fraction", "UUID", "AnyUrl", "HttpUrl"):
         return str(value)
     return repr(value)
+
+
+def _is_django_row(kind: type) -> bool:
+    return any(base.__module__ == "django.db.models.base" for base in kind.__mro__)
+
+
+def _is_relation(value: Any) -> bool:
+    """SQLAlchemy's related rows, through which the whole session could be reached."""
+    return hasattr(type(value), "_sa_class_manager") or hasattr(type(value), "_sa_adapter")
 
 
 def _describe_error(error: BaseException) -> dict[str, str]:

@@ -147,14 +147,17 @@ from calldebug._sending.snapshot import snapshot
 class Order(models.Model):
     class Meta:
         app_label = "shop"
+    def __str__(self):
+        return f"one of {Order.objects.count()}"
 
 with connection.schema_editor() as editor:
     editor.create_model(Order)
 Order.objects.create()
 loaded = Order.objects.values("id")
 list(loaded)
+row = __import__("types").SimpleNamespace(row=Order.objects.get())
 before = len(connection.queries)
-values = [Order.objects.all(), SimpleLazyObject(Order.objects.count), loaded]
+values = [Order.objects.all(), SimpleLazyObject(Order.objects.count), loaded, row]
 print(snapshot({"output": values})[0]["output"], len(connection.queries) - before)
 """
 
@@ -162,4 +165,27 @@ print(snapshot({"output": values})[0]["output"], len(connection.queries) - befor
 def test_a_lazy_value_is_named_and_not_evaluated():
     names = ["<QuerySet of Order, not evaluated>", "<SimpleLazyObject, not evaluated>"]
     printed = subprocess.check_output([sys.executable, "-c", LAZY], text=True)
-    assert printed == f"{[*names, [{'id': 1}]]} 0\n"
+    assert printed == f"{[*names, [{'id': 1}], {'row': {'id': 1}}]} 0\n"
+
+
+def test_a_sqlalchemy_row_shows_its_loaded_columns_and_runs_no_query():
+    import sqlalchemy as sa
+    from sqlalchemy import orm
+
+    class Order(orm.declarative_base()):
+        __tablename__ = "orders"
+        id = sa.Column(sa.Integer, primary_key=True)
+        note = orm.deferred(sa.Column(sa.Text))
+        parent_id = sa.Column(sa.ForeignKey("orders.id"))
+        parts = orm.relationship("Order", lazy="selectin", join_depth=1)
+
+        def __repr__(self):
+            return self.note
+
+    engine, queries = sa.create_engine("sqlite://"), []
+    Order.metadata.create_all(engine)
+    with orm.Session(engine) as session:
+        session.execute(sa.insert(Order).values(note="late"))
+        order = session.get(Order, 1)
+        sa.event.listen(engine, "before_execute", lambda *query: queries.append(query))
+        assert (arrived(input=order)["input"], queries) == ({"id": 1, "parent_id": None}, [])
