@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from store.db.database import Database
 from tests.handlers.translators.otlp.feed import WEB, request, span
 from tests.release.databases import FILES, rows
 from tests.support.bot_process import run_bot_command
@@ -102,6 +103,7 @@ async def test_a_new_bug_does_not_join_an_old_issue_that_is_ignored(chat, old):
 
 @pytest.mark.slow
 def test_its_events_runs_and_issues_are_listed_as_they_were(old):
+    Database.open(old["url"]).close()  # as `serve` migrates it
     assert printed(old, "export").splitlines() == old["export"]
     for name in ("runs", "issues"):
         listed = json.loads(printed(old, name, "--as", "json"))
