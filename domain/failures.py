@@ -25,6 +25,9 @@ _NAMED = re.compile(r"(?:\w+\.)*([A-Z]\w*(?:Error|Exception)): +(.*)")
 _API_ANSWER = re.compile(
     r"""(?:Error code: )?([^{]{0,80}?)[ :-]*\{.{0,200}?['"]message['"]: ?(['"])(.+?)(?:\2[,}]|$)"""
 )
+# Zod's message is the JSON of its findings.
+_ZOD_PATH = re.compile(r'(?m)^ +"path": \[([^\]]{0,500})\]')
+_ZOD_MESSAGE = re.compile(r'(?m)^ +"message": "(.*)"')
 # How compilers and test runners mark the line that matters.
 _MARKED = re.compile(
     r"(?i:\b(?:error|fatal)(?:\[\w+\]| [A-Z]+\d+)?:)|\w(?:Error|Exception)\b(?: \[\w+\])?:"
@@ -44,6 +47,7 @@ class Failure:
     frames: Sequence[Frame] = ()  # the innermost first
     wrappers: Sequence[StackError] = ()  # what it was raised again as, the outermost last
     others: Sequence["Failure"] = ()  # the other root errors of its group
+    context: "Failure | None" = None  # the error that was being handled when it was raised
 
     @property
     def own_headline(self) -> str:
@@ -111,9 +115,12 @@ def _causes(error: dict[str, Any]) -> list[Any]:
 
 
 def _root(chain: Chain) -> Failure:
-    real, *wrappers = chain
-    frames = [frame for raised in chain for frame in raised.frames]
-    return Failure(real.type, _main_line(real.message, True), real.message, frames, wrappers)
+    starts = [place for place, raised in enumerate(chain) if raised.is_separate]
+    context = _root(chain[: starts[0]]) if starts else None
+    real, *wrappers = own = chain[max(starts, default=0) :]
+    frames = [frame for raised in own for frame in raised.frames]
+    line = _main_line(real.message, True)
+    return Failure(real.type, line, real.message, frames, wrappers, context=context)
 
 
 def _wrapped(root: Failure, outer: Chain) -> Failure:
@@ -137,6 +144,9 @@ def _main_line(text: str, is_typed: bool) -> str:
     if len(lines) == 1:
         answer = "message" in text and _API_ANSWER.match(lines[0])
         return f"{answer[1]} {answer[3]}".strip() if answer else lines[0]
+    if is_typed and (path := _ZOD_PATH.search(text)) and (said := _ZOD_MESSAGE.search(text)):
+        field = ".".join(re.findall(r"\w+", path[1]))
+        return f"field {field or '(root)'}: {said[1]}"[:_LONGEST_LINE]
     if is_typed:
         goes_on = lines[0].endswith(":") or "validation error" in lines[0]
         return " ".join(lines[: 3 if goes_on else 1])[:_LONGEST_LINE]

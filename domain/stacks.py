@@ -3,6 +3,7 @@
 import functools
 import re
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 _LIBRARY = re.compile(
     r"[/\\](?:site-packages|dist-packages|node_modules|pkg[/\\]mod)[/\\]"
@@ -26,9 +27,11 @@ _NODE_FRAME = re.compile(
 )
 _NODE_RAISED = re.compile(
     r"(?P<indent> *)(?P<cause>\[?cause\]?: |Caused by: )?(?:Uncaught |<ref \*\d+> )?(?P<bare>\[)?"
-    r"(?P<type>\w*(?:Error|Exception)(?: \[\w+\])?)(?::(?: (?P<message>.*))?)?"
+    r"(?P<type>(?:\w*(?:Error|Exception)|(?P<other>[A-Z]\w*))(?: \[\w+\])?)"
+    r"(?::(?: (?P<message>.*))?)?"
     r"(?(bare)\](?: \{.*|,)?)"  # an error with no frames is printed in brackets
 )
+_NODE_THROWN_VALUE = re.compile(r" +\[?cause\]?: (?:'(.+)'|(\{ .+ \})),?")
 _MOST_NODE_ERRORS = 100
 _GO_PANIC = re.compile(r"^(panic|fatal error): (.*?)(?: \[recovered.*\])?$", re.MULTILINE)
 _GO_FRAME = re.compile(r"^(\S.{0,300}?)(?:\([^()\n]*\))?\n\t(.{1,500}\.\w+):(\d+)", re.MULTILINE)
@@ -51,6 +54,7 @@ class StackError:
     type: str
     message: str
     frames: list[Frame] = field(default_factory=list)  # the innermost first
+    is_separate: bool = False  # raised while handling the one before it, which it doesn't wrap
 
 
 Chain = list[StackError]  # the root error, then each that wraps it
@@ -99,12 +103,13 @@ def _python_chain(text: str) -> list[StackError]:
     chain: list[StackError] = []
     link = ""
     while sections and (raised := _python_section(sections.pop())):
-        # An error during the handling of another wraps it only if it repeats its words.
-        is_unrelated = link.startswith("During") and not (
-            raised.message and raised.message in chain[0].message
-        )
-        if chain and (is_unrelated or raised.type in _CONTROL_FLOW):
+        if chain and raised.type in _CONTROL_FLOW:
+            if chain[0].type == "TimeoutError":  # only the cancellation says what was waiting
+                chain[0].frames[:0] = raised.frames
             break
+        # An error during the handling of another wraps it only if it repeats its words, or exits.
+        if link.startswith("During") and chain[0].type not in ("SystemExit", "Exit"):
+            chain[0].is_separate = not (raised.message and raised.message in chain[0].message)
         chain.insert(0, raised)
         if _GROUP_SIZE.search(raised.message):
             break  # its members say more than its cause
@@ -132,13 +137,20 @@ def _node(text: str) -> list[Chain]:
     chains: list[Chain] = []
     parents: list[tuple[int, Chain]] = []
     raised, has_members = None, False
-    for line in text.split("\n"):
+    for line, following in pairwise([*text.split("\n"), ""]):
         if raised and (frame := _NODE_FRAME.fullmatch(line)):
             file = frame[2].removeprefix("file://")
             raised.frames.append(Frame(file, frame[3] or "", frame[1] or ""))
         elif line.strip(" ,").endswith("[Error]"):
             continue  # nested too deep to be printed
-        elif named := _NODE_RAISED.fullmatch(line):
+        elif parents and (thrown := _NODE_THROWN_VALUE.fullmatch(line)):  # a cause that is no Error
+            parents[-1][1][0].is_separate = True
+            parents[-1][1].insert(0, StackError("", thrown[1] or thrown[2]))
+        elif (named := _NODE_RAISED.fullmatch(line)) and (
+            # A class of any name is told from a line of a message by where it stands.
+            not named["other"]
+            or ((not raised or raised.frames or has_members) and _NODE_FRAME.fullmatch(following))
+        ):
             indent = len(named["indent"])
             if not (named["cause"] or (has_members and indent)):
                 if any(error.frames for chain in chains for error in chain):

@@ -24,9 +24,13 @@ _MESSAGE_KEY = re.compile(r"""(['"])message\1: ?['"]""")
 _VARYING = re.compile(
     r"""
       (?<!\w) (?: '[^']*' | "[^"]*" ) (?!\w) | `[^`]*` | ‘[^’]*’ | “[^”]*” | «[^»]*»
+    | (?<!\w) (?: '[^']* | "[^"]* ) $  # a quote that was cut off
+    | input_value=.* | (?<=Unexpected\ token)\ '.+  # Pydantic and JSON.parse quote their input
+    | \b (?: None|True|False|null|true|false ) (?= [,}\]] )
     | \b [a-z]+:// \S+ | \b [A-Z]:\\ \S*
     | (?<![\w.+~%/\\@-]) [\w.+~%-]* (?: [\d/\\@] | \.[a-z]{1,5}\b ) [\w.+~%/\\@-]*
-    | \b [a-z]+_ (?=[a-z]*[A-Z]) [A-Za-z]{16,} \b
+    | \b [a-z]+_ (?=[a-z]*[A-Z]) [A-Za-z]{12,} \b | \b [a-f]{7,} \b  # ids that have no digit
+    | (?<![\w-]) (?=[\w-]{11}) [\w-]*? (?: [a-z][A-Z]{2} | [A-Z][a-z][A-Z] | [A-Z]{3}[a-z] ) [\w-]*
     | \b (?: Mon|Tue|Wed|Thu|Fri|Sat|Sun ) (?: [a-z]{0,3}day )? \b
     | \b (?: Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec ) [a-z]{0,6} (?= ,?\ \d )
     """,
@@ -36,11 +40,18 @@ _VARYING = re.compile(
 _CODE_NAME = re.compile(
     r"(?:attribute|[ :]name|variable|arguments?:?|reading|setting|export named)"
     r""" ['"]([A-Za-z_$]+)['"]"""
+    r"|'(\w+)' object "
     r"|(?:No module named|Cannot find (?:module|package)) '(?:/[^']*/)?([^']+)'"
     r"|([A-Za-z_$.]+)(?:\(\) (?:got|missing|takes)| is not a (?:function|constructor))"
 )
 _CODE_ERRORS = ("NameError", "UnboundLocalError", "AttributeError", "TypeError", "SyntaxError",
                 "ImportError", "No module named", "Cannot find ")  # fmt: skip
+# These are names in any error: of a parameter, a table, a model's field or a command.
+_SCHEMA_NAME = re.compile(
+    r"""\b(?:parameter:?|relation|table|column|constraint) ['"]([A-Za-z_.]+)['"]"""
+    r"|(?:validation errors? for \w+|: field|constraint failed:) ([\w.]+)"
+    r"|Command '(?:\[')?(?:[^\s']*/)?([A-Za-z_-]+)"
+)
 _KEY = re.compile(r"KeyError: '([A-Za-z_ -]+)'")
 _CODE_STYLE = re.compile(r"""[\s'"]|#.*|(?<=[\w-])\d+""")
 # A file's folder differs between machines, so it counts only where the file's name says nothing.
@@ -53,10 +64,11 @@ _REASONS = "|".join(re.escape(status.phrase) for status in HTTPStatus if status 
 _CODES = re.compile(
     rf"""
       (?: (?:exit(?:ed)?|return)[\ _]?(?:with\ )?(?:code|status)? | signal ) \W{{0,3}}? (-?0+) \b
-    | (?: https?(?:/[0.]+)? | status | code | error | returned | (?:responded|failed)\ with )
+    | (?: https?(?:/[0.]+)? | status | code | \berror | returned | responded | failed | response
+        | (?:api|http|request|client|server|runtime)(?:error|exception) | ^exception ) (?:\ with)?
       \W{{1,4}} (000) (?![\w/-]|[.,]0)
     | (?<![\w.,/-]) (000) \W{{1,3}} (?-x:{_REASONS})
-    | (?: ^ | :\ ) (000) (?: $ | :?\ (?-i:[A-Z]) )
+    | ^ (000) $ | (?: ^ | :\ ) (000) :?\ (?-i:[A-Z])
     """,
     re.VERBOSE | re.IGNORECASE,
 )
@@ -119,9 +131,11 @@ def issue_id(project: str, kind: Kind, source: str, fingerprint: str) -> int:
 
 def fingerprint_of(failure: Failure) -> str:
     """Return what all the failures of one issue share. A group's order and size don't count."""
-    if not failure.others:
+    if not (failure.others or failure.context):
         return _fingerprint(failure)
-    return "\n".join(sorted({_fingerprint(one) for one in (failure, *failure.others)}))
+    roots = [failure, *failure.others]
+    roots += [one.context for one in roots if one.context]
+    return "\n".join(sorted(set(map(_fingerprint, roots))))
 
 
 def _fingerprint(failure: Failure) -> str:
@@ -129,17 +143,20 @@ def _fingerprint(failure: Failure) -> str:
     # Headlines that differ only in their digits share the slow part of the work.
     pattern, places, names = _pattern(headline.encode("utf-8", "replace").translate(_NO_DIGITS))
     codes = [headline[a:b] for a, b, is_exit in places if is_exit or headline[a] in "345"]
-    parts, has_place = [pattern, *names, *codes], False
+    parts, has_place, code = [pattern, *names, *codes], False, ""
     for frame in failure.frames:
         if not frame.is_library:
             parts += [_file_name(frame.file), frame.function]
-            has_place = bool(frame.code) or frame.function != "<module>"
+            has_place, code = bool(frame.code) or frame.function != "<module>", frame.code
             # Only the code tells `order["total"]` from `orders[id]`, or one assert from another.
             if failure.type == "KeyError" or not failure.message:
-                parts.append(_CODE_STYLE.sub("", frame.code))
+                parts.append(_CODE_STYLE.sub("", code))
             break
-    if not has_place and (key := _KEY.fullmatch(headline)):
-        parts.append(key[1])
+    if key := _KEY.fullmatch(headline):
+        # The key of `order["total"]` or of `os.environ` is a name. That of `orders[id]` is a value.
+        is_written = any(mark.replace("_", key[1]) in code for mark in ("'_'", '"_"', "{_}"))
+        if not has_place or is_written or failure.frames[0].file.endswith(("os>", "/os.py")):
+            parts.append(key[1])
     return "\0".join(parts)
 
 
@@ -172,8 +189,8 @@ def _pattern(shape: bytes) -> tuple[str, list[tuple[int, int, bool]], list[str]]
         (*code.span(code.lastindex or 0), code.lastindex == 1) for code in _CODES.finditer(text)
     ]
     is_about_code = any(word in text for word in _CODE_ERRORS)
-    names = ["".join(found) for found in _CODE_NAME.findall(text)] if is_about_code else []
-    return error_type + _GAPS.sub(r"#\1", message), places, names
+    names = _SCHEMA_NAME.findall(text) + (_CODE_NAME.findall(text) if is_about_code else [])
+    return error_type + _GAPS.sub(r"#\1", message), places, list(map("".join, names))
 
 
 def occurrence_text(nth: int, *, is_back: bool) -> str:

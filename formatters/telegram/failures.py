@@ -70,6 +70,8 @@ def failure_value(event: Event, failure: Failure, frames: int, cap: int) -> Any:
         # A framework's wrapper mostly repeats the cause, in more words.
         own_words = "" if failure.message in outer.message else outer.message.partition("\n")[0]
         value["raised_as"] = _clipped(" - ".join(filter(None, (outer.type, own_words))), 66)
+    if failure.context:
+        value["while_handling"] = _clipped(failure.context.own_headline, 60)
     if cap and isinstance(event.error, dict):
         shown_keys = ["type", "message"] + (["traceback", "stack"] if failure.frames else [])
         value |= {key: part for key, part in event.error.items() if key not in shown_keys and part}

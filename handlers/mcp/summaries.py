@@ -67,6 +67,8 @@ def error_summary(event: Event) -> str:
         place = f"  at {frame.file[-120:]}:{frame.line} in {frame.function[:40]}"
         lines.append(f"{place}\n    {frame.code[:100]}" if frame.code else place)
     lines += [f"  raised again as {outer.type[:60]}" for outer in failure.wrappers[-1:]]
+    if failure.context:
+        lines.append(f"  while handling {failure.context.own_headline}")
     return "\n".join(lines)
 
 

@@ -95,7 +95,10 @@ def test_a_task_group_gives_its_member_and_a_timeout_is_no_cancellation():
             group.create_task(fetch())
 
     failure = raised_by(lambda: asyncio.run(gather()))
-    assert (failure.headline, own(failure)[:2]) == ("TimeoutError", ["fetch", "gather"])
+    assert (failure.headline, own(failure)[:3]) == ("TimeoutError", ["fetch", "fetch", "gather"])
+    assert (
+        next(one.code for one in failure.frames if not one.is_library) == "await asyncio.sleep(1)"
+    )
 
 
 def test_nodes_cause_and_the_users_frames():
@@ -121,3 +124,15 @@ def test_members_that_node_did_not_print_leave_their_group_as_the_headline():
 def test_a_javascript_error_with_no_stack_has_its_name_as_its_type():
     assert failed(error={"name": "RangeError", "message": "no"}).headline == "RangeError: no"
     assert failed(error={"name": "search", "message": "no"}).headline == "no"
+
+
+def test_zods_headline_names_the_field():
+    finding = {"expected": "number", "path": ["cart", 0, "total"], "message": "Required"}
+    error = {"name": "ZodError", "message": json.dumps([finding], indent=2)}
+    assert failed(error=error).headline == "ZodError: field cart.0.total: Required"
+
+
+def test_a_cause_that_is_no_error_is_kept_as_the_context():
+    printed = "Error: failed\n    at main (/app/a.js:1:1) {\n  [cause]: 'rate limited'\n}"
+    failure = failed(error=printed)
+    assert (failure.headline, failure.context.headline) == ("Error: failed", "rate limited")

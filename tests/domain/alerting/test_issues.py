@@ -42,6 +42,10 @@ def test_real_errors_are_one_issue_for_each_kind():
         ("timed out after 500 ms", "timed out after 30.5 ms"),
         ("KeyError: 'ord_17'", "KeyError: 'ord_2048'"),
         ("ValueError: no user with name 'ann'", "ValueError: no user with name 'bob'"),
+        ("no customer cus_NffrFeUfnVpHib", "no customer cus_Qwertyuiopasdf"),
+        ("no document jUKdPeTwqLmnZsRbVcXy", "no document 4UKdPeTwqLmnZsRbVcXy"),
+        (f"can't parse {'a cat ' * 99!r}", f"can't parse {'the dog ' * 99!r}"),
+        ("bad arguments {'q': 'a'}", "bad arguments {'q': 'b', 'page': None}"),
         ("заказ 17 не найден", "заказ 2048 не найден"),
     ],
 )
@@ -63,6 +67,11 @@ def test_what_varies_makes_no_new_issue(one, other):
         ("S3Error: 'a'", "Ec2Error: 'a'"),
         ("can't read, won't wait", "can't write, won't wait"),
         ("code: 400 - {'message': 'too long'}", "code: 400 - {'message': 'no such model'}"),
+        ("APIError: 429", "APIError: 500"),
+        ("Unsupported parameter: 'max_tokens'", "Unsupported parameter: 'temperature'"),
+        ('relation "orders" does not exist', 'relation "users" does not exist'),
+        ("Command '['grep', 'x']' timed out", "Command '['cat', 'x']' timed out"),
+        ("1 validation error for Order user.total", "1 validation error for Order user.email"),
         ("第3行文件不存在", "第3行权限不足"),
     ],
 )

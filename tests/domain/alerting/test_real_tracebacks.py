@@ -42,6 +42,15 @@ def wrapped(work, *arguments):
     try: work(*arguments)
     except Exception as error: raise RuntimeError("the step failed") from error
 def throw(error): raise error
+def receipt(order): return f"{order['total']} to {order['customer_email']}"
+def setting(name): return __import__("os").environ[name]
+def caught(work, error):
+    try: work({})
+    except Exception: raise error
+async def search(): await asyncio.sleep(5)
+async def pay(): await asyncio.sleep(5)
+async def limited(work):
+    async with asyncio.timeout(0): await work()
 """
 
 
@@ -75,6 +84,10 @@ def test_different_bugs_are_different_issues(failed):
         "run('import boto9')", "run('import urllib9')", "run('from json import a')",
         "run('from json import b')", "run('None.get')", "run('None.items')", "run('ann')",
         "run('bob')", "total({}, a=1)", "total({}, b=1)", "group((total, {}), (email, {}))",
+        "receipt({})", "receipt({'total': 1})", "setting('NO_KEY')", "setting('NO_URL')",
+        "caught(total, OSError('failed'))", "caught(email, OSError('failed'))",
+        "caught(lambda order: group((total, order), (email, order)), OSError('failed'))",
+        "asyncio.run(limited(search))", "asyncio.run(limited(pay))", "run('[].get')",
     ]  # fmt: skip
     assert issues([*map(failed, bugs), failed("check(0)", "other.py")]) == len(bugs) + 1
 
@@ -83,6 +96,16 @@ def test_different_bugs_are_different_issues(failed):
 def test_one_bug_with_many_ids_is_one_issue(failed, bug):
     ids = ["alice", "bob", *(f"ord_{n}" for n in range(20)), str(uuid.UUID(int=7**45))]
     assert issues(failed(bug.format(one)) for one in ids) == 1
+
+
+@pytest.mark.parametrize("bug", ["find({})", "throw(LookupError('No such order: {}'))"])
+def test_an_id_is_not_taken_for_a_status(failed, bug):
+    assert issues(failed(bug.format(number)) for number in (7, 301, 404, 500)) == 1
+
+
+def test_an_error_raised_in_a_handler_keeps_its_headline_and_names_the_first(failed):
+    failure = failed("caught(total, OSError('failed'))")
+    assert (failure.headline, failure.context.headline) == ("OSError: failed", "KeyError: 'total'")
 
 
 def test_a_bug_stays_one_issue_when_its_line_or_folder_moves(failed):
@@ -96,6 +119,7 @@ def test_a_bug_stays_one_issue_when_its_line_or_folder_moves(failed):
         "group((total, {}), (total, {}))",
         "group((group_in_thread, (total, {})))",
         "retried(total, {})",
+        "caught(total, SystemExit(1))",
         "wrapped(group, (retried, total, {}))",
         "group((wrapped, total, {}))",
     ],
@@ -125,6 +149,9 @@ const total = (order) => order.cart.total;
 const email = (order) => order.user.email;
 function find(id) { throw new Error(`no order ${id}`); }
 function cancel(id) { throw new Error(`no order ${id}`); }
+class Quota extends Error { name = "Quota" }
+function spend() { throw new Quota("spent"); }
+function borrow() { throw new Quota("spent"); }
 const any = (...works) => Promise.any(works.map(async (work) => work({})));
 const wrapped = (work) => work().catch((cause) => { throw new Error("failed", { cause }); });
 const aborted = () => AbortSignal.abort().throwIfAborted();
@@ -133,6 +160,7 @@ const json = (e) => e && { name: e.name, message: e.message, stack: e.stack,
 const works = {
   total: () => total({}), email: () => email({}), cancel: () => cancel(1),
   find1: () => find(1), find2: () => find("A77"),
+  spend, borrow, spentAny: () => any(spend), spentInside: () => wrapped(async () => spend()),
   left: () => import("left-pad"), right: () => import("right-pad"),
   any: () => any(aborted, total), both: () => any(total, find),
   wrapped: () => wrapped(() => any(total, total)), fetch: () => fetch("http://127.0.0.1:1"),
@@ -158,7 +186,11 @@ def test_nodes_errors(tmp_path, form):
     for name, failure in errors.items():
         groups.setdefault(fingerprint_of(failure), []).append(name)
     shared = [names for names in groups.values() if len(names) > 1]
-    assert shared == [["total", "any", "wrapped"], ["find1", "find2"]]
+    assert shared == [
+        ["total", "any", "wrapped"],
+        ["find1", "find2"],
+        ["spend", "spentAny", "spentInside"],
+    ]
     assert errors["any"].headline.endswith("(reading 'total')")
     assert errors["both"].headline.endswith("(reading 'total'); Error: no order [object Object]")
     assert errors["fetch"].headline == "Error: bad port"
