@@ -7,6 +7,8 @@ from typing import Any
 
 from calldebug._event import Event
 from calldebug._masking.colours import without_colours
+from calldebug._masking.search import MARK
+from domain.replies import BAD_REPLIES
 from domain.runs import Run
 from store.read.reader import Reader
 
@@ -17,6 +19,7 @@ _CLOCK_SECONDS = 0.5  # that the report may take to arrive
 _LONGEST_CAUSE = 200
 # The start of a Python traceback, unless that carries on a chain of them.
 _CRASH = re.compile(r"(?<!exception:\n\n)(?<!occurred:\n\n)Traceback \(most recent call last\)")
+_CANT_PARSE = re.compile("FinishReasonError|JSONDecodeError|ValidationError")  # a bad reply
 
 
 @dataclass(frozen=True)
@@ -81,7 +84,9 @@ def _explains(run: Run, last: Event, ended: Exit, now: float) -> bool:
         return is_recent
     # A crash is the same failure only if it shows the same error.
     if message := str(error.get("message") or "").strip():
-        return message[-_LONGEST_CAUSE:] in crashes[-1]
+        if message in BAD_REPLIES.values():
+            return is_recent and bool(_CANT_PARSE.search(crashes[-1]))
+        return all(part[-_LONGEST_CAUSE:] in crashes[-1] for part in message.split(MARK))
     return is_recent and str(error.get("type") or "") in crashes[-1]
 
 

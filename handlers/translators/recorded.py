@@ -113,7 +113,7 @@ def _chat(chunks: list[Json], reply: Reply) -> list[Json]:
                 known["function"].setdefault("name", function.get("name"))
                 _append(known["function"], function, "arguments", "input")
     if message.get("refusal"):
-        message["content"], reply.finish_reason = message["refusal"], "refusal"
+        message["content"], reply.finish_reason = str(message["refusal"]), "refusal"
     return [message | {"tool_calls": calls}]
 
 

@@ -44,7 +44,7 @@ def plan(question, rounds_done, tools):
     if tools and rounds_done < rounds:
         names = [name for name in ("stock", "reserve") if name in tools] or tools[:1]
         calls = [(f"call_{next(_serials)}", name, {"sku": question}) for name in names]
-        return Plan(calls=calls, thought=THOUGHT)
+        return Plan(calls=calls, thought=THOUGHT, is_cut="midcall" in question)
     if "final_answer" in tools:
         return Plan(calls=[(f"call_{next(_serials)}", "final_answer", {"answer": "Done"})])
     pieces = ["Done: ", question] + [" word"] * (1998 if "long" in question else 0)
@@ -59,7 +59,7 @@ def chat(reply, request):
         {"id": id_, "type": "function", "function": {"name": name, "arguments": json.dumps(args)}}
         for id_, name, args in reply.calls
     ]
-    reason = "tool_calls" if calls else "length" if reply.is_cut else "stop"
+    reason = "length" if reply.is_cut else "tool_calls" if calls else "stop"
     reason = "content_filter" if reply.is_filtered else reason
     key = "refusal" if reply.is_refused else "content"
     head = {"id": reply.id, "created": 1, "model": request["model"]}
@@ -236,7 +236,9 @@ class _Handler(BaseHTTPRequestHandler):
         server = self.server
         server.requests.append(body)
         # A question opens with Q and ends with a question mark. Its rounds are counted here.
-        asked = _QUESTION.findall(body) or [server.questions[request.get("previous_response_id")]]
+        thread = request.get("thread", {})
+        previous = request.get("previous_response_id") or thread.get("previous_message_id")
+        asked = _QUESTION.findall(body) or [server.questions[previous]]
         question = asked[-1]
         if "overflow" in question:
             error = {"type": "invalid_request_error", "code": 400, "message": TOO_LONG}

@@ -10,6 +10,7 @@ import pytest
 from domain.comparison import compare
 from domain.conversation import read_turn
 from domain.failures import failure_of
+from domain.replies import BAD_REPLIES
 from formatters.html import plain_text
 from formatters.telegram.comparison import comparison_html
 from tests.recording.model import TOO_LONG
@@ -115,6 +116,88 @@ async def test_a_failed_request_that_is_not_retried_fails_its_run(recording, bot
     bad, good = recording.runs()
     assert (failure_of(bad.digest).headline, good.totals.status) == (f"HTTP 400: {TOO_LONG}", "ok")
     assert bad.totals.failed == 1
+
+
+async def test_a_crash_is_not_blamed_on_a_failure_that_the_program_got_over(recording, both):
+    await both(
+        "try: ask('Q overflow?')\nexcept httpx.HTTPError: pass\n"
+        "ask('Q two?', use=lambda name: {}['total'])",
+        "await ask('Q overflow?').catch(() => {}); await ask('Q two?', { use: () => null.total })",
+    )
+    first, second = (failure_of(run.digest).headline for run in recording.runs())
+    assert (first, "total" in second) == (f"HTTP 400: {TOO_LONG}", True)
+
+
+async def test_a_task_that_crashes_only_cancels_the_requests_of_the_others(recording):
+    await recording.python("""
+import asyncio
+async def ask(question):
+    async with httpx.AsyncClient(base_url=http.base_url, trust_env=False) as client:
+        body = {"model": "gpt-4o", "messages": [user(question)], "tools": TOOLS}
+        await client.post("/chat/completions", json=body)
+        await asyncio.sleep(60) if "slow" in question else {}["total"]
+async def main():
+    await asyncio.gather(ask("Q one slow?"), ask("Q two slow?"), ask("Q three?"))
+asyncio.run(main())
+""")
+    statuses = {run.question: run.totals.status for run in recording.runs()}
+    assert statuses == {"Q one slow?": "cancelled", "Q two slow?": "cancelled", "Q three?": "error"}
+
+
+@needs_node
+async def test_a_node_request_that_times_out_fails(recording):
+    await recording.node("""
+const timeout = new AbortController();
+setTimeout(() => timeout.abort(), 50);
+const body = JSON.stringify({ model: "gpt-4o", messages: [user("Q slow?")] });
+const options = { method: "POST", body, signal: timeout.signal };
+await fetch(`${process.env.MODEL_URL}/chat/completions`, options).catch(() => {});
+""")
+    assert [run.totals.status for run in recording.runs()] == ["error"]
+
+
+async def test_a_thread_that_anthropic_keeps_is_one_run(recording, both):
+    await both(
+        """
+body = {"model": "claude", "messages": [user("Q tea?")], "tools": [{"name": "stock"}]}
+reply = http.post("/v1/messages", json=body | {"thread": {"type": "create"}}).json()
+result = {"type": "tool_result", "tool_use_id": reply["content"][-1]["id"], "content": "14"}
+thread = {"type": "continue", "previous_message_id": reply["id"]}
+http.post("/v1/messages", json=body | {"messages": [user([result])], "thread": thread})
+""",
+        """
+const send = async (content, thread) => {
+  const body = { model: "claude", messages: [user(content)], tools: [{ name: "stock" }], thread };
+  const options = { method: "POST", body: JSON.stringify(body) };
+  return (await fetch(`${process.env.MODEL_URL}/v1/messages`, options)).json();
+};
+const reply = await send("Q tea?", { type: "create" });
+const result = { type: "tool_result", tool_use_id: reply.content.at(-1).id, content: "14" };
+await send([result], { type: "continue", previous_message_id: reply.id });
+""",
+    )
+    [run] = recording.runs()
+    assert (run.digest.output, run.calls) == ("Done: Q tea?", CALLS[:1])
+    assert read_turn(run.of("model_call")[-1]).input[0].text == "Q tea?"
+
+
+async def test_a_reply_that_is_cut_off_inside_a_tool_call_fails_the_run(recording, both):
+    await both("request([user('Q midcall?')])", "await request([user('Q midcall?')])")
+    [run] = recording.runs()
+    assert failure_of(run.digest).headline == BAD_REPLIES["cut"]
+
+
+@pytest.mark.parametrize("stream", [False, True])
+async def test_without_content_a_refusal_still_fails_the_run(recording, both, sent_bodies, stream):
+    body = {"model": "gpt-4o", "messages": [{"role": "user", "content": "Q refuse?"}]}
+    await both(
+        f"http.post('/chat/completions', json={body | {'stream': stream}})",
+        f"await (await post([], {json.dumps(body | {'stream': stream, 'tools': []})})).text()",
+        CALL_MODEL_CONTENT=0,
+    )
+    [run] = recording.runs()
+    assert failure_of(run.digest).headline == BAD_REPLIES["refused"]
+    assert b"Done" not in b"".join(sent_bodies)
 
 
 async def test_a_program_that_ends_with_calls_unanswered_is_not_called_finished(recording, both):
@@ -310,6 +393,18 @@ with multiprocessing.get_context("fork").Pool(2) as pool:
     pool.map(ask, ["Q one?", "Q two?", "Q three?"])
 """)
     assert [run.totals.status for run in recording.runs()] == ["ok"] * 3
+
+
+async def test_a_pools_worker_that_fails_has_sent_its_reply(recording):
+    await recording.python("""
+import multiprocessing
+def crash(question):
+    ask(question, use=lambda name: 1 / 0)
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    pool.map(crash, ["Q one?"])
+""")
+    [run] = recording.runs()
+    assert [name for name, _ in run.calls] == ["stock", "reserve"]
 
 
 @pytest.mark.slow

@@ -32,6 +32,7 @@ def run(source, language="py", **variables):
         ("py", "(__import__('time').sleep(2), os.kill(os.getpid(), 9))", 137, "killed by SIGKILL"),
         ("mjs", "undefined.total", 1, "TypeError"),
         ("mjs", "process.exit(3)", 3, "exited with code 3"),
+        ("mjs", "(console.error(new Error('no stock')), process.exit(1))", 1, "no stock"),
         ("mjs", "new Promise(() => setTimeout(process.kill, 2e3, process.pid, 9))", 137, "SIGKILL"),
     ],
 )

@@ -37,6 +37,7 @@ class Exchange:
         self.http_status = 0
         self.decompress: Callable[[bytes], bytes] | None = None
         self.is_finished = self.was_sent = self.can_be_dropped = False
+        self.was_cancelled = False  # with its task, as when another task has crashed
         self._on_finished = on_finished
         self._is_private = is_private  # prompts and replies are not to leave the process
         self._fields: Json = {}
@@ -100,7 +101,7 @@ class Exchange:
         """Make the second event. Only the first call counts."""
         if self.is_finished:
             return
-        self.is_finished = True
+        self.is_finished, self.was_cancelled = True, type(error).__name__ == "CancelledError"
         event: Json = self._fields | {"duration_ms": milliseconds_since(self._started)}
         body, trimmed = self._body()
         self._head, self._tail, self._room = [], deque(), 0

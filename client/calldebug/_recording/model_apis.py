@@ -40,7 +40,7 @@ _ANSWER_TOOLS: Final = re.compile("final_(result|answer)")  # Pydantic AI's and 
 _NAMES_A_CALL: Final = re.compile(rb'"(?:name|call_id)":')
 _IS_NOT_CONTENT: Final = re.compile(
     rb'"(?:name|call_id|arguments|partial_json|usage|usageMetadata|error|content_block'
-    rb'|finish_reason|finishReason|stop_reason)": ?[^n ]'
+    rb'|finish_reason|finishReason|stop_reason|refusal)": ?[^n ]'
 )
 _STREAM_END: Final = re.compile(
     rb'"(?:finish_reason|finishReason|stop_reason|blockReason)": ?"(?!error)'
@@ -107,7 +107,8 @@ def read_request(api: str, path: str, body: bytes) -> ModelRequest | None:
     offered = request.get("tools") or request.get("functions")
     tools = list(_tool_names(offered)) if offered else []
     user = request.get("safety_identifier") or request.get("user")
-    conversation = request.get("conversation")
+    conversation, thread = request.get("conversation"), request.get("thread")
+    previous = request.get("previous_response_id") or _field(thread, "previous_message_id")
     choice = request.get("tool_choice") or request.get("function_call")
     return ModelRequest(
         api,
@@ -116,7 +117,7 @@ def read_request(api: str, path: str, body: bytes) -> ModelRequest | None:
         [hash(marshal.dumps(message, 2)) for message in compared],
         tools,
         user or (request.get("metadata") or {}).get("user_id"),
-        request.get("previous_response_id") or _field(conversation, "id") or conversation,
+        previous or _field(conversation, "id") or conversation,
         len(tools) == 1 and bool(_field(_field(choice, "function") or choice, "name")),
         next(filter(None, map(request.get, _LIMIT_KEYS)), None)
         or _field(request.get("generationConfig"), "maxOutputTokens"),
@@ -142,7 +143,7 @@ def read_response(request: ModelRequest, body: bytes) -> ModelResponse:
             calls.append(call)
     is_answer = request.forces_tool or all(_ANSWER_TOOLS.match(call["name"]) for call in calls)
     ends_run = is_complete and is_answer and not _GOES_ON.search(end)
-    found = _RESPONSE_ID.search(body) if request.api == "responses" else None
+    found = _RESPONSE_ID.search(body) if request.api in ("responses", "anthropic") else None
     return ModelResponse(is_complete, calls, ends_run, found[1].decode() if found else "")
 
 
@@ -191,12 +192,13 @@ def without_content(body: bytes, response: ModelResponse) -> str:
 
 def _kept(value: Any, keys: tuple[str, ...]) -> Any:
     if isinstance(value, list):
-        return [kept for item in value if isinstance(item, dict) and (kept := _kept(item, keys))]
-    return {
+        return [one for item in value if isinstance(item, dict) and (one := _kept(item, keys))]
+    kept = {
         key: item if key in keys else _kept(item, keys)
         for key, item in value.items()
         if key in keys or (key in _CONTAINERS and isinstance(item, dict | list))
     }
+    return kept | {"refusal": True} if value.get("refusal") else kept
 
 
 def _chunks(body: bytes, marker: re.Pattern[bytes]) -> list[Any]:

@@ -100,7 +100,11 @@ function readRequest(api, path, body) {
     hashes: messages.map(hash),
     lastReply: [start, end],
     user: request.safety_identifier ?? request.user ?? request.metadata?.user_id,
-    previous: request.previous_response_id ?? request.conversation?.id ?? request.conversation,
+    previous:
+      request.previous_response_id ??
+      request.thread?.previous_message_id ??
+      request.conversation?.id ??
+      request.conversation,
     maxTokens:
       request.max_tokens ??
       request.max_completion_tokens ??
@@ -124,7 +128,7 @@ function readResponse(request, body) {
   const calls = all.filter((call, place) => !call.id || all.findIndex(({ id }) => id === call.id) === place);
   const isAnswer = request.forcesTool || calls.every((call) => /^final_(result|answer)/.test(call.name));
   const endsRun = isAnswer && !/"stop_reason": ?"pause_turn"/.test(end);
-  return { isComplete, calls, endsRun, id: request.api === "responses" && /"id": ?"([^"]+)"/.exec(body)?.[1] };
+  return { isComplete, calls, endsRun, id: /responses|anthropic/.test(request.api) && /"id": ?"([^"]+)"/.exec(body)?.[1] };
 }
 
 function onlyResults(messages) {
@@ -138,7 +142,7 @@ function onlyResults(messages) {
 function withoutContent(value, keepsArguments) {
   const inner = (item) => withoutContent(item, keepsArguments);
   if (Array.isArray(value)) return value.map(inner).filter((item) => Object.keys(item).length);
-  const kept = {};
+  const kept = value?.refusal ? { refusal: true } : {};
   for (const [key, item] of Object.entries(value ?? {})) {
     if (NOT_CONTENT.has(key) || (keepsArguments && ARGUMENTS.test(key))) kept[key] = item;
     else if (CONTAINERS.test(key) && typeof item === "object") kept[key] = inner(item);
@@ -150,6 +154,7 @@ function withoutContent(value, keepsArguments) {
 
 const open = new Set();
 const answered = new Set(); // the oldest first
+let latest; // the conversation of the latest request
 let idPrefix;
 let serial = 0;
 
@@ -201,6 +206,7 @@ function move(conversation, state, keys = conversation.keys) {
 function begin(request, size) {
   const conversation = findConversation(request) ?? { state: "answered", user: request.user, keys: [], pending: [] };
   if (conversation.state !== "answered" && conversation.stopRun === conversation.event.run_id) return refuse(conversation);
+  latest = conversation;
   const earlier = conversation.event;
   const isOpen = conversation.state !== "answered";
   const name = (process.argv[1] ?? "node").replace(/.*[\\/]/, "");
@@ -283,7 +289,8 @@ function watchResponse(request, conversation, isPrivate) {
       if (response.endsRun) end.kind = "digest";
     } else {
       record.unfinished = true;
-      if (error && error.name !== "AbortError") {
+      // The SDKs time a request out by aborting it. An abort during the response is the program's choice.
+      if (error && !(error.name === "AbortError" && record.http_status)) {
         const { code, name, message } = error.cause ?? error; // a URL's query may hold the key
         record.error = { type: String(code ?? name), message: String(message).replace(/\?\S+/g, "") };
       }
@@ -402,10 +409,12 @@ function post(route, body, keepsAlive = false) {
 
 // An exit handler can't wait for the network, so a child process sends what is left.
 function onExit(code) {
-  for (const one of open) {
-    const error = crash ?? (code && one.state !== "failed" && { message: `The process exited with code ${code}` });
-    endRun(one, "ended", error);
-  }
+  const error = crash ?? (code && { message: `The process exited with code ${code}` });
+  // `calldebug-bot run` also has what the program printed before its bad exit.
+  const isLeftToRun = code && !crash && setting("CALL_COMMAND_ID");
+  // If the program went on after a failed request, its crash has another cause.
+  for (const one of open) if (one.state === "failed") endRun(one, "", one === latest && crash);
+  if (!isLeftToRun) for (const one of open) endRun(one, "ended", error);
   if (queued.length) {
     const env = { ...process.env, NODE_OPTIONS: "" };
     const options = { input: queued.join("\n"), env, timeout: EXIT_MS, stdio: ["pipe", "ignore", "ignore"] };

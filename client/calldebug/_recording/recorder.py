@@ -68,6 +68,7 @@ class Recorder:
         self._held: dict[Exchange, float] = {}  # each with the time at which it is sent
         self._unclaimed: deque[tuple[str | None, str, float]] = deque(maxlen=_MOST_UNCLAIMED)
         self._placed: dict[str, tuple[Scope, str | None]] = {}  # by the program's own id
+        self._just_failed: Conversation | None = None  # with no request since
         self._program_reports_models = False
         self._program_name = _program_name()
         self._main_frame = _main_frame()
@@ -97,6 +98,7 @@ class Recorder:
             conversation = conversation or Conversation(is_in_explicit_run, request.user)
             self.send_held(conversation)
             _latest.set(conversation)
+            self._just_failed = None
             exchange = Exchange(request, conversation, self._finished, not sends_model_content())
             exchange.describe_request(self._event_fields(conversation, within), len(body))
             self._in_flight[conversation] = exchange
@@ -125,6 +127,7 @@ class Recorder:
                 return
             last = request.hashes[-1:]
             if not response.is_complete:
+                self._just_failed = self._just_failed if exchange.was_cancelled else conversation
                 self._set_state(
                     conversation, "failed", {*conversation.keys, *last, ("retry", *last)}
                 )
@@ -132,7 +135,7 @@ class Recorder:
                 keys = [*last, *map(call_key, response.calls), response.id, request.previous]
                 self._set_state(conversation, "answered" if response.ends_run else "waiting", keys)
             self._send_or_hold(exchange, _HOLD_AFTER_REPLY_SECONDS)
-        if response.ends_run and not conversation.is_in_explicit_run and is_pool_worker():
+        if not conversation.is_in_explicit_run and is_pool_worker():
             self.send_held(conversation)
             flush_if_pool_worker()
 
@@ -307,6 +310,9 @@ class Recorder:
     def _end(
         self, conversation: Conversation, why: str, error: BaseException | None = None
     ) -> None:
+        is_earlier_failure = conversation.failure and conversation is not self._just_failed
+        if is_earlier_failure and isinstance(error, Exception):
+            error = None  # the program went on after that failure, so the crash has another cause
         if exchange := self._in_flight.get(conversation):
             exchange.finish()
         self.send_held(conversation)
@@ -333,6 +339,8 @@ class Recorder:
         with self._lock:
             self.send_held()
             error = getattr(sys, "last_value", None)  # an uncaught exception
+            if isinstance(sys.exception(), Exception):  # one that is ending a `Process`
+                error = sys.exception()
             # Python doesn't tell an exit handler the exit code, but `calldebug-bot run` sees it.
             has_code = not error and "CALL_COMMAND_ID" in os.environ and _exited(self._main_frame)
             for conversation in list(self._conversations.open):

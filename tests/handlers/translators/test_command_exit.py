@@ -14,6 +14,8 @@ START = {"kind": "run", "run_id": "cmd-1", "event_id": "cmd-2"}
 GOOD = {"kind": "digest", "run_id": "cmd-1", "event_id": "cmd-3"}
 FAILED = GOOD | {"error": {"type": "KeyError", "message": "'total'"}}
 CAUGHT = GOOD | {"error": {"type": "TimeoutError", "message": "too slow"}}
+MASKED = GOOD | {"error": {"type": "KeyError", "message": "token=[masked] is 'wrong'"}}
+CUT = GOOD | {"error": "Reply cut off by the token limit"}
 FOREIGN = {"run_id": "theirs", "event_id": "theirs"}
 
 
@@ -41,6 +43,10 @@ async def digests_after(events, code, stderr):
         ([START, FAILED], 1, CRASH + BECAUSE + NEXT_CRASH, []),
         ([START, FAILED], 1, CRASH + NEXT_CRASH, ["cmd"]),
         ([START, CAUGHT], 1, CRASH, ["cmd"]),
+        ([START, MASKED], 1, f"{CRASH}token=abc123 is 'wrong'", []),
+        ([START, MASKED], 1, CRASH, ["cmd"]),
+        ([START, CUT], 1, CRASH.replace("KeyError", "JSONDecodeError"), []),
+        ([START, CUT], 1, CRASH, ["cmd"]),
         ([START | FOREIGN], 1, "", ["cmd"]),
         ([FAILED | FOREIGN], 1, CRASH, ["cmd"]),
         ([], -signal.SIGINT, "", []),
