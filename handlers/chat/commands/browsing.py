@@ -1,6 +1,7 @@
 """Lists that a chat pages through: runs, failures, a run's errors and slowest calls, a fold."""
 
 import hashlib
+import re
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -36,6 +37,7 @@ from store.read.reader import Reader
 SEARCH_SECONDS = 7 * 86400
 SHORT_PAGE = 10
 TAG_WORDS = {tag.removesuffix("_id"): tag for tag in RUN_TAGS}  # as in /runs user:U
+_TAG_START = re.compile(rf"(?<!\S)({'|'.join(TAG_WORDS)}):(?=\s*\S)", re.IGNORECASE | re.ASCII)
 _PAGE = 15
 _MOST_RUNS = 1000
 _FOLDED: dict[int, tuple[str, Which]] = {
@@ -50,9 +52,10 @@ _FOLDED: dict[int, tuple[str, Which]] = {
 
 def recent_runs(request: Request, offset: int, typed: str = "") -> Answer:
     offset = min(max(offset, 0), _MOST_RUNS)
-    word, _, value = typed.partition(":")
-    tags = {tag: value.strip()} if value and (tag := TAG_WORDS.get(word.lower())) else {}
-    reader, name = _narrowed(request, "" if tags else typed)
+    name, tags = _filters(typed, most=1)  # first, as an id may hold any text
+    if tags and not request.reader.lists.recent_runs(1, tags=tags):
+        name, tags = _filters(typed)
+    reader, name = _narrowed(request, name)
     found = reader.lists.recent_runs(SHORT_PAGE + 1, offset=offset, name=name, tags=tags)
     shown = found[:SHORT_PAGE]
     if not shown:
@@ -72,6 +75,13 @@ def recent_runs(request: Request, offset: int, typed: str = "") -> Answer:
         if run.number < 0
     ]
     return listing(request, [_heading("Recent runs", typed), *lines], in_rows(buttons), typed)
+
+
+def _filters(typed: str, most: int = 0) -> tuple[str, dict[str, str]]:
+    """Split `shop user:ann release:v2` into the name and the tags."""
+    name, *rest = (part.strip() for part in _TAG_START.split(typed, maxsplit=most))
+    pairs = zip(rest[::2], rest[1::2], strict=True)
+    return name, {TAG_WORDS[word.lower()]: value for word, value in pairs}
 
 
 def named_runs(request: Request, key: int, offset: int) -> Answer:

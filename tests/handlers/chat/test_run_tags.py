@@ -4,7 +4,7 @@ from formatters.telegram.failures import SCREEN_LINES, screen_lines
 from tests.support.chatting import GUEST, OWNER, call, labels, listed
 from tests.support.nights import night
 
-HOSTILE = "<b>/start @all http://a.test' OR 1=1 --%"
+HOSTILE = "<b>/start @all http://a.test' OR 1=1 --% release:x"
 
 
 def run(run_id, **fields):
@@ -25,6 +25,9 @@ async def test_runs_are_listed_by_user_session_or_release_within_the_chats_proje
         "session:s": [3, 1],
         "release:v1": [2, 1],
         f"user:{HOSTILE}": [2],
+        "user:ann release:v1": [1],
+        "bank user:ann": [3],
+        "support session:s user:ann": [3, 1],
     }.items():
         assert listed(await chat.ask(f"/runs {typed}")) == numbers
     assert listed(await chat.ask("/runs user:ann", user=GUEST)) == [1]
