@@ -110,15 +110,17 @@ class Run:
         if event.status == "ok" and self.bad_reply == EMPTY:
             # A model may have nothing to add after its calls, so this is no issue.
             return event if has_answer else replace(event, status="unknown", output="")
-        if event.status == "ok" and self.bad_reply:
+        # It is "unknown" when the reply was cut off inside a tool call, which then never ran.
+        if event.status in ("ok", "unknown") and self.bad_reply and self.bad_reply != EMPTY:
             return replace(event, status="error", error=BAD_REPLIES[self.bad_reply])
         if event.status == "cancelled" and self.stopped_by and not has_answer:
             return replace(event, output=f"Stopped by {self.stopped_by}.")
         return event
 
     def resume(self) -> None:
-        self.status, self.ended, self.resume_key = "running", None, None
-        self.can_stop, self.stopped_by = False, None
+        if self.status != "paused":  # or a loop that approves its own calls couldn't be stopped
+            self.stopped_by = None
+        self.status, self.ended, self.resume_key, self.can_stop = "running", None, None, False
 
     def add_event(self, event: Event, now: float, estimated_usd: float | None = None) -> None:
         is_of_run = event.kind in ("run", "digest")
@@ -154,8 +156,11 @@ class Run:
             self.bad_reply = self.stopping_since = None
             is_awaited = event.status == "paused" and event.resume_key
             self.resume_key = storable(event.resume_key) if is_awaited else None
-        elif event.kind == "run" and self.ended is not None and event.time > self.ended:
-            self.resume()  # under the same id
+        elif event.kind == "run":
+            if self.ended is not None and event.time > self.ended:
+                self.resume()  # under the same id
+            if self.stopped_by and self.ended is None:
+                self.stopping_since = now
 
     def bad_ending_by(self, digest: Call) -> Status | None:
         """Return how it ended, if badly and by the time of this digest, not in a later turn."""

@@ -120,13 +120,15 @@ def error_line(text: str, rows: Sequence[Pending]) -> str:
 
 
 def render_block(reader: Reader, renderer: Renderer, block: Block) -> RenderedBlock | None:
-    """Return None if an event has expired, or if a start and its end don't fit one message."""
+    """Return None if an event is out of date, or if a start and its end don't fit one message."""
     stored = reader.events.by_id([row.event for row in block])
     if len(stored) < len(block):
         return None
     parts = [stored[row.event] for row in block]
     number, last, end = block[0].number, block[-1], parts[-1]
     run = reader.runs.find(last.run) if last.is_about_run else None
+    if end.status == "paused" and run and run.status != "paused":
+        return None  # it would arrive after the message that says how the run went on
     has_failed = end.status == "error"
     if has_failed and end.call_id:  # add its input, which may have been sent long before
         end = joined(reader.events.of_call(number, history=False) or parts)

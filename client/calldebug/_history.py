@@ -14,13 +14,14 @@ _IMMUTABLE: Final = frozenset({str, int, float, bool, bytes, type(None)})
 class History:
     """One run's conversations. Threads share it without a lock, as a saved list never changes."""
 
-    __slots__ = ("_conversations", "_delivery", "_ids", "user_id")
+    __slots__ = ("_conversations", "_delivery", "_ids", "is_paused", "user_id")
 
     def __init__(self) -> None:
         self._conversations: dict[str, list[Any]] = {}  # by the id of the latest call
         self._delivery: object = None
         self._ids: set[str] = set()
         self.user_id: str | None = None  # the first that one of its requests named
+        self.is_paused = False  # a framework's run inside it waits for a person
 
     def claim(self, call_id: str) -> bool:
         """Whether this id is new in the run. Some providers number each turn's calls from 0."""

@@ -76,6 +76,8 @@ class Span(SpanInfo):
                 outer = Scope(run_id, project=project, process=outer.process, is_private=is_private)
             if self.kind == "run":
                 self.kind = "agent_call"
+            if outer.history and fields.get("resume_key"):
+                outer.history.is_paused = False
             fields["call_id"] = call_id = fields.get("call_id") or new_id()
             agent = self.name if self.kind == "agent_call" else fields.get("agent") or outer.agent
             self.inner = Scope(
@@ -114,6 +116,8 @@ class Span(SpanInfo):
             status, error = "error", raised
         elif raised is not None and not isinstance(raised, SystemExit):
             status = "cancelled"
+        elif self._is_paused_inside() and error is None:
+            status = status or "paused"
         elif output is ABSENT and error is None:
             # Otherwise the bot works the status out, and sees a failure in the result too.
             status = status or "ok"
@@ -134,10 +138,16 @@ class Span(SpanInfo):
         # They would keep the agent's payloads, and the run's history, for as long as the span.
         self.inner = self._outer = OUTSIDE
 
+    def _is_paused_inside(self) -> bool:
+        is_own_block = (self.kind, self.layer) == ("run", MANUAL)
+        return is_own_block and self.inner.history is not None and self.inner.history.is_paused
+
     def pause(self, need: str, details: Any, resume_key: str | None = None) -> None:
         """Pause a run for a person. A run that starts with the same `resume_key` continues it."""
         submit({"kind": "attention", "name": need, "input": details}, self.inner)
         self.output, self.status = ABSENT, "paused"
+        if self.inner.history:
+            self.inner.history.is_paused = True
         self.end(resume_key=resume_key)
 
     def __enter__(self) -> Self:

@@ -26,6 +26,7 @@ _VARYING = re.compile(
       (?<!\w) (?: '[^']*' | "[^"]*" ) (?!\w) | `[^`]*` | ‘[^’]*’ | “[^”]*” | «[^»]*»
     | (?<!\w) (?: '[^']* | "[^"]* ) $  # a quote that was cut off
     | input_value=.* | (?<=Unexpected\ token)\ '.+  # Pydantic and JSON.parse quote their input
+    | (?<=refused\ to\ produce\ output:) .+  # the Agents SDK quotes the model
     | \b (?: None|True|False|null|true|false ) (?= [,}\]] )
     | \b [a-z]+:// \S+ | \b [A-Z]:\\ \S*
     | (?<![\w.+~%/\\@-]) [\w.+~%-]* (?: [\d/\\@] | \.[a-z]{1,5}\b ) [\w.+~%/\\@-]*

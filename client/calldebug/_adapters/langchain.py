@@ -1,8 +1,10 @@
 """LangChain and LangGraph: runs, subagents, model calls, tools and MCP tools."""
 
 import asyncio
+import functools
 import sys
 import time
+from collections.abc import Callable
 from contextvars import ContextVar
 from types import FrameType
 from typing import Any, Final
@@ -31,6 +33,7 @@ from calldebug._client import (
     submit,
     submit_model_call,
 )
+from calldebug._imports import when_imported
 from calldebug._scope import Scope, context_scope, scope
 from calldebug._spans import Span, requested_id
 from calldebug._warn import never_raises
@@ -44,6 +47,22 @@ def install() -> None:
     register_configure_hook(ContextVar("calldebug", default=handler), inheritable=True)
     state.find_scope = _running_scope
     state.model_reporters.append(_is_reporting_request)
+    when_imported("langgraph.pregel._loop", _watch_breakpoints)
+
+
+@never_raises
+def _watch_breakpoints(module: str) -> None:
+    """A graph that stops at `interrupt_before` or `interrupt_after` tells no global callback."""
+    loop_class = sys.modules[module].PregelLoop
+    if original := getattr(loop_class, "_suppress_interrupt", None):
+        loop_class._suppress_interrupt = functools.partialmethod(_on_loop_exit, original)
+
+
+def _on_loop_exit(loop: Any, original: Callable[..., Any], /, *raised: Any) -> Any:
+    step = _runnables.get(getattr(loop.manager, "run_id", None))  # type: ignore[arg-type]
+    if step and step.parent is None and loop.status in ("interrupt_before", "interrupt_after"):
+        step.interrupt = step.interrupt or [loop.status]
+    return original(loop, *raised)
 
 
 class _Runnable:
@@ -103,6 +122,11 @@ class _Runnable:
             if self.resume_key and is_resume(self.payload):
                 fields["resume_key"] = self.resume_key
             self.span = Span("run", self.name, fields, _LAYER).start(self.outer())
+
+    def pause(self) -> None:
+        self.report_as_agent()  # a breakpoint may come before the first step
+        if self.span is not None:
+            self.span.pause("question", {"waiting_for_input": self.interrupt}, self.resume_key)
 
 
 _runnables: Final[dict[UUID, _Runnable]] = {}
@@ -210,13 +234,11 @@ class _Handler(BaseCallbackHandler):
         if (step := _finish(run_id)) is None:
             return
         _report_refused_calls(step, outputs)
-        if step.span is None:
-            return
-        if step.interrupt is None:
+        if step.interrupt is not None:
+            step.pause()
+        elif step.span is not None:
             step.span.output = answer(outputs)
             step.span.end()
-        else:
-            step.span.pause("question", {"waiting_for_input": step.interrupt}, step.resume_key)
 
     @never_raises
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **details: Any) -> None:
@@ -227,7 +249,9 @@ class _Handler(BaseCallbackHandler):
         if "GraphInterrupt" in signals:
             step.root().interrupt = [interrupt.value for interrupt in error.args[0]]
             error = asyncio.CancelledError()
-        if step.span is not None:
+        if step.interrupt is not None and not isinstance(error, Exception):
+            step.pause()  # the program left the stream when it saw the interrupt
+        elif step.span is not None:
             step.span.end(None if "ParentCommand" in signals else error)
 
     on_tool_error = on_retriever_error = on_chain_error

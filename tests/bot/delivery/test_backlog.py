@@ -42,6 +42,17 @@ async def test_a_start_and_its_end_share_a_block_when_both_wait():
     assert "path: /src/1.py" in text
 
 
+@pytest.mark.parametrize("is_resumed", [False, True])
+async def test_a_pause_is_not_announced_once_the_run_has_gone_on(is_resumed):
+    run = {"kind": "run", "run_id": "r", "name": "Shop", "resume_key": "thread"}
+    resumed = [run | {"run_id": "next"}, run | {"run_id": "next", "kind": "digest"}]
+    async with stepped_bot() as bot:
+        await bot.post(run, run | {"status": "paused"}, *(resumed if is_resumed else []))
+        await bot.pass_time(30)
+        text = "\n".join(bot.texts())
+    assert ("paused" in text, "finished" in text) == (not is_resumed, is_resumed)
+
+
 async def test_an_agents_answer_comes_after_the_calls_that_it_made():
     async with stepped_bot() as bot:
         await bot.post(agent("coder", input="go"), *calls(1), agent("coder", output="gone"))

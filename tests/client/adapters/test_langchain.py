@@ -236,6 +236,34 @@ def test_an_interrupt_asks_for_attention_once_and_neither_fails_nor_finishes(bot
     assert bot.flushed()[5].resume_key is None
 
 
+def test_leaving_the_stream_at_an_interrupt_pauses_the_run(bot):
+    flow = graph(lambda state: {"text": interrupt("Refund?")}, checkpointer=InMemorySaver())
+    stream = flow.stream({"text": ""}, THREAD)
+    assert "__interrupt__" in next(stream)
+    stream.close()
+    assert [event.status for event in bot.flushed()] == ["running", "ok", "paused"]
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_a_breakpoint_pauses_the_run(bot, is_async):
+    flow = graph(lambda state: state, checkpointer=InMemorySaver(), interrupt_before=["work"])
+    for given in ({"text": ""}, None):
+        asyncio.run(flow.ainvoke(given, THREAD)) if is_async else flow.invoke(given, THREAD)
+    _, _, paused, resumed, digest = bot.flushed()
+    assert (paused.status, digest.status) == ("paused", "ok")
+    assert resumed.resume_key == paused.resume_key is not None
+
+
+@pytest.mark.parametrize(("resumes", "status"), [(False, "paused"), (True, "ok")])
+def test_a_block_around_a_paused_graph_is_paused_unless_it_resumes_it(bot, resumes, status):
+    flow = graph(lambda state: {"text": interrupt("Refund?")}, checkpointer=InMemorySaver())
+    with calldebug.run("Shop"):
+        flow.invoke({"text": ""}, THREAD)
+        if resumes:
+            flow.invoke(Command(resume="yes"), THREAD)
+    assert (bot.flushed()[-1].name, bot.events[-1].status) == ("Shop", status)
+
+
 @pytest.mark.parametrize("way", WAYS)
 def test_a_call_of_a_tool_that_does_not_exist_is_one_failed_call(bot, way):
     model = scripted(calls("serch", query="cup") + calls("search", query="cup"), "done")

@@ -33,6 +33,7 @@ def test_real_errors_are_one_issue_for_each_kind():
         ("no job 5f0c1e2a-9b7d-4c3e-8a11-0d6f", "no job ab12cdef-0000-4c3e-8a11-aaaa"),
         ("closed since Mon, 13 May 2024 10:00", "closed since Friday, 1 November 2025 9:30"),
         (r"can't open C:\Users\ann\a", "can't open /home/bob/notes"),
+        ("Model refused to produce output: No.", "Model refused to produce output: I can't, sorry"),
         ("report.csv is locked", "prices.xlsx is locked"),
         ("no mailbox ann@example.com", "no mailbox bob@example.org"),
         ('nothing found for "pizza near me"', 'nothing found for "it"'),

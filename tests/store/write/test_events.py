@@ -211,3 +211,7 @@ def test_a_run_pauses_twice_and_is_then_asked_to_stop(add, database):
         assert monitoring.record_heartbeats(connection, [("default", "c")], NOW, True) == [0]
         overdue = [monitoring.overdue_stops(connection, Uptime(0), NOW + wait) for wait in (59, 60)]
         assert list(map(len, overdue)) == [0, 1]
+    add(own("c", "paused"), own("d", "running"))  # it approves its own call
+    with database.writing() as connection:
+        assert monitoring.record_heartbeats(connection, [("default", "d")], NOW, True) == [0]
+        assert len(monitoring.overdue_stops(connection, Uptime(0), NOW + 60)) == 1
