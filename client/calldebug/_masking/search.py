@@ -111,19 +111,22 @@ _PASSWORD_FLAG: Final = re.compile(
     rf"{_WORDS}-p{_GAP}|sshpass{_GAP}-p(?:{_GAP})?|(?:sqlcmd|zip){_WORDS}-P{_GAP}"
     rf"|(?:redis|valkey)-cli{_WORDS}(?:-a|--pass|AUTH|auth){_GAP}"
     rf"|aws{_WORDS}[\w.]{{0,100}}aws_(?:secret_access_key|session_token){_GAP}"
-    rf"|gh{_GAP}secret{_WORDS}(?:-b|--body){_GAP}"
+    rf"|gh{_GAP}secret{_WORDS}(?:-b|--body){_GAP}|mysqladmin{_WORDS}password{_GAP}"
+    rf"|openssl{_WORDS}-pass(?:in|out)?{_GAP}[\"']?pass:|keytool{_WORDS}-\w{{0,9}}pass{_GAP}"
+    rf"|htpasswd{_GAP}-(?=[A-Za-z]{{0,3}}b)(?:\w{{0,3}}n\w{{0,3}}|\w{{1,4}}+{_GAP}{_WORD})"
+    rf"{_GAP}{_WORD}{_GAP}"
     r"|echo (?:-n )?(?=\S{1,200}+ \| (?:sudo -S|[^|;&\n]{0,200}--password-stdin))"
     rf")(?!-){_OPENING}"
 )
-_FLAGS: Final = ("-p", "-cli", "aws_se", "secret", "sudo -s")
+_FLAGS: Final = ("-p", "-cli", "aws_se", "secret", "sudo -s", "pass")
 _COMMANDS: Final = (
     "login", "sql", "maria", "mongo", "sshpass", "-cli", "twine", "cqlsh", "cypher-", "zip",
-    "aws_se", "gh ", "'gh'", '"gh"', "sudo -S", "-stdin",
+    "aws_se", "gh ", "'gh'", '"gh"', "sudo -S", "-stdin", "openssl", "keytool", "htpasswd",
 )  # fmt: skip
 _LINE_NUMBER: Final = r"(?: {0,8}+\d{1,7}+[→\t])?"  # as a coding agent reads a file
 # What stands before a secret name whose value follows after only a space.
 _SETS_A_VALUE: Final = re.compile(
-    r"(?:config(?:ure)? set|\bset(?:env|x| -[gUx]{1,3})|(?m:^)ENV) (?:\S*[/:])?\Z"
+    r"(?:(?:config(?:ure)?|npm) set|\bset(?:env|x| -[gUx]{1,3})|(?m:^)ENV) (?:\S*[/:])?\Z"
     rf"|(?:machine\s+\S+\.\S+|(?:machine\s+\S+|default)\s+{_LINE_NUMBER}\s*login\s+\S+)"  # .netrc
     rf"\s+{_LINE_NUMBER}\s*\Z"
 )
