@@ -110,13 +110,13 @@ def test_no_step_or_list_costs_more_as_the_store_grows(add, reader):
             "why": lambda: reader.steps.requesting_turn(call),
             "runs of a name": lambda: reader.lists.recent_runs(10, name="none"),
             "failed runs": lambda: reader.lists.recent_runs(10, name="busy", failed=True),
-            "a project's": lambda: reader.within("default").recent_runs(10, failed=True),
-            "another's": lambda: reader.within("none").recent_runs(10),
+            "a project's": lambda: reader.within("default").lists.recent_runs(10, failed=True),
+            "another's": lambda: reader.within("none").lists.recent_runs(10),
             "runs since": lambda: reader.lists.recent_runs(10, since=NOW + 1),
             "failures of a name": lambda: reader.lists.recent_failures(10, name="busy"),
             "failures since": lambda: reader.lists.recent_failures(10, since=NOW),
         }
-        counted, sqlite = {}, reader._connection.connection.driver_connection
+        counted, sqlite = {}, reader.connection.connection.driver_connection
         for name, work in works.items():
             ticks = []
             sqlite.set_progress_handler(lambda ticks=ticks: ticks.append(1), 10)
