@@ -5,6 +5,7 @@ reads one chunk at a time, as a regular expression holds the GIL until it return
 """
 
 import base64
+import functools
 import re
 from collections.abc import Callable, Iterator
 from typing import Final, NamedTuple
@@ -65,9 +66,7 @@ _KEY_SHAPES: Final = (
 )
 # Its first letter starts a word, or follows an escape such as \n or %20, or a terminal colour.
 _STARTS_A_WORD: Final = r"(?:(?<![A-Za-z0-9].)|(?<=\\[nrt].)|(?<=%[0-9A-F]{2}.)|(?<=[\[\d]m.))"
-_PROVIDER_KEY: Final = re.compile(
-    "|".join(shape[0] + _STARTS_A_WORD + shape[1:] for shape in _KEY_SHAPES), re.ASCII
-)
+_PROVIDER_KEY: Final = "(?a)" + "|".join(one[0] + _STARTS_A_WORD + one[1:] for one in _KEY_SHAPES)
 _KEY_HINT: Final = re.compile("|".join(_KEY_SHAPES).encode())
 _KEY_TAIL: Final = re.compile(r"(?:[\w-]++|\.(?=[\w.-]))*+", re.ASCII)
 _KEY_CHARACTERS: Final = bytes(
@@ -102,7 +101,7 @@ _SQL_PASSWORD: Final = re.compile(
     r"|(?:user|role) \S{1,128}+ (?:[a-z]{1,20}+ ){0,6}?password) (?P<quote>\\{0,15}+[\"'])"
 )
 # Elsewhere -p is a port or a path, so these name the commands in which it is a password.
-_PASSWORD_FLAG: Final = re.compile(
+_PASSWORD_FLAG: Final = (
     rf"(?:(?:docker|podman|registry){_GAP}login(?:{_GAP}(?:(?:-u|--username){_GAP}{_WORD}"
     rf"|--{_WORD}|[\"']?[\w-]{{0,64}}+[.:$]{_WORD})){{0,6}}{_GAP}-p(?:=|{_GAP})"
     rf"|m(?:ysql|ariadb)(?:-?(?:dump|admin|import|check|show|sh))?{_WORDS}"
@@ -224,7 +223,7 @@ def find_secrets(text: str) -> Iterator[Secret]:
 
     # These patterns have no fixed start to skip ahead to, so a quicker test goes first.
     if any(may_hold_key(chunk.encode("ascii", "replace")) for chunk in chunks(text)):
-        yield from scan(_PROVIDER_KEY, text, key(_KEY_TAIL, 0))
+        yield from scan(_compiled(_PROVIDER_KEY), text, key(_KEY_TAIL, 0))
         yield from scan(_BOT_TOKEN, text, key(_SHORT_TAIL, 1))
     if _holds(lowered, "key=", "sig", "hooks"):
         yield from scan(_URL_SECRET, lowered, following(_URL_TAIL))
@@ -247,7 +246,13 @@ def find_secrets(text: str) -> Iterator[Secret]:
 def command_passwords(text: str, lowered: str) -> Iterator[Secret]:
     yield from scan(_USER_FLAG, text, _user_password)
     if _holds(lowered, *_FLAGS) and _holds(text, *_COMMANDS):
-        yield from scan(_PASSWORD_FLAG, text, _flag_password)
+        yield from scan(_compiled(_PASSWORD_FLAG), text, _flag_password)
+
+
+@functools.cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    """For the longest patterns: compiled at import, they would delay the start of every agent."""
+    return re.compile(pattern)
 
 
 def _holds(text: str, *hints: str) -> bool:
