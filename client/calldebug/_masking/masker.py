@@ -31,15 +31,14 @@ _NEEDLESS_ESCAPE: Final = re.compile(r"\\(?:/|u00[2-7]|u001[bB])")
 _JSON_START: Final = re.compile(r"\s{0,100}[\[{]")
 _NAME_HINTS: Final = (
     *((stem.encode(), re.compile(rf"{word}(?![a-z])".encode())) for stem, word in STEMS.items()),
-    (b"-p", re.compile(rb"-p(?<![a-mo-z0-9]-p)")),  # the n may be that of an escaped newline
-    (b"-", re.compile(rb"-(?<![a-z0-9]-)[slkvif]{0,4}u\b")),
+    # An n before the dash may be that of an escaped newline.
+    (b"-", re.compile(rb"-(?<![a-mo-z0-9]-)(?:p|[slkvif]{0,4}u\b)")),
 )
 _SHORT_HINT: Final = re.compile(r"[=:>,\[]|-[-pPa]|[rRcCvVxX] |ss ")
 # Under a byte that they hold, since a search for one byte costs next to nothing.
 _OTHER_HINTS: Final = (
     (b"b", (b"bearer ", b"basic ", b"identified ")),
     (b"-", (b"--user", b"-cli", b"sudo -s")),
-    (b"@", (b"@tcp(",)),
     (b"=", (b"sig=", b"signature=")),
     (b"/", (b"hooks",)),
 )
@@ -187,7 +186,7 @@ def _without_command_passwords(items: list[Any]) -> tuple[list[Any], int]:
         return items, 0
     if "\0-" not in line and items[0] not in ("aws", "redis-cli"):
         return items, 0
-    line, count = _replace(line, command_passwords(line, line.lower()))
+    line, count = _replace(line, command_passwords(line))
     masked = line.split(" \0")
     return (masked, count) if len(masked) == len(items) else (items, 0)
 
@@ -266,6 +265,6 @@ def _looks_suspect(chunk: str) -> bool:
             for hint in hints:
                 if hint in lowered:
                     return True
-    if b"@" in data and b"://" in data:
+    if b"@" in data and (b"://" in data or b"@tcp(" in data):
         return True
     return may_hold_key(data)

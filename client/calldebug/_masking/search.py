@@ -117,11 +117,15 @@ _PASSWORD_FLAG: Final = (
     r"|echo (?:-n )?(?=\S{1,200}+ \| (?:sudo -S|[^|;&\n]{0,200}--password-stdin))"
     rf")(?!-){_OPENING}"
 )
-_FLAGS: Final = ("-p", "-cli", "aws_se", "secret", "sudo -s", "pass")
-_COMMANDS: Final = (
-    "login", "sql", "maria", "mongo", "sshpass", "-cli", "twine", "cqlsh", "cypher-", "zip",
-    "aws_se", "gh ", "'gh'", '"gh"', "sudo -S", "-stdin", "openssl", "keytool", "htpasswd",
-)  # fmt: skip
+# A search for that pattern is slow. It is only tried at these names, if the text has their key.
+_COMMANDS: Final = {
+    "-p": (
+        "docker", "podman", "registry", "mysql", "mariadb", "mongo", "az login", "oc login",
+        "twine", "cqlsh", "cypher-shell", "sshpass", "openssl", "echo ",
+    ),
+    "-P": ("sqlcmd", "zip"), "-cli": ("redis-cli", "valkey-cli"), "-b": ("gh",), "-S": ("echo ",),
+    "aws_se": ("aws",), "pass": ("mysqladmin", "keytool", "htpasswd"),
+}  # fmt: skip
 _LINE_NUMBER: Final = r"(?: {0,8}+\d{1,7}+[→\t])?"  # as a coding agent reads a file
 # What stands before a secret name whose value follows after only a space.
 _SETS_A_VALUE: Final = re.compile(
@@ -180,10 +184,11 @@ def chunks(text: str) -> Iterator[str]:
         yield text[start : start + CHUNK + OVERLAP]
 
 
-def may_hold_key(data: bytes) -> bool:
+def may_hold_key(data: bytes, starts: tuple[bytes, ...] = (b"A", b"3A", b"3aA")) -> bool:
+    """Whether a long word looks like a provider's key, or starts as a bot token's secret does."""
     for word in _LONG_WORD.finditer(data.translate(_KEY_CHARACTERS)):
         start, end = word.span()
-        if _KEY_HINT.search(data, start, end) or data.startswith((b"A", b"3A", b"3aA"), start):
+        if _KEY_HINT.search(data, start, end) or data.startswith(starts, start):
             return True
     return False
 
@@ -221,13 +226,13 @@ def find_secrets(text: str) -> Iterator[Secret]:
     def key(tail: re.Pattern[str], group: int) -> Callable[[re.Match[str]], Secret]:
         return lambda match: Secret(match.start(group), _end_of(tail, text, match.end()))
 
-    # These patterns have no fixed start to skip ahead to, so a quicker test goes first.
-    if any(may_hold_key(chunk.encode("ascii", "replace")) for chunk in chunks(text)):
+    # This pattern has no fixed start to skip ahead to, so a quicker test goes first.
+    if any(may_hold_key(chunk.encode("ascii", "replace"), starts=()) for chunk in chunks(text)):
         yield from scan(_compiled(_PROVIDER_KEY), text, key(_KEY_TAIL, 0))
-        yield from scan(_BOT_TOKEN, text, key(_SHORT_TAIL, 1))
-    if _holds(lowered, "key=", "sig", "hooks"):
+    yield from scan(_BOT_TOKEN, text, key(_SHORT_TAIL, 1))
+    if _holds(lowered, "key=", "sig=", "signature=", "hooks"):
         yield from scan(_URL_SECRET, lowered, following(_URL_TAIL))
-    yield from command_passwords(text, lowered)
+    yield from command_passwords(text)
     if _holds(lowered, "identified ", "password '", "password \\"):
         yield from scan(
             _SQL_PASSWORD, lowered, lambda match: _quoted_value(text, match.end(), match["quote"])
@@ -243,10 +248,16 @@ def find_secrets(text: str) -> Iterator[Secret]:
     yield from scan(_ASSIGNMENT, lowered, lambda match: _assigned_value(text, match))
 
 
-def command_passwords(text: str, lowered: str) -> Iterator[Secret]:
+def command_passwords(text: str) -> Iterator[Secret]:
     yield from scan(_USER_FLAG, text, _user_password)
-    if _holds(lowered, *_FLAGS) and _holds(text, *_COMMANDS):
-        yield from scan(_compiled(_PASSWORD_FLAG), text, _flag_password)
+    for name in (name for key, names in _COMMANDS.items() if key in text for name in names):
+        position = 0
+        while (start := text.find(name, position)) >= 0:
+            position = start + len(name)
+            match = _compiled(_PASSWORD_FLAG).match(text, start, start + CHUNK)
+            if match and (span := _flag_password(match)) and span.end > span.start:
+                position = span.end
+                yield span
 
 
 @functools.cache
