@@ -9,6 +9,8 @@ PINS := pyproject.toml constraints.txt
 # Compiling every module of every library takes longer than installing them.
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile \
 	--constraint constraints.txt --editable
+# So each module must be cached at its first import, or every test process would compile it again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: help demo run test test-slow test-agents check bench
 

@@ -16,6 +16,8 @@ from formatters.telegram.comparison import comparison_html
 from tests.recording.model import TOO_LONG
 from tests.support.running_bot import free_port
 
+pytestmark = pytest.mark.slow
+
 needs_node = pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
 CALLS = [("stock", "unknown"), ("reserve", "unknown")]
 
@@ -298,7 +300,6 @@ console.log(await ask("Q tea?"));
     assert (ended.stdout, run.question, len(run.calls)) == ("Done: Q tea?\n", "Q tea?", 2)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("shape", ["tool loop", "chat"])
 async def test_traffic_is_linear_in_the_conversation(recording, both, sent_bodies, shape):
     sizes = []
@@ -407,7 +408,6 @@ with multiprocessing.get_context("fork").Pool(1) as pool:
     assert [name for name, _ in run.calls] == ["stock", "reserve"]
 
 
-@pytest.mark.slow
 async def test_an_open_conversation_sends_heartbeats(recording, both, sent_bodies):
     await both(
         "import time; ask('Q tea?', use=lambda name: time.sleep(1))",
