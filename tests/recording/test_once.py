@@ -4,6 +4,8 @@ import pytest
 
 from tests.support.installing import python_packages
 
+pytestmark = pytest.mark.slow
+
 BY_HAND = """
 import calldebug
 calldebug.instrument()
@@ -89,7 +91,6 @@ with {block}:
     assert (run.of("tool_call")[0].input, run.of("tool_call")[0].output) == ({"sku": "Q tea?"}, 14)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("runner", ["await Runner.run(agent, 'Q tea?')", "await streamed()"])
 async def test_the_agents_sdk_adapter_wins_and_a_tools_own_request_is_added(recording, runner):
     await recording.python(f"""
@@ -139,7 +140,6 @@ while (reply := model.bind_tools([stock]).invoke(messages)).tool_calls:
 """
 
 
-@pytest.mark.slow
 async def test_langchain_is_reported_once_in_a_graph_and_in_a_loop(recording):
     ended = await recording.python(LANGCHAIN, python=python_packages("langchain[openai] httpx"))
     assert (ended.code, ended.stderr) == (0, "")
@@ -148,7 +148,6 @@ async def test_langchain_is_reported_once_in_a_graph_and_in_a_loop(recording):
     ] * 4
 
 
-@pytest.mark.slow
 async def test_a_frameworks_own_spans_replace_its_adapter(recording):
     python = python_packages(
         "langchain[openai] httpx openinference-instrumentation-langchain opentelemetry-sdk "
@@ -170,7 +169,6 @@ LangChainInstrumentor().instrument(tracer_provider=spans)
     assert (run.calls, run.totals.tokens) == ([("stock", "ok")], 240)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("to_bot", "name"), [(True, "Shop"), (False, "agent.py")])
 async def test_spans_that_go_to_the_bot_replace_recording(recording, to_bot, name):
     endpoint = recording.bot.url if to_bot else recording.model.url

@@ -9,6 +9,8 @@ from tests.support.bot_process import run_bot_command
 from tests.support.chatting import GROUP, GUEST, OWNER, STRANGER, chatting
 from tests.support.telegram import FakeTelegram
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 async def chat(old):
@@ -42,7 +44,6 @@ async def test_the_old_runs_keep_their_totals(chat):
     assert "nightly" in card and "17 calls" in card and "150 tokens" in card
 
 
-@pytest.mark.slow
 async def test_every_old_button_still_does_something(chat, old):
     message = await chat.ask("/help")
     # The last two would end the guest's rights, and the open invitation.

@@ -19,6 +19,8 @@ from tests.support.reading import exported
 from tests.support.running_bot import running_bot
 from tests.support.telegram import FakeTelegram
 
+pytestmark = pytest.mark.slow
+
 FILES_0004 = FILES.with_name("0004")
 
 
@@ -101,7 +103,6 @@ async def test_a_new_bug_does_not_join_an_old_issue_that_is_ignored(chat, old):
     assert "· new" in (await chat.delivered(OWNER, event | {"run_id": "new"})).text
 
 
-@pytest.mark.slow
 def test_its_events_runs_and_issues_are_listed_as_they_were(old):
     Database.open(old["url"]).close()  # as `serve` migrates it
     assert printed(old, "export").splitlines() == old["export"]
@@ -111,7 +112,6 @@ def test_its_events_runs_and_issues_are_listed_as_they_were(old):
             assert now.items() >= before.items()
 
 
-@pytest.mark.slow
 async def test_every_old_button_still_does_something(chat, old):
     message = await chat.ask("/help")
     for data in old["buttons"]:
