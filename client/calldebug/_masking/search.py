@@ -131,9 +131,9 @@ _LINE_NUMBER: Final = r"(?: {0,8}+\d{1,7}+[→\t])?"  # as a coding agent reads 
 _SETS_A_VALUE: Final = re.compile(
     r"(?:(?:config(?:ure)?|npm) set|\bset(?:env|x| -[gUx]{1,3})|(?m:^)ENV) (?:\S*[/:])?\Z"
     rf"|(?:machine\s+\S+\.\S+|(?:machine\s+\S+|default)\s+{_LINE_NUMBER}\s*login\s+\S+)"  # .netrc
-    rf"\s+{_LINE_NUMBER}\s*\Z"
+    rf"\s+{_LINE_NUMBER}\s*\Z|\b(?:USER|ROLE) \S+ (?:[A-Z]+ )*\Z"
 )
-_BEFORE_A_SPACED_VALUE: Final = re.compile("--|set|ENV|machine|login|requirepass")
+_BEFORE_A_SPACED_VALUE: Final = re.compile("--|set|ENV|machine|login|USER|ROLE|requirepass")
 _YAML_BLOCK: Final = re.compile(
     r"[|>][\d+-]{0,2}+ *+(?:#[^\n]*+)?\r?\n"
     r"|\r?\n(?= ++(?:- )?[\"']?(?=[^\s\d]*+\d)[\w+/=-]{8,}+[\"']?(?:\r?\n|\Z))"  # or a list of keys
