@@ -59,10 +59,15 @@ def _watch_breakpoints(module: str) -> None:
 
 
 def _on_loop_exit(loop: Any, original: Callable[..., Any], /, *raised: Any) -> Any:
+    _note_breakpoint(loop)
+    return original(loop, *raised)
+
+
+@never_raises
+def _note_breakpoint(loop: Any) -> None:
     step = _runnables.get(getattr(loop.manager, "run_id", None))  # type: ignore[arg-type]
     if step and step.parent is None and loop.status in ("interrupt_before", "interrupt_after"):
         step.interrupt = step.interrupt or [loop.status]
-    return original(loop, *raised)
 
 
 class _Runnable:
