@@ -52,9 +52,10 @@ _FOLDED: dict[int, tuple[str, Which]] = {
 
 def recent_runs(request: Request, offset: int, typed: str = "") -> Answer:
     offset = min(max(offset, 0), _MOST_RUNS)
-    name, tags = _filters(typed, most=1)  # first, as an id may hold any text
-    if tags and not request.reader.lists.recent_runs(1, tags=tags):
-        name, tags = _filters(typed)
+    name, tags = _filters(typed)
+    _, one_tag = _filters(typed, most=1)  # an id may hold any text, even another filter's word
+    if one_tag != tags and request.reader.lists.recent_runs(1, tags=one_tag):
+        tags = one_tag
     reader, name = _narrowed(request, name)
     found = reader.lists.recent_runs(SHORT_PAGE + 1, offset=offset, name=name, tags=tags)
     shown = found[:SHORT_PAGE]
